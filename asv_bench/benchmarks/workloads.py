@@ -1,0 +1,68 @@
+"""Seeded data for asv and for the comparison. GBJIT_BENCH_SCALE multiplies the numbers of rows."""
+
+import os
+
+import numpy as np
+import scipy.sparse
+
+import gbjit as gb
+
+SCALE = float(os.environ.get("GBJIT_BENCH_SCALE", "1"))
+SHAPES = {"2M x 28": (2_000_000, 28), "200k x 500": (200_000, 500)}
+
+
+def dense(shape="2M x 28", nan_share=0.0):
+    n_rows, n_cols = SHAPES[shape]
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((int(n_rows * SCALE), n_cols), np.float32)
+    if nan_share:
+        for rows in np.array_split(X, 64):  # in parts, to stay below the kernels' peak memory
+            rows[rng.random(rows.shape, np.float32) < nan_share] = np.nan
+    return X
+
+
+def sparse(n_cols=1000, per_row=20):
+    """A million rows of CSR, with one entry in each twentieth of the columns."""
+    rng = np.random.default_rng(0)
+    n_rows, band = int(1_000_000 * SCALE), n_cols // per_row
+    indices = rng.integers(0, band, (n_rows, per_row), np.int32)
+    indices += np.arange(per_row, dtype=np.int32) * band
+    indptr = np.arange(n_rows + 1, dtype=np.int32) * per_row
+    values = rng.standard_normal(indices.size, np.float32)
+    return scipy.sparse.csr_array((values, indices.ravel(), indptr), shape=(n_rows, n_cols))
+
+
+def page_of(X, base_rowid=0, n_threads=None):
+    page = gb.SparsePage(n_threads=n_threads)
+    page.push(X)
+    page.base_rowid = base_rowid
+    return page
+
+
+def halves(matrix):
+    middle = matrix.shape[0] // 2
+    return matrix[:middle], matrix[middle:]
+
+
+def column_halves(matrix):
+    top, bottom = halves(matrix)
+    return page_of(top).get_transpose(), page_of(bottom, top.shape[0]).get_transpose()
+
+
+def joined(top, bottom, n_threads=None):
+    columns = gb.CSCPage(top, n_threads=n_threads)  # shares the entries of `top`
+    columns.push_csc(bottom)
+    return columns
+
+
+def statistics(n_rows, k=2):
+    """k separate float32 columns, as LightGBM takes its gradients and Hessians."""
+    rng = np.random.default_rng(1)
+    return tuple(rng.random(n_rows, np.float32) for _ in range(k))
+
+
+def leaf(n_rows, share):
+    """A random share of the rows, ascending; None stands for all of them."""
+    if share == 1:
+        return None
+    return np.flatnonzero(np.random.default_rng(2).random(n_rows) < share).astype(np.int32)

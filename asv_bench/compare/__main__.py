@@ -1,0 +1,75 @@
+"""Print our times beside the peers'. A ratio is the fastest peer's time over ours."""
+
+import argparse
+import os
+import statistics
+from collections import defaultdict
+from importlib.metadata import version
+
+import lightgbm
+import xgboost
+
+from asv_bench.benchmarks.workloads import SCALE
+from asv_bench.compare import contests, costs, timing
+from gbjit.kernels.threads import default_threads
+
+LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
+
+
+def verdict(met):
+    return "" if SCALE != 1 else "met" if met else "MISSED"
+
+
+def compare(family, n_threads):
+    """One line for each contest. The last figures come from a second run, on one thread."""
+    alone = {contest.name: timing.run(contest) for contest in family(1)}
+    groups = defaultdict(list)
+    for contest in family(n_threads):
+        ours, peer, theirs = timing.run(contest)
+        ratios = theirs / ours, alone[contest.name][2] / alone[contest.name][0]
+        times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
+        report(contest.name, *times, peer, ratios, contest.target)
+        groups[contest.group].append(ratios)
+    for group in groups.keys() - {None}:
+        means = [statistics.geometric_mean(ratios) for ratios in zip(*groups[group], strict=True)]
+        report(f"{group}, geometric mean", "", "", "", means, contests.GROUP_TARGETS[group])
+
+
+def report(name, ours, theirs, peer, ratios, target):
+    figures = (f"{ratio:.2f}" for ratio in ratios)
+    line = LINE.format(name, ours, theirs, peer, *figures, target, verdict(ratios[0] >= target))
+    print(line, flush=True)
+
+
+def main():
+    families = {family.__name__: family for family in contests.FAMILIES}
+    parts = [*families, "memory", "import"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    chosen, n_threads = parser.parse_args().only, default_threads()
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scipy"))
+    print(f"{libraries}, lightgbm {lightgbm.__version__}, xgboost {xgboost.__version__}")
+    print(f"{n_threads} threads; OMP_WAIT_POLICY is {os.environ.get('OMP_WAIT_POLICY', 'unset')}")
+    if SCALE != 1:
+        print(f"The numbers of rows are scaled by {SCALE}, so the targets do not apply.")
+    print()
+    print(LINE.format("", "gbjit ms", "peer ms", "fastest peer", "ratio", "1 thread", "target", ""))
+    for name, family in families.items():
+        if name in chosen:
+            compare(family, n_threads)
+    if "memory" in chosen:
+        print(
+            f"\nPeak memory beyond the input, over the result's size (target {costs.MEMORY_TARGET})"
+        )
+        for case in costs.MEMORY_CASES:
+            ratio = costs.peak_memory(case)
+            print(f"{case:38} {ratio:9.2f}  {verdict(ratio <= costs.MEMORY_TARGET)}", flush=True)
+    if "import" in chosen:
+        seconds, target = costs.import_seconds(), costs.IMPORT_TARGET
+        print(f"\nimport gbjit, after numba: {seconds:.2f} s (target {target})", end="  ")
+        print(verdict(seconds <= target))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Plain-Python classes that check input, hold state, own buffers and call the kernels."""

@@ -1,0 +1,1 @@
+"""Finding bins, mapping values to them, and storing the result."""

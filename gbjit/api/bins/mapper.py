@@ -1,0 +1,232 @@
+"""One feature's rule from raw values to bins."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from gbjit.api.bins.lookup import Lookup, categorical_lookup, encode, numerical_lookup
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.batches import read_dense
+from gbjit.api.inputs.scalars import MAX_SIZE, as_index, resolve_threads
+from gbjit.api.inputs.schema import Levels
+from gbjit.api.inputs.versions import check_version, stamped
+
+MissingType = Literal["none", "zero", "nan"]
+
+MAX_BIN = 65_535
+
+
+@dataclass(frozen=True)
+class Bins:
+    """The fields of a mapper, under the names that pickles use."""
+
+    values: Array  # each bin's upper bound or category; none if the feature is unusable
+    is_categorical: bool
+    missing_type: MissingType
+    most_freq_bin: int | None = None  # None stands for the bin of zero
+    levels: Levels | None = None
+    # The sample's min_value, max_value and sparse_rate, as LightGBM records them.
+    sample: dict[str, float] = field(default_factory=dict)
+
+
+class BinMapper:
+    """Maps one feature's values to bins. A `Dataset` finds its own; make one to set the edges.
+
+    Parameters
+    ----------
+    upper_bounds : sequence of float, optional
+        Increasing, inclusive upper edges. A last bin up to infinity is added.
+    categories : sequence of int, optional
+        Instead of `upper_bounds`: the categories of bins 1, 2... Bin 0 takes all other values.
+    missing_type : {"nan", "zero", "none"}
+        For `upper_bounds`. With "nan", NaN has a last bin of its own. Otherwise NaN counts as
+        0, and with "zero" the bin of 0 is the missing bin.
+
+    Examples
+    --------
+    >>> mapper = BinMapper([0.5, 2.0])
+    >>> mapper.value_to_bin([0.5, 1.0, 9.0, np.nan])
+    array([0, 1, 2, 3], dtype=uint8)
+    >>> mapper.bin_to_value(1)
+    2.0
+    """
+
+    def __init__(
+        self,
+        upper_bounds: Sequence[float] | Array | None = None,
+        *,
+        categories: Sequence[int] | Array | None = None,
+        missing_type: MissingType = "nan",
+    ) -> None:
+        if (upper_bounds is None) == (categories is None):
+            raise TypeError("give either upper_bounds or categories")
+        if missing_type not in ("none", "zero", "nan"):
+            raise ValueError(f'missing_type must be "nan", "zero" or "none", not {missing_type!r}')
+        if categories is None:
+            values = _own_bounds(upper_bounds, missing_type)
+        elif missing_type == "nan":
+            values = _own_categories(categories)
+        else:
+            raise ValueError("missing_type is for upper_bounds; with categories, bin 0 is missing")
+        if not 2 <= len(values) <= MAX_BIN:
+            raise ValueError(f"a feature needs 2 to {MAX_BIN:,} bins, not {len(values):,}")
+        self._bins = Bins(values, categories is not None, missing_type)
+
+    @classmethod
+    def _of(cls, bins: Bins) -> Self:
+        mapper = cls.__new__(cls)
+        mapper._bins = bins
+        return mapper
+
+    @property
+    def n_bins(self) -> int:
+        """The number of bins, the missing one included; 0 if the feature is unusable."""
+        return len(self._bins.values)
+
+    @property
+    def is_categorical(self) -> bool:
+        return self._bins.is_categorical
+
+    @property
+    def upper_bounds(self) -> Array | None:
+        """Each bin's inclusive upper edge, NaN for the NaN bin; None if categorical."""
+        return None if self.is_categorical else read_only(self._bins.values)
+
+    @property
+    def categories(self) -> Array | None:
+        """Each bin's category; None if numerical.
+
+        Bin 0 is listed as -1, and takes missing, negative, rare and unseen values.
+        """
+        return read_only(self._bins.values) if self.is_categorical else None
+
+    @property
+    def levels(self) -> Levels | None:
+        """For a frame's categorical column, the value that each code stands for; else None."""
+        return self._bins.levels
+
+    @property
+    def missing_type(self) -> MissingType:
+        """What counts as missing: "nan", "zero" (and NaN), or "none" (NaN is read as 0)."""
+        return self._bins.missing_type
+
+    @property
+    def missing_bin(self) -> int | None:
+        """The bin of missing values, or None. For a categorical feature it is 0."""
+        has_one = self.n_bins and (self.is_categorical or self.missing_type != "none")
+        return self._nan_bin if has_one else None
+
+    @property
+    def default_bin(self) -> int:
+        """The bin of the value 0."""
+        values = self._bins.values
+        if self.is_categorical:
+            return int((values == 0).argmax()) if self.n_bins else 0
+        return int(values.searchsorted(0.0))
+
+    @property
+    def most_freq_bin(self) -> int:
+        """The bin with 70% or more of the sample, else `default_bin`. Histograms derive it."""
+        return self.default_bin if self._bins.most_freq_bin is None else self._bins.most_freq_bin
+
+    def value_to_bin(self, values: Any, *, n_threads: int | None = None) -> Any:
+        """The bin of one value, as an int, or of each value in an array or a series.
+
+        If the feature has `levels`, text and series are matched to them, and plain numbers are
+        taken for codes.
+        """
+        numbers = as_numbers("values", self._codes(values))
+        bins = np.zeros((1, numbers.size), bin_dtype(self.n_bins))
+        n_threads = resolve_threads(n_threads)
+        if self.n_bins:
+            column = read_dense(as_floats(numbers, np.float64).reshape(-1, 1))
+            encode(column, {0: self._lookup()}, bins, n_threads)
+        return bins.reshape(numbers.shape) if numbers.ndim else int(bins[0, 0])
+
+    def bin_to_value(self, bin: int) -> float | int:
+        """The bin's upper edge, the real threshold of a split after it; or its category."""
+        return self._bins.values[as_index("bin", bin, self.n_bins)].item()
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both put every value in the same bin, and treat the same one as missing."""
+        return self._identity() == other._identity() if isinstance(other, BinMapper) else False
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        if not self.n_bins:
+            return "<BinMapper: unusable>"
+        kind = "categorical" if self.is_categorical else "numerical"
+        return f"<BinMapper: {self.n_bins:,} {kind} bins, missing_bin={self.missing_bin}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(bins=asdict(self._bins))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state)
+        self._bins = Bins(**state["bins"])
+        if not 0 <= self.most_freq_bin < max(1, self.n_bins):
+            raise ValueError("the pickle is corrupt: a most frequent bin is out of range")
+
+    def _identity(self) -> tuple[Any, ...]:
+        values = (self._bins.values + 0).tobytes()  # adding 0 turns -0.0 into 0.0
+        return values, self.is_categorical, self.missing_bin, self.levels
+
+    @property
+    def _nan_bin(self) -> int:
+        if self.is_categorical:
+            return 0
+        return self.n_bins - 1 if self.missing_type == "nan" else self.default_bin
+
+    def _lookup(self) -> Lookup:
+        if self.is_categorical:
+            return categorical_lookup(self._bins.values)
+        return numerical_lookup(self._bins.values, self._nan_bin)
+
+    def _codes(self, values: Any) -> Any:
+        if self.levels is None:
+            return values
+        from gbjit.api.inputs import frames  # narwhals is slow to import
+
+        series = frames.as_frame("values", values)
+        if isinstance(series, frames.nw.Series):
+            return frames.category_codes("the series", series, self.levels, extend=False)[0]
+        if np.asarray(values).dtype.kind in "biuf":
+            return values
+        codes = {level: code for code, level in enumerate(self.levels)}
+        return np.vectorize(lambda level: codes.get(level, np.nan), [float])(values)
+
+
+def bin_dtype(n_bins: int) -> np.dtype[Any]:
+    return np.min_scalar_type(max(0, n_bins - 1))
+
+
+def _sequence(name: str, value: Any) -> Array:
+    array = as_numbers(name, value)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have 1 dimension, not {array.ndim}")
+    return as_floats(array, np.float64)
+
+
+def _own_bounds(given: Any, missing_type: MissingType) -> Array:
+    bounds = _sequence("upper_bounds", given)
+    # Another mapper's bounds end in inf, and perhaps in the NaN of its missing bin.
+    if len(bounds) > 1 and np.isnan(bounds[-1]) and bounds[-2] == np.inf:
+        bounds = bounds[:-1]
+    if np.isnan(bounds).any() or (bounds[1:] <= bounds[:-1]).any():
+        raise ValueError("upper_bounds must increase, and must not hold NaN")
+    last = [np.inf, np.nan] if missing_type == "nan" else [np.inf]
+    return np.append(bounds[bounds < np.inf], last)
+
+
+def _own_categories(given: Any) -> Array:
+    categories = _sequence("categories", given)
+    if len(categories) and categories[0] == -1:  # as another mapper lists its bin 0
+        categories = categories[1:]
+    valid = (categories >= 0) & (categories <= MAX_SIZE) & (categories == np.floor(categories))
+    if not valid.all() or len(np.unique(categories)) < len(categories):
+        raise ValueError(f"categories must be distinct whole numbers from 0 to {MAX_SIZE:,}")
+    return np.append(-1, categories).astype(np.int32)

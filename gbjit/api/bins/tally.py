@@ -1,0 +1,66 @@
+"""A column's sample, reduced to its distinct values and their counts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.kernels import bounds, sampling
+
+# LightGBM takes anything this close to 0 for 0. It is a float32 there, and its bits matter.
+ZERO = float(np.float32(1e-35))
+
+
+def sample_rows(n_rows: int, n_sampled: int, seed: int) -> Array:
+    """The rows that LightGBM would sample, ascending."""
+    if n_sampled >= n_rows:
+        return np.arange(n_rows)
+    picked, state = np.empty(n_sampled, np.int64), seed % 2**32
+    if n_sampled > 1 and n_sampled > n_rows / math.log2(n_sampled):
+        sampling.pick_by_scanning(n_rows, state, picked)
+    else:
+        sampling.pick_by_drawing(n_rows, state, np.zeros(n_rows // 8 + 1, np.uint8), picked)
+        picked.sort()
+    return picked
+
+
+class Tally(NamedTuple):
+    values: Array  # distinct and ascending
+    before: Array  # rows ahead of each value; the last entry closes the last value
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.before[-1] - self.before[0])
+
+    def part(self, start: int, stop: int) -> "Tally":
+        return Tally(self.values[start:stop], self.before[start : stop + 1])
+
+    def signs(self) -> tuple["Tally", "Tally"]:
+        """The negative values and the positive ones."""
+        n_negative, n_not_positive = self.values.searchsorted((-ZERO, ZERO), "right")
+        return self.part(0, n_negative), self.part(n_not_positive, len(self.values))
+
+    def cuts(self, max_bins: int, min_data_in_bin: int) -> list[float]:
+        """The bounds between at most `max_bins` bins of nearly equal counts."""
+        found, size = np.empty(max_bins), np.zeros(1, np.int64)
+        bounds.greedy_bounds(self.values, self.before, max_bins, min_data_in_bin, found, size)
+        return found[: size[0]].tolist()
+
+
+def tally_sample(numbers: Array, n_more_zeros: int) -> Tally:
+    """Tally sorted numbers, and further zeros that they leave out."""
+    tiny = numbers.dtype.type(ZERO)  # a float64 would make NumPy convert the whole array
+    negative = numbers[: numbers.searchsorted(-tiny)]
+    positive = numbers[numbers.searchsorted(tiny, "right") :]
+    n_zeros = len(numbers) - len(negative) - len(positive) + n_more_zeros
+
+    values, before = np.empty(len(numbers) + 1), np.empty(len(numbers) + 2, np.int64)
+    before[0], size = 0, np.zeros(1, np.int64)
+    bounds.tally_sorted(negative, values, before, size)
+    # Zero is listed even without rows, unless all the values lie on one side of it.
+    if n_zeros or bool(len(negative)) == bool(len(positive)):
+        values[size[0]], before[size[0] + 1] = 0, len(negative) + n_zeros
+        size += 1
+    bounds.tally_sorted(positive, values, before, size)
+    return Tally(values, before).part(0, size[0])

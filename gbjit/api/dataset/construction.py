@@ -1,0 +1,90 @@
+"""Where a new dataset's mappers come from: a reference, the user, or the data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.finding import find_mappers
+from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.batches import is_sparse, read_dense
+from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.schema import Schema
+from gbjit.api.inputs.selection import feature_mask, feature_number
+
+Names = Sequence[str] | None
+
+
+def is_auto(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
+def read_table(X: Any, known: Schema | None = None, n_features: int | None = None) -> DenseBatch:
+    if is_sparse(X):
+        raise TypeError("a Dataset takes dense arrays and data frames; convert X with X.toarray()")
+    batch = read_dense(X, known)
+    if n_features not in (None, batch.n_cols):
+        raise ValueError(f"X has {batch.n_cols:,} columns, but the reference has {n_features:,}")
+    return batch
+
+
+def schema_of(mappers: Sequence[BinMapper], names: tuple[str, ...] | None) -> Schema:
+    return Schema(names, {j: m.levels for j, m in enumerate(mappers) if m.levels is not None})
+
+
+def categorical_mask(categorical_feature: Any, batch: DenseBatch, names: Names) -> Array:
+    if is_auto(categorical_feature):  # as in LightGBM, ranked categories stay numerical
+        categorical_feature = list(batch.schema.levels.keys() - batch.schema.ordered)
+    return feature_mask(categorical_feature, batch.n_cols, names)
+
+
+def check_same_categoricals(
+    categorical_feature: Any, batch: DenseBatch, names: Names, mappers: Sequence[BinMapper]
+) -> None:
+    if not is_auto(categorical_feature):
+        listed = np.flatnonzero(categorical_mask(categorical_feature, batch, names)).tolist()
+        theirs = [j for j, mapper in enumerate(mappers) if mapper.is_categorical]
+        if listed != theirs:
+            raise ValueError(f"categorical_feature is {listed}, but the reference has {theirs}")
+
+
+def choose_mappers(
+    X: Any,
+    batch: DenseBatch,
+    names: Names,
+    options: BinningOptions,
+    categorical_feature: Any,
+    bin_mappers: Any,
+    n_threads: int,
+) -> tuple[DenseBatch, tuple[BinMapper, ...]]:
+    """The batch, coded as the given mappers expect, and a mapper for each of its columns."""
+    options.check_width(batch.n_cols)
+    is_categorical = categorical_mask(categorical_feature, batch, names)
+    given = _given_mappers(bin_mappers, batch.n_cols, names)
+    levels = dict(batch.schema.levels)
+    for j, mapper in given.items():
+        if mapper.levels is not None:
+            levels[j] = mapper.levels
+        elif j in levels:
+            given[j] = BinMapper._of(replace(mapper._bins, levels=levels[j]))
+    if levels != batch.schema.levels:
+        batch = read_dense(X, replace(batch.schema, levels=levels))
+    return batch, find_mappers(batch, options, is_categorical, given, n_threads)
+
+
+def _given_mappers(bin_mappers: Any, n_features: int, names: Names) -> dict[int, BinMapper]:
+    if bin_mappers is None:
+        return {}
+    if isinstance(bin_mappers, Sequence):
+        if len(bin_mappers) != n_features:
+            raise ValueError(f"{len(bin_mappers):,} bin_mappers for {n_features:,} features")
+        bin_mappers = {j: mapper for j, mapper in enumerate(bin_mappers) if mapper is not None}
+    if not isinstance(bin_mappers, Mapping):
+        raise TypeError("bin_mappers must be a dict by feature, or a list with one per feature")
+    for feature, mapper in bin_mappers.items():
+        if not isinstance(mapper, BinMapper):
+            raise TypeError(f"bin_mappers[{feature!r}] must be a BinMapper, as in BinMapper(edges)")
+    return {feature_number(f, n_features, names): mapper for f, mapper in bin_mappers.items()}

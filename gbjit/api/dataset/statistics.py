@@ -1,0 +1,73 @@
+"""The per-row statistics that histograms sum."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, exact_float, is_native
+
+_INT64_LIMIT = 2**63
+
+
+def as_columns(stats: Any, n_rows: int) -> list[Array]:
+    """Columns of one dtype that kernels can read, from an array, a frame or a tuple of columns."""
+    if isinstance(stats, tuple) and all(map(np.ndim, stats)):
+        arrays = [as_numbers(f"stats[{k}]", column) for k, column in enumerate(stats)]
+    else:
+        arrays = [as_numbers("stats", stats)]
+    columns: list[Array] = []
+    for array in arrays:
+        if array.ndim not in (1, 2) or len(array) != n_rows:
+            raise ValueError(
+                f"stats has shape {array.shape}, but needs one line for each of the dataset's "
+                f"{n_rows:,} rows, whatever `rows` is; pass separate columns as a tuple"
+            )
+        columns.extend(array.T if array.ndim == 2 else [array])
+
+    dtypes = {column.dtype for column in columns}
+    if len(dtypes) == 1 and all(map(is_native, arrays)):
+        return columns
+    if any(dtype.kind == "f" for dtype in dtypes) or any(map(np.ma.is_masked, arrays)):
+        dtype = np.result_type(*map(exact_float, dtypes))
+        return [c if c.dtype == dtype and is_native(c) else as_floats(c, dtype) for c in columns]
+    check_exact(columns, None)
+    fits = all(np.can_cast(dtype, np.int8) for dtype in dtypes)
+    return [column.astype(np.int8 if fits else np.int64) for column in columns]
+
+
+def check_exact(columns: list[Array], n_summed: int | None) -> None:
+    """Refuse integers whose sum over `n_summed` rows could leave int64."""
+    for k, column in enumerate(columns):
+        if column.dtype.kind in "iu" and column.dtype.itemsize == 8:
+            largest = max(int(column.max(initial=0)), -int(column.min(initial=0)))
+            if largest * (n_summed or 1) >= _INT64_LIMIT:
+                raise ValueError(
+                    f"column {k} of stats reaches {largest:,} in size, so its sums could "
+                    "overflow int64; scale it down, or pass floats"
+                )
+
+
+def refuse_not_finite(k: int, column: Array, rows: Array | None) -> NoReturn:
+    bad = ~np.isfinite(column if rows is None else column[rows])
+    if not bad.any():
+        raise ValueError(f"the sum of column {k} of stats overflows float64")
+    row = bad.argmax() if rows is None else rows[bad.argmax()]
+    raise ValueError(f"stats must be finite, but row {row}, column {k} is {column[row]}")
+
+
+def as_totals(totals: Any, n_columns: int, dtype: np.dtype[Any]) -> Array:
+    given = np.atleast_1d(as_numbers("totals", totals))
+    if given.shape != (n_columns,):
+        raise ValueError(
+            f"totals has shape {given.shape}, but the histogram has {n_columns} columns"
+        )
+    floats = as_floats(given, np.float64)
+    if not np.isfinite(floats).all():
+        raise ValueError(f"totals must be finite, not {floats}")
+    if dtype.kind == "f":
+        return floats
+    if (floats != np.floor(floats)).any() or max(
+        map(abs, given.tolist()), default=0
+    ) >= _INT64_LIMIT:
+        raise ValueError(f"the totals of integer statistics must be whole int64 numbers: {given}")
+    return given.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Anything a user passes, checked and turned into arrays that kernels can trust."""

@@ -1,0 +1,91 @@
+"""Turning array-likes into NumPy arrays that kernels can read, and protecting our own."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gbjit.kernels.indices import index_range
+from gbjit.kernels.threads import even_blocks, threads_for
+
+Array = NDArray[Any]
+
+_CACHE_LINE = 64
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be made writable again."""
+    return np.asarray(memoryview(array).toreadonly())
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """`np.empty` on a cache line, so that no vector or tile row straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % _CACHE_LINE)
+
+
+def as_numbers(name: str, value: Any) -> Array:
+    """Real numbers of any shape, not copied. Masked cells and nulls stay masked."""
+    if isinstance(value, np.ma.MaskedArray):
+        array = value if np.ma.is_masked(value) else np.asarray(value)
+    elif isinstance(value, np.ndarray | list | tuple | range | int | float | np.generic):
+        try:
+            array = np.asarray(value)
+        except ValueError as error:
+            raise ValueError(f"{name} has rows of different lengths") from error
+    else:
+        from gbjit.api.inputs.frames import frame_numbers  # narwhals is slow to import
+
+        array = frame_numbers(name, value)
+    if array.dtype.kind not in "biuf":
+        found = f"{array.dtype} values" if array.ndim else type(value).__name__
+        raise TypeError(f"{name} must hold real numbers, not {found}; a missing one is NaN")
+    return array
+
+
+def is_native(array: Array) -> bool:
+    """Whether a kernel can read this array as it is."""
+    dtype = array.dtype
+    return (
+        not isinstance(array, np.ma.MaskedArray)
+        and dtype.isnative
+        and array.flags.aligned
+        and (dtype.kind in "iu" or dtype.char in "fd")
+    )
+
+
+def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """float32 if that holds every value of `dtype`, else float64."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def copy_as_floats(source: Array, out: Array) -> Array:
+    """Fill `out` from `source`: masked cells become NaN, and values too large become infinite."""
+    with np.errstate(over="ignore"):
+        out[...] = np.ma.getdata(source)
+    if isinstance(source, np.ma.MaskedArray):
+        out[np.ma.getmaskarray(source)] = np.nan
+    return out
+
+
+def as_floats(array: Array, dtype: DTypeLike) -> Array:
+    return copy_as_floats(array, np.empty(array.shape, dtype))
+
+
+def as_native_indices(indices: Array) -> Array:
+    """Contiguous int32 or int64. uint64 values past 2**63 turn negative, so stay invalid."""
+    dtype = np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64
+    return np.require(indices, dtype, "CA")
+
+
+def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:
+    """The least and greatest of native indices, (0, -1) if none; copies them to `narrow`."""
+    if not len(indices):
+        return 0, -1
+    n_threads = threads_for(len(indices) // 4, n_threads)
+    found = np.empty((n_threads, 2), np.int64)
+    index_range(indices, even_blocks(len(indices), n_threads), narrow, found, n_threads=n_threads)
+    lows, highs = zip(*found.tolist(), strict=True)
+    return min(lows), max(highs)

@@ -1,0 +1,163 @@
+"""Data frames and series of any library, read through narwhals."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+
+from gbjit.api.inputs.arrays import Array, as_floats
+from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.scalars import check_shape
+from gbjit.api.inputs.schema import Levels, Schema, check_unique
+
+Series = nw.Series[Any]
+
+
+def as_frame(name: str, value: Any) -> Any:
+    """A narwhals frame or series if `value` is one, else `value` itself."""
+    try:
+        frame = nw.from_native(value, pass_through=True, allow_series=True)
+    except DuplicateError as error:
+        raise ValueError(f"{name} repeats a column name. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame; collect it first")
+    return frame
+
+
+def frame_numbers(name: str, value: Any) -> Array:
+    """The numbers in a series, a frame or any other array-like."""
+    frame = as_frame(name, value)
+    if isinstance(frame, nw.Series):
+        return _numbers(name, frame)
+    if isinstance(frame, nw.DataFrame) and frame.columns:
+        columns = [_numbers(f"{name} column {s.name!r}", s) for s in frame.iter_columns()]
+        masked = any(isinstance(column, np.ma.MaskedArray) for column in columns)
+        return (np.ma.stack(columns) if masked else np.stack(columns)).T
+    return np.asarray(value)
+
+
+def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> DenseBatch:
+    """Read a frame, matching its names and categories to those of `known`, if given.
+
+    A category that `known` lacks gets a new code if `extend`, and is missing otherwise.
+    """
+    check_shape(*frame.shape)
+    names = tuple(map(str, frame.columns))
+    check_unique("column names", names)
+    all_series = list(frame.iter_columns())
+    if known and known.names is not None and known.names != names:
+        all_series, names = _in_order(all_series, names, known.names), known.names
+
+    columns, levels, ordered = [], {}, set()
+    for j, series in enumerate(all_series):
+        label = f"column {names[j]!r}"
+        if known and j in known.levels:
+            column, levels[j] = category_codes(label, series, known.levels[j], extend)
+        elif series.dtype not in (nw.Categorical, nw.Enum):
+            column = _numbers(label, series)
+        elif known:
+            column = _category_values(label, series)
+        else:
+            levels[j], is_ordered = _declared_levels(series)
+            column, _ = category_codes(label, series, levels[j], extend=False)
+            if is_ordered:
+                ordered.add(j)
+        columns.append(column)
+    schema = Schema(names, levels, known.ordered if known else frozenset(ordered))
+    return DenseBatch(columns, len(frame), len(columns), schema)
+
+
+def category_codes(
+    label: str, series: Series, levels: Levels, extend: bool
+) -> tuple[Array, Levels]:
+    """Each row's position in `levels`, NaN if it has none; and the levels, perhaps extended."""
+    present, positions = _factorize(series)
+    if present and levels and isinstance(present[0], str) != isinstance(levels[0], str):
+        raise TypeError(
+            f"{label} holds values like {present[0]!r}, but its categories are like {levels[0]!r}"
+        )
+    codes = {level: code for code, level in enumerate(levels)}
+    if extend:
+        for level in _sorted([level for level in present if level not in codes]):
+            codes[level] = len(codes)
+    dtype = np.float32 if len(codes) <= 2**24 else np.float64
+    return np.array([*(codes.get(v, np.nan) for v in present), np.nan], dtype)[positions], (*codes,)
+
+
+def _in_order(
+    series: list[Series], names: tuple[str, ...], wanted: tuple[str, ...]
+) -> list[Series]:
+    by_name = dict(zip(names, series, strict=True))
+    if lacking := [name for name in wanted if name not in by_name]:
+        raise ValueError(f"X lacks columns that the earlier data had: {lacking}")
+    if extra := sorted(by_name.keys() - wanted):
+        raise ValueError(f"X has columns that the earlier data lacked: {extra}; drop them")
+    return [by_name[name] for name in wanted]
+
+
+def _numbers(label: str, series: Series) -> Array:
+    dtype, n_nulls = series.dtype, series.null_count()
+    if n_nulls == len(series):  # libraries give such a column any type
+        return np.full(len(series), np.nan, np.float32)
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        return series.cast(nw.Float64).to_numpy()
+    if dtype.is_float():
+        return series.to_numpy()
+    if dtype.is_integer() or dtype == nw.Boolean:
+        if not n_nulls:
+            return series.to_numpy()
+        # A mask, not NaN: int64 must round to float32 directly, not by way of float64.
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return np.ma.MaskedArray(filled.to_numpy(), series.is_null().to_numpy())
+    if dtype.is_temporal():
+        advice = "convert it to numbers, such as a timestamp or a year and a month"
+    elif label.startswith("column"):
+        advice = (
+            'convert it to numbers or to a categorical: astype("category") in pandas, '
+            "cast(pl.Categorical) in polars, dictionary_encode() in Arrow"
+        )
+    else:
+        advice = "convert it to numbers"
+    raise TypeError(f"{label} has the type {dtype}; {advice}")
+
+
+def _category_values(label: str, series: Series) -> Array:
+    """A categorical column where the earlier data had plain numbers: its values, not its codes."""
+    present, positions = _factorize(series)
+    values = np.array([*present, np.nan])
+    if values.dtype.kind != "f":
+        raise TypeError(f"{label} is categorical, but the earlier data had numbers there")
+    return as_floats(values[positions], np.float64)
+
+
+def _factorize(series: Series) -> tuple[list[Any], Array]:
+    """The distinct values, and each row's position among them, with -1 for a null."""
+    present = [value for value in series.unique().drop_nulls().to_list() if value == value]
+    if not present:
+        return [], np.full(len(series), -1)
+    positions = series.replace_strict(
+        present, list(range(len(present))), default=-1, return_dtype=nw.Int32
+    )
+    return present, positions.to_numpy()
+
+
+def _declared_levels(series: Series) -> tuple[Levels, bool]:
+    """A categorical's levels, and whether they are ranked.
+
+    Where the order of codes is an accident of the library, the values are sorted instead,
+    as pandas sorts them, so that all libraries give one table the same codes.
+    """
+    if series.implementation.is_pandas_like():
+        declared = hasattr(series.to_native(), "cat")
+    else:
+        declared = nw.is_ordered_categorical(series)
+    if not declared:
+        return tuple(_sorted(series.unique().drop_nulls().to_list())), False
+    # An Enum is how polars declares any fixed set of categories, ranked or not.
+    ranked = nw.is_ordered_categorical(series) and not series.implementation.is_polars()
+    return tuple(series.cat.get_categories().to_list()), ranked
+
+
+def _sorted(levels: list[Any]) -> list[Any]:
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))

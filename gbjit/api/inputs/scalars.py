@@ -1,0 +1,48 @@
+"""Checks of single values."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from gbjit.kernels import threads
+
+MAX_SIZE = 2**31 - 1  # of rows and of columns, because their numbers are int32
+
+
+def as_integer(name: str, value: Any, low: int | None = None, high: int = MAX_SIZE) -> int:
+    """`value` as an int; if `low` is given, it must lie in low..high."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if low is not None and not low <= value <= high:
+        raise ValueError(f"{name} must be between {low:,} and {high:,}, not {value:,}")
+    return operator.index(value)
+
+
+def as_index(name: str, value: Any, size: int) -> int:
+    index = as_integer(name, value)
+    if not 0 <= index < size:
+        raise IndexError(f"{name} {index} is out of range for {size:,} {name}s")
+    return index
+
+
+def as_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_shape(n_rows: int, n_cols: int) -> None:
+    for size, what in (n_rows, "rows"), (n_cols, "columns"):
+        if size > MAX_SIZE:
+            raise ValueError(f"{size:,} {what} exceed the limit of {MAX_SIZE:,}")
+
+
+def check_threads(n_threads: Any) -> int | None:
+    return None if n_threads is None else as_integer("n_threads", n_threads, 1)
+
+
+def resolve_threads(n_threads: Any, fallback: int | None = None) -> int:
+    """The threads for one call: its own argument, else its object's, else the default."""
+    wanted = check_threads(n_threads) or fallback
+    return min(wanted, threads.max_threads()) if wanted else threads.default_threads()

@@ -1,0 +1,58 @@
+"""The ways to name rows and features."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array, as_native_indices, as_numbers, extremes
+from gbjit.api.inputs.scalars import as_index, check_shape
+
+
+def as_indices(name: str, value: Any, size: int, n_threads: int = 1) -> Array:
+    """Checked int32 numbers of rows, bins or features, from numbers or from a boolean mask."""
+    array = as_numbers(f"{name}s", value)
+    if array.ndim != 1:
+        raise ValueError(f"{name}s must have 1 dimension, not {array.ndim}")
+    check_shape(len(array), 0)
+    if isinstance(array, np.ma.MaskedArray):
+        raise ValueError(f"{name}s must have no missing values")
+    if array.dtype.kind == "b":
+        if len(array) != size:
+            raise ValueError(f"a mask of {name}s needs {size:,} entries, not {len(array):,}")
+        return np.flatnonzero(array).astype(np.int32)
+    if array.dtype.kind == "f" and len(array):
+        raise TypeError(f"{name}s must be integers or a boolean mask, not {array.dtype}")
+    indices = as_native_indices(array)
+    narrow = None if indices.dtype == np.int32 else np.empty(len(indices), np.int32)
+    low, high = extremes(indices, n_threads, narrow)
+    if low < 0 or high >= size:
+        as_index(name, array[((array < 0) | (array >= size)).argmax()], size)
+    return indices if narrow is None else narrow
+
+
+def feature_number(feature: Any, n_features: int, names: Sequence[str] | None) -> int:
+    """The column that a number or a name stands for."""
+    if not isinstance(feature, str):
+        return as_index("feature", feature, n_features)
+    if names is None:
+        raise ValueError(f"no feature is named {feature!r}: the data has no feature names")
+    if feature not in names:
+        near = difflib.get_close_matches(feature, names, 1)
+        hint = f"; did you mean {near[0]!r}?" if near else ""
+        raise ValueError(f"no feature is named {feature!r}{hint}")
+    return names.index(feature)
+
+
+def feature_mask(features: Any, n_features: int, names: Sequence[str] | None) -> Array:
+    """A boolean mask from a mask, from numbers and names, or from one of them."""
+    if isinstance(features, str) or not isinstance(features, Iterable):
+        features = [features]
+    if not isinstance(features, np.ndarray) or features.dtype.kind in "OUT":
+        features = list(features)
+        if any(isinstance(feature, str) for feature in features):
+            features = [feature_number(feature, n_features, names) for feature in features]
+    mask = np.zeros(n_features, bool)
+    mask[as_indices("feature", features, n_features)] = True
+    return mask

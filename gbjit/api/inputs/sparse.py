@@ -1,0 +1,109 @@
+"""Sparse input: SciPy's formats, checked and reduced to compressed rows or columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import (
+    Array,
+    as_floats,
+    as_native_indices,
+    as_numbers,
+    exact_float,
+    extremes,
+    is_native,
+)
+from gbjit.api.inputs.scalars import check_shape
+from gbjit.api.inputs.schema import Schema
+
+
+@dataclass(frozen=True)
+class SparseBatch:
+    """CSR arrays, or CSC arrays if `by_column`, that kernels may trust."""
+
+    indptr: Array
+    indices: Array
+    values: Array
+    by_column: bool
+    n_rows: int
+    n_cols: int
+    n_indexed: int  # the greatest index plus one
+    schema: Schema
+
+    def cell(self, entry: int) -> tuple[int, int]:
+        """The row and column of a stored entry."""
+        segment = int(self.indptr.searchsorted(entry, "right")) - 1
+        index = int(self.indices[entry])
+        return (index, segment) if self.by_column else (segment, index)
+
+
+def read_sparse(matrix: Any, n_threads: int) -> SparseBatch:
+    if matrix.ndim != 2:
+        raise ValueError(f"X must have 2 dimensions, not {matrix.ndim}")
+    n_rows, n_cols = matrix.shape
+    check_shape(n_rows, n_cols)
+    if matrix.format not in ("csr", "csc"):
+        matrix = _to_csr(matrix, n_threads)
+    by_column = matrix.format == "csc"
+    n_segments, width = (n_cols, n_rows) if by_column else (n_rows, n_cols)
+    values = as_numbers("X", matrix.data)
+    if values.ndim != 1:
+        raise ValueError("X is corrupt: its data is not 1-D")
+    indptr, indices, n_indexed = check_compressed(
+        matrix.indptr, matrix.indices, len(values), n_segments, width, n_threads
+    )
+    values = values[: len(indices)]
+    if not is_native(values):
+        values = as_floats(values, exact_float(values.dtype))
+    values = np.ascontiguousarray(values)
+    return SparseBatch(indptr, indices, values, by_column, n_rows, n_cols, n_indexed, Schema())
+
+
+def check_compressed(
+    indptr: Any, indices: Any, n_values: int, n_segments: int, width: int, n_threads: int
+) -> tuple[Array, Array, int]:
+    """Return native `indptr`, the `indices` in use and their greatest plus one, or raise."""
+    indptr, indices = _index_array("indptr", indptr), _index_array("indices", indices)
+    if len(indptr) != n_segments + 1 or indptr[0] != 0:
+        raise ValueError(f"X is corrupt: its indptr must hold {n_segments + 1} offsets, from 0")
+    falls = indptr[1:] < indptr[:-1]
+    if falls.any():
+        raise ValueError(f"X is corrupt: its indptr decreases after position {falls.argmax()}")
+    if indptr[-1] > min(len(indices), n_values):
+        raise ValueError(
+            f"X is corrupt: its indptr ends at {indptr[-1]}, "
+            f"but it has {len(indices)} indices and {n_values} values"
+        )
+    indices = indices[: indptr[-1]]
+    return indptr, indices, _count_indexed("indices", indices, width, n_threads)
+
+
+def _to_csr(matrix: Any, n_threads: int) -> Any:
+    """Convert as XGBoost does, summing duplicates. SciPy trusts indices, so check them first."""
+    if matrix.format == "coo":
+        for name, size in zip(("row", "col"), matrix.shape, strict=True):
+            _count_indexed(name, _index_array(name, getattr(matrix, name)), size, n_threads)
+    elif matrix.format == "bsr":
+        grid = (size // block for size, block in zip(matrix.shape, matrix.blocksize, strict=True))
+        check_compressed(
+            matrix.indptr, matrix.indices, len(matrix.data), next(grid), next(grid), n_threads
+        )
+    return matrix.tocsr()
+
+
+def _index_array(name: str, value: Any) -> Array:
+    array = np.asarray(value)
+    if array.ndim != 1 or array.dtype.kind not in "iu":
+        raise ValueError(f"X is corrupt: its {name} must be a 1-D array of integers")
+    return as_native_indices(array)
+
+
+def _count_indexed(name: str, indices: Array, size: int, n_threads: int) -> int:
+    low, high = extremes(indices, n_threads)
+    if low < 0 or high >= size:
+        raise ValueError(
+            f"X is corrupt: its {name} array holds {low if low < 0 else high}, "
+            f"outside the {size:,} that its shape allows"
+        )
+    return high + 1

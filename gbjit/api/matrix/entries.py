@@ -1,0 +1,136 @@
+"""The three arrays of a page, and the operations that make new ones from them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.kernels import merge, sorting, transpose
+from gbjit.kernels.threads import balanced_blocks, threads_for
+
+# Each block of a transpose has a cursor per column; this keeps them to a twelfth of the result.
+ENTRIES_PER_CURSOR = 12
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Segments (rows or columns) of entries, in buffers that may have room for more.
+
+    What has been filled in never changes, so views of it stay valid for ever.
+    """
+
+    buffers: tuple[Array, Array, Array]
+    n_segments: int
+    nnz: int
+
+    @classmethod
+    def of(cls, indptr: Array, indices: Array, data: Array) -> Self:
+        return cls((indptr, indices, data), len(indptr) - 1, len(indices))
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.of(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+
+    @property
+    def indptr(self) -> Array:
+        return self.buffers[0][: self.n_segments + 1]
+
+    @property
+    def indices(self) -> Array:
+        return self.buffers[1][: self.nnz]
+
+    @property
+    def data(self) -> Array:
+        return self.buffers[2][: self.nnz]
+
+    def reserve(self, n_segments: int, nnz: int) -> "Entries":
+        """These entries followed by so many more, which the caller must fill in."""
+        indptr, indices, data = self.buffers
+        buffers = (
+            _grown(indptr, self.n_segments + 1, n_segments),
+            _grown(indices, self.nnz, nnz),
+            _grown(data, self.nnz, nnz),
+        )
+        return Entries(buffers, self.n_segments + n_segments, self.nnz + nnz)
+
+
+def _grown(buffer: Array, n_used: int, n_more: int) -> Array:
+    if n_used + n_more <= len(buffer):
+        return buffer
+    # Doubling makes many small pushes linear in all; room that is never touched costs no memory.
+    larger = np.empty(max(n_used + n_more, 2 * n_used), buffer.dtype)
+    larger[:n_used] = buffer[:n_used]
+    return larger
+
+
+def append_transposed(
+    target: Entries,
+    source: tuple[Array, Array, Array],
+    width: int,
+    n_threads: int,
+    *,
+    base: int = 0,
+    missing: np.float32 | None = None,
+) -> Entries:
+    """`target` plus one segment for each of the `width` indices of (indptr, indices, values)."""
+    indptr, indices, values = source
+    affordable = len(indices) // max(1, width * ENTRIES_PER_CURSOR)
+    n_threads = threads_for(4 * len(indices), min(n_threads, affordable))
+    blocks = balanced_blocks(indptr, n_threads)
+
+    widened = target.reserve(width, 0)
+    ends = widened.indptr[target.n_segments + 1 :]
+    cursors = ends[None] if n_threads == 1 else np.empty((n_threads, width), np.int64)
+    cursors[:] = 0
+    bounds = indptr[blocks].astype(np.int64)
+    transpose.count_indices(indices, values, bounds, missing, cursors, n_threads=n_threads)
+    result = widened.reserve(0, int(cursors.sum()))
+    transpose.counts_to_cursors(cursors, target.nnz)
+    transpose.scatter_entries(
+        *source, blocks, missing, base, cursors, result.indices, result.data, n_threads=n_threads
+    )
+    ends[:] = cursors[-1]  # the last block stops where each segment ends
+    return result
+
+
+def merge_segments(first: Entries, second: Entries, n_threads: int) -> Entries:
+    """In each segment, the entries of `first` and then those of `second`."""
+    indptr = first.indptr + second.indptr
+    n_threads = threads_for(int(indptr[-1]), n_threads)
+    blocks = balanced_blocks(indptr, n_threads)
+
+    def merged(ours: Array, theirs: Array) -> Array:
+        out = np.empty(indptr[-1], ours.dtype)
+        merge.merge_columns(
+            first.indptr, ours.view(np.int32), second.indptr, theirs.view(np.int32),
+            blocks, out.view(np.int32), n_threads=n_threads,
+        )  # fmt: skip
+        return out
+
+    return Entries.of(
+        indptr, merged(first.indices, second.indices), merged(first.data, second.data)
+    )
+
+
+def sort_segments(entries: Entries, n_threads: int, *, by_value: bool) -> Entries:
+    """Each segment in stable order of its indices or of its values."""
+    n_threads = threads_for(8 * entries.nnz, n_threads)
+    blocks = balanced_blocks(entries.indptr, n_threads)
+    lengths = np.split(np.diff(entries.indptr), blocks[1:-1])
+    spare_ptr = np.cumsum([0] + [2 * block.max(initial=0) for block in lengths])
+    order = slice(None, None, -1 if by_value else 1)
+    old = entries.indices, entries.data.view(np.int32)
+    new = np.empty(entries.nnz, np.int32), np.empty(entries.nnz, np.int32)
+    sorting.sort_segments(
+        entries.indptr, *old[order], blocks, np.empty((n_threads, sorting.N_DIGITS), np.int64),
+        spare_ptr, np.empty(spare_ptr[-1], np.int32), *new[order], n_threads=n_threads,
+    )  # fmt: skip
+    return Entries.of(entries.indptr, new[0], new[1].view(np.float32))
+
+
+def indices_are_sorted(entries: Entries, n_threads: int) -> bool:
+    n_threads = threads_for(entries.nnz, n_threads)
+    blocks, is_sorted = balanced_blocks(entries.indptr, n_threads), np.empty(n_threads, bool)
+    sorting.check_sorted(entries.indptr, entries.indices, blocks, is_sorted, n_threads=n_threads)
+    return bool(is_sorted.all())

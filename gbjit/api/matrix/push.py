@@ -1,0 +1,97 @@
+"""Push: count a batch's entries, make room for them once, fill them in."""
+
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array, as_floats
+from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.schema import Schema
+from gbjit.api.inputs.sparse import SparseBatch
+from gbjit.api.matrix.entries import Entries, append_transposed
+from gbjit.kernels import push
+from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+
+_SEARCH_CELLS = 1 << 20  # looked at in one step, when finding the infinity to report
+
+
+def as_missing(missing: Any) -> np.float32:
+    if missing is None:  # as in XGBoost
+        return np.float32(np.nan)
+    if not isinstance(missing, Real):
+        raise TypeError(f"missing must be a number, not {missing!r}")
+    return as_floats(np.asarray(missing), np.float32)[()]  # type: ignore[return-value]
+
+
+def push_dense(
+    entries: Entries, batch: DenseBatch, missing: np.float32, n_threads: int
+) -> tuple[Entries, int]:
+    """`entries` plus the batch's rows, and the number of columns seen."""
+    counted = []
+    for first_row, table in batch.chunks(np.float32):
+        n_blocks = threads_for(table.size, n_threads)
+        blocks, tallies = even_blocks(len(table), n_blocks), np.zeros((n_blocks, 2), np.int64)
+        if table.flags.c_contiguous:
+            bounds = blocks * batch.n_cols
+            push.count_values(table.ravel(), bounds, missing, tallies, n_threads=n_blocks)
+        else:
+            push.count_strided(table, blocks, missing, tallies, n_threads=n_blocks)
+        if tallies[:, 1].any():
+            row, column = divmod(_first_infinity(table, missing), batch.n_cols)
+            _refuse_infinity(first_row + row, column, batch.schema)
+        counted.append((blocks, tallies[:, 0]))
+
+    result = entries.reserve(batch.n_rows, sum(int(counts.sum()) for _, counts in counted))
+    ends, at = result.indptr[entries.n_segments + 1 :], entries.nnz
+    for (first_row, table), (blocks, counts) in zip(batch.chunks(np.float32), counted, strict=True):
+        offsets = _offsets(at, counts)
+        push.fill_dense(
+            table, blocks, missing, offsets, ends[first_row:], result.indices, result.data,
+            n_threads=len(counts),
+        )  # fmt: skip
+        at = offsets[-1]
+    return result, batch.n_cols if batch.n_rows else 0
+
+
+def push_sparse(
+    entries: Entries, batch: SparseBatch, missing: np.float32, n_threads: int
+) -> tuple[Entries, int]:
+    """`entries` plus the batch's rows, and the last column with a stored value, plus one."""
+    source = batch.indptr, batch.indices, batch.values
+    n_blocks = threads_for(len(batch.values), n_threads)
+    blocks, tallies = balanced_blocks(batch.indptr, n_blocks), np.zeros((n_blocks, 2), np.int64)
+    bounds = batch.indptr[blocks].astype(np.int64)
+    push.count_values(batch.values, bounds, missing, tallies, n_threads=n_blocks)
+    if tallies[:, 1].any():
+        _refuse_infinity(*batch.cell(_first_infinity(batch.values, missing)), batch.schema)
+
+    if batch.by_column:
+        result = append_transposed(entries, source, batch.n_rows, n_threads, missing=missing)
+        return result, int(batch.indptr.searchsorted(batch.indptr[-1]))
+    result = entries.reserve(batch.n_rows, int(tallies[:, 0].sum()))
+    push.fill_sparse(
+        *source, blocks, missing, _offsets(entries.nnz, tallies[:, 0]),
+        result.indptr[entries.n_segments + 1 :], result.indices, result.data, n_threads=n_blocks,
+    )  # fmt: skip
+    return result, batch.n_indexed
+
+
+def _offsets(start: int, counts: Array) -> Array:
+    return np.cumsum([start, *counts], dtype=np.int64)
+
+
+def _first_infinity(values: Array, missing: np.float32) -> int:
+    for start in range(0, values.size, _SEARCH_CELLS):
+        cells = as_floats(values.flat[start : start + _SEARCH_CELLS], np.float32)
+        found = np.isinf(cells) & (cells != missing)
+        if found.any():
+            return start + int(found.argmax())
+    raise ValueError("X changed while it was being read")
+
+
+def _refuse_infinity(row: int, column: int, schema: Schema) -> NoReturn:
+    raise ValueError(
+        f"row {row}, {schema.describe(column)} is infinite or too large for float32; "
+        "replace it, or name it as `missing`"
+    )

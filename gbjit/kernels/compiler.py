@@ -1,0 +1,106 @@
+"""The decorator that turns a loop into a kernel, and the annotations that it reads.
+
+A `@kernel` is called from Python, and returns nothing: its results go to `Out` arguments.
+If it has a `prange`, the body is one call to a `@serial` function that does one block of the
+work and neither allocates nor raises. Anything else in a `prange` can be miscompiled silently.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Annotated, Any, TypeVar, get_args
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from gbjit.kernels import threads
+from gbjit.kernels.cache import compile_variant
+
+# Compiled as read-only, so a kernel cannot write to it, and writability costs no variant.
+In = Annotated[NDArray[Any], "in"]
+Out = Annotated[NDArray[Any], "out"]
+# Read-only 1-D arrays of one dtype and any strides; their number is fixed at compile time.
+Columns = Annotated[tuple[NDArray[Any], ...], "columns"]
+# Fixed at compile time, so that loops over it unroll. Each value costs a compilation.
+Const = Annotated[int, "const"]
+
+# Subscripts are cast to this in hot loops: a signed one pays for negative indexing.
+unsigned = np.uint64
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ONLY_PRANGE = dict.fromkeys(
+    ["comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"], False
+)
+
+
+def serial(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as part of each of them."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+class kernel:
+    """Compile a function on demand, as a serial and a parallel twin, cached on disk.
+
+    Calling it with `n_threads` above 1 runs the parallel twin, unless this process is a forked
+    child or another Python thread is using the pool. Both twins must give the same bits.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._roles = [_role(p.annotation) for p in inspect.signature(function).parameters.values()]
+        self._variants: dict[tuple[Any, ...], tuple[Callable[..., None], Any]] = {}
+
+    def __call__(self, *args: Any, n_threads: int = 1) -> None:
+        if numba.config.DISABLE_JIT:
+            self._function(*args)
+            return
+        kinds = tuple(map(_kind, args, self._roles))
+        n_threads = min(n_threads, threads.max_threads())
+        if n_threads == 1 or not threads.run_in_pool(self._twin(kinds, True), args, n_threads):
+            self._twin(kinds, False)(*args)
+
+    def _twin(self, kinds: tuple[Any, ...], parallel: bool) -> Callable[..., None]:
+        key = (parallel, kinds)
+        if key not in self._variants:
+            options: dict[str, Any] = dict(_OPTIONS)
+            if parallel:
+                threads.start_pool()
+                options["parallel"] = dict(_ONLY_PRANGE)
+            signature = tuple(map(_numba_type, kinds, self._roles))
+            dispatcher = compile_variant(self._function, signature, options)
+            # `kinds` has settled the types, so calls skip Numba's dispatch.
+            self._variants.setdefault(key, (dispatcher.get_overload(signature), dispatcher))
+        return self._variants[key][0]
+
+
+def _role(annotation: Any) -> str:
+    options = (annotation, *get_args(annotation))  # the second part opens `In | None`
+    return next((o.__metadata__[0] for o in options if hasattr(o, "__metadata__")), "in")
+
+
+def _kind(value: Any, role: str) -> Any:
+    """All that the compiled code depends on in one argument, cheap to make and to hash."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, "C" if flags.c_contiguous else "F" if flags.fnc else "A"
+    if role == "columns":
+        return value[0].dtype, len(value)
+    if role == "const":
+        return value
+    return type(value)
+
+
+def _numba_type(kind: Any, role: str) -> Any:
+    if role == "const":
+        return types.literal(kind)
+    if role == "columns":
+        return types.UniTuple(_numba_type((kind[0], 1, "A"), "in"), kind[1])
+    if isinstance(kind, tuple):
+        dtype, ndim, layout = kind
+        return types.Array(numba.from_dtype(dtype), ndim, layout, readonly=role != "out")
+    return numba.typeof(kind())

@@ -1,0 +1,160 @@
+"""Vector instructions and prefetching, which Numba's Python subset cannot express.
+
+Each function's plain body says what it does, and is what runs with the JIT off or with bounds
+checks on. Otherwise the LLVM code below it takes its place. Arrays here are contiguous and 1-D,
+and positions are 64-bit integers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_jitable, register_model
+from numpy.typing import NDArray
+
+Vector = NDArray[Any]  # in compiled code, a vector register; + and - work lane by lane
+
+_INT32 = ir.IntType(32)
+
+
+def load_vector(array: NDArray[Any], start: Any, width: int) -> Vector:
+    """array[start : start + width]; `width` must be known at compile time."""
+    vector = np.empty(width, array.dtype)
+    for lane in range(width):
+        vector[lane] = array[start + lane]
+    return vector
+
+
+def store_vector(array: NDArray[Any], start: Any, vector: Vector) -> None:
+    """array[start : start + len(vector)] = vector."""
+    for lane in range(len(vector)):
+        array[start + lane] = vector[lane]
+
+
+def permute(vector: Vector, order: Vector) -> Vector:
+    """The lanes of `vector` in the given order."""
+    return vector[order]
+
+
+def prefetch(array: NDArray[Any], index: Any) -> None:
+    """Start loading the cache line of array[index]. Any index is harmless."""
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.width))
+
+
+def _inline(function: Callable[..., Any], define: Any, *accepted: Any) -> None:
+    """Emit code in place of each call. `define` maps argument types to (result type, emitter)."""
+
+    @infer_global(function)
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        prefer_literal = True
+
+        def generic(self, args: Any, kws: Any) -> Any:
+            if len(args) == len(accepted) and all(map(isinstance, args, accepted)):
+                return define(*args)[0](*args)
+            return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return define(*signature.args)[1](context, builder, *values)
+
+    lower_builtin(function, *accepted)(emit)
+
+
+def _compiled_as(plain: Callable[..., Any], *accepted: Any) -> Callable[[Any], None]:
+    """Make compiled code that calls `plain` use the decorated LLVM code instead."""
+    if numba.config.BOUNDSCHECK:
+        register_jitable(plain)
+        return lambda define: None
+    return lambda define: _inline(plain, define, *accepted)
+
+
+def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, to: Any) -> Any:
+    data = context.make_array(array)(context, builder, value).data
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+
+
+@_compiled_as(load_vector, types.Array, types.Integer, types.IntegerLiteral)
+def _load_vector(array: Any, start: Any, width: Any) -> Any:
+    vector = _VectorType(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, value: Any, index: Any, _: Any) -> Any:
+        address = _address(context, builder, array, value, index, context.get_value_type(vector))
+        return builder.load(address, align=1)
+
+    return vector, emit
+
+
+@_compiled_as(store_vector, types.Array, types.Integer, _VectorType)
+def _store_vector(array: Any, start: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, value: Any, index: Any, lanes: Any) -> Any:
+        builder.store(lanes, _address(context, builder, array, value, index, lanes.type), align=1)
+        return context.get_dummy_value()
+
+    return types.none, emit
+
+
+@_compiled_as(permute, _VectorType, _VectorType)
+def _permute(vector: Any, order: Any) -> Any:
+    def emit(context: Any, builder: Any, lanes: Any, sources: Any) -> Any:
+        # LLVM recognises this chain as one shuffle where the processor has it (vpermd on AVX2).
+        result = lanes
+        for lane in map(_INT32, range(vector.width)):
+            picked = builder.extract_element(lanes, builder.extract_element(sources, lane))
+            result = builder.insert_element(result, picked, lane)
+        return result
+
+    return vector, emit
+
+
+@_compiled_as(prefetch, types.Array, types.Integer)
+def _prefetch(array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, value: Any, at: Any) -> Any:
+        address = _address(context, builder, array, value, at, ir.IntType(8))
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        read, keep_in_all_levels, data_cache = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [address, read, keep_in_all_levels, data_cache])
+        return context.get_dummy_value()
+
+    return types.none, emit
+
+
+def _lane_by_lane(instruction: str) -> Any:
+    def define(left: Any, right: Any) -> Any:
+        name = f"f{instruction}" if isinstance(left.dtype, types.Float) else instruction
+        return left, lambda context, builder, a, b: getattr(builder, name)(a, b)
+
+    return define
+
+
+def _add_to_each_lane(vector: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, lanes: Any, value: Any) -> Any:
+        value = context.cast(builder, value, number, vector.dtype)
+        repeated = lanes
+        for lane in range(vector.width):
+            repeated = builder.insert_element(repeated, value, _INT32(lane))
+        return _lane_by_lane("add")(vector, vector)[1](context, builder, lanes, repeated)
+
+    return vector, emit
+
+
+_inline(operator.add, _add_to_each_lane, _VectorType, types.Integer)
+_inline(operator.add, _lane_by_lane("add"), _VectorType, _VectorType)
+_inline(operator.sub, _lane_by_lane("sub"), _VectorType, _VectorType)

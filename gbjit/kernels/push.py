@@ -1,0 +1,129 @@
+"""XGBoost's two-pass Push for row-major input: count each block's entries, then fill them in.
+
+Between the passes, the caller turns the counts into offsets and allocates once. Block b then
+owns the entries offsets[b]:offsets[b + 1] and its own rows of `ends`, so nothing is shared.
+"""
+
+import numpy as np
+from numba import prange
+
+from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+
+
+@serial
+def is_entry(value: np.float32, missing: np.float32) -> bool:
+    """Whether a value is stored. NaN never is, whatever `missing` is."""
+    return (value == value) & (value != missing)
+
+
+@serial
+def _count(values: In, missing: np.float32, tally: Out) -> None:
+    n_entries, infinite = 0, False
+    for i in range(len(values)):
+        value = np.float32(values[i])
+        stored = is_entry(value, missing)
+        n_entries += int(stored)
+        infinite |= stored & (abs(value) == np.float32(np.inf))
+    tally[0] += n_entries
+    tally[1] |= infinite
+
+
+@kernel
+def count_values(values: In, bounds: In, missing: np.float32, tallies: Out) -> None:
+    """First pass over flat values: add to each block's (entries, has an infinity)."""
+    for b in prange(len(bounds) - 1):
+        _count(values[bounds[b] : bounds[b + 1]], missing, tallies[b])
+
+
+@serial
+def _count_lines(lines: In, missing: np.float32, tally: Out) -> None:
+    for i in range(len(lines)):
+        _count(lines[i], missing, tally)
+
+
+@kernel
+def count_strided(table: In, blocks: In, missing: np.float32, tallies: Out) -> None:
+    """`count_values` for blocks of rows of a table that cannot be made flat."""
+    for b in prange(len(blocks) - 1):
+        _count_lines(table[blocks[b] : blocks[b + 1]], missing, tallies[b])
+
+
+@serial
+def _fill_line(
+    columns: In | None,
+    values: In,
+    missing: np.float32,
+    at: int,
+    stop: int,
+    indices: Out,
+    data: Out,
+) -> int:
+    for j in range(len(values)):
+        if at == stop:
+            break
+        # Write every value and step past the stored ones: a test would be mispredicted.
+        value = np.float32(values[j])
+        indices[unsigned(at)] = j if columns is None else columns[j]
+        data[unsigned(at)] = value
+        at += int(is_entry(value, missing))
+    return at
+
+
+@serial
+def _fill_dense_block(
+    table: In, missing: np.float32, at: int, stop: int, ends: Out, indices: Out, data: Out
+) -> None:
+    for row in range(len(table)):
+        at = _fill_line(None, table[row], missing, at, stop, indices, data)
+        ends[row] = at
+
+
+@kernel
+def fill_dense(
+    table: In, blocks: In, missing: np.float32, offsets: In, ends: Out, indices: Out, data: Out
+) -> None:
+    """Second pass over a table. `ends` gets the offset at which each row ends."""
+    for b in prange(len(blocks) - 1):
+        start, stop = blocks[b], blocks[b + 1]
+        _fill_dense_block(
+            table[start:stop], missing, offsets[b], offsets[b + 1], ends[start:stop], indices, data
+        )
+
+
+@serial
+def _fill_sparse_block(
+    indptr: In,
+    columns: In,
+    values: In,
+    missing: np.float32,
+    at: int,
+    stop: int,
+    ends: Out,
+    indices: Out,
+    data: Out,
+) -> None:
+    for row in range(len(ends)):
+        first, last = indptr[row], indptr[row + 1]
+        at = _fill_line(columns[first:last], values[first:last], missing, at, stop, indices, data)
+        ends[row] = at
+
+
+@kernel
+def fill_sparse(
+    indptr: In,
+    columns: In,
+    values: In,
+    blocks: In,
+    missing: np.float32,
+    offsets: In,
+    ends: Out,
+    indices: Out,
+    data: Out,
+) -> None:
+    """Second pass over CSR arrays, keeping the order inside each row. `indptr` is trusted."""
+    for b in prange(len(blocks) - 1):
+        start, stop = blocks[b], blocks[b + 1]
+        _fill_sparse_block(
+            indptr[start:], columns, values, missing,
+            offsets[b], offsets[b + 1], ends[start:stop], indices, data,
+        )  # fmt: skip

@@ -1,0 +1,77 @@
+"""LightGBM's Split: a stable partition of rows, without a branch that depends on the data.
+
+rows        2  3  5  8 | 9 11 12 14       two blocks
+goes left   1  0  0  1 | 1  1  0  1       first pass: one bit per row, a count per block
+result      2  8  9 11 14 | 3  5 12       second pass: each block knows where to write
+"""
+
+import numpy as np
+from numba import prange
+
+from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.intrinsics import load_vector, permute, store_vector
+
+GROUP = 8  # rows per byte of marks, and per vector; blocks start on multiples of it
+
+_BITS = np.arange(256)[:, None] >> np.arange(GROUP) & 1
+_N_SET = _BITS.sum(axis=1).astype(np.uint8)
+# For each byte of marks, the order of lanes that brings the marked ones to the front.
+_MARKED_FIRST = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.int32).ravel()
+_LANES = np.arange(GROUP, dtype=np.int32)
+
+
+@serial
+def _mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int, marks: Out) -> int:
+    n_left = 0
+    for first in range(start, stop, GROUP):
+        mark = 0
+        for lane in range(GROUP):
+            i = first + lane
+            if i < stop:
+                row = i if rows is None else np.int64(rows[unsigned(i)])
+                mark |= np.int64(goes_left[bins[unsigned(row)]]) << lane
+        marks[unsigned(first >> 3)] = mark
+        n_left += np.int64(_N_SET[unsigned(mark)])
+    return n_left
+
+
+@serial
+def _collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> None:
+    """Fill `out` with the rows whose mark is set, or with flip = 255, those whose mark is not."""
+    i, filled = start, 0
+    # Whole vectors are stored, and the lanes past the marked rows are overwritten next time.
+    while filled + GROUP <= len(out):
+        mark = np.int64(marks[unsigned(i >> 3)]) ^ flip
+        group = load_vector(_LANES, 0, GROUP) + i if rows is None else load_vector(rows, i, GROUP)
+        store_vector(out, filled, permute(group, load_vector(_MARKED_FIRST, mark * GROUP, GROUP)))
+        filled += np.int64(_N_SET[unsigned(mark)])
+        i += GROUP
+    while filled < len(out):
+        mark = (np.int64(marks[unsigned(i >> 3)]) ^ flip) >> (i & 7)
+        out[filled] = i if rows is None else rows[i]
+        filled += mark & 1
+        i += 1 if mark else GROUP - (i & 7)
+
+
+@serial
+def _place_block(rows: In | None, blocks: In, b: int, marks: In, n_left: In, out: Out) -> None:
+    start, stop = blocks[b], blocks[b + 1]
+    left = n_left[:b].sum()
+    right = n_left.sum() + start - left
+    _collect(rows, start, marks, 0, out[left : left + n_left[b]])
+    _collect(rows, start, marks, 255, out[right : right + stop - start - n_left[b]])
+
+
+@kernel
+def split_rows(
+    bins: In, goes_left: In, rows: In | None, blocks: In, marks: Out, n_left: Out, out: Out
+) -> None:
+    """Write to `out` the rows whose bin `goes_left`, then the others; None means all rows.
+
+    Block b owns its bytes of `marks`, `n_left[b]`, and the two ranges of `out` that the counts
+    give it. Rows are trusted.
+    """
+    for b in prange(len(n_left)):
+        n_left[b] = _mark_block(bins, goes_left, rows, blocks[b], blocks[b + 1], marks)
+    for b in prange(len(n_left)):
+        _place_block(rows, blocks, np.int64(b), marks, n_left, out)

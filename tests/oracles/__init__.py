@@ -1,0 +1,1 @@
+"""What gbjit is checked against: LightGBM itself, and plain NumPy."""
