@@ -9,15 +9,35 @@ from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
 BATCH = 256
 CATEGORY_LIMIT = 2.0**31
 
+FEATURE = np.dtype(
+    [
+        ("column", "i8"),  # of the table
+        ("first_edge", "i8"),  # edges ascend, and end in `window` infinities
+        ("grid_start", "i8"),
+        ("grid_stop", "i8"),
+        ("low", "f8"),  # a value's cell in the grid is (value - low) * scale, clipped
+        ("scale", "f8"),
+        ("window", "i8"),  # a power of two above the most edges in one cell
+        ("nan_bin", "i8"),
+        ("is_categorical", "i8"),
+    ]
+)
+
 
 @serial
-def _search(edges: In, values: In, places: Out) -> None:
-    """Find the first edge that is >= each value. There are 2**k edges, and the last is inf.
+def _search(
+    edges: In, grid: In, low: float, scale: float, window: int, values: In, places: Out
+) -> None:
+    """Find the first edge that is >= each value.
 
-    All values take each step together, with no branch, so the processor overlaps their loads.
+    A regular grid gives a place that is less than `window` edges short; binary search does the
+    rest. All values take each step together, with no branch, so that their loads overlap.
     """
-    places[:] = 0
-    step = len(edges) >> 1
+    top = float(len(grid) - 1)
+    for i in range(len(values)):
+        position = (values[i] - low) * scale
+        places[i] = grid[np.uint32(np.int32(min(position, top) if position > 0 else 0.0))]
+    step = window >> 1
     while step:
         probes = edges[step - 1 :]
         for i in range(len(values)):
@@ -33,6 +53,7 @@ def _encode_block(
     features: In,
     edges: In,
     edge_bins: In,
+    grids: In,
     values: Out,
     places: Out,
     first_row: int,
@@ -41,12 +62,16 @@ def _encode_block(
     for first in range(start, stop, BATCH):
         n = min(BATCH, stop - first)
         for f in range(len(features)):
-            source, lo, hi, nan_bin, is_categorical = features[f]
+            feature = features[f]
+            source, nan_bin, lo = feature["column"], feature["nan_bin"], feature["first_edge"]
             for i in range(n):
                 values[i] = table[unsigned(first + i), unsigned(source)]
-            _search(edges[lo:hi], values[:n], places[:n])
+            _search(
+                edges[lo:], grids[feature["grid_start"] : feature["grid_stop"]],
+                feature["low"], feature["scale"], feature["window"], values[:n], places,
+            )  # fmt: skip
             out = columns[f, first_row + first :]
-            if not is_categorical:
+            if not feature["is_categorical"]:
                 for i in range(n):
                     out[i] = places[i] if values[i] == values[i] else nan_bin
                 continue
@@ -65,6 +90,7 @@ def encode_table(
     features: In,
     edges: In,
     edge_bins: In,
+    grids: In,
     values: Out,
     places: Out,
     first_row: int,
@@ -73,16 +99,15 @@ def encode_table(
 ) -> None:
     """Write the bins of a table's rows to columns[:, first_row:].
 
-    Each line of `features` holds a column of `table`, the start and stop of its `edges`, the bin
-    of NaN and whether it is categorical. A numerical feature's edges are its upper bounds; a
-    categorical's are its categories, with their bins in `edge_bins`.
+    `features` holds a FEATURE for each line of `columns`. A numerical feature's edges are its
+    upper bounds; a categorical's are its categories, with their bins in `edge_bins`.
 
     Block b owns its rows, and BATCH `values[b]` and `places[b]`. `faults[b]` gets -1, or
     row * len(features) + feature for a value that cannot be a category.
     """
     for b in prange(len(blocks) - 1):
         faults[b] = _encode_block(
-            table, blocks[b], blocks[b + 1], features, edges, edge_bins,
+            table, blocks[b], blocks[b + 1], features, edges, edge_bins, grids,
             values[b], places[b], first_row, columns,
         )  # fmt: skip
 

@@ -90,6 +90,11 @@ def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, to:
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    prototype = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), args)
+
+
 @_compiled_as(load_vector, types.Array, types.Integer, types.IntegerLiteral)
 def _load_vector(array: Any, start: Any, width: Any) -> Any:
     vector = _VectorType(array.dtype, width.literal_value)
@@ -113,7 +118,10 @@ def _store_vector(array: Any, start: Any, vector: Any) -> Any:
 @_compiled_as(permute, _VectorType, _VectorType)
 def _permute(vector: Any, order: Any) -> Any:
     def emit(context: Any, builder: Any, lanes: Any, sources: Any) -> Any:
-        # LLVM recognises this chain as one shuffle where the processor has it (vpermd on AVX2).
+        # LLVM has no portable shuffle by a variable, and does not find this one by itself.
+        has_avx2 = "+avx2" in context.codegen().magic_tuple()[2].split(",")
+        if has_avx2 and lanes.type == sources.type == ir.VectorType(_INT32, 8):
+            return _call(builder, "llvm.x86.avx2.permd", lanes.type, lanes, sources)
         result = lanes
         for lane in map(_INT32, range(vector.width)):
             picked = builder.extract_element(lanes, builder.extract_element(sources, lane))
@@ -127,10 +135,16 @@ def _permute(vector: Any, order: Any) -> Any:
 def _prefetch(array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, value: Any, at: Any) -> Any:
         address = _address(context, builder, array, value, at, ir.IntType(8))
-        prototype = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
         read, keep_in_all_levels, data_cache = _INT32(0), _INT32(3), _INT32(1)
-        builder.call(function, [address, read, keep_in_all_levels, data_cache])
+        _call(
+            builder,
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            address,
+            read,
+            keep_in_all_levels,
+            data_cache,
+        )
         return context.get_dummy_value()
 
     return types.none, emit

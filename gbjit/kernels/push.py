@@ -49,6 +49,13 @@ def count_strided(table: In, blocks: In, missing: np.float32, tallies: Out) -> N
 
 
 @serial
+def _copy_line(columns: In | None, values: In, indices: Out, data: Out) -> None:
+    for j in range(len(values)):
+        indices[j] = j if columns is None else columns[j]
+        data[j] = values[j]
+
+
+@serial
 def _fill_line(
     columns: In | None,
     values: In,
@@ -73,8 +80,13 @@ def _fill_line(
 def _fill_dense_block(
     table: In, missing: np.float32, at: int, stop: int, ends: Out, indices: Out, data: Out
 ) -> None:
+    keeps_all = stop - at == table.size  # then a plain copy, which vectorises, does it
     for row in range(len(table)):
-        at = _fill_line(None, table[row], missing, at, stop, indices, data)
+        if keeps_all:
+            _copy_line(None, table[row], indices[at:], data[at:])
+            at += table.shape[1]
+        else:
+            at = _fill_line(None, table[row], missing, at, stop, indices, data)
         ends[row] = at
 
 
@@ -102,6 +114,12 @@ def _fill_sparse_block(
     indices: Out,
     data: Out,
 ) -> None:
+    first, last = indptr[0], indptr[len(ends)]
+    if stop - at == last - first:
+        _copy_line(columns[first:last], values[first:last], indices[at:], data[at:])
+        for row in range(len(ends)):
+            ends[row] = at + np.int64(indptr[row + 1] - first)
+        return
     for row in range(len(ends)):
         first, last = indptr[row], indptr[row + 1]
         at = _fill_line(columns[first:last], values[first:last], missing, at, stop, indices, data)

@@ -21,17 +21,24 @@ _LANES = np.arange(GROUP, dtype=np.int32)
 
 
 @serial
+def _mark_group(bins: In, goes_left: In, rows: In | None, first: int, n_lanes: int) -> int:
+    mark = 0
+    for lane in range(n_lanes):
+        row = first + lane if rows is None else np.int64(rows[unsigned(first + lane)])
+        mark |= np.int64(goes_left[bins[unsigned(row)]]) << lane
+    return mark
+
+
+@serial
 def _mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int, marks: Out) -> int:
     n_left = 0
-    for first in range(start, stop, GROUP):
-        mark = 0
-        for lane in range(GROUP):
-            i = first + lane
-            if i < stop:
-                row = i if rows is None else np.int64(rows[unsigned(i)])
-                mark |= np.int64(goes_left[bins[unsigned(row)]]) << lane
-        marks[unsigned(first >> 3)] = mark
+    for group in range(start // GROUP, stop // GROUP):
+        mark = _mark_group(bins, goes_left, rows, group * GROUP, GROUP)
+        marks[unsigned(group)] = mark
         n_left += np.int64(_N_SET[unsigned(mark)])
+    if (stop - start) % GROUP:
+        marks[stop // GROUP] = _mark_group(bins, goes_left, rows, stop - stop % GROUP, stop % GROUP)
+        n_left += np.int64(_N_SET[marks[stop // GROUP]])
     return n_left
 
 

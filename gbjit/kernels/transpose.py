@@ -2,6 +2,10 @@
 
 A segment is a row of the source and becomes an index of the result, or the reverse. Given a
 `missing` value, the same passes are Push for column-major input. Indices are trusted.
+
+Scattering to very many columns at once misses the cache on every write. So with a `shift`, the
+passes scatter to buckets of 2**shift columns, and keep the column's low bits under each row
+number. `unpack_buckets` then sorts out one bucket at a time, in cache.
 """
 
 import numpy as np
@@ -16,20 +20,22 @@ AHEAD = 16
 
 
 @serial
-def _count_block(indices: In, values: In, missing: np.float32 | None, counts: Out) -> None:
+def _count_block(
+    indices: In, values: In, missing: np.float32 | None, shift: int, counts: Out
+) -> None:
     for k in range(len(indices)):
         if missing is None or is_entry(np.float32(values[k]), missing):
-            counts[unsigned(indices[k])] += 1
+            counts[unsigned(np.int64(indices[k]) >> shift)] += 1
 
 
 @kernel
 def count_indices(
-    indices: In, values: In, bounds: In, missing: np.float32 | None, counts: Out
+    indices: In, values: In, bounds: In, missing: np.float32 | None, shift: int, counts: Out
 ) -> None:
-    """First pass: counts[b, j] is how often j occurs in entries bounds[b]:bounds[b + 1]."""
+    """First pass: counts[b, j] is how many of entries bounds[b]:bounds[b + 1] go to bucket j."""
     for b in prange(len(bounds) - 1):
         start, stop = bounds[b], bounds[b + 1]
-        _count_block(indices[start:stop], values[start:stop], missing, counts[b])
+        _count_block(indices[start:stop], values[start:stop], missing, shift, counts[b])
 
 
 @kernel
@@ -46,24 +52,25 @@ def _scatter_block(
     indices: In,
     values: In,
     missing: np.float32 | None,
+    shift: int,
     first_segment: int,
     cursors: Out,
     new_indices: Out,
     new_data: Out,
 ) -> None:
-    last = np.int64(indptr[-1]) - 1
+    last, low_bits = np.int64(indptr[-1]) - 1, (1 << shift) - 1
     for segment in range(len(indptr) - 1):
         for k in range(np.int64(indptr[segment]), np.int64(indptr[segment + 1])):
             # There are far more output streams than the hardware's prefetcher can follow.
-            soon = cursors[unsigned(indices[unsigned(min(k + AHEAD, last))])]
+            soon = cursors[unsigned(np.int64(indices[unsigned(min(k + AHEAD, last))]) >> shift)]
             prefetch(new_indices, soon)
             prefetch(new_data, soon)
             value = np.float32(values[unsigned(k)])
             if missing is None or is_entry(value, missing):
-                index = unsigned(indices[unsigned(k)])
-                at = cursors[index]
-                cursors[index] = at + 1
-                new_indices[unsigned(at)] = first_segment + segment
+                index = np.int64(indices[unsigned(k)])
+                at = cursors[unsigned(index >> shift)]
+                cursors[unsigned(index >> shift)] = at + 1
+                new_indices[unsigned(at)] = (first_segment + segment) << shift | index & low_bits
                 new_data[unsigned(at)] = value
 
 
@@ -74,6 +81,7 @@ def scatter_entries(
     values: In,
     blocks: In,
     missing: np.float32 | None,
+    shift: int,
     base: int,
     cursors: Out,
     new_indices: Out,
@@ -82,6 +90,58 @@ def scatter_entries(
     """Second pass: block b writes `base` + segment and the value at its own cursors."""
     for b in prange(len(blocks) - 1):
         _scatter_block(
-            indptr[blocks[b] : blocks[b + 1] + 1], indices, values, missing,
+            indptr[blocks[b] : blocks[b + 1] + 1], indices, values, missing, shift,
             base + blocks[b], cursors[b], new_indices, new_data,
+        )  # fmt: skip
+
+
+@serial
+def _unpack_block(
+    bucket_ptr: In,
+    shift: int,
+    spare_indices: Out,
+    spare_data: Out,
+    ends: Out,
+    indices: Out,
+    data: Out,
+) -> None:
+    low_bits = (1 << shift) - 1
+    for bucket in range(len(bucket_ptr) - 1):
+        start, n_entries = bucket_ptr[bucket], bucket_ptr[bucket + 1] - bucket_ptr[bucket]
+        cursors = ends[bucket << shift : (bucket + 1) << shift]
+        cursors[:] = 0
+        for k in range(n_entries):
+            spare_indices[k], spare_data[k] = (
+                indices[unsigned(start + k)],
+                data[unsigned(start + k)],
+            )
+            cursors[unsigned(spare_indices[k] & low_bits)] += 1
+        for j in range(len(cursors)):
+            cursors[j], start = start, start + cursors[j]
+        for k in range(n_entries):
+            column = unsigned(spare_indices[k] & low_bits)
+            at = cursors[column]
+            cursors[column] = at + 1
+            indices[unsigned(at)], data[unsigned(at)] = spare_indices[k] >> shift, spare_data[k]
+
+
+@kernel
+def unpack_buckets(
+    bucket_ptr: In,
+    blocks: In,
+    shift: int,
+    spare_indices: Out,
+    spare_data: Out,
+    ends: Out,
+    indices: Out,
+    data: Out,
+) -> None:
+    """Order each bucket by column, stably and in place, and write where each column ends.
+
+    Block b owns its buckets, and a line of each spare array, as long as the largest bucket.
+    """
+    for b in prange(len(blocks) - 1):
+        _unpack_block(
+            bucket_ptr[blocks[b] : blocks[b + 1] + 1], shift, spare_indices[b], spare_data[b],
+            ends[blocks[b] << shift :], indices, data,
         )  # fmt: skip

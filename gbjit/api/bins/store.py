@@ -20,8 +20,11 @@ from gbjit.api.inputs.dense import DenseBatch
 from gbjit.kernels import encoding, histogram
 from gbjit.kernels.threads import even_blocks, threads_for
 
+MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
 TILE_LANES = 16
 COLUMN_LANES = 4
+# Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
+CHUNK_VALUES = 1 << 15
 # Spare bins between lanes, so that equal bins of neighbours do not compete for one cache set.
 LANE_PADDING = 4
 
@@ -33,7 +36,7 @@ def next_power_of_two(n: int) -> int:
 class DenseStore:
     """The features whose bins have one integer type."""
 
-    def __init__(self, features: Array, columns: Array, bin_offsets: Array, n_threads: int) -> None:
+    def __init__(self, features: Array, columns: Array, spans: Array, n_threads: int) -> None:
         self.features, self.columns = features, columns
         n_features, n_rows = columns.shape
         n_tiles = math.ceil(n_features / TILE_LANES)
@@ -49,46 +52,50 @@ class DenseStore:
 
         position = np.arange(n_features)
         tile, lane = np.divmod(position, per_tile)
-        first_bins, n_bins = bin_offsets[features], np.diff(bin_offsets)[features]
-        self._in_columns = np.column_stack([position * n_rows, first_bins, n_bins])
-        self._in_tiles = np.column_stack([tile * self._tiles[0].size + lane, first_bins, n_bins])
-        self._lane_bins = max(256, next_power_of_two(int(n_bins.max()))) + LANE_PADDING
+        self._in_columns = np.column_stack([spans, position * n_rows])
+        self._in_tiles = np.column_stack([spans, tile * self._tiles[0].size + lane])
+        most_bins = int(spans[:, histogram.N_BINS].max())
+        self._lane_bins = max(256, next_power_of_two(most_bins)) + LANE_PADDING
 
     @property
     def nbytes(self) -> int:
         return self.columns.nbytes + (self._tiles.nbytes if len(self.features) > 1 else 0)
 
-    def add_rows(
+    def build_histograms(
         self,
-        rows: Array | slice,
-        packed: Array,
+        stats: tuple[Array, ...],
+        rows: Array | None,
         wanted: Array | None,
-        total: Array,
+        given_total: Array,
         hist: Array,
         n_threads: int,
     ) -> Array | None:
-        """Add packed statistics to the bins of the `wanted` features, a mask over all features.
+        """Write the bins of this store's `wanted` features, a mask over all the features.
 
-        Returns `total` plus those rows, or None if none of these features is wanted.
+        Returns the sums of the rows, or None if it has no such feature.
         """
-        n_rows, width = packed.shape
-        if isinstance(rows, slice):
-            layout = self.columns.ravel()[rows.start :], self.columns.shape[1], 0, COLUMN_LANES
-            features, listed = self._in_columns, None
+        if rows is None:
+            features, n_rows = self._in_columns, self.columns.shape[1]
+            layout = self.columns.ravel(), n_rows, 0, COLUMN_LANES
         else:
+            features, n_rows = self._in_tiles, len(rows)
             layout = self._tiles.ravel(), self._tiles.shape[2], 1, TILE_LANES
-            features, listed = self._in_tiles, rows
         if wanted is not None:
             features = features[wanted[self.features]]
             if not len(features):
                 return None
-        n_threads = threads_for(n_rows * len(features), min(n_threads, len(features)))
-        totals = np.empty((n_threads, width), total.dtype)
-        totals[:] = total
-        scratch = aligned_empty((n_threads, layout[-1] * self._lane_bins * width), total.dtype)
-        histogram.add_rows(
+        work = (n_rows + self._lane_bins) * len(features)
+        n_threads, width = threads_for(work, min(n_threads, len(features))), hist.shape[1]
+        n_packed = min(CHUNK_VALUES, MAX_WIDTH * (n_rows + 1))  # whole cache lines, at least one
+        n_scratch = layout[-1] * self._lane_bins * width
+        buffers, scratch = (
+            aligned_empty((n_threads, n), hist.dtype) for n in (n_packed, n_scratch)
+        )
+        totals = np.empty((n_threads, width), hist.dtype)
+        histogram.build_histograms(
             *layout, self._lane_bins, features, even_blocks(len(features), n_threads),
-            listed, packed.ravel(), width, totals, scratch, hist.ravel(), n_threads=n_threads,
+            stats, rows, n_rows, width, given_total, totals, buffers, scratch, hist.ravel(),
+            n_threads=n_threads,
         )  # fmt: skip
         return totals[0]
 
@@ -109,9 +116,8 @@ class BinnedTable:
         self.bin_offsets = np.append(0, n_bins.cumsum())
         self.usable = np.flatnonzero(n_bins)
         most_frequent = np.array([mapper.most_freq_bin for mapper in mappers], np.int64)
-        self.derived_bins = np.column_stack([self.bin_offsets[:-1], n_bins, most_frequent])[
-            self.usable
-        ]
+        # The first three columns of the histogram kernels' table of features.
+        self.spans = np.column_stack([self.bin_offsets[:-1], n_bins, most_frequent])
 
         by_dtype: dict[np.dtype[Any], list[int]] = {}
         for j in self.usable.tolist():
@@ -121,7 +127,9 @@ class BinnedTable:
         for dtype, features in by_dtype.items():
             columns = np.empty((len(features), n_rows), dtype)
             fill(features, columns)
-            self.stores.append(DenseStore(np.array(features), columns, self.bin_offsets, n_threads))
+            self.stores.append(
+                DenseStore(np.array(features), columns, self.spans[features], n_threads)
+            )
             self._columns.update(zip(features, columns, strict=True))
 
     def column(self, feature: int) -> Array:

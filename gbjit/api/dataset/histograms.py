@@ -1,19 +1,15 @@
 """ConstructHistograms and FixHistogram: the checks, the buffers and the order of kernel calls."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.store import BinnedTable, next_power_of_two
+from gbjit.api.bins.store import MAX_WIDTH, BinnedTable, next_power_of_two
 from gbjit.api.dataset.statistics import as_columns, as_totals, check_exact, refuse_not_finite
 from gbjit.api.inputs.arrays import Array, aligned_empty
 from gbjit.kernels import histogram
 from gbjit.kernels.threads import even_blocks, threads_for
-
-# Statistics summed at once: a cache line per bin. More take several rounds.
-MAX_WIDTH = 8
-# Values packed at a time: they stay in the last-level cache, whatever the number of rows.
-CHUNK_VALUES = 1 << 18
 
 
 def construct(
@@ -46,16 +42,18 @@ def construct(
 
     parts = []
     for first in range(0, n_sums, MAX_WIDTH):
-        group, n_used = columns[first : first + MAX_WIDTH], min(MAX_WIDTH, n_sums - first)
-        hist = aligned_empty((table.bin_offsets[-1], next_power_of_two(n_used)), dtype)
-        hist[:] = 0
-        total = _add_all_rows(table, group, rows, wanted, hist, n_threads)
-        if not np.isfinite(total).all():
-            k = first + int(np.isfinite(total).argmin())
-            refuse_not_finite(k, columns[k], rows)
-        if totals is not None:
-            total[:n_used] = totals[first : first + n_used]
-        _derive_most_frequent(table, hist, total, wanted, n_threads)
+        span = slice(first, first + MAX_WIDTH)
+        group = columns[span] or [np.broadcast_to(dtype.type(1), table.n_rows)]  # only the count
+        n_used = min(MAX_WIDTH, n_sums - first)
+        hist = aligned_empty((int(table.bin_offsets[-1]), next_power_of_two(n_used)), dtype)
+        if wanted is not None:
+            hist[:] = 0
+        given = np.empty(0, dtype) if totals is None else np.resize(totals[span], hist.shape[1])
+        for store in table.stores:
+            sums = store.build_histograms(tuple(group), rows, wanted, given, hist, n_threads)
+            if sums is not None and not all(map(math.isfinite, sums.tolist())):
+                k = first + int(np.isfinite(sums).argmin())
+                refuse_not_finite(k, columns[k], rows)
         parts.append(hist[:, :n_used])
     if out is None and len(parts) == 1:
         return np.ascontiguousarray(parts[0])
@@ -67,56 +65,13 @@ def fix(table: BinnedTable, hist: Array, totals: Any, wanted: Array | None, n_th
     if hist.dtype not in (np.float64, np.int64):
         raise TypeError(f"hist must be float64 or int64, not {hist.dtype}")
     totals = as_totals(totals, hist.shape[1], hist.dtype)
-    for k in range(hist.shape[1]):
-        column = hist[:, k : k + 1].copy()
-        _derive_most_frequent(table, column, totals[k : k + 1], wanted, n_threads)
-        hist[:, k : k + 1] = column
-
-
-def _add_all_rows(
-    table: BinnedTable,
-    columns: list[Array],
-    rows: Array | None,
-    wanted: Array | None,
-    hist: Array,
-    n_threads: int,
-) -> Array:
-    """Add `columns`, then ones, to `hist`. Returns their sums, taken in row order."""
-    n_rows, width = table.n_rows if rows is None else len(rows), hist.shape[1]
-    step = CHUNK_VALUES // width
-    buffer = aligned_empty((min(step, n_rows), width), hist.dtype)
-    total = np.zeros(width, hist.dtype)
-    for start in range(0, n_rows, step):
-        span, packed = slice(start, start + step), buffer[: n_rows - start]
-        if not columns:
-            packed[:] = 1
-        elif rows is None:
-            _pack([column[span] for column in columns], None, packed, n_threads)
-        else:
-            _pack(columns, rows[span], packed, n_threads)
-        before = total
-        for store in table.stores:
-            chunk = span if rows is None else rows[span]
-            after = store.add_rows(chunk, packed, wanted, before, hist, n_threads)
-            total = total if after is None else after
-    return total
-
-
-def _pack(columns: list[Array], rows: Array | None, packed: Array, n_threads: int) -> None:
-    n_threads = threads_for(packed.size * (1 if rows is None else 4), n_threads)
-    blocks = even_blocks(len(packed), n_threads)
-    histogram.pack_stats(
-        tuple(columns), rows, blocks, packed.shape[1], packed.ravel(), n_threads=n_threads
-    )
-
-
-def _derive_most_frequent(
-    table: BinnedTable, hist: Array, total: Array, wanted: Array | None, n_threads: int
-) -> None:
-    features = table.derived_bins if wanted is None else table.derived_bins[wanted[table.usable]]
+    features = table.spans[table.usable if wanted is None else table.usable[wanted[table.usable]]]
     n_threads = threads_for(len(hist), n_threads)
     blocks = even_blocks(len(features), n_threads)
-    histogram.fix_bins(features, blocks, total, hist.shape[1], hist.ravel(), n_threads=n_threads)
+    columns = hist.T.copy()  # one at a time, so that one variant serves any layout and any K
+    for k, column in enumerate(columns):
+        histogram.fix_histograms(features, blocks, totals[k:], 1, column, n_threads=n_threads)
+    hist[:] = columns.T
 
 
 def _check_histogram(name: str, hist: Any, table: BinnedTable) -> None:

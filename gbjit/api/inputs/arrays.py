@@ -1,5 +1,6 @@
 """Turning array-likes into NumPy arrays that kernels can read, and protecting our own."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -23,7 +24,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """`np.empty` on a cache line, so that no vector or tile row straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % _CACHE_LINE)
+    return np.ndarray(
+        shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % _CACHE_LINE
+    )
 
 
 def as_numbers(name: str, value: Any) -> Array:

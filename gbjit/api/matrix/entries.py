@@ -6,11 +6,8 @@ from typing import Self
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array
-from gbjit.kernels import merge, sorting, transpose
+from gbjit.kernels import merge, sorting
 from gbjit.kernels.threads import balanced_blocks, threads_for
-
-# Each block of a transpose has a cursor per column; this keeps them to a twelfth of the result.
-ENTRIES_PER_CURSOR = 12
 
 
 @dataclass(frozen=True)
@@ -62,36 +59,6 @@ def _grown(buffer: Array, n_used: int, n_more: int) -> Array:
     larger = np.empty(max(n_used + n_more, 2 * n_used), buffer.dtype)
     larger[:n_used] = buffer[:n_used]
     return larger
-
-
-def append_transposed(
-    target: Entries,
-    source: tuple[Array, Array, Array],
-    width: int,
-    n_threads: int,
-    *,
-    base: int = 0,
-    missing: np.float32 | None = None,
-) -> Entries:
-    """`target` plus one segment for each of the `width` indices of (indptr, indices, values)."""
-    indptr, indices, values = source
-    affordable = len(indices) // max(1, width * ENTRIES_PER_CURSOR)
-    n_threads = threads_for(4 * len(indices), min(n_threads, affordable))
-    blocks = balanced_blocks(indptr, n_threads)
-
-    widened = target.reserve(width, 0)
-    ends = widened.indptr[target.n_segments + 1 :]
-    cursors = ends[None] if n_threads == 1 else np.empty((n_threads, width), np.int64)
-    cursors[:] = 0
-    bounds = indptr[blocks].astype(np.int64)
-    transpose.count_indices(indices, values, bounds, missing, cursors, n_threads=n_threads)
-    result = widened.reserve(0, int(cursors.sum()))
-    transpose.counts_to_cursors(cursors, target.nnz)
-    transpose.scatter_entries(
-        *source, blocks, missing, base, cursors, result.indices, result.data, n_threads=n_threads
-    )
-    ends[:] = cursors[-1]  # the last block stops where each segment ends
-    return result
 
 
 def merge_segments(first: Entries, second: Entries, n_threads: int) -> Entries:

@@ -21,12 +21,12 @@ from gbjit.api.inputs.sparse import SparseBatch, check_compressed
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix.entries import (
     Entries,
-    append_transposed,
     indices_are_sorted,
     merge_segments,
     sort_segments,
 )
 from gbjit.api.matrix.push import as_missing, push_dense, push_sparse
+from gbjit.api.matrix.transposing import append_transposed
 
 if TYPE_CHECKING:
     import scipy.sparse

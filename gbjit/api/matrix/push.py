@@ -9,7 +9,8 @@ from gbjit.api.inputs.arrays import Array, as_floats
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.api.matrix.entries import Entries, append_transposed
+from gbjit.api.matrix.entries import Entries
+from gbjit.api.matrix.transposing import append_transposed
 from gbjit.kernels import push
 from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
 

@@ -1,0 +1,70 @@
+"""GetTranspose: choosing between one scatter and two, within a small budget of memory."""
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.matrix.entries import Entries
+from gbjit.kernels import transpose
+from gbjit.kernels.threads import balanced_blocks, threads_for
+
+Source = tuple[Array, Array, Array]  # indptr, indices, values
+
+MAX_DIRECT = 8192  # columns whose cache lines, two for each, can all stay near the core
+BUCKET_BITS = 9  # wider pages go through about 2**9 buckets
+WORKSPACE_SHARE = 1 / 12  # of the result's size, for cursors or for copies of buckets
+
+
+def append_transposed(
+    target: Entries,
+    source: Source,
+    width: int,
+    n_threads: int,
+    *,
+    base: int = 0,
+    missing: np.float32 | None = None,
+) -> Entries:
+    """`target` plus one segment for each of the `width` indices of `source`."""
+    indptr, indices, _ = source
+    n_threads = threads_for(4 * len(indices), n_threads)
+    budget = int(len(indices) * WORKSPACE_SHARE)
+    widened = target.reserve(width, 0)
+    ends = widened.indptr[target.n_segments + 1 :]
+
+    spare_bits = 31 - (base + len(indptr)).bit_length()
+    shift = max(0, min(width.bit_length() - BUCKET_BITS, spare_bits)) if width > MAX_DIRECT else 0
+    if shift:
+        cursors = np.empty((n_threads, ((width - 1) >> shift) + 1), np.int64)
+        _count(source, missing, shift, cursors)
+        largest = int(cursors.sum(axis=0).max())
+        # A bucket too large to copy means a few hot columns, and those stay in cache anyway.
+        shift = shift if largest <= budget else 0
+    if not shift:
+        n_blocks = min(n_threads, budget // max(1, width))
+        cursors = np.empty((n_blocks, width), np.int64) if n_blocks > 1 else ends[None]
+        _count(source, missing, 0, cursors)
+
+    result = widened.reserve(0, int(cursors.sum()))
+    transpose.counts_to_cursors(cursors, target.nnz)
+    transpose.scatter_entries(
+        *source, balanced_blocks(indptr, len(cursors)), missing, shift, base, cursors,
+        result.indices, result.data, n_threads=len(cursors),
+    )  # fmt: skip
+    # The last block's cursors have stopped where each column, or bucket, ends.
+    if shift:
+        n_blocks = min(n_threads, max(1, budget // max(1, largest)))
+        bucket_ptr = np.append(target.nnz, cursors[-1])
+        spare = (np.empty((n_blocks, largest), dtype) for dtype in (np.int32, np.float32))
+        transpose.unpack_buckets(
+            bucket_ptr, balanced_blocks(bucket_ptr, n_blocks), shift, *spare, ends,
+            result.indices, result.data, n_threads=n_blocks,
+        )  # fmt: skip
+    else:
+        ends[:] = cursors[-1]
+    return result
+
+
+def _count(source: Source, missing: np.float32 | None, shift: int, counts: Array) -> None:
+    indptr, indices, values = source
+    bounds = indptr[balanced_blocks(indptr, len(counts))].astype(np.int64)
+    counts[:] = 0
+    transpose.count_indices(indices, values, bounds, missing, shift, counts, n_threads=len(counts))
