@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-MIN_ROUNDS, MAX_ROUNDS, ENOUGH_SECONDS = 5, 101, 3.0
+MIN_ROUNDS, MAX_ROUNDS, ENOUGH_SECONDS = 5, 101, 1.5
 
 
 @dataclass
@@ -19,18 +19,24 @@ class Contest:
 
 
 def run(contest: Contest) -> tuple[float, str, float]:
-    """Our median time, the fastest peer, and its median time."""
-    contestants = {"gbjit": contest.ours, **contest.peers}
-    times: dict[str, list[float]] = {name: [] for name in contestants}
+    """Our median time, the peer that comes closest, and its median time.
+
+    Each peer meets us alone, so that both sides find the caches as the other left them.
+    """
+    duels = [(name, *_duel(contest, peer)) for name, peer in contest.peers.items()]
+    name, ours, theirs = min(duels, key=lambda duel: duel[2] / duel[1])
+    return ours, name, theirs
+
+
+def _duel(contest: Contest, peer: Callable[[], object]) -> list[float]:
+    times: tuple[list[float], ...] = [], []
     for n_rounds in range(MAX_ROUNDS + 1):
         contest.prepare()
-        for name, call in contestants.items():
+        for call, taken in zip((contest.ours, peer), times, strict=True):
             start = time.perf_counter()
             result = call()
-            times[name].append(time.perf_counter() - start)
+            taken.append(time.perf_counter() - start)
             del result  # freeing it is not part of the call
-        if n_rounds >= MIN_ROUNDS and sum(sum(t[1:]) for t in times.values()) > ENOUGH_SECONDS:
+        if n_rounds >= MIN_ROUNDS and sum(sum(t[1:]) for t in times) > ENOUGH_SECONDS:
             break
-    medians = {name: statistics.median(t[1:]) for name, t in times.items()}  # the first warms up
-    fastest = min(contest.peers, key=medians.__getitem__)
-    return medians["gbjit"], fastest, medians[fastest]
+    return [statistics.median(t[1:]) for t in times]  # the first round warms up

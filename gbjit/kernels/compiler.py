@@ -28,6 +28,8 @@ Const = Annotated[int, "const"]
 
 # Subscripts are cast to this in hot loops: a signed one pays for negative indexing.
 unsigned = np.uint64
+# Arithmetic stays in this type: mixed with an unsigned number, a signed one can become a float.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

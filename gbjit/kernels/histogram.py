@@ -1,21 +1,23 @@
 """LightGBM's ConstructHistograms and FixHistogram.
 
 Threads share out features, never rows, so each bin is summed in row order on any thread count,
-and nothing is merged. A thread takes the rows a chunk at a time. It packs each row's statistics
-into a vector, then sweeps the chunk once for each group of neighbouring features, adding the
-vector to one bin of each with a single instruction.
+and nothing is merged. Each row's statistics are first packed into a vector. A thread then sweeps
+the rows once for each group of neighbouring features, adding the vector to one bin of each with
+a single instruction.
+
+Packing scattered rows misses the cache, so the threads do it together, once. All rows are cheap
+to pack, so each thread does that for itself, in chunks that stay in its own cache.
 
 Histograms are flat here: bin b is hist[b * width : (b + 1) * width].
 """
 
-import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import Columns, Const, In, Out, kernel, serial, unsigned
-from gbjit.kernels.intrinsics import Vector, load_vector, prefetch, store_vector
+from gbjit.kernels.compiler import Columns, Const, In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.intrinsics import Vector, load_vector, prefetch, store_vector, widen
 
 # Rows between a prefetch and its use: enough work to cover a miss to main memory.
-AHEAD = 24
+AHEAD = 32
 
 # The columns of a `features` table, which has a line for each feature to work on.
 FIRST_BIN, N_BINS, MOST_FREQUENT, FIRST_CELL = range(4)
@@ -30,6 +32,12 @@ def _pack(stats: Columns, rows: In | None, start: int, width: Const, packed: Out
             packed[unsigned(i * width + k)] = stats[k][row]
         for k in range(len(stats), width):
             packed[unsigned(i * width + k)] = 1
+
+
+@serial
+def _pack_share(stats: Columns, rows: In, b: int, n_blocks: int, width: Const, packed: Out) -> None:
+    start, stop = len(rows) * b // n_blocks, len(rows) * (b + 1) // n_blocks
+    _pack(stats, rows, start, width, packed[start * width : stop * width])
 
 
 @serial
@@ -53,13 +61,13 @@ def _sweep(
         row = start + i
         if rows is not None:
             if tiled:
-                prefetch(cells, np.int64(rows[unsigned(min(row + AHEAD, len(rows) - 1))]) * stride)
-            row = np.int64(rows[unsigned(row)])
-        values = load_vector(packed, i * width, width)
+                prefetch(cells, signed(rows[unsigned(min(row + AHEAD, len(rows) - 1))]) * stride)
+            row = signed(rows[unsigned(row)])
+        values = widen(load_vector(packed, i * width, width), scratch)
         total = total + values
         for lane in range(n_lanes):
             if mask & (1 << lane):  # always predicted, and cheaper than a variant for each mask
-                cell = np.int64(cells[unsigned(row * row_step + lane * lane_step)])
+                cell = signed(cells[unsigned(row * row_step + lane * lane_step)])
                 at = (lane * lane_bins + cell) * width
                 store_vector(scratch, at, load_vector(scratch, at, width) + values)
     return total
@@ -101,12 +109,11 @@ def _build_block(
     hist: Out,
 ) -> None:
     lane_step, chunk = 1 if tiled else stride, len(buffer) // width
-    for f in range(len(features)):
-        hist[features[f, FIRST_BIN] * width :][: features[f, N_BINS] * width] = 0
     total[:] = 0
-    for start in range(0, n_rows, chunk):
+    for start in range(0, max(1, n_rows), chunk):
         packed = buffer[: (n_rows - start) * width]
-        _pack(stats, rows, start, width, packed)
+        if rows is None:
+            _pack(stats, None, start, width, packed)
         before = load_vector(total, 0, width)
         first = 0
         while first < len(features):
@@ -117,7 +124,10 @@ def _build_block(
             ):
                 first_bin, n_bins, _, first_cell = features[stop]
                 lane = (first_cell - origin) // lane_step
-                _copy_bins(hist, first_bin, n_bins, width, scratch, lane * lane_bins)
+                if start:
+                    _copy_bins(hist, first_bin, n_bins, width, scratch, lane * lane_bins)
+                else:
+                    scratch[lane * lane_bins * width :][: n_bins * width] = 0
                 mask |= 1 << lane
                 stop += 1
             after = _sweep(
@@ -161,13 +171,19 @@ def build_histograms(
     way round. One sweep serves up to `n_lanes` adjacent features of at most `lane_bins` bins.
     Most frequent bins are derived from `given_total`, or if that is empty, from the rows' sums.
 
-    Block b owns its features' bins, `totals[b]`, which gets those sums, `buffers[b]`, which holds
-    a chunk of packed rows, and `scratch[b]`. Rows and cells are trusted.
+    Block b owns its features' bins, `scratch[b]`, and `totals[b]`, which gets those sums.
+    `buffers` is one line with room to pack all of `rows`, or without `rows`, a line for each block.
+    Rows and cells are trusted.
     """
-    for b in prange(len(blocks) - 1):
+    n_blocks = len(blocks) - 1
+    if rows is not None:
+        for b in prange(n_blocks):
+            _pack_share(stats, rows, signed(b), n_blocks, width, buffers[0])
+    for b in prange(n_blocks):
         _build_block(
             cells, stride, tiled, n_lanes, lane_bins, features[blocks[b] : blocks[b + 1]],
-            stats, rows, n_rows, width, given_total, totals[b], buffers[b], scratch[b], hist,
+            stats, rows, n_rows, width, given_total,
+            totals[b], buffers[signed(b) % len(buffers)], scratch[b], hist,
         )  # fmt: skip
 
 

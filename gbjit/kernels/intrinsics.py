@@ -42,6 +42,11 @@ def permute(vector: Vector, order: Vector) -> Vector:
     return vector[order]
 
 
+def widen(vector: Vector, like: NDArray[Any]) -> Vector:
+    """The lanes in the dtype of `like`, which is as wide or wider, and float if they are."""
+    return vector.astype(like.dtype)
+
+
 def prefetch(array: NDArray[Any], index: Any) -> None:
     """Start loading the cache line of array[index]. Any index is harmless."""
 
@@ -131,20 +136,28 @@ def _permute(vector: Any, order: Any) -> Any:
     return vector, emit
 
 
+@_compiled_as(widen, _VectorType, types.Array)
+def _widen(vector: Any, like: Any) -> Any:
+    wide = _VectorType(like.dtype, vector.width)
+
+    def emit(context: Any, builder: Any, lanes: Any, _: Any) -> Any:
+        if vector.dtype.bitwidth == wide.dtype.bitwidth:
+            return lanes
+        if isinstance(vector.dtype, types.Float):
+            return builder.fpext(lanes, context.get_value_type(wide))
+        extend = builder.sext if vector.dtype.signed else builder.zext
+        return extend(lanes, context.get_value_type(wide))
+
+    return wide, emit
+
+
 @_compiled_as(prefetch, types.Array, types.Integer)
 def _prefetch(array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, value: Any, at: Any) -> Any:
         address = _address(context, builder, array, value, at, ir.IntType(8))
         read, keep_in_all_levels, data_cache = _INT32(0), _INT32(3), _INT32(1)
-        _call(
-            builder,
-            "llvm.prefetch.p0",
-            ir.VoidType(),
-            address,
-            read,
-            keep_in_all_levels,
-            data_cache,
-        )
+        hints = read, keep_in_all_levels, data_cache
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
         return context.get_dummy_value()
 
     return types.none, emit

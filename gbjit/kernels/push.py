@@ -7,7 +7,7 @@ owns the entries offsets[b]:offsets[b + 1] and its own rows of `ends`, so nothin
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 
 
 @serial
@@ -118,7 +118,7 @@ def _fill_sparse_block(
     if stop - at == last - first:
         _copy_line(columns[first:last], values[first:last], indices[at:], data[at:])
         for row in range(len(ends)):
-            ends[row] = at + np.int64(indptr[row + 1] - first)
+            ends[row] = at + signed(indptr[row + 1] - first)
         return
     for row in range(len(ends)):
         first, last = indptr[row], indptr[row + 1]

@@ -1,8 +1,7 @@
 """LightGBM's row sampler, which must be matched draw for draw to get its bins."""
 
-import numpy as np
 
-from gbjit.kernels.compiler import Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import Out, kernel, serial, signed, unsigned
 
 
 @serial
@@ -30,7 +29,7 @@ def pick_by_drawing(n_items: int, state: int, taken: Out, picked: Out) -> None:
         newest = n_items - len(picked) + i
         state = _advance(state)
         item = (state & 0x7FFFFFFF) % (newest + 1)
-        if np.int64(taken[item >> 3]) >> (item & 7) & 1:
+        if signed(taken[item >> 3]) >> (item & 7) & 1:
             item = newest
         taken[item >> 3] |= 1 << (item & 7)
         picked[i] = item

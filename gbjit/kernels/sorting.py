@@ -3,10 +3,9 @@
 Indices and values are both handled as int32 bit patterns, so one kernel sorts by either.
 """
 
-import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 
 SHORT = 48  # up to this length, insertion beats four radix passes
 N_DIGITS = 256
@@ -18,7 +17,7 @@ def _rank(bits: int) -> int:
 
     It also keeps the order of indices, which are never negative.
     """
-    magnitude = np.int64(bits) & 0x7FFFFFFF
+    magnitude = signed(bits) & 0x7FFFFFFF
     return (1 << 31) + (-magnitude if bits < 0 else magnitude)
 
 

@@ -8,7 +8,7 @@ result      2  8  9 11 14 | 3  5 12       second pass: each block knows where to
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 from gbjit.kernels.intrinsics import load_vector, permute, store_vector
 
 GROUP = 8  # rows per byte of marks, and per vector; blocks start on multiples of it
@@ -24,8 +24,8 @@ _LANES = np.arange(GROUP, dtype=np.int32)
 def _mark_group(bins: In, goes_left: In, rows: In | None, first: int, n_lanes: int) -> int:
     mark = 0
     for lane in range(n_lanes):
-        row = first + lane if rows is None else np.int64(rows[unsigned(first + lane)])
-        mark |= np.int64(goes_left[bins[unsigned(row)]]) << lane
+        row = first + lane if rows is None else signed(rows[unsigned(first + lane)])
+        mark |= signed(goes_left[bins[unsigned(row)]]) << lane
     return mark
 
 
@@ -35,10 +35,10 @@ def _mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int,
     for group in range(start // GROUP, stop // GROUP):
         mark = _mark_group(bins, goes_left, rows, group * GROUP, GROUP)
         marks[unsigned(group)] = mark
-        n_left += np.int64(_N_SET[unsigned(mark)])
+        n_left += signed(_N_SET[unsigned(mark)])
     if (stop - start) % GROUP:
         marks[stop // GROUP] = _mark_group(bins, goes_left, rows, stop - stop % GROUP, stop % GROUP)
-        n_left += np.int64(_N_SET[marks[stop // GROUP]])
+        n_left += signed(_N_SET[marks[stop // GROUP]])
     return n_left
 
 
@@ -48,13 +48,13 @@ def _collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> Non
     i, filled = start, 0
     # Whole vectors are stored, and the lanes past the marked rows are overwritten next time.
     while filled + GROUP <= len(out):
-        mark = np.int64(marks[unsigned(i >> 3)]) ^ flip
+        mark = signed(marks[unsigned(i >> 3)]) ^ flip
         group = load_vector(_LANES, 0, GROUP) + i if rows is None else load_vector(rows, i, GROUP)
         store_vector(out, filled, permute(group, load_vector(_MARKED_FIRST, mark * GROUP, GROUP)))
-        filled += np.int64(_N_SET[unsigned(mark)])
+        filled += signed(_N_SET[unsigned(mark)])
         i += GROUP
     while filled < len(out):
-        mark = (np.int64(marks[unsigned(i >> 3)]) ^ flip) >> (i & 7)
+        mark = (signed(marks[unsigned(i >> 3)]) ^ flip) >> (i & 7)
         out[filled] = i if rows is None else rows[i]
         filled += mark & 1
         i += 1 if mark else GROUP - (i & 7)
@@ -81,4 +81,4 @@ def split_rows(
     for b in prange(len(n_left)):
         n_left[b] = _mark_block(bins, goes_left, rows, blocks[b], blocks[b + 1], marks)
     for b in prange(len(n_left)):
-        _place_block(rows, blocks, np.int64(b), marks, n_left, out)
+        _place_block(rows, blocks, signed(b), marks, n_left, out)

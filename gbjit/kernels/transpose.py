@@ -11,7 +11,7 @@ number. `unpack_buckets` then sorts out one bucket at a time, in cache.
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 from gbjit.kernels.intrinsics import prefetch
 from gbjit.kernels.push import is_entry
 
@@ -25,7 +25,7 @@ def _count_block(
 ) -> None:
     for k in range(len(indices)):
         if missing is None or is_entry(np.float32(values[k]), missing):
-            counts[unsigned(np.int64(indices[k]) >> shift)] += 1
+            counts[unsigned(signed(indices[k]) >> shift)] += 1
 
 
 @kernel
@@ -58,16 +58,16 @@ def _scatter_block(
     new_indices: Out,
     new_data: Out,
 ) -> None:
-    last, low_bits = np.int64(indptr[-1]) - 1, (1 << shift) - 1
+    last, low_bits = signed(indptr[-1]) - 1, (1 << shift) - 1
     for segment in range(len(indptr) - 1):
-        for k in range(np.int64(indptr[segment]), np.int64(indptr[segment + 1])):
+        for k in range(signed(indptr[segment]), signed(indptr[segment + 1])):
             # There are far more output streams than the hardware's prefetcher can follow.
-            soon = cursors[unsigned(np.int64(indices[unsigned(min(k + AHEAD, last))]) >> shift)]
+            soon = cursors[unsigned(signed(indices[unsigned(min(k + AHEAD, last))]) >> shift)]
             prefetch(new_indices, soon)
             prefetch(new_data, soon)
             value = np.float32(values[unsigned(k)])
             if missing is None or is_entry(value, missing):
-                index = np.int64(indices[unsigned(k)])
+                index = signed(indices[unsigned(k)])
                 at = cursors[unsigned(index >> shift)]
                 cursors[unsigned(index >> shift)] = at + 1
                 new_indices[unsigned(at)] = (first_segment + segment) << shift | index & low_bits

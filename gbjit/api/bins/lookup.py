@@ -64,7 +64,7 @@ def encode(batch: DenseBatch, lookups: Mapping[int, Lookup], out: Array, n_threa
         features.append((column, n_edges, n_cells, n_cells + len(grid), *scalars))
         n_edges, n_cells = n_edges + len(edges), n_cells + len(grid)
     tables = [np.array(features, encoding.FEATURE)]
-    tables += [np.concatenate([lookup[i] for lookup in lookups.values()]) for i in range(3)]  # type: ignore[misc]
+    tables += [np.concatenate([lookup[i] for lookup in lookups.values()]) for i in range(3)]
     for first_row, table in batch.chunks():
         n_blocks = threads_for(4 * len(table) * len(lookups), n_threads)
         scratch = (n_blocks, encoding.BATCH)
@@ -75,7 +75,7 @@ def encode(batch: DenseBatch, lookups: Mapping[int, Lookup], out: Array, n_threa
         )  # fmt: skip
         if faults.max() >= 0:
             row, feature = divmod(int(faults[faults >= 0][0]), len(lookups))
-            column = features[feature][0]
+            column = list(lookups)[feature]
             raise ValueError(
                 f"row {first_row + row}, {batch.schema.describe(column)} holds "
                 f"{table[row, column]}, but a category is a whole number up to {MAX_SIZE:,}"

@@ -192,7 +192,7 @@ class BinMapper:
         from gbjit.api.inputs import frames  # narwhals is slow to import
 
         series = frames.as_frame("values", values)
-        if isinstance(series, frames.nw.Series):
+        if isinstance(series, frames.Series):
             return frames.category_codes("the series", series, self.levels, extend=False)[0]
         if np.asarray(values).dtype.kind in "biuf":
             return values

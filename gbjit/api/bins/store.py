@@ -24,7 +24,7 @@ MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
 TILE_LANES = 16
 COLUMN_LANES = 4
 # Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
-CHUNK_VALUES = 1 << 15
+CHUNK_VALUES = 1 << 16
 # Spare bins between lanes, so that equal bins of neighbours do not compete for one cache set.
 LANE_PADDING = 4
 
@@ -86,11 +86,11 @@ class DenseStore:
                 return None
         work = (n_rows + self._lane_bins) * len(features)
         n_threads, width = threads_for(work, min(n_threads, len(features))), hist.shape[1]
-        n_packed = min(CHUNK_VALUES, MAX_WIDTH * (n_rows + 1))  # whole cache lines, at least one
-        n_scratch = layout[-1] * self._lane_bins * width
-        buffers, scratch = (
-            aligned_empty((n_threads, n), hist.dtype) for n in (n_packed, n_scratch)
-        )
+        if rows is None:
+            buffers = np.empty((n_threads, min(CHUNK_VALUES, width * (n_rows + 1))), stats[0].dtype)
+        else:
+            buffers = np.empty((1, width * (n_rows + 1)), stats[0].dtype)
+        scratch = aligned_empty((n_threads, layout[-1] * self._lane_bins * width), hist.dtype)
         totals = np.empty((n_threads, width), hist.dtype)
         histogram.build_histograms(
             *layout, self._lane_bins, features, even_blocks(len(features), n_threads),

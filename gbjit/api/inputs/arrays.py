@@ -17,16 +17,15 @@ _CACHE_LINE = 64
 
 def read_only(array: Array) -> Array:
     """A view that cannot be made writable again."""
-    return np.asarray(memoryview(array).toreadonly())
+    return np.asarray(array.data.toreadonly())
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """`np.empty` on a cache line, so that no vector or tile row straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    return np.ndarray(
-        shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % _CACHE_LINE
-    )
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
+    return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 
 
 def as_numbers(name: str, value: Any) -> Array:
@@ -80,7 +79,7 @@ def as_floats(array: Array, dtype: DTypeLike) -> Array:
 def as_native_indices(indices: Array) -> Array:
     """Contiguous int32 or int64. uint64 values past 2**63 turn negative, so stay invalid."""
     dtype = np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64
-    return np.require(indices, dtype, "CA")
+    return np.require(indices, dtype, ["C", "A"])
 
 
 def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:

@@ -29,7 +29,7 @@ def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> 
         from gbjit.api.inputs import frames  # narwhals is slow to import
 
         frame = frames.as_frame("X", X)
-        if isinstance(frame, frames.nw.DataFrame):
+        if isinstance(frame, frames.DataFrame):
             return frames.read_frame(frame, known, extend)
         if not hasattr(X, "__array__"):
             raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
@@ -11,7 +12,8 @@ from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema, check_unique
 
-Series = nw.Series[Any]
+DataFrame, Series = nw.DataFrame, nw.Series
+Column = narwhals.Series[Any]
 
 
 def as_frame(name: str, value: Any) -> Any:
@@ -69,7 +71,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
 
 
 def category_codes(
-    label: str, series: Series, levels: Levels, extend: bool
+    label: str, series: Column, levels: Levels, extend: bool
 ) -> tuple[Array, Levels]:
     """Each row's position in `levels`, NaN if it has none; and the levels, perhaps extended."""
     present, positions = _factorize(series)
@@ -86,8 +88,8 @@ def category_codes(
 
 
 def _in_order(
-    series: list[Series], names: tuple[str, ...], wanted: tuple[str, ...]
-) -> list[Series]:
+    series: list[Column], names: tuple[str, ...], wanted: tuple[str, ...]
+) -> list[Column]:
     by_name = dict(zip(names, series, strict=True))
     if lacking := [name for name in wanted if name not in by_name]:
         raise ValueError(f"X lacks columns that the earlier data had: {lacking}")
@@ -96,7 +98,7 @@ def _in_order(
     return [by_name[name] for name in wanted]
 
 
-def _numbers(label: str, series: Series) -> Array:
+def _numbers(label: str, series: Column) -> Array:
     dtype, n_nulls = series.dtype, series.null_count()
     if n_nulls == len(series):  # libraries give such a column any type
         return np.full(len(series), np.nan, np.float32)
@@ -122,7 +124,7 @@ def _numbers(label: str, series: Series) -> Array:
     raise TypeError(f"{label} has the type {dtype}; {advice}")
 
 
-def _category_values(label: str, series: Series) -> Array:
+def _category_values(label: str, series: Column) -> Array:
     """A categorical column where the earlier data had plain numbers: its values, not its codes."""
     present, positions = _factorize(series)
     values = np.array([*present, np.nan])
@@ -131,7 +133,7 @@ def _category_values(label: str, series: Series) -> Array:
     return as_floats(values[positions], np.float64)
 
 
-def _factorize(series: Series) -> tuple[list[Any], Array]:
+def _factorize(series: Column) -> tuple[list[Any], Array]:
     """The distinct values, and each row's position among them, with -1 for a null."""
     present = [value for value in series.unique().drop_nulls().to_list() if value == value]
     if not present:
@@ -142,7 +144,7 @@ def _factorize(series: Series) -> tuple[list[Any], Array]:
     return present, positions.to_numpy()
 
 
-def _declared_levels(series: Series) -> tuple[Levels, bool]:
+def _declared_levels(series: Column) -> tuple[Levels, bool]:
     """A categorical's levels, and whether they are ranked.
 
     Where the order of codes is an accident of the library, the values are sorted instead,

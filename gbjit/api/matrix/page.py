@@ -193,9 +193,9 @@ class _Page:
             indptr, indices, len(data), len(indptr) - 1, self._width, 1
         )
         self._entries = Entries.of(
-            np.require(indptr, np.int64, "CA"),
-            np.require(indices, np.int32, "CA"),
-            np.require(data[: len(indices)], np.float32, "CA"),
+            np.require(indptr, np.int64, ["C", "A"]),
+            np.require(indices, np.int32, ["C", "A"]),
+            np.require(data[: len(indices)], np.float32, ["C", "A"]),
         )
         if state["schema"]:
             names, levels, ordered = state["schema"]

@@ -1,0 +1,38 @@
+import os
+
+# More threads than a small machine has cores, so that blocks are uneven; they must not spin.
+os.environ.setdefault("NUMBA_NUM_THREADS", "3")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from examples.flights import load_flights
+from gbjit.kernels import threads
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def eager_threads(monkeypatch):
+    """Make even the smallest call use every thread that it is given."""
+    monkeypatch.setattr(threads, "GRAIN", 1)
+
+
+@pytest.fixture(params=[1, 3])
+def n_threads(request, eager_threads):
+    """Runs a test on the serial twins, and again on the parallel ones."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def flights():
+    return load_flights()
