@@ -3,13 +3,11 @@
 import multiprocessing
 import re
 import statistics
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from asv_bench.benchmarks import workloads
+from asv_bench.benchmarks import startup, workloads
 
 MEMORY_TARGET = 1.2
 IMPORT_TARGET = 0.5
@@ -57,8 +55,4 @@ def peak_memory(case):
 
 
 def import_seconds():
-    code = (
-        "import numba, time; t = time.perf_counter(); import gbjit; print(time.perf_counter() - t)"
-    )
-    runs = [subprocess.check_output([sys.executable, "-c", code]) for _ in range(5)]
-    return statistics.median(map(float, runs))
+    return statistics.median(startup.track_import() for _ in range(5))

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test lint bench asv-smoke
+
+demo: .venv/.demo
+	$(BIN)/python -u -m examples.demo
+
+test: .venv/.dev
+	$(BIN)/python -m pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# For example: make bench ONLY="histograms split"
+bench: .venv/.dev
+	$(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY))
+
+# Every benchmark once, at a small size, so that none rots. HOME keeps your own asv settings out.
+asv-smoke: export GBJIT_BENCH_SCALE = 0.01
+asv-smoke: ASV = cd asv_bench && mkdir -p .asv && HOME="$$PWD/.asv" ../$(BIN)/asv
+asv-smoke: bench
+	$(ASV) machine --yes >/dev/null
+	$(ASV) run --python=same --quick --show-stderr
+
+# .venv/.demo and .venv/.dev record that the extra of that name is installed.
+.venv/.demo .venv/.dev: .venv/.%: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,36 @@
+"""Binning, ConstructHistograms and Split."""
+
+from functools import partial
+
+import gbjit as gb
+
+from . import measured, workloads
+
+
+class Binning(measured.Measured):
+    def prepare(self):
+        return partial(gb.Dataset, workloads.dense())
+
+
+class Histograms(measured.Measured):
+    param_names, params = ("shape", "share_of_rows"), (list(workloads.SHAPES), [1, 0.25, 0.02])
+
+    def prepare(self, shape, share, k=2):
+        ds = gb.Dataset(workloads.dense(shape))
+        stats, rows = workloads.statistics(ds.n_rows, k), workloads.leaf(ds.n_rows, share)
+        return partial(ds.construct_histograms, stats, rows=rows)
+
+
+class ManyStatistics(Histograms):
+    param_names, params = ("k",), ([4, 8],)
+
+    def prepare(self, k):
+        return super().prepare("2M x 28", 0.25, k)
+
+
+class Split(measured.Measured):
+    param_names, params = ("share_of_rows",), ([1, 0.1],)
+
+    def prepare(self, share):
+        ds = gb.Dataset(workloads.dense())
+        return partial(ds.split, 5, 127, rows=workloads.leaf(ds.n_rows, share))

@@ -1,0 +1,51 @@
+"""What a new process waits for: the import, and first calls with an empty cache or a full one."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+DATA = """
+import numpy as np, gbjit as gb
+X = np.random.default_rng(0).random((100_000, 8), np.float32)
+"""
+
+FIRST_CALLS = {
+    "pages": """
+page = gb.SparsePage()
+page.push(X)
+page.get_transpose().push_csc(page.get_transpose())
+""",
+    "dataset": """
+ds = gb.Dataset(X)
+for rows in None, ds.split(0, 127)[0]:
+    ds.construct_histograms((X[:, 0], X[:, 1]), rows=rows)
+""",
+}
+
+
+def seconds_in_new_process(before, timed, **environment):
+    clock = "time.perf_counter()"
+    code = "\n".join(["import time", before, f"start = {clock}", timed, f"print({clock} - start)"])
+    return float(
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | environment)
+    )
+
+
+def track_import():
+    return seconds_in_new_process("import numba", "import gbjit")
+
+
+def track_compile(calls):
+    with tempfile.TemporaryDirectory() as empty:
+        return seconds_in_new_process(DATA, FIRST_CALLS[calls], NUMBA_CACHE_DIR=empty)
+
+
+def track_load_from_cache(calls):
+    seconds_in_new_process(DATA, FIRST_CALLS[calls])
+    return seconds_in_new_process(DATA, FIRST_CALLS[calls])
+
+
+track_import.unit = track_compile.unit = track_load_from_cache.unit = "seconds"
+track_compile.params = track_load_from_cache.params = list(FIRST_CALLS)
+track_compile.param_names = track_load_from_cache.param_names = ["calls"]
