@@ -1,6 +1,5 @@
 """LightGBM's row sampler, which must be matched draw for draw to get its bins."""
 
-
 from gbjit.kernels.compiler import Out, kernel, serial, signed, unsigned
 
 
