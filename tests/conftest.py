@@ -21,6 +21,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    # Not in pyproject.toml, where it would import Numba before the variables above are set.
+    config.addinivalue_line("filterwarnings", "error::numba.core.errors.NumbaWarning")
+
+
 @pytest.fixture
 def eager_threads(monkeypatch):
     """Make even the smallest call use every thread that it is given."""
