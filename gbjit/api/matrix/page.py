@@ -187,15 +187,16 @@ class _Page:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state)
         _Page.__init__(self, n_threads=state["n_threads"])
-        indptr, indices, data = state["arrays"]
+        # Copied, because the buffers may be read-only, or the caller's to overwrite.
+        indptr, indices, data = map(np.array, state["arrays"])
         self._width, self.base_rowid = as_integer("width", state["width"], 0), state["base_rowid"]
         _, indices, _ = check_compressed(
             indptr, indices, len(data), len(indptr) - 1, self._width, 1
         )
         self._entries = Entries.of(
-            np.require(indptr, np.int64, ["C", "A"]),
-            np.require(indices, np.int32, ["C", "A"]),
-            np.require(data[: len(indices)], np.float32, ["C", "A"]),
+            np.asarray(indptr, np.int64),
+            np.asarray(indices, np.int32),
+            np.asarray(data[: len(indices)], np.float32),
         )
         if state["schema"]:
             names, levels, ordered = state["schema"]
@@ -385,7 +386,9 @@ def _common_schema(ours: Schema | None, theirs: Schema | None) -> Schema | None:
         raise ValueError("the two pages came from frames with different columns")
     levels = {}
     for j in ours.levels.keys() | theirs.levels.keys():
-        short, long = sorted((ours.levels.get(j, ()), theirs.levels.get(j, ())), key=len)
+        if (j in ours.levels) != (j in theirs.levels):
+            raise ValueError(f"{ours.describe(j)} is categorical in only one of the two pages")
+        short, long = sorted((ours.levels[j], theirs.levels[j]), key=len)
         if long[: len(short)] != short:
             raise ValueError(
                 f"the two pages code the categories of {ours.describe(j)} differently; "
