@@ -54,6 +54,8 @@ def read_sparse(matrix: Any, n_threads: int) -> SparseBatch:
         matrix.indptr, matrix.indices, len(values), n_segments, width, n_threads
     )
     values = values[: len(indices)]
+    if values.dtype.kind in "iu":  # int64 must round to float32 directly, not by way of float64
+        values = np.require(values, values.dtype.newbyteorder("="), "A")
     if not is_native(values):
         values = as_floats(values, exact_float(values.dtype))
     values = np.ascontiguousarray(values)
@@ -84,11 +86,20 @@ def _to_csr(matrix: Any, n_threads: int) -> Any:
     if matrix.format == "coo":
         for name, size in zip(("row", "col"), matrix.shape, strict=True):
             _count_indexed(name, _index_array(name, getattr(matrix, name)), size, n_threads)
+    elif matrix.format == "lil":
+        lengths = [list(map(len, lists)) for lists in (matrix.rows, matrix.data)]
+        if lengths[0] != lengths[1] or len(matrix.rows) != matrix.shape[0]:
+            raise ValueError("X is corrupt: each row needs as many values as it has columns")
+    elif matrix.format == "dia":
+        offsets = _index_array("offsets", matrix.offsets)
+        if matrix.data.ndim != 2 or len(matrix.data) != len(offsets):
+            raise ValueError("X is corrupt: its data needs one line for each of its offsets")
     elif matrix.format == "bsr":
-        grid = (size // block for size, block in zip(matrix.shape, matrix.blocksize, strict=True))
-        check_compressed(
-            matrix.indptr, matrix.indices, len(matrix.data), next(grid), next(grid), n_threads
-        )
+        block = matrix.data.shape[1:]
+        if len(block) != 2 or 0 in block or np.remainder(matrix.shape, block).any():
+            raise ValueError(f"X is corrupt: blocks of shape {block} do not tile it")
+        height, width = np.floor_divide(matrix.shape, block).tolist()
+        check_compressed(matrix.indptr, matrix.indices, len(matrix.data), height, width, n_threads)
     return matrix.tocsr()
 
 
