@@ -34,6 +34,9 @@ def as_numbers(name: str, value: Any) -> Array:
         array = value if np.ma.is_masked(value) else np.asarray(value)
     elif isinstance(value, np.ndarray | list | tuple | range | int | float | np.generic):
         try:
+            # np.asarray would drop the masks of rows that are masked arrays.
+            if isinstance(value, list | tuple) and np.ma.MaskedArray in map(type, value):
+                return as_numbers(name, np.ma.stack(value))
             array = np.asarray(value)
         except ValueError as error:
             raise ValueError(f"{name} has rows of different lengths") from error
