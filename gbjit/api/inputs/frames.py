@@ -1,5 +1,6 @@
 """Data frames and series of any library, read through narwhals."""
 
+from numbers import Number
 from typing import Any
 
 import narwhals
@@ -7,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
+from gbjit.api.inputs import arrow
 from gbjit.api.inputs.arrays import Array, as_floats
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.scalars import check_shape
@@ -19,7 +21,7 @@ Column = narwhals.Series[Any]
 def as_frame(name: str, value: Any) -> Any:
     """A narwhals frame or series if `value` is one, else `value` itself."""
     try:
-        frame = nw.from_native(value, pass_through=True, allow_series=True)
+        frame = nw.from_native(arrow.as_table(value), pass_through=True, allow_series=True)
     except DuplicateError as error:
         raise ValueError(f"{name} repeats a column name. {error}") from None
     if isinstance(frame, nw.LazyFrame):
@@ -61,7 +63,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
         elif known:
             column = _category_values(label, series)
         else:
-            levels[j], is_ordered = _declared_levels(series)
+            levels[j], is_ordered = _declared_levels(label, series)
             column, _ = category_codes(label, series, levels[j], extend=False)
             if is_ordered:
                 ordered.add(j)
@@ -74,17 +76,24 @@ def category_codes(
     label: str, series: Column, levels: Levels, extend: bool
 ) -> tuple[Array, Levels]:
     """Each row's position in `levels`, NaN if it has none; and the levels, perhaps extended."""
-    present, positions = _factorize(series)
-    if present and levels and isinstance(present[0], str) != isinstance(levels[0], str):
+    present, positions = _factorize(label, series)
+    if present and levels and _kinds(present).isdisjoint(_kinds(levels)):
         raise TypeError(
             f"{label} holds values like {present[0]!r}, but its categories are like {levels[0]!r}"
         )
     codes = {level: code for code, level in enumerate(levels)}
     if extend:
         for level in _sorted([level for level in present if level not in codes]):
-            codes[level] = len(codes)
+            codes.setdefault(level, len(codes))  # Arrow lists -0.0 and 0.0 apart
     dtype = np.float32 if len(codes) <= 2**24 else np.float64
     return np.array([*(codes.get(v, np.nan) for v in present), np.nan], dtype)[positions], (*codes,)
+
+
+def _kinds(values: Levels | list[Any]) -> set[str]:
+    return {
+        "text" if issubclass(kind, str) else "number" if issubclass(kind, Number | np.bool_) else ""
+        for kind in set(map(type, values))
+    }
 
 
 def _in_order(
@@ -99,6 +108,7 @@ def _in_order(
 
 
 def _numbers(label: str, series: Column) -> Array:
+    series = _plainly_named(series)
     dtype, n_nulls = series.dtype, series.null_count()
     if n_nulls == len(series):  # libraries give such a column any type
         return np.full(len(series), np.nan, np.float32)
@@ -112,7 +122,13 @@ def _numbers(label: str, series: Column) -> Array:
         # A mask, not NaN: int64 must round to float32 directly, not by way of float64.
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return np.ma.MaskedArray(filled.to_numpy(), series.is_null().to_numpy())
-    if dtype.is_temporal():
+    if dtype == nw.Unknown:
+        dtype = getattr(series.to_native(), "dtype", dtype)
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":  # big-endian, or long double
+            return np.asarray(series.to_native())
+    if str(dtype).startswith("Sparse"):
+        advice = "convert it with .sparse.to_dense(), or the whole frame with .sparse.to_coo()"
+    elif series.dtype.is_temporal():
         advice = "convert it to numbers, such as a timestamp or a year and a month"
     elif label.startswith("column"):
         advice = (
@@ -126,16 +142,34 @@ def _numbers(label: str, series: Column) -> Array:
 
 def _category_values(label: str, series: Column) -> Array:
     """A categorical column where the earlier data had plain numbers: its values, not its codes."""
-    present, positions = _factorize(series)
+    present, positions = _factorize(label, series)
     values = np.array([*present, np.nan])
     if values.dtype.kind != "f":
         raise TypeError(f"{label} is categorical, but the earlier data had numbers there")
     return as_floats(values[positions], np.float64)
 
 
-def _factorize(series: Column) -> tuple[list[Any], Array]:
+def _plainly_named(series: Column) -> Column:
+    """polars takes a name such as "*" or "^a.*$" for a pattern, even in a series' methods."""
+    return series.alias("values") if series.implementation.is_polars() else series
+
+
+def _by_value(series: Column) -> Column:
+    dictionary = arrow.dictionary_column(series)
+    return _plainly_named(series) if dictionary is None else arrow.decoded(dictionary)
+
+
+def _distinct(label: str, series: Column) -> list[Any]:
+    try:
+        return [value for value in series.unique().drop_nulls().to_list() if value == value]
+    except TypeError as error:
+        raise TypeError(f"{label} holds values that cannot be categories: {error}") from None
+
+
+def _factorize(label: str, series: Column) -> tuple[list[Any], Array]:
     """The distinct values, and each row's position among them, with -1 for a null."""
-    present = [value for value in series.unique().drop_nulls().to_list() if value == value]
+    series = _by_value(series)
+    present = _distinct(label, series)
     if not present:
         return [], np.full(len(series), -1)
     positions = series.replace_strict(
@@ -144,21 +178,20 @@ def _factorize(series: Column) -> tuple[list[Any], Array]:
     return present, positions.to_numpy()
 
 
-def _declared_levels(series: Column) -> tuple[Levels, bool]:
+def _declared_levels(label: str, series: Column) -> tuple[Levels, bool]:
     """A categorical's levels, and whether they are ranked.
 
     Where the order of codes is an accident of the library, the values are sorted instead,
     as pandas sorts them, so that all libraries give one table the same codes.
     """
-    if series.implementation.is_pandas_like():
-        declared = hasattr(series.to_native(), "cat")
-    else:
-        declared = nw.is_ordered_categorical(series)
-    if not declared:
-        return tuple(_sorted(series.unique().drop_nulls().to_list())), False
-    # An Enum is how polars declares any fixed set of categories, ranked or not.
-    ranked = nw.is_ordered_categorical(series) and not series.implementation.is_polars()
-    return tuple(series.cat.get_categories().to_list()), ranked
+    if (dictionary := arrow.dictionary_column(series)) is not None:
+        if dictionary.type.ordered:
+            return tuple(arrow.declared_values(dictionary)), True
+    elif series.implementation.is_pandas_like():
+        return tuple(series.cat.get_categories().to_list()), nw.is_ordered_categorical(series)
+    elif series.dtype == nw.Enum:  # how polars declares any fixed set of categories, ranked or not
+        return tuple(series.to_native().dtype.categories), False
+    return tuple(_sorted([*{*_distinct(label, _by_value(series))}])), False
 
 
 def _sorted(levels: list[Any]) -> list[Any]:
