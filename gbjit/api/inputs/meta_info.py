@@ -56,7 +56,8 @@ def _check_weight(info: "MetaInfo", value: Any) -> Array:
 
 
 def _check_names(info: "MetaInfo", value: Any) -> tuple[str, ...]:
-    names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else None
+    in_order = isinstance(value, Iterable) and not isinstance(value, str | set | frozenset)
+    names = tuple(value) if in_order else None
     if names is None or not all(isinstance(name, str) for name in names):
         raise TypeError("feature names must be a sequence of strings")
     if len(names) != info.n_features:

@@ -1,0 +1,158 @@
+"""MetaInfo.
+
+tests/data/pickles/v1/meta_info.pkl is of format 1 and must never be rewritten. It holds the
+fields that the `info` fixture sets.
+"""
+
+import copy
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from gbjit import MetaInfo
+from gbjit.api.inputs import versions
+
+V1 = Path(__file__).parents[2] / "data" / "pickles" / "v1"
+FIELDS = [[1, -2], [0.5, 4], [5, 6]], [1, 0, 2.5], ("distance, km", "größe")
+
+
+@pytest.fixture
+def info():
+    info = MetaInfo(3, 2)
+    info.label, info.weight, info.feature_names = FIELDS
+    return info
+
+
+def fields(info):
+    return info.label.tolist(), info.weight.tolist(), info.feature_names
+
+
+def test_fields_are_none_until_set_and_can_be_unset(info):
+    assert repr(info) == "<MetaInfo: 3 rows, 2 features; label, weight, feature_names>"
+    info.label = info.weight = info.feature_names = None
+    for empty in info, MetaInfo(3, 2):
+        assert (empty.label, empty.weight, empty.feature_names) == (None, None, None)
+        assert repr(empty) == "<MetaInfo: 3 rows, 2 features; empty>"
+
+
+@pytest.mark.parametrize("name", ["label", "weight"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        [1, 0, 1],
+        [[1], [0], [1]],
+        np.array([True, False, True]),
+        np.array([1, 9, 0, 9, 1], ">f8")[::2],
+        pd.Series([1, 0, 1], index=[2, 1, 0], dtype="Int64"),
+        pd.DataFrame({"y": [1.0, 0, 1]}),
+        pl.Series([True, False, True]),
+        pa.array([1, 0, 1]),
+        pa.chunked_array([[1], [0, 1]]),
+    ],
+)
+def test_one_column_of_any_kind_becomes_flat_float32(info, name, value):
+    setattr(info, name, value)
+    stored = getattr(info, name)
+    assert (stored.dtype, stored.tolist()) == (np.float32, [1, 0, 1])
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_gives_one_target_per_column(info, make):
+    info.label = make({"a": [1, 2, 3], "b": [0.5, 0, -1]})
+    assert info.label.tolist() == [[1, 0.5], [2, 0], [3, -1]]
+    assert info.label.flags.c_contiguous
+
+
+@pytest.mark.parametrize("name", ["label", "weight"])
+def test_arrays_are_copied_in_and_read_only_out(info, name):
+    given = np.float32([1, 2, 3])
+    setattr(info, name, given)
+    given[:] = np.nan
+    assert getattr(info, name).tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        getattr(info, name).flags.writeable = True
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "error", "message"),
+    [
+        ("label", [0, np.nan, 1], ValueError, "label must be finite as float32, but row 1 is nan"),
+        ("label", [[0, 0], [0, 0], [0, 1e39]], ValueError, "row 2 is inf"),
+        ("label", np.ma.masked_equal([1, 2, 3], 2), ValueError, "row 1 is nan"),
+        ("label", pl.Series([1, 2, None]), ValueError, "row 2 is nan"),
+        ("label", pl.DataFrame({"a": [1, 2, 3], "b": [None, 1, 1]}), ValueError, "row 0 is nan"),
+        ("label", np.ones((2, 3)), ValueError, r"shape \(2, 3\), but there are 3 rows"),
+        ("label", np.ones(6), ValueError, r"shape \(6,\)"),
+        ("label", np.ones((3, 0)), ValueError, r"shape \(3, 0\)"),
+        ("label", np.ones((3, 1, 1)), ValueError, r"shape \(3, 1, 1\)"),
+        ("label", 1.0, ValueError, r"shape \(\)"),
+        ("label", ["a", "b", "c"], TypeError, "label must hold real numbers"),
+        ("label", pd.Series(["a", "b", "c"]), TypeError, "label has the type .*to numbers"),
+        ("weight", [1, 1], ValueError, "there are 3 rows"),
+        ("weight", [1, 1, -2], ValueError, "must not be negative, but row 2 is -2"),
+        ("weight", [np.inf, 1, 1], ValueError, "weight must be finite"),
+        ("weight", np.ones((3, 2)), ValueError, "one number per row"),
+        ("feature_names", ["a"], ValueError, "1 feature names for 2 features"),
+        ("feature_names", ["a", "a"], ValueError, "'a' occurs 2 times"),
+        ("feature_names", "ab", TypeError, "a sequence of strings"),
+        ("feature_names", {"a", "b"}, TypeError, "a sequence of strings"),
+        ("feature_names", [0, 1], TypeError, "a sequence of strings"),
+        ("labels", [1, 2, 3], AttributeError, "labels"),
+        ("n_rows", 4, AttributeError, "n_rows"),
+    ],
+)
+def test_a_bad_value_is_refused_and_nothing_changes(info, name, value, error, message):
+    with pytest.raises(error, match=message):
+        setattr(info, name, value)
+    assert fields(info) == FIELDS
+
+
+@pytest.mark.parametrize("make", [list, np.array, pd.Index, iter])
+def test_names_become_a_tuple_of_plain_strings(info, make):
+    info.feature_names = make(["[a].[b]", ""])
+    assert repr(info.feature_names) == "('[a].[b]', '')"
+
+
+def test_no_rows_is_a_valid_shape():
+    info = MetaInfo(0, 0)
+    info.label, info.weight, info.feature_names = np.empty((0, 2)), [], []
+    assert (info.label.shape, info.weight.shape, info.feature_names) == ((0, 2), (0,), ())
+
+
+@pytest.mark.parametrize(
+    ("size", "error"), [(-1, ValueError), (2**31, ValueError), (1.0, TypeError)]
+)
+def test_a_bad_shape_is_refused(size, error):
+    with pytest.raises(error, match="n_rows must be"):
+        MetaInfo(size, 1)
+    with pytest.raises(error, match="n_features must be"):
+        MetaInfo(1, size)
+
+
+@pytest.mark.parametrize(
+    "copied", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_a_copy_has_every_field_and_is_independent(info, copied):
+    other = copied(info)
+    assert (other.n_rows, other.n_features, fields(other)) == (3, 2, FIELDS)
+    assert not other.label.flags.writeable
+    other.weight = None
+    assert fields(info) == FIELDS
+
+
+def test_a_file_of_format_1_opens():
+    info = pickle.loads((V1 / "meta_info.pkl").read_bytes())
+    assert (info.n_rows, info.n_features, fields(info)) == (3, 2, FIELDS)
+
+
+def test_a_future_format_is_refused(info, monkeypatch):
+    with monkeypatch.context() as future:
+        future.setattr(versions, "PICKLE_VERSION", 99)
+        stream = pickle.dumps(info)
+    with pytest.raises(ValueError, match=r"has format 99.*upgrade gbjit"):
+        pickle.loads(stream)
