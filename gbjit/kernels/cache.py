@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
@@ -49,16 +48,17 @@ def compile_variant(
         return build(numba.njit(**options)(variant))
     try:
         return build(cached)
-    except (EOFError, UnpicklingError, OSError) as error:
+    except Exception as error:  # unpickling a damaged file can raise anything
+        uncached = build(numba.njit(**options)(variant))  # raises again if the kernel is at fault
         pattern = f"*.{variant.__qualname__}-*"
         folder = Path(cached.stats.cache_path)
+        _remove(folder.glob(pattern))
         warnings.warn(
             f"the kernel cache {folder / pattern} is unusable ({error}); compiling without it",
             RuntimeWarning,
             stacklevel=2,
         )
-        _remove(folder.glob(pattern))
-        return build(numba.njit(**options)(variant))
+        return uncached
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -18,12 +18,23 @@ GRAIN = 1 << 15
 # The workqueue layer aborts the process when two Python threads enter it at once.
 _pool_lock = threading.Lock()
 
+_FORKED_WITHOUT_EXEC = 0x40  # Linux's process flag PF_FORKNOEXEC
+
+
+def _began_as_fork() -> bool:
+    method = multiprocessing.get_start_method(allow_none=True)
+    if multiprocessing.parent_process() is not None or method == "forkserver":
+        return method == "fork"
+    try:  # a bare os.fork(), which only the operating system remembers
+        flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
+        return bool(int(flags) & _FORKED_WITHOUT_EXEC)
+    except (OSError, IndexError, ValueError):
+        return False
+
+
 # After a fork, GNU OpenMP kills or hangs the child, whichever library started it in the parent.
 # The hook below misses a first import that happens in the child; this test covers that case.
-_forked = (
-    multiprocessing.parent_process() is not None
-    and multiprocessing.get_start_method(allow_none=True) == "fork"
-)
+_forked = _began_as_fork()
 
 
 def _note_fork() -> None:

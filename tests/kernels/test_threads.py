@@ -1,0 +1,77 @@
+import numba
+import numpy as np
+import pytest
+
+from gbjit.api.inputs.scalars import resolve_threads
+from gbjit.kernels import threads
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    monkeypatch.setattr(threads, "max_threads", lambda: 8)
+    monkeypatch.setattr(threads, "cpu_quota", lambda: 0)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [("2", 2), (" 4, 2", 4), ("99", 8), ("0", 8), ("-1", 8), ("", 8), ("many", 8)],
+)
+def test_omp_num_threads_lowers_the_default(eight_cores, monkeypatch, setting, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert threads.default_threads() == expected
+
+
+def test_a_cpu_quota_lowers_the_default_but_not_a_request(eight_cores, monkeypatch):
+    monkeypatch.setattr(threads, "cpu_quota", lambda: 2)
+    assert (resolve_threads(None), resolve_threads(5)) == (2, 5)
+
+
+def test_a_call_outranks_its_object_and_neither_exceeds_the_pool(eight_cores):
+    assert [resolve_threads(n, 4) for n in (None, 2, 1000)] == [4, 2, 8]
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 0),
+        ({"cpu.max": "max 100000\n"}, 0),
+        ({"cpu.max": "200000 100000\n"}, 2),
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "1000 100000\n"}, 1),
+        ({"cpu.max": ""}, 0),
+        ({"cpu/cpu.cfs_quota_us": "150000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 2),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 0),
+    ],
+)
+def test_cpu_quota_reads_both_cgroup_versions_and_rounds_up(tmp_path, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert threads.cpu_quota(str(tmp_path)) == cores
+
+
+def test_small_work_wakes_no_more_threads_than_it_pays_for():
+    grains = [0, 1, 2, 100]
+    assert [threads.threads_for(n * threads.GRAIN, 4) for n in grains] == [1, 1, 2, 4]
+
+
+def test_blocks_cover_everything_even_past_32_bits():
+    assert threads.even_blocks(2, 3).tolist() == [0, 0, 1, 2]
+    assert threads.even_blocks(3 * 2**31, 3).tolist() == [0, 2**31, 2**32, 3 * 2**31]
+    indptr = 2**33 + np.array([0, 6, 7, 8, 12, 12])
+    assert threads.balanced_blocks(indptr, 2).tolist() == [0, 1, 5]
+
+
+def test_a_failed_call_frees_the_pool_and_restores_the_thread_count():
+    threads.start_pool()
+    before, seen = numba.get_num_threads(), []
+
+    def fail():
+        seen.append(numba.get_num_threads())
+        raise KeyboardInterrupt
+
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            threads.run_in_pool(fail, (), 2)
+    assert (seen, numba.get_num_threads()) == ([2, 2], before)
