@@ -79,13 +79,14 @@ def _find(
     filtered = options.feature_pre_filter and not (is_categorical and len(values) > 2)
     if len(values) < 2 or (filtered and not _can_split(counts, min_leaf_sample)):
         return BinMapper._of(Bins(values[:0], bool(is_categorical), "none", levels=levels))
-    dominant = counts.max() / len(sample) >= MOST_FREQUENT_SHARE
+    n_sampled = max(1, len(sample))  # forced bounds make bins even without rows
+    dominant = counts.max() / n_sampled >= MOST_FREQUENT_SHARE
     most_frequent = int(counts.argmax()) if dominant else None
     summary = {"min_value": float(tally.values[0]), "max_value": float(tally.values[-1])}
     mapper = BinMapper._of(
         Bins(values, bool(is_categorical), missing_type, most_frequent, levels, summary)
     )
-    summary["sparse_rate"] = int(counts[mapper.most_freq_bin]) / len(sample)
+    summary["sparse_rate"] = int(counts[mapper.most_freq_bin]) / n_sampled
     return mapper
 
 

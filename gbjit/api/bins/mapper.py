@@ -216,10 +216,13 @@ def _own_bounds(given: Any, missing_type: MissingType) -> Array:
     # Another mapper's bounds end in inf, and perhaps in the NaN of its missing bin.
     if len(bounds) > 1 and np.isnan(bounds[-1]) and bounds[-2] == np.inf:
         bounds = bounds[:-1]
-    if np.isnan(bounds).any() or (bounds[1:] <= bounds[:-1]).any():
+    # Infinity alone may repeat: LightGBM's bounds do that when the data holds it.
+    out_of_order = (bounds[1:] <= bounds[:-1]) & (bounds[1:] < np.inf)
+    if np.isnan(bounds).any() or out_of_order.any():
         raise ValueError("upper_bounds must increase, and must not hold NaN")
-    last = [np.inf, np.nan] if missing_type == "nan" else [np.inf]
-    return np.append(bounds[bounds < np.inf], last)
+    if np.inf not in bounds:
+        bounds = np.append(bounds, np.inf)
+    return np.append(bounds, np.nan) if missing_type == "nan" else bounds
 
 
 def _own_categories(given: Any) -> Array:

@@ -74,6 +74,8 @@ def as_forced_bins(
     names: Sequence[str] | None,
 ) -> ForcedBins | None:
     """Each feature's forced bounds, in the given order and without repeats."""
+    if filename == "":  # LightGBM's default
+        filename = None
     if given is not None and filename is not None:
         raise TypeError("give forced_bins or forcedbins_filename, not both")
     if given is not None and not isinstance(given, Mapping):
@@ -91,7 +93,10 @@ def as_forced_bins(
 def _read_pairs(filename: str | os.PathLike[str]) -> list[tuple[Any, Any]]:
     content = Path(filename).read_bytes()
     try:
-        return [(item["feature"], item["bin_upper_bound"]) for item in json.loads(content)]
+        items = json.loads(content)
+        if not isinstance(items, list):
+            raise TypeError(f"it holds a {type(items).__name__}")
+        return [(item["feature"], item["bin_upper_bound"]) for item in items]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(
             f'{filename} must be a JSON list of objects with "feature" and "bin_upper_bound": '

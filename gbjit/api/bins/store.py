@@ -50,10 +50,13 @@ class DenseStore:
             blocks = even_blocks(n_rows, n_threads)
             encoding.fill_tiles(columns, blocks, per_tile, self._tiles, n_threads=n_threads)
 
+        # The kernel tells features apart by their first cells, which must differ without rows too.
+        self._column_step = max(1, n_rows)
+        tile_step = self._column_step * self._tiles.shape[2]
         position = np.arange(n_features)
         tile, lane = np.divmod(position, per_tile)
-        self._in_columns = np.column_stack([spans, position * n_rows])
-        self._in_tiles = np.column_stack([spans, tile * self._tiles[0].size + lane])
+        self._in_columns = np.column_stack([spans, position * self._column_step])
+        self._in_tiles = np.column_stack([spans, tile * tile_step + lane])
         most_bins = int(spans[:, histogram.N_BINS].max())
         self._lane_bins = max(256, next_power_of_two(most_bins)) + LANE_PADDING
 
@@ -76,7 +79,7 @@ class DenseStore:
         """
         if rows is None:
             features, n_rows = self._in_columns, self.columns.shape[1]
-            layout = self.columns.ravel(), n_rows, 0, COLUMN_LANES
+            layout = self.columns.ravel(), self._column_step, 0, COLUMN_LANES
         else:
             features, n_rows = self._in_tiles, len(rows)
             layout = self._tiles.ravel(), self._tiles.shape[2], 1, TILE_LANES
@@ -142,6 +145,9 @@ def bin_batch(batch: DenseBatch, mappers: Sequence[BinMapper], n_threads: int) -
     def fill(features: list[int], columns: Array) -> None:
         encode(batch, {j: mappers[j]._lookup() for j in features}, columns, n_threads)
 
+    # An unusable feature is not stored, but its values must still be valid categories.
+    if unusable := [j for j, m in enumerate(mappers) if m.is_categorical and not m.n_bins]:
+        fill(unusable, np.empty((len(unusable), batch.n_rows), np.uint8))
     return BinnedTable(batch.n_rows, mappers, fill, n_threads)
 
 
