@@ -66,6 +66,8 @@ def choose_mappers(
     given = _given_mappers(bin_mappers, batch.n_cols, names)
     levels = dict(batch.schema.levels)
     for j, mapper in given.items():
+        if is_categorical[j] and not mapper.is_categorical and not is_auto(categorical_feature):
+            raise ValueError(f"categorical_feature lists feature {j}, but its mapper is numerical")
         if mapper.levels is not None:
             levels[j] = mapper.levels
         elif j in levels:

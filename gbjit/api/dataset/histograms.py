@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.store import MAX_WIDTH, BinnedTable, next_power_of_two
-from gbjit.api.dataset.statistics import as_columns, as_totals, check_exact, refuse_not_finite
-from gbjit.api.inputs.arrays import Array, aligned_empty
+from gbjit.api.dataset.statistics import (
+    SUM_LIMIT,
+    as_columns,
+    as_totals,
+    check_exact,
+    refuse_not_finite,
+)
+from gbjit.api.inputs.arrays import Array, aligned_empty, as_numbers
 from gbjit.kernels import histogram
 from gbjit.kernels.threads import even_blocks, threads_for
 
@@ -30,7 +36,7 @@ def construct(
     check_exact(columns, n_rows)
     dtype = np.dtype(np.float64 if columns and columns[0].dtype.kind == "f" else np.int64)
     if totals is not None:
-        if count and np.size(totals) == len(columns):
+        if count and as_numbers("totals", totals).size == len(columns):
             totals = np.append(as_totals(totals, len(columns), dtype), n_rows)
         totals = as_totals(totals, n_sums, dtype)
     if out is not None:
@@ -54,6 +60,10 @@ def construct(
             if sums is not None and not all(map(math.isfinite, sums.tolist())):
                 k = first + int(np.isfinite(sums).argmin())
                 refuse_not_finite(k, columns[k], rows)
+        # A bin can overflow though the total does not; narrower floats are too small for that.
+        if group[0].dtype == np.float64 and not np.isfinite(hist).all():
+            k = first + int(np.isfinite(hist).all(axis=0).argmin())
+            refuse_not_finite(k, columns[k], rows)
         parts.append(hist[:, :n_used])
     if out is None and len(parts) == 1:
         return np.ascontiguousarray(parts[0])
@@ -66,12 +76,25 @@ def fix(table: BinnedTable, hist: Array, totals: Any, wanted: Array | None, n_th
         raise TypeError(f"hist must be float64 or int64, not {hist.dtype}")
     totals = as_totals(totals, hist.shape[1], hist.dtype)
     features = table.spans[table.usable if wanted is None else table.usable[wanted[table.usable]]]
+    if hist.dtype == np.int64:
+        _check_exact_bins(hist, features)
     n_threads = threads_for(len(hist), n_threads)
     blocks = even_blocks(len(features), n_threads)
     columns = hist.T.copy()  # one at a time, so that one variant serves any layout and any K
     for k, column in enumerate(columns):
         histogram.fix_histograms(features, blocks, totals[k:], 1, column, n_threads=n_threads)
     hist[:] = columns.T
+
+
+def _check_exact_bins(hist: Array, features: Array) -> None:
+    first, n_bins, most_frequent = features.T
+    sizes = np.abs(hist, dtype=np.float64)
+    sizes[first + most_frequent] = 0
+    before = np.vstack([np.zeros(hist.shape[1]), sizes.cumsum(axis=0)])
+    if (before[first + n_bins] - before[first] >= SUM_LIMIT).any():
+        raise ValueError(
+            "a feature's bins add up to 2**62 or more in size, and could overflow int64"
+        )
 
 
 def _check_histogram(name: str, hist: Any, table: BinnedTable) -> None:

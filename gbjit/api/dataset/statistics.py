@@ -6,12 +6,13 @@ import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, exact_float, is_native
 
-_INT64_LIMIT = 2**63
+# Sums and totals each stay below this, so that a total minus a sum still fits int64.
+SUM_LIMIT = 2**62
 
 
 def as_columns(stats: Any, n_rows: int) -> list[Array]:
     """Columns of one dtype that kernels can read, from an array, a frame or a tuple of columns."""
-    if isinstance(stats, tuple) and all(map(np.ndim, stats)):
+    if isinstance(stats, tuple) and not (stats and all(map(np.isscalar, stats))):
         arrays = [as_numbers(f"stats[{k}]", column) for k, column in enumerate(stats)]
     else:
         arrays = [as_numbers("stats", stats)]
@@ -36,11 +37,11 @@ def as_columns(stats: Any, n_rows: int) -> list[Array]:
 
 
 def check_exact(columns: list[Array], n_summed: int | None) -> None:
-    """Refuse integers whose sum over `n_summed` rows could leave int64."""
+    """Refuse integers whose sum over `n_summed` rows could reach SUM_LIMIT."""
     for k, column in enumerate(columns):
         if column.dtype.kind in "iu" and column.dtype.itemsize == 8:
             largest = max(int(column.max(initial=0)), -int(column.min(initial=0)))
-            if largest * (n_summed or 1) >= _INT64_LIMIT:
+            if largest * (n_summed or 1) >= SUM_LIMIT:
                 raise ValueError(
                     f"column {k} of stats reaches {largest:,} in size, so its sums could "
                     "overflow int64; scale it down, or pass floats"
@@ -66,8 +67,10 @@ def as_totals(totals: Any, n_columns: int, dtype: np.dtype[Any]) -> Array:
         raise ValueError(f"totals must be finite, not {floats}")
     if dtype.kind == "f":
         return floats
-    if (floats != np.floor(floats)).any() or max(
-        map(abs, given.tolist()), default=0
-    ) >= _INT64_LIMIT:
+    if (floats != np.floor(floats)).any():
         raise ValueError(f"the totals of integer statistics must be whole int64 numbers: {given}")
+    if any(abs(total) >= SUM_LIMIT for total in given.tolist()):
+        raise ValueError(
+            f"totals must be below 2**62 in size, or bins could overflow int64: {given}"
+        )
     return given.astype(np.int64)
