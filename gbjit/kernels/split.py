@@ -49,7 +49,10 @@ def _collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> Non
     # Whole vectors are stored, and the lanes past the marked rows are overwritten next time.
     while filled + GROUP <= len(out):
         mark = signed(marks[unsigned(i >> 3)]) ^ flip
-        group = load_vector(_LANES, 0, GROUP) + i if rows is None else load_vector(rows, i, GROUP)
+        if rows is None:
+            group = load_vector(_LANES, 0, GROUP) + np.int32(i)
+        else:
+            group = load_vector(rows, i, GROUP)
         store_vector(out, filled, permute(group, load_vector(_MARKED_FIRST, mark * GROUP, GROUP)))
         filled += signed(_N_SET[unsigned(mark)])
         i += GROUP
