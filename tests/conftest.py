@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from examples.flights import load_flights
+from gbjit.api.bins import store
 from gbjit.kernels import threads
 
 settings.register_profile(
@@ -28,8 +29,9 @@ def pytest_configure(config):
 
 @pytest.fixture
 def eager_threads(monkeypatch):
-    """Make even the smallest call use every thread that it is given."""
+    """Make even the smallest call use every thread that it is given, and the tiles."""
     monkeypatch.setattr(threads, "GRAIN", 1)
+    monkeypatch.setattr(store, "CACHED_BYTES", 0)
 
 
 @pytest.fixture(params=[1, 3])

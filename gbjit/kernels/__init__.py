@@ -1,6 +1,9 @@
 """Compiled loops: arrays in, arrays out.
 
-These trust their arguments, so they are private; the classes in `gbjit` check and call them.
+The two functions listed here are for your own `@njit` code. The rest trust their arguments, so
+they are private; the classes in `gbjit` check and call them.
 """
 
-__all__: list[str] = []
+from gbjit.kernels.public import construct_histograms, split
+
+__all__ = ["construct_histograms", "split"]

@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypeVar, get_args
 import numba
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from gbjit.kernels import threads
@@ -25,6 +26,8 @@ Out = Annotated[NDArray[Any], "out"]
 Columns = Annotated[tuple[NDArray[Any], ...], "columns"]
 # Fixed at compile time, so that loops over it unroll. Each value costs a compilation.
 Const = Annotated[int, "const"]
+# A user's compiled function, inlined. Each one costs a compilation, which is never cached.
+Callback = Annotated[Callable[..., float], "callback"]
 
 # Subscripts are cast to this in hot loops: a signed one pays for negative indexing.
 unsigned = np.uint64
@@ -33,7 +36,14 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime nothing can allocate, and no slice pays for an atomic reference count.
+# Bounds checks need it, for the plain bodies of the intrinsics.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": bool(numba.config.BOUNDSCHECK),
+}
 _ONLY_PRANGE = dict.fromkeys(
     ["comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"], False
 )
@@ -42,6 +52,16 @@ _ONLY_PRANGE = dict.fromkeys(
 def serial(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of each of them."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def allocating(function: Function) -> Function:
+    """As `serial`, for a function that needs Numba's runtime to allocate, or to catch an error."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS | {"_nrt": True})(function)
+
+
+def shared(function: Function) -> Function:
+    """As `serial`, for a formula that Python calls too."""
+    return register_jitable(**_OPTIONS)(function)
 
 
 class kernel:
@@ -58,13 +78,11 @@ class kernel:
         self._variants: dict[tuple[Any, ...], tuple[Callable[..., None], Any]] = {}
 
     def __call__(self, *args: Any, n_threads: int = 1) -> None:
-        if numba.config.DISABLE_JIT:
-            self._function(*args)
-            return
-        kinds = tuple(map(_kind, args, self._roles))
-        n_threads = min(n_threads, threads.max_threads())
-        if n_threads == 1 or not threads.run_in_pool(self._twin(kinds, True), args, n_threads):
-            self._twin(kinds, False)(*args)
+        _Pinned(self)(None, *args, n_threads=n_threads)
+
+    def pinned(self) -> "_Pinned":
+        """For a caller that makes many small calls, and cannot afford a look at each argument."""
+        return _Pinned(self)
 
     def _twin(self, kinds: tuple[Any, ...], parallel: bool) -> Callable[..., None]:
         key = (parallel, kinds)
@@ -80,6 +98,29 @@ class kernel:
         return self._variants[key][0]
 
 
+class _Pinned:
+    """Calls a kernel with a key ahead of its arguments. Equal keys promise equal types."""
+
+    __slots__ = ("_kernel", "_twins")
+
+    def __init__(self, pinned: kernel) -> None:
+        self._kernel = pinned
+        self._twins: dict[tuple[Any, bool], Callable[..., None]] = {}
+
+    def __call__(self, key: Any, *args: Any, n_threads: int = 1) -> None:
+        if n_threads > 1 and (n_threads := min(n_threads, threads.max_threads())) > 1:
+            twin = self._twins.get((key, True)) or self._find(key, True, args)
+            if threads.run_in_pool(twin, args, n_threads):
+                return
+        (self._twins.get((key, False)) or self._find(key, False, args))(*args)
+
+    def _find(self, key: Any, parallel: bool, args: tuple[Any, ...]) -> Callable[..., None]:
+        if numba.config.DISABLE_JIT:
+            return self._kernel._function
+        kinds = tuple(map(_kind, args, self._kernel._roles))
+        return self._twins.setdefault((key, parallel), self._kernel._twin(kinds, parallel))
+
+
 def _role(annotation: Any) -> str:
     options = (annotation, *get_args(annotation))  # the second part opens `In | None`
     return next((o.__metadata__[0] for o in options if hasattr(o, "__metadata__")), "in")
@@ -92,7 +133,7 @@ def _kind(value: Any, role: str) -> Any:
         return value.dtype, value.ndim, "C" if flags.c_contiguous else "F" if flags.fnc else "A"
     if role == "columns":
         return value[0].dtype, len(value)
-    if role == "const":
+    if role in ("const", "callback"):
         return value
     return type(value)
 
@@ -100,6 +141,8 @@ def _kind(value: Any, role: str) -> Any:
 def _numba_type(kind: Any, role: str) -> Any:
     if role == "const":
         return types.literal(kind)
+    if role == "callback":
+        return numba.typeof(kind)
     if role == "columns":
         return types.UniTuple(_numba_type((kind[0], 1, "A"), "in"), kind[1])
     if isinstance(kind, tuple):

@@ -8,7 +8,8 @@ a single instruction.
 Packing scattered rows misses the cache, so the threads do it together, once. All rows are cheap
 to pack, so each thread does that for itself, in chunks that stay in its own cache.
 
-Histograms are flat here: bin b is hist[b * width : (b + 1) * width].
+Histograms are flat here, with `step` numbers from one bin to the next. The vectors have `width`
+lanes, a power of two, of which the first `n_sums` are wanted.
 """
 
 from numba import prange
@@ -18,6 +19,7 @@ from gbjit.kernels.intrinsics import Vector, load_vector, prefetch, store_vector
 
 # Rows between a prefetch and its use: enough work to cover a miss to main memory.
 AHEAD = 32
+MIN_SHARED_ROWS = 1024  # fewer are packed before the other threads would have woken
 
 # The columns of a `features` table, which has a line for each feature to work on.
 FIRST_BIN, N_BINS, MOST_FREQUENT, FIRST_CELL = range(4)
@@ -74,20 +76,17 @@ def _sweep(
 
 
 @serial
-def _copy_bins(source: In, start: int, n_bins: int, width: Const, target: Out, at: int) -> None:
+def write_fixed(
+    bins: In, width: int, n_bins: int, derived: int, total: In, n_sums: Const, hist: Out, step: int
+) -> None:
+    """Copy a feature's bins, but make one of them `total` minus the others, in ascending order."""
+    rest = load_vector(total, 0, n_sums)
     for b in range(n_bins):
-        store_vector(target, (at + b) * width, load_vector(source, (start + b) * width, width))
-
-
-@serial
-def _fix(features: In, total: In, width: Const, hist: Out) -> None:
-    for f in range(len(features)):
-        first, derived = features[f, FIRST_BIN], features[f, MOST_FREQUENT]
-        rest = load_vector(total, 0, width)
-        for b in range(features[f, N_BINS]):
-            if b != derived:
-                rest = rest - load_vector(hist, (first + b) * width, width)
-        store_vector(hist, (first + derived) * width, rest)
+        if b != derived:
+            sums = load_vector(bins, b * width, n_sums)
+            store_vector(hist, b * step, sums)
+            rest = rest - sums
+    store_vector(hist, derived * step, rest)
 
 
 @serial
@@ -102,14 +101,17 @@ def _build_block(
     rows: In | None,
     n_rows: int,
     width: Const,
+    n_sums: Const,
     given_total: In,
     total: Out,
     buffer: Out,
     scratch: Out,
     hist: Out,
+    step: int,
 ) -> None:
     lane_step, chunk = 1 if tiled else stride, len(buffer) // width
-    total[:] = 0
+    for k in range(width):
+        total[k] = 0
     for start in range(0, max(1, n_rows), chunk):
         packed = buffer[: (n_rows - start) * width]
         if rows is None:
@@ -122,12 +124,13 @@ def _build_block(
             while (
                 stop < len(features) and features[stop, FIRST_CELL] < origin + n_lanes * lane_step
             ):
-                first_bin, n_bins, _, first_cell = features[stop]
-                lane = (first_cell - origin) // lane_step
-                if start:
-                    _copy_bins(hist, first_bin, n_bins, width, scratch, lane * lane_bins)
-                else:
-                    scratch[lane * lane_bins * width :][: n_bins * width] = 0
+                lane = (features[stop, FIRST_CELL] - origin) // lane_step
+                bins = scratch[lane * lane_bins * width :]
+                for i in range(features[stop, N_BINS] * width):
+                    bins[i] = 0
+                for b in range(features[stop, N_BINS] if start else 0):
+                    so_far = load_vector(hist, (features[stop, FIRST_BIN] + b) * step, n_sums)
+                    store_vector(bins, b * width, so_far)
                 mask |= 1 << lane
                 stop += 1
             after = _sweep(
@@ -136,14 +139,13 @@ def _build_block(
             )  # fmt: skip
             store_vector(total, 0, after)
             for f in range(first, stop):
-                first_bin, n_bins, _, first_cell = features[f]
-                lane = (first_cell - origin) // lane_step
-                _copy_bins(scratch, lane * lane_bins, n_bins, width, hist, first_bin)
+                lane = (features[f, FIRST_CELL] - origin) // lane_step
+                write_fixed(
+                    scratch[lane * lane_bins * width :], width, features[f, N_BINS],
+                    features[f, MOST_FREQUENT], given_total if len(given_total) else total, n_sums,
+                    hist[features[f, FIRST_BIN] * step :], step,
+                )  # fmt: skip
             first = stop
-    if len(given_total):
-        _fix(features, given_total, width, hist)
-    else:
-        _fix(features, total, width, hist)
 
 
 @kernel
@@ -154,16 +156,19 @@ def build_histograms(
     n_lanes: Const,
     lane_bins: Const,
     features: In,
-    blocks: In,
     stats: Columns,
+    width: Const,
+    n_sums: Const,
+    totals: Out,
+    scratch: Out,
     rows: In | None,
     n_rows: int,
-    width: Const,
-    given_total: In,
-    totals: Out,
+    n_blocks: int,
     buffers: Out,
-    scratch: Out,
+    is_packed: bool,
+    given_total: In,
     hist: Out,
+    step: int,
 ) -> None:
     """Write the bins of `features`, summed over `rows`, or over the first `n_rows` if None.
 
@@ -172,23 +177,34 @@ def build_histograms(
     Most frequent bins are derived from `given_total`, or if that is empty, from the rows' sums.
 
     Block b owns its features' bins, `scratch[b]`, and `totals[b]`, which gets those sums.
-    `buffers` is one line with room to pack all of `rows`, or without `rows`, a line for each block.
-    Rows and cells are trusted.
+    `buffers` is one line with room to pack all of `rows`, which an earlier call may have done;
+    or without `rows`, a line for each block. Rows and cells are trusted.
     """
-    n_blocks = len(blocks) - 1
-    if rows is not None:
-        for b in prange(n_blocks):
-            _pack_share(stats, rows, signed(b), n_blocks, width, buffers[0])
+    if rows is not None and not is_packed:
+        if n_rows < MIN_SHARED_ROWS:
+            _pack_share(stats, rows, signed(0), signed(1), width, buffers[0])
+        else:
+            for b in prange(n_blocks):
+                _pack_share(stats, rows, signed(b), n_blocks, width, buffers[0])
+    n = len(features)
     for b in prange(n_blocks):
         _build_block(
-            cells, stride, tiled, n_lanes, lane_bins, features[blocks[b] : blocks[b + 1]],
-            stats, rows, n_rows, width, given_total,
-            totals[b], buffers[signed(b) % len(buffers)], scratch[b], hist,
+            cells, stride, tiled, n_lanes, lane_bins,
+            features[n * signed(b) // n_blocks : n * (signed(b) + 1) // n_blocks],
+            stats, rows, n_rows, width, n_sums, given_total,
+            totals[b], buffers[signed(b) % len(buffers)], scratch[b], hist, step,
         )  # fmt: skip
 
 
+@serial
+def _fix_block(features: In, total: In, column: Out) -> None:
+    for feature in features:
+        bins = column[feature["first_bin"] :]
+        write_fixed(bins, 1, feature["n_bins"], feature["most_frequent"], total, 1, bins, 1)
+
+
 @kernel
-def fix_histograms(features: In, blocks: In, total: In, width: Const, hist: Out) -> None:
-    """Set each most frequent bin to `total` minus the feature's other bins, in ascending order."""
+def fix_histograms(features: In, blocks: In, total: In, column: Out) -> None:
+    """FixHistogram on one statistic. Here, `features` holds a FEATURE for each."""
     for b in prange(len(blocks) - 1):
-        _fix(features[blocks[b] : blocks[b + 1]], total, width, hist)
+        _fix_block(features[blocks[b] : blocks[b + 1]], total, column)

@@ -1,11 +1,32 @@
-"""LightGBM's row sampler, which must be matched draw for draw to get its bins."""
+"""LightGBM's random numbers, which must be matched draw for draw to get its bins and its trees."""
 
 from gbjit.kernels.compiler import Out, kernel, serial, signed, unsigned
+
+ROWS_PER_STREAM = 1024
+
+_MULTIPLIER, _INCREMENT = 214013, 2531011
 
 
 @serial
 def _advance(state: int) -> int:
-    return (214013 * state + 2531011) & 0xFFFFFFFF
+    return (_MULTIPLIER * state + _INCREMENT) & 0xFFFFFFFF
+
+
+def advance(state: int, n_draws: int) -> int:
+    """The state after so many draws, by the sum of a geometric series."""
+    power = pow(_MULTIPLIER, n_draws, (_MULTIPLIER - 1) << 32)
+    return (power * state + _INCREMENT * ((power - 1) // (_MULTIPLIER - 1))) % 2**32
+
+
+@kernel
+def flip_coins(chance: float, states: Out, heads: Out) -> None:
+    """Give each row that chance. Each run of ROWS_PER_STREAM rows draws on its own state."""
+    for stream in range(len(states)):
+        state, own = signed(states[stream]), heads[stream * ROWS_PER_STREAM :][:ROWS_PER_STREAM]
+        for i in range(len(own)):
+            state = _advance(state)
+            own[i] = (state >> 16 & 0x7FFF) < chance * 0x8000
+        states[stream] = state
 
 
 @kernel

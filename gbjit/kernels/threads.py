@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Elements of work, at about a nanosecond each, that pay for waking one more thread.
-GRAIN = 1 << 15
+GRAIN = 1 << 13
 
 # The workqueue layer aborts the process when two Python threads enter it at once.
 _pool_lock = threading.Lock()
@@ -105,6 +105,10 @@ def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: 
     if not _pool_lock.acquire(blocking=False):
         return False
     try:
+        if n_threads == numba.config.NUMBA_NUM_THREADS:
+            # No more can wake than we want, and asking Numba costs as much as a small kernel.
+            function(*args)
+            return True
         previous = numba.get_num_threads()
         numba.set_num_threads(n_threads)
         try:

@@ -21,12 +21,14 @@ def test_bounds_checks_catch_stray_indices_despite_a_warm_cache_and_threads():
     # The arrays are the starts of longer ones, so an unchecked overrun is harmless and visible.
     script = """
     import numpy as np
+    from gbjit.kernels.features import FEATURE
     from gbjit.kernels.histogram import fix_histograms
 
     def overrun(n_lines):
-        hist, features = np.ones(8), np.array([[0, 2, 0], [2, 3, 2]])
+        hist, features = np.ones(8), np.zeros(2, FEATURE)
+        features[["first_bin", "n_bins", "most_frequent"]] = [(0, 2, 0), (2, 3, 2)]
         try:
-            fix_histograms(features, np.arange(3), np.array([9.0]), 1, hist[:n_lines], n_threads=2)
+            fix_histograms(features, np.arange(3), np.array([9.0]), hist[:n_lines], n_threads=2)
         except IndexError:
             return "caught"
         return hist[4]

@@ -8,7 +8,7 @@ import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper, Bins, MissingType
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.bins.tally import ZERO, Tally, sample_rows, tally_sample
+from gbjit.api.bins.tally import ZERO, Tally, pick, tally_sample
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.scalars import MAX_SIZE
@@ -28,7 +28,7 @@ def find_mappers(
     n_threads: int,
 ) -> tuple[BinMapper, ...]:
     """A mapper for each column: the given one, or one found on a sample of the rows."""
-    rows = sample_rows(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed)
+    rows, _ = pick(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)
     min_leaf_sample = int(options.min_data_in_leaf * len(rows) / max(1, batch.n_rows))
 
     def find_group(start: int, stop: int) -> list[BinMapper]:

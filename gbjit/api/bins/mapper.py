@@ -1,7 +1,8 @@
 """One feature's rule from raw values to bins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,8 +10,15 @@ import numpy as np
 from gbjit.api.bins.lookup import Lookup, categorical_lookup, encode, numerical_lookup
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.batches import read_dense
-from gbjit.api.inputs.scalars import MAX_SIZE, as_index, resolve_threads
-from gbjit.api.inputs.schema import Levels
+from gbjit.api.inputs.scalars import (
+    MAX_SIZE,
+    as_choice,
+    as_flag,
+    as_index,
+    as_integer,
+    resolve_threads,
+)
+from gbjit.api.inputs.schema import Levels, are_numbers
 from gbjit.api.inputs.versions import check_version, stamped
 
 MissingType = Literal["none", "zero", "nan"]
@@ -29,6 +37,23 @@ class Bins:
     levels: Levels | None = None
     # The sample's min_value, max_value and sparse_rate, as LightGBM records them.
     sample: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def default_bin(self) -> int:
+        if self.is_categorical:
+            return int((self.values == 0).argmax()) if len(self.values) else 0
+        return int(self.values.searchsorted(0.0))
+
+    @cached_property
+    def nan_bin(self) -> int:
+        if self.is_categorical:
+            return 0
+        return len(self.values) - 1 if self.missing_type == "nan" else self.default_bin
+
+    @cached_property
+    def missing_bin(self) -> int | None:
+        has_one = len(self.values) and (self.is_categorical or self.missing_type != "none")
+        return self.nan_bin if has_one else None
 
 
 class BinMapper:
@@ -115,16 +140,12 @@ class BinMapper:
     @property
     def missing_bin(self) -> int | None:
         """The bin of missing values, or None. For a categorical feature it is 0."""
-        has_one = self.n_bins and (self.is_categorical or self.missing_type != "none")
-        return self._nan_bin if has_one else None
+        return self._bins.missing_bin
 
     @property
     def default_bin(self) -> int:
         """The bin of the value 0."""
-        values = self._bins.values
-        if self.is_categorical:
-            return int((values == 0).argmax()) if self.n_bins else 0
-        return int(values.searchsorted(0.0))
+        return self._bins.default_bin
 
     @property
     def most_freq_bin(self) -> int:
@@ -134,20 +155,29 @@ class BinMapper:
     def value_to_bin(self, values: Any, *, n_threads: int | None = None) -> Any:
         """The bin of one value, as an int, or of each value in an array or a series.
 
-        If the feature has `levels`, text and series are matched to them, and plain numbers are
-        taken for codes.
+        If the feature has `levels`, values are matched to them. Where those are not numbers, a
+        number is taken for a code.
         """
         numbers = as_numbers("values", self._codes(values))
         bins = np.zeros((1, numbers.size), bin_dtype(self.n_bins))
         n_threads = resolve_threads(n_threads)
         if self.n_bins:
             column = read_dense(as_floats(numbers, np.float64).reshape(-1, 1))
-            encode(column, {0: self._lookup()}, bins, n_threads)
+            encode(column, {0: self._lookup}, bins, n_threads)
         return bins.reshape(numbers.shape) if numbers.ndim else int(bins[0, 0])
 
-    def bin_to_value(self, bin: int) -> float | int:
-        """The bin's upper edge, the real threshold of a split after it; or its category."""
-        return self._bins.values[as_index("bin", bin, self.n_bins)].item()
+    def bin_to_value(self, bin: int) -> Any:
+        """The bin's upper edge, the real threshold of a split after it; or its category.
+
+        If the feature has `levels`, this is the last of them in the bin, or None if it has none.
+        """
+        value = self._bins.values[as_index("bin", bin, self.n_bins)].item()
+        if self.levels is None:
+            return value
+        has_one = (
+            self.levels and value >= 0 and (not self.is_categorical or value < len(self.levels))
+        )
+        return self.levels[int(min(value, len(self.levels) - 1))] if has_one else None
 
     def __eq__(self, other: object) -> bool:
         """Whether both put every value in the same bin, and treat the same one as missing."""
@@ -167,24 +197,25 @@ class BinMapper:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state)
-        self._bins = Bins(**state["bins"])
-        if not 0 <= self.most_freq_bin < max(1, self.n_bins):
-            raise ValueError("the pickle is corrupt: a most frequent bin is out of range")
+        self._bins = _checked_bins(state["bins"])
+
+    def _to_record(self) -> dict[str, Any]:
+        """Plain lists and dicts, for files and pickles."""
+        return {**asdict(self._bins), "values": self._bins.values.tolist()}
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls._of(_checked_bins(record))
 
     def _identity(self) -> tuple[Any, ...]:
         values = (self._bins.values + 0).tobytes()  # adding 0 turns -0.0 into 0.0
         return values, self.is_categorical, self.missing_bin, self.levels
 
-    @property
-    def _nan_bin(self) -> int:
-        if self.is_categorical:
-            return 0
-        return self.n_bins - 1 if self.missing_type == "nan" else self.default_bin
-
+    @cached_property
     def _lookup(self) -> Lookup:
         if self.is_categorical:
             return categorical_lookup(self._bins.values)
-        return numerical_lookup(self._bins.values, self._nan_bin)
+        return numerical_lookup(self._bins.values, self._bins.nan_bin)
 
     def _codes(self, values: Any) -> Any:
         if self.levels is None:
@@ -194,7 +225,7 @@ class BinMapper:
         series = frames.as_frame("values", values)
         if isinstance(series, frames.Series):
             return frames.category_codes("the series", series, self.levels, extend=False)[0]
-        if np.asarray(values).dtype.kind in "biuf":
+        if np.asarray(values).dtype.kind in "biuf" and not are_numbers(self.levels):
             return values
         codes = {level: code for code, level in enumerate(self.levels)}
         return np.vectorize(lambda level: codes.get(level, np.nan), [float])(values)
@@ -204,6 +235,26 @@ def bin_dtype(n_bins: int) -> np.dtype[Any]:
     return np.min_scalar_type(max(0, n_bins - 1))
 
 
+def _checked_bins(record: Mapping[str, Any]) -> Bins:
+    """Stored fields, which kernels will trust."""
+    is_categorical = as_flag("is_categorical", record["is_categorical"])
+    missing_type: Any = as_choice("missing_type", record["missing_type"], ("none", "zero", "nan"))
+    values = stored = _sequence("a mapper's values", record["values"])
+    if len(stored):
+        values = (
+            _own_categories(stored) if is_categorical else _own_bounds(stored, missing_type, True)
+        )
+    if len(values) == 1 or not np.array_equal(values, stored, equal_nan=True):
+        raise ValueError("a mapper's values are corrupt")
+    most_frequent, levels = record["most_freq_bin"], record["levels"]
+    if most_frequent is not None and not 0 <= as_integer("a bin", most_frequent) < len(values):
+        raise ValueError("a mapper is corrupt: its most frequent bin is out of range")
+    if levels is not None and len(set(levels := tuple(levels))) < len(levels):
+        raise ValueError("a mapper is corrupt: it repeats a category")
+    sample = {name: float(number) for name, number in record["sample"].items()}
+    return Bins(values, is_categorical, missing_type, most_frequent, levels, sample)
+
+
 def _sequence(name: str, value: Any) -> Array:
     array = as_numbers(name, value)
     if array.ndim != 1:
@@ -211,13 +262,15 @@ def _sequence(name: str, value: Any) -> Array:
     return as_floats(array, np.float64)
 
 
-def _own_bounds(given: Any, missing_type: MissingType) -> Array:
+def _own_bounds(given: Any, missing_type: MissingType, may_repeat: bool = False) -> Array:
     bounds = _sequence("upper_bounds", given)
     # Another mapper's bounds end in inf, and perhaps in the NaN of its missing bin.
     if len(bounds) > 1 and np.isnan(bounds[-1]) and bounds[-2] == np.inf:
         bounds = bounds[:-1]
     # Infinity alone may repeat: LightGBM's bounds do that when the data holds it.
     out_of_order = (bounds[1:] <= bounds[:-1]) & (bounds[1:] < np.inf)
+    if may_repeat:  # a forced bound can meet a found one
+        out_of_order &= bounds[1:] < bounds[:-1]
     if np.isnan(bounds).any() or out_of_order.any():
         raise ValueError("upper_bounds must increase, and must not hold NaN")
     if np.inf not in bounds:

@@ -80,8 +80,20 @@ def as_forced_bins(
         raise TypeError("give forced_bins or forcedbins_filename, not both")
     if given is not None and not isinstance(given, Mapping):
         raise TypeError("forced_bins must be a dict from features to their bounds")
+    if filename is None:
+        return _checked_bounds((given or {}).items(), n_features, names)
+    pairs = _read_pairs(filename)
+    try:
+        return _checked_bounds(pairs, n_features, names)
+    except (ValueError, TypeError, IndexError) as error:
+        raise type(error)(f"in {filename}, {error}") from None
+
+
+def _checked_bounds(
+    pairs: Iterable[tuple[Any, Any]], n_features: int, names: Sequence[str] | None
+) -> ForcedBins | None:
     forced: ForcedBins = {}
-    for feature, value in (given or {}).items() if filename is None else _read_pairs(filename):
+    for feature, value in pairs:
         j = feature_number(feature, n_features, names)
         bounds = as_floats(as_numbers(f"the forced bounds of feature {feature!r}", value), float)
         if bounds.ndim != 1 or not np.isfinite(bounds).all():

@@ -12,17 +12,17 @@ from gbjit.kernels import bounds, sampling
 ZERO = float(np.float32(1e-35))
 
 
-def sample_rows(n_rows: int, n_sampled: int, seed: int) -> Array:
-    """The rows that LightGBM would sample, ascending."""
-    if n_sampled >= n_rows:
-        return np.arange(n_rows)
-    picked, state = np.empty(n_sampled, np.int64), seed % 2**32
-    if n_sampled > 1 and n_sampled > n_rows / math.log2(n_sampled):
-        sampling.pick_by_scanning(n_rows, state, picked)
-    else:
-        sampling.pick_by_drawing(n_rows, state, np.zeros(n_rows // 8 + 1, np.uint8), picked)
-        picked.sort()
-    return picked
+def pick(n_items: int, n_picked: int, state: int) -> tuple[Array, int]:
+    """The items that LightGBM would sample, ascending, and its generator's state afterwards."""
+    if n_picked >= n_items:
+        return np.arange(n_items), state
+    picked = np.empty(n_picked, np.int64)
+    if n_picked > 1 and n_picked > n_items / math.log2(n_picked):
+        sampling.pick_by_scanning(n_items, state, picked)
+        return picked, sampling.advance(state, n_items)
+    sampling.pick_by_drawing(n_items, state, np.zeros(n_items // 8 + 1, np.uint8), picked)
+    picked.sort()
+    return picked, sampling.advance(state, n_picked)
 
 
 class Tally(NamedTuple):

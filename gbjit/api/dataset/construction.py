@@ -31,14 +31,21 @@ def read_table(X: Any, known: Schema | None = None, n_features: int | None = Non
     return batch
 
 
-def schema_of(mappers: Sequence[BinMapper], names: tuple[str, ...] | None) -> Schema:
-    return Schema(names, {j: m.levels for j, m in enumerate(mappers) if m.levels is not None})
-
-
 def categorical_mask(categorical_feature: Any, batch: DenseBatch, names: Names) -> Array:
     if is_auto(categorical_feature):  # as in LightGBM, ranked categories stay numerical
         categorical_feature = list(batch.schema.levels.keys() - batch.schema.ordered)
     return feature_mask(categorical_feature, batch.n_cols, names)
+
+
+def check_same_order(given: Names, theirs: Names) -> None:
+    """Features may be renamed, but a name that moved would get another feature's bins."""
+    places = {name: j for j, name in enumerate(theirs or ())}
+    for j, name in enumerate(given or ()):
+        if places.get(name, j) != j:
+            raise ValueError(
+                f"feature_name has {name!r} as column {j}, but the reference has it as column "
+                f"{places[name]}; put the columns in the reference's order"
+            )
 
 
 def check_same_categoricals(

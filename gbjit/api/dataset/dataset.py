@@ -5,15 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
+import numpy as np
+
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.bins.store import adopt_bins, bin_batch
 from gbjit.api.dataset import construction, histograms, splitting
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import Array, read_only
-from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.meta_info import MetaInfo, group_ptr_of
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
 from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.kernels.features import DatasetView
 
 Feature = int | str  # a column's number or its name
 
@@ -27,6 +32,10 @@ class Dataset:
         It is binned at once, and not kept. NaN, masked cells and nulls are missing.
     label, weight : array-like, optional
         One line per row; see `MetaInfo`.
+    group : sequence of int, optional
+        For ranking, the number of rows in each query. A query's rows must be adjacent.
+    init_score : array-like, optional
+        Raw scores to start boosting from: `info.base_margin`.
     reference : Dataset, optional
         Use its bins. A frame is matched to it by column name and by category.
     feature_name : sequence of str, default "auto"
@@ -52,7 +61,8 @@ class Dataset:
     min_data_in_leaf : int
         For `feature_pre_filter`.
     forced_bins : dict, optional
-        For some features, bounds to include among those that are found.
+        For some features, bounds to include among those that are found. As in LightGBM, the first
+        ones win if `max_bin` has no room for all.
     forcedbins_filename : path, optional
         The same, from LightGBM's JSON file.
     bin_mappers : dict or sequence of BinMapper, optional
@@ -79,6 +89,8 @@ class Dataset:
         label: Any = None,
         *,
         weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
         reference: "Dataset | None" = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Iterable[Feature] | Literal["auto"] = "auto",
@@ -105,17 +117,17 @@ class Dataset:
             names = batch.schema.names
         elif isinstance(reference, Dataset):
             self._column_names = reference._column_names
-            known = construction.schema_of(
-                reference.bin_mappers, reference._column_names or reference.feature_names
-            )
-            batch = construction.read_table(X, known, reference.n_features)
+            batch = reference._binning.read(X)
             names = reference.feature_names or batch.schema.names
         else:
             raise TypeError(f"reference must be a gbjit Dataset, not {type(reference)}")
 
         self._info = info = MetaInfo(batch.n_rows, batch.n_cols)
-        info.label, info.weight = label, weight
+        info.label, info.weight, info.base_margin = label, weight, init_score
+        info.group_ptr = None if group is None else group_ptr_of(group, batch.n_rows)
         info.feature_names = names if construction.is_auto(feature_name) else feature_name
+        if reference is not None:
+            construction.check_same_order(info.feature_names, names)
         names = info.feature_names
         self._options = BinningOptions(
             max_bin, max_bin_by_feature, min_data_in_bin, bin_construct_sample_cnt,
@@ -151,7 +163,7 @@ class Dataset:
 
     @property
     def info(self) -> MetaInfo:
-        """Labels, weights and names, which can be set."""
+        """Labels, weights, groups and names, which can be set."""
         return self._info
 
     @property
@@ -169,12 +181,17 @@ class Dataset:
         """The memory that the bins take."""
         return sum(store.nbytes for store in self._table.stores)
 
+    @property
+    def view(self) -> DatasetView:
+        """An opaque handle to pass to the functions of `gbjit.kernels` in your own `@njit` code."""
+        return self._table.view()
+
     def feature_bins(self, feature: Feature) -> Array:
         """Each row's bin, read-only, as unsigned integers. All zeros for an unusable feature."""
         return read_only(self._table.column(self._number(feature)))
 
-    def real_threshold(self, feature: Feature, bin: int) -> float | int:
-        """The greatest value that falls in `bin`; for a categorical feature, its category."""
+    def real_threshold(self, feature: Feature, bin: int) -> Any:
+        """The greatest value that falls in `bin`, or its category: `BinMapper.bin_to_value`."""
         return self._usable_mapper(feature).bin_to_value(bin)
 
     def bin_threshold(self, feature: Feature, value: Any) -> Any:
@@ -235,8 +252,8 @@ class Dataset:
 
     def split(
         self,
-        feature: Feature,
-        threshold: Any,
+        feature: Feature | Split,
+        threshold: Any = None,
         *,
         rows: Any = None,
         default_left: bool = False,
@@ -246,7 +263,8 @@ class Dataset:
 
         Parameters
         ----------
-        feature : int or str
+        feature : int, str or Split
+            A Split brings its own `threshold` and `default_left`.
         threshold : int, or sequence of int
             The last bin that goes left; for a categorical feature, all the bins that do.
         rows : integers or boolean mask, optional
@@ -260,11 +278,21 @@ class Dataset:
         left, right : int32 arrays
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
+        if not isinstance(feature, Split):
+            feature = Split(feature, threshold, default_left=default_left)
+        elif threshold is not None or default_left:
+            raise TypeError(
+                "a Split brings its own threshold and default_left; give `rows` by name"
+            )
+        split = splitting.checked_rule(feature, self.bin_mappers, self.feature_names)
+        j, chosen = split.feature, self._rows(rows, n_threads)
         goes_left = splitting.bins_going_left(
-            self._usable_mapper(feature), threshold, as_flag("default_left", default_left)
+            self.bin_mappers[j], split.threshold, split.default_left
         )
-        bins = self._table.column(self._number(feature))
-        return splitting.split_rows(bins, goes_left, self._rows(rows, n_threads), n_threads)
+        out = np.empty(self.n_rows if chosen is None else len(chosen), np.int32)
+        splitter = splitting.RowSplitter(len(out), n_threads)
+        n_left = splitter.split(self._table.column(j), goes_left, chosen, out)
+        return out[:n_left], out[n_left:]
 
     def __repr__(self) -> str:
         shape = f"{self.n_rows:,} rows, {self.n_features:,} features"
@@ -289,14 +317,15 @@ class Dataset:
         n_threads = resolve_threads(self._n_threads)
         self._table = adopt_bins(self._info.n_rows, state["bins"], state["mappers"], n_threads)
 
+    @property
+    def _binning(self) -> Binning:
+        return Binning(self.bin_mappers, self.feature_names, self._column_names)
+
     def _number(self, feature: Feature) -> int:
         return feature_number(feature, self.n_features, self.feature_names)
 
     def _usable_mapper(self, feature: Feature) -> BinMapper:
-        mapper = self.bin_mappers[self._number(feature)]
-        if not mapper.n_bins:
-            raise ValueError(f"feature {feature!r} has no bins: its values cannot divide the rows")
-        return mapper
+        return splitting.usable_mapper(self.bin_mappers[self._number(feature)], feature)
 
     def _rows(self, rows: Any, n_threads: int) -> Array | None:
         return None if rows is None else as_indices("row", rows, self.n_rows, n_threads)
@@ -305,3 +334,16 @@ class Dataset:
         if features is None:
             return None
         return feature_mask(features, self.n_features, self.feature_names)
+
+    def _usable(self, features: Any) -> Array:
+        """A mask of those that have bins, among `features` or all."""
+        usable = self._table.features["n_bins"] > 0
+        wanted = self._wanted(features)
+        return usable if wanted is None else usable & wanted
+
+
+def check_dataset(ds: Any, name: str = "ds") -> Dataset:
+    if not isinstance(ds, Dataset):
+        kind = f"{type(ds).__module__}.{type(ds).__qualname__}".removeprefix("builtins.")
+        raise TypeError(f"{name} must be a gbjit.Dataset, not {kind}")
+    return ds

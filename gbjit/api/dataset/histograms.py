@@ -5,17 +5,77 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.store import MAX_WIDTH, BinnedTable, next_power_of_two
+from gbjit.api.bins import store
+from gbjit.api.bins.store import MAX_WIDTH, BinnedTable, Sweeper, next_power_of_two
 from gbjit.api.dataset.statistics import (
     SUM_LIMIT,
     as_columns,
     as_totals,
     check_exact,
     refuse_not_finite,
+    sum_dtype,
 )
 from gbjit.api.inputs.arrays import Array, aligned_empty, as_numbers
 from gbjit.kernels import histogram
 from gbjit.kernels.threads import even_blocks, threads_for
+
+
+class HistogramBuilder:
+    """Builds histograms of the same statistics and features, one set of rows after another."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        columns: list[Array],
+        count: bool,
+        wanted: Array | None,
+        n_threads: int,
+    ) -> None:
+        self.table, self._columns, self._n_threads = table, columns, n_threads
+        self.n_sums, self._dtype = len(columns) + count, sum_dtype(columns)
+        self._shape = int(table.bin_offsets[-1]), self.n_sums
+        self.nbytes = math.prod(self._shape) * self._dtype.itemsize
+        self._width = next_power_of_two(min(MAX_WIDTH, self.n_sums))
+        self._packed = np.empty((1, 0), columns[0].dtype if columns else self._dtype)
+        self._has_gaps = wanted is not None and not wanted[table.usable].all()
+        self._no_totals = np.empty(0, self._dtype)
+        self._passes: list[tuple[int, list[Sweeper]]] = []  # by their first statistic
+        for first in range(0, self.n_sums, MAX_WIDTH):
+            stats = tuple(columns[first : first + MAX_WIDTH]) or (  # only the count is left
+                np.broadcast_to(self._packed.dtype.type(1), table.n_rows),
+            )
+            n_sums = min(MAX_WIDTH, self.n_sums - first)
+            sweepers = (
+                s.sweeper(wanted, stats, n_sums, self._dtype, n_threads) for s in table.stores
+            )
+            self._passes.append((first, list(filter(None, sweepers))))
+
+    def empty(self) -> Array:
+        return aligned_empty(self._shape, self._dtype)
+
+    def build(self, rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
+        """Fill `hist`, and return the rows' sums, unless no feature was wanted."""
+        if self._has_gaps:
+            hist.fill(0)
+        if rows is None:
+            n_rows = self.table.n_rows
+            size = min(store.CHUNK_VALUES, self._width * (n_rows + 1))
+            buffers = np.empty((self._n_threads, size), self._packed.dtype)
+        else:
+            n_rows = len(rows)
+            if self._packed.size <= self._width * n_rows:
+                self._packed = np.empty((1, self._width * (n_rows + 1)), self._packed.dtype)
+            buffers = self._packed
+        sums, flat = [], hist.ravel()
+        for first, sweepers in self._passes:
+            given, found = self._no_totals if totals is None else totals[first:], self._no_totals
+            for i, sweeper in enumerate(sweepers):
+                found = sweeper.run(rows, n_rows, buffers, i > 0, given, flat[first:], self.n_sums)
+            sums += found.tolist()
+        if not all(map(math.isfinite, sums)):
+            k = int(np.isfinite(sums).argmin())
+            refuse_not_finite(k, self._columns[k], rows)
+        return sums
 
 
 def construct(
@@ -34,7 +94,7 @@ def construct(
     if not n_sums:
         raise ValueError("stats has no columns")
     check_exact(columns, n_rows)
-    dtype = np.dtype(np.float64 if columns and columns[0].dtype.kind == "f" else np.int64)
+    dtype = sum_dtype(columns)
     if totals is not None:
         if count and as_numbers("totals", totals).size == len(columns):
             totals = np.append(as_totals(totals, len(columns), dtype), n_rows)
@@ -46,28 +106,17 @@ def construct(
                 f"out must have {n_sums} {dtype} columns, not {out.shape[1]} {out.dtype}"
             )
 
-    parts = []
-    for first in range(0, n_sums, MAX_WIDTH):
-        span = slice(first, first + MAX_WIDTH)
-        group = columns[span] or [np.broadcast_to(dtype.type(1), table.n_rows)]  # only the count
-        n_used = min(MAX_WIDTH, n_sums - first)
-        hist = aligned_empty((int(table.bin_offsets[-1]), next_power_of_two(n_used)), dtype)
-        if wanted is not None:
-            hist[:] = 0
-        given = np.empty(0, dtype) if totals is None else np.resize(totals[span], hist.shape[1])
-        for store in table.stores:
-            sums = store.build_histograms(tuple(group), rows, wanted, given, hist, n_threads)
-            if sums is not None and not all(map(math.isfinite, sums.tolist())):
-                k = first + int(np.isfinite(sums).argmin())
-                refuse_not_finite(k, columns[k], rows)
-        # A bin can overflow though the total does not; narrower floats are too small for that.
-        if group[0].dtype == np.float64 and not np.isfinite(hist).all():
-            k = first + int(np.isfinite(hist).all(axis=0).argmin())
-            refuse_not_finite(k, columns[k], rows)
-        parts.append(hist[:, :n_used])
-    if out is None and len(parts) == 1:
-        return np.ascontiguousarray(parts[0])
-    return np.concatenate(parts, axis=1, out=out)
+    builder = HistogramBuilder(table, columns, count, wanted, n_threads)
+    hist = builder.empty()
+    builder.build(rows, totals, hist)
+    # A bin can overflow though the total does not; narrower floats are too small for that.
+    if columns and columns[0].dtype == np.float64 and not np.isfinite(hist).all():
+        k = int(np.isfinite(hist).all(axis=0).argmin())
+        refuse_not_finite(k, columns[k], rows)
+    if out is None:
+        return hist
+    out[...] = hist
+    return out
 
 
 def fix(table: BinnedTable, hist: Array, totals: Any, wanted: Array | None, n_threads: int) -> None:
@@ -75,19 +124,23 @@ def fix(table: BinnedTable, hist: Array, totals: Any, wanted: Array | None, n_th
     if hist.dtype not in (np.float64, np.int64):
         raise TypeError(f"hist must be float64 or int64, not {hist.dtype}")
     totals = as_totals(totals, hist.shape[1], hist.dtype)
-    features = table.spans[table.usable if wanted is None else table.usable[wanted[table.usable]]]
+    features = table.features[
+        table.usable if wanted is None else table.usable[wanted[table.usable]]
+    ]
     if hist.dtype == np.int64:
         _check_exact_bins(hist, features)
     n_threads = threads_for(len(hist), n_threads)
     blocks = even_blocks(len(features), n_threads)
     columns = hist.T.copy()  # one at a time, so that one variant serves any layout and any K
     for k, column in enumerate(columns):
-        histogram.fix_histograms(features, blocks, totals[k:], 1, column, n_threads=n_threads)
+        histogram.fix_histograms(features, blocks, totals[k:], column, n_threads=n_threads)
     hist[:] = columns.T
 
 
 def _check_exact_bins(hist: Array, features: Array) -> None:
-    first, n_bins, most_frequent = features.T
+    first, n_bins, most_frequent = (
+        features[name] for name in ("first_bin", "n_bins", "most_frequent")
+    )
     sizes = np.abs(hist, dtype=np.float64)
     sizes[first + most_frequent] = 0
     before = np.vstack([np.zeros(hist.shape[1]), sizes.cumsum(axis=0)])
@@ -100,10 +153,14 @@ def _check_exact_bins(hist: Array, features: Array) -> None:
 def _check_histogram(name: str, hist: Any, table: BinnedTable) -> None:
     if not isinstance(hist, np.ndarray) or isinstance(hist, np.ma.MaskedArray):
         raise TypeError(f"{name} must be a NumPy array, not {type(hist).__name__}")
+    check_lines(name, hist, table)
+    if not hist.flags.writeable:
+        raise ValueError(f"{name} is read-only")
+
+
+def check_lines(name: str, hist: Array, table: BinnedTable) -> None:
     if hist.ndim != 2 or len(hist) != table.bin_offsets[-1]:
         raise ValueError(
             f"{name} has shape {hist.shape}, but a histogram has {table.bin_offsets[-1]:,} lines, "
             "one for each bin, and a column for each statistic"
         )
-    if not hist.flags.writeable:
-        raise ValueError(f"{name} is read-only")

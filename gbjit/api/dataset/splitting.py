@@ -1,48 +1,154 @@
 """Split: a threshold becomes a table of the bins that go left, and the kernel does the rest."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_index
-from gbjit.api.inputs.selection import as_indices
-from gbjit.kernels import split
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.scalars import MAX_SIZE, as_flag, as_index, as_integer, as_real
+from gbjit.api.inputs.selection import as_indices, feature_number
+from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.kernels import partition
+from gbjit.kernels.threads import threads_for
+
+Threshold = int | tuple[int, ...]
 
 
-def bins_going_left(mapper: BinMapper, threshold: Any, default_left: bool) -> Array:
-    """One byte for each bin: 1 if it goes left."""
-    goes_left = np.zeros(mapper.n_bins, np.uint8)
-    if mapper.is_categorical:
-        if isinstance(threshold, int | np.integer):
-            raise TypeError(
-                "the feature is categorical, so threshold must list the bins going left"
-            )
-        listed = list(threshold) if isinstance(threshold, set | frozenset) else threshold
-        goes_left[as_indices("bin", listed, mapper.n_bins)] = 1
-        return goes_left
-    if not isinstance(threshold, int | np.integer):
+@dataclass(frozen=True)
+class Split:
+    """A rule that sends each row left or right by its bin, found by a search or made by you.
+
+    Two are equal if their rules are, whatever their gains and sums.
+
+    Attributes
+    ----------
+    feature : int or str
+        A column's number. Your own may give its name.
+    threshold : int, or tuple of int
+        The last bin that goes left; for a categorical feature, all the bins that do.
+    default_left : bool
+        Where a numerical feature's missing bin goes.
+    gain : float or None
+    left, right : float64 array or None
+        The K sums of each side.
+    """
+
+    feature: int | str
+    threshold: Threshold
+    _: KW_ONLY
+    default_left: bool = False
+    gain: float | None = field(default=None, compare=False)
+    left: Array | None = field(default=None, compare=False)
+    right: Array | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        feature = self.feature
+        vars(self).update(
+            feature=feature if isinstance(feature, str) else as_integer("feature", feature),
+            threshold=as_threshold(self.threshold),
+            default_left=as_flag("default_left", self.default_left),
+            gain=None if self.gain is None else as_real("gain", self.gain, finite=False),
+            left=as_sums("left", self.left),
+            right=as_sums("right", self.right),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(split=self._rule()._asdict())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state)
+        vars(self).update(vars(Split(**state["split"])))
+
+    def _rule(self) -> "Rule":
+        left, right = (None if sums is None else sums.tolist() for sums in (self.left, self.right))
+        return Rule(self.feature, self.threshold, self.default_left, self.gain, left, right)
+
+
+class Rule(NamedTuple):
+    """A Split as trees keep it: checked once, cheap to make, and with the feature's number."""
+
+    feature: Any
+    threshold: Threshold
+    default_left: bool
+    gain: float | None
+    left: Any  # lists of sums, or None
+    right: Any
+
+    def public(self) -> Split:
+        return Split(**self._asdict())
+
+
+def as_sums(name: str, value: Any) -> Array | None:
+    if value is None:
+        return None
+    sums = np.atleast_1d(as_floats(as_numbers(name, value), np.float64))
+    if sums.ndim != 1:
+        raise ValueError(f"{name} must be one sum for each statistic, but has shape {sums.shape}")
+    return read_only(sums)
+
+
+def as_threshold(value: Any) -> Threshold:
+    if isinstance(value, int | np.integer):
+        return as_integer("threshold", value)
+    if value is None or np.isscalar(value):
         raise TypeError(
-            f"threshold must be the number of a bin, not {threshold!r}; "
+            f"threshold must be the number of a bin, not {value!r}; "
             "bin_threshold finds the bin of a value"
         )
-    goes_left[: as_index("bin", threshold, mapper.n_bins) + 1] = 1
-    if (missing_bin := mapper.missing_bin) is not None:
+    listed = as_numbers("threshold", list(value) if isinstance(value, set | frozenset) else value)
+    size = len(listed) if listed.dtype == bool and listed.ndim else MAX_SIZE
+    return tuple(sorted(set(as_indices("bin", listed, size).tolist())))
+
+
+def checked_rule(split: Any, mappers: Sequence[BinMapper], names: Sequence[str] | None) -> Rule:
+    if not isinstance(split, Split):
+        advice = "; find_best_split gives None if no split gains" if split is None else ""
+        raise TypeError(f"split must be a gbjit Split, not {type(split).__name__}{advice}")
+    feature = feature_number(split.feature, len(mappers), names)
+    mapper = usable_mapper(mappers[feature], split.feature)
+    if mapper.is_categorical and isinstance(split.threshold, int):
+        raise TypeError("the feature is categorical, so threshold must list the bins going left")
+    if not mapper.is_categorical and not isinstance(split.threshold, int):
+        raise TypeError("the feature is numerical, so threshold must be the number of a bin")
+    for b in (split.threshold,) if isinstance(split.threshold, int) else split.threshold[-1:]:
+        as_index("bin", b, mapper.n_bins)
+    return split._rule()._replace(feature=feature)
+
+
+def usable_mapper(mapper: BinMapper, feature: int | str) -> BinMapper:
+    if not mapper.n_bins:
+        raise ValueError(f"feature {feature!r} has no bins: its values cannot divide the rows")
+    return mapper
+
+
+def bins_going_left(mapper: BinMapper, threshold: Threshold, default_left: bool) -> Array:
+    """One byte for each bin: 1 if it goes left. The threshold is trusted."""
+    goes_left = np.zeros(mapper.n_bins, np.uint8)
+    if isinstance(threshold, tuple):
+        goes_left.put(threshold, 1)
+        return goes_left
+    goes_left[: threshold + 1] = 1
+    if (missing_bin := mapper._bins.missing_bin) is not None:
         goes_left[missing_bin] = default_left
     return goes_left
 
 
-def split_rows(
-    bins: Array, goes_left: Array, rows: Array | None, n_threads: int
-) -> tuple[Array, Array]:
-    n_rows = len(bins if rows is None else rows)
-    n_groups = -(-n_rows // split.GROUP)
-    n_threads = threads_for(n_rows, n_threads)
-    blocks = np.minimum(even_blocks(n_groups, n_threads) * split.GROUP, n_rows)
-    marks, counts = np.empty(n_groups, np.uint8), np.empty(n_threads, np.int64)
-    out = np.empty(n_rows, np.int32)
-    split.split_rows(bins, goes_left, rows, blocks, marks, counts, out, n_threads=n_threads)
-    n_left = sum(counts.tolist())
-    return out[:n_left], out[n_left:]
+class RowSplitter:
+    """The buffers for splitting up to `n_rows` rows, one set at a time."""
+
+    def __init__(self, n_rows: int, n_threads: int) -> None:
+        self._marks = np.empty(n_rows // partition.GROUP + 1, np.uint8)
+        self._n_threads, self._n_left = n_threads, np.empty(n_threads, np.int64)
+        self._split_rows = partition.split_rows.pinned()
+
+    def split(self, bins: Array, goes_left: Array, rows: Array | None, out: Array) -> int:
+        """Write the left rows and then the right ones to `out`, and return how many go left."""
+        n_threads = threads_for(len(out), self._n_threads)
+        self._split_rows(
+            (bins.itemsize, rows is None), bins, goes_left, rows, n_threads, self._marks,
+            self._n_left, out, n_threads=n_threads,
+        )  # fmt: skip
+        return sum(self._n_left.tolist()[:n_threads])

@@ -17,11 +17,13 @@ def as_columns(stats: Any, n_rows: int) -> list[Array]:
     else:
         arrays = [as_numbers("stats", stats)]
     columns: list[Array] = []
-    for array in arrays:
+    for k, array in enumerate(arrays):
         if array.ndim not in (1, 2) or len(array) != n_rows:
+            name = f"stats[{k}]" if len(arrays) > 1 else "stats"
+            advice = "" if len(arrays) > 1 else "; pass separate columns as a tuple"
             raise ValueError(
-                f"stats has shape {array.shape}, but needs one line for each of the dataset's "
-                f"{n_rows:,} rows, whatever `rows` is; pass separate columns as a tuple"
+                f"{name} has shape {array.shape}, but needs one line for each of the dataset's "
+                f"{n_rows:,} rows, whatever `rows` is{advice}"
             )
         columns.extend(array.T if array.ndim == 2 else [array])
 
@@ -34,6 +36,17 @@ def as_columns(stats: Any, n_rows: int) -> list[Array]:
     check_exact(columns, None)
     fits = all(np.can_cast(dtype, np.int8) for dtype in dtypes)
     return [column.astype(np.int8 if fits else np.int64) for column in columns]
+
+
+def as_float_columns(stats: Any, n_rows: int) -> list[Array]:
+    columns = as_columns(stats, n_rows)
+    if not columns:
+        raise ValueError("stats has no columns")
+    return [c if c.dtype.kind == "f" else as_floats(c, exact_float(c.dtype)) for c in columns]
+
+
+def sum_dtype(columns: list[Array]) -> np.dtype[Any]:
+    return np.dtype(np.float64 if columns and columns[0].dtype.kind == "f" else np.int64)
 
 
 def check_exact(columns: list[Array], n_summed: int | None) -> None:

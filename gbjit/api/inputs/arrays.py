@@ -46,7 +46,8 @@ def as_numbers(name: str, value: Any) -> Array:
         array = frame_numbers(name, value)
     if array.dtype.kind not in "biuf":
         found = f"{array.dtype} values" if array.ndim else type(value).__name__
-        raise TypeError(f"{name} must hold real numbers, not {found}; a missing one is NaN")
+        advice = "; a missing one is NaN" if name == "X" else ""
+        raise TypeError(f"{name} must hold real numbers, not {found}{advice}")
     return array
 
 

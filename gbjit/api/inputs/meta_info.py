@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.scalars import as_integer
+from gbjit.api.inputs.scalars import MAX_SIZE, as_integer
 from gbjit.api.inputs.schema import check_unique
 from gbjit.api.inputs.versions import check_version, stamped
 
@@ -29,15 +29,15 @@ class _Field(Generic[Value]):
         info._fields[self._name] = None if value is None else self._check(info, value)
 
 
-def _per_row(name: str, info: "MetaInfo", value: Any) -> Array:
-    """A finite float32 copy with one line for each row; a single column becomes 1-D."""
+def _per_row(name: str, info: "MetaInfo", value: Any, dtype: type = np.float32) -> Array:
+    """A finite copy with one line for each row; a single column becomes 1-D."""
     given = as_numbers(name, value)
     if given.ndim not in (1, 2) or len(given) != info.n_rows or 0 in given.shape[1:]:
         raise ValueError(f"{name} has shape {given.shape}, but there are {info.n_rows:,} rows")
-    array = as_floats(given[:, 0] if given.shape[1:] == (1,) else given, np.float32)
+    array = as_floats(given[:, 0] if given.shape[1:] == (1,) else given, dtype)
     if not np.isfinite(array).all():
         at = tuple(np.argwhere(~np.isfinite(array))[0])
-        raise ValueError(f"{name} must be finite as float32, but row {at[0]} is {array[at]}")
+        raise ValueError(f"{name} must be finite as {array.dtype}, but row {at[0]} is {array[at]}")
     return read_only(array)
 
 
@@ -55,6 +55,34 @@ def _check_weight(info: "MetaInfo", value: Any) -> Array:
     return weight
 
 
+def _check_margin(info: "MetaInfo", value: Any) -> Array:
+    return _per_row("base_margin (init_score)", info, value, np.float64)
+
+
+def _whole_numbers(name: str, value: Any) -> Array:
+    array = as_floats(as_numbers(name, value), np.float64)
+    if array.ndim != 1 or not ((array >= 0) & (array <= MAX_SIZE) & (array == array.round())).all():
+        raise ValueError(f"{name} must be a 1-D sequence of whole numbers, none of them negative")
+    return array.astype(np.int64)
+
+
+def _check_group_ptr(info: "MetaInfo", value: Any) -> Array:
+    ptr = _whole_numbers("group_ptr", value)
+    if not len(ptr) or ptr[0] != 0 or ptr[-1] != info.n_rows or (np.diff(ptr) < 0).any():
+        raise ValueError(f"group_ptr must rise from 0 to the number of rows, {info.n_rows:,}")
+    return read_only(ptr)
+
+
+def group_ptr_of(sizes: Any, n_rows: int) -> Array:
+    ptr = np.append(0, _whole_numbers("group", sizes).cumsum())
+    if ptr[-1] != n_rows:
+        raise ValueError(
+            f"group must be the size of each run of rows, but adds up to {ptr[-1]:,} "
+            f"for {n_rows:,} rows"
+        )
+    return ptr
+
+
 def _check_names(info: "MetaInfo", value: Any) -> tuple[str, ...]:
     in_order = isinstance(value, Iterable) and not isinstance(value, str | set | frozenset)
     names = tuple(value) if in_order else None
@@ -67,7 +95,7 @@ def _check_names(info: "MetaInfo", value: Any) -> tuple[str, ...]:
 
 
 class MetaInfo:
-    """Labels, weights and names. A field is None until set, and is checked and copied when set.
+    """Labels, weights, groups and names. A field is None until set, which checks and copies it.
 
     Parameters
     ----------
@@ -80,6 +108,10 @@ class MetaInfo:
         Finite; (n_rows,) for one target, (n_rows, n_targets) for several.
     weight : read-only float32 array
         One finite, non-negative number per row.
+    base_margin : read-only float64 array
+        Raw scores to start boosting from; (n_rows,) or (n_rows, n_outputs).
+    group_ptr : read-only int64 array
+        For ranking: query q is the rows group_ptr[q]:group_ptr[q + 1].
     feature_names : tuple of str
         Any distinct strings.
 
@@ -95,6 +127,8 @@ class MetaInfo:
 
     label = _Field(_check_label)
     weight = _Field(_check_weight)
+    base_margin = _Field(_check_margin)
+    group_ptr = _Field(_check_group_ptr)
     feature_names = _Field(_check_names)
 
     def __init__(self, n_rows: int, n_features: int) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 Levels = tuple[Any, ...]  # a column's categories; the position of one is its code
@@ -18,6 +19,11 @@ class Schema:
         """A column as error messages name it."""
         named = self.names is not None and column < len(self.names)
         return f"column {self.names[column]!r}" if self.names and named else f"column {column}"
+
+
+def are_numbers(levels: Levels) -> bool:
+    """If so, a plain number could be a level or a code."""
+    return bool(levels) and all(isinstance(level, Real) for level in levels)
 
 
 def check_unique(what: str, names: Iterable[str]) -> None:

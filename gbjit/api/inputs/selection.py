@@ -1,13 +1,12 @@
 """The ways to name rows and features."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_native_indices, as_numbers, extremes
-from gbjit.api.inputs.scalars import as_index, check_shape
+from gbjit.api.inputs.scalars import as_index, check_shape, nearest_name
 
 
 def as_indices(name: str, value: Any, size: int, n_threads: int = 1) -> Array:
@@ -39,9 +38,7 @@ def feature_number(feature: Any, n_features: int, names: Sequence[str] | None) -
     if names is None:
         raise ValueError(f"no feature is named {feature!r}: the data has no feature names")
     if feature not in names:
-        near = difflib.get_close_matches(feature, names, 1)
-        hint = f"; did you mean {near[0]!r}?" if near else ""
-        raise ValueError(f"no feature is named {feature!r}{hint}")
+        raise ValueError(f"no feature is named {feature!r}{nearest_name(feature, names)}")
     return names.index(feature)
 
 

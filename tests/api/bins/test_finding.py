@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.api.bins.tally import ZERO, sample_rows
+from gbjit.api.bins.tally import ZERO, pick
 
 
 def one_column(values, **options):
@@ -30,8 +30,8 @@ def test_many_values_share_the_bins_evenly():
 
 @pytest.mark.debug_modes
 def test_both_samplers_give_the_known_rows():
-    assert sample_rows(20, 10, 1).tolist() == [0, 2, 5, 6, 10, 13, 14, 15, 16, 18]
-    assert sample_rows(100, 3, 1).tolist() == [37, 42, 44]
+    assert pick(20, 10, 1)[0].tolist() == [0, 2, 5, 6, 10, 13, 14, 15, 16, 18]
+    assert pick(100, 3, 1)[0].tolist() == [37, 42, 44]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from lightgbm.basic import _LIB
 from sklearn import datasets
 
 import gbjit as gb
-from gbjit.api.bins.tally import sample_rows
+from gbjit.api.bins.tally import pick
 from tests.oracles.lightgbm_bins import assert_same_bins
 from tests.oracles.lightgbm_settings import both, random_setting
 
@@ -65,4 +65,4 @@ def test_the_sample_on_both_sides_of_the_change_of_method(n_rows, n_sampled, see
     params = f"bin_construct_sample_cnt={n_sampled} data_random_seed={seed}".encode()
     size = ctypes.byref(ctypes.c_int32())
     assert _LIB.LGBM_SampleIndices(n_rows, params, ctypes.c_void_p(theirs.ctypes.data), size) == 0
-    np.testing.assert_array_equal(sample_rows(n_rows, n_sampled, seed), theirs)
+    np.testing.assert_array_equal(pick(n_rows, n_sampled, seed)[0], theirs)

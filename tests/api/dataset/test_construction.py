@@ -155,3 +155,28 @@ def test_a_borrowed_mapper_matches_categories_by_value():
 def test_bad_own_mappers_are_named(arguments, error, message):
     with pytest.raises(error, match=message):
         gb.Dataset(X, **arguments)
+
+
+def test_numeric_categories_are_matched_by_value_and_never_taken_for_codes():
+    frame = pd.DataFrame({"month": pd.Categorical([1, 2, 3] * 50)})
+    ds = gb.Dataset(frame)
+    left, _ = ds.split("month", [ds.bin_threshold("month", 1)])
+    assert frame.month[left].unique().tolist() == [1]
+    assert [ds.real_threshold("month", b) for b in range(4)] == [None, 1, 2, 3]
+    with pytest.raises(ValueError, match="'month' had numbers for categories"):
+        gb.Dataset(frame.to_numpy(), reference=ds)
+
+
+def test_the_threshold_of_ranked_categories_is_one_of_them():
+    sizes = pd.Categorical(["S", "M", "L"] * 5, ["S", "M", "L"], ordered=True)
+    ds = gb.Dataset(pd.DataFrame({"size": sizes}))
+    assert [ds.real_threshold(0, b) for b in range(3)] == ["S", "M", "L"]
+    assert ds.bin_threshold(0, ["S", "M", "L"]).tolist() == [0, 1, 2]
+
+
+def test_names_cannot_move_away_from_their_bins():
+    X = np.arange(20.0).reshape(10, 2)
+    reference = gb.Dataset(X, feature_name=["a", "b"])
+    assert gb.Dataset(X, feature_name=["a", "c"], reference=reference).feature_names == ("a", "c")
+    with pytest.raises(ValueError, match="'b' as column 0, but the reference has it as column 1"):
+        gb.Dataset(X[:, ::-1], feature_name=["b", "a"], reference=reference)

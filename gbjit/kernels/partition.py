@@ -30,7 +30,7 @@ def _mark_group(bins: In, goes_left: In, rows: In | None, first: int, n_lanes: i
 
 
 @serial
-def _mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int, marks: Out) -> int:
+def mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int, marks: Out) -> int:
     n_left = 0
     for group in range(start // GROUP, stop // GROUP):
         mark = _mark_group(bins, goes_left, rows, group * GROUP, GROUP)
@@ -43,7 +43,7 @@ def _mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int,
 
 
 @serial
-def _collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> None:
+def collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> None:
     """Fill `out` with the rows whose mark is set, or with flip = 255, those whose mark is not."""
     i, filled = start, 0
     # Whole vectors are stored, and the lanes past the marked rows are overwritten next time.
@@ -64,24 +64,33 @@ def _collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> Non
 
 
 @serial
-def _place_block(rows: In | None, blocks: In, b: int, marks: In, n_left: In, out: Out) -> None:
-    start, stop = blocks[b], blocks[b + 1]
-    left = n_left[:b].sum()
-    right = n_left.sum() + start - left
-    _collect(rows, start, marks, 0, out[left : left + n_left[b]])
-    _collect(rows, start, marks, 255, out[right : right + stop - start - n_left[b]])
+def _bounds(n_rows: int, b: int, n_blocks: int) -> tuple[int, int]:
+    n_groups = (n_rows + GROUP - 1) // GROUP
+    return n_groups * b // n_blocks * GROUP, min(n_groups * (b + 1) // n_blocks * GROUP, n_rows)
+
+
+@serial
+def _place_block(rows: In | None, b: int, marks: In, n_left: In, out: Out) -> None:
+    start, stop = _bounds(len(out), b, len(n_left))
+    left = all_left = 0
+    for other in range(len(n_left)):
+        left, all_left = left + n_left[other] * (other < b), all_left + n_left[other]
+    right = all_left + start - left
+    collect(rows, start, marks, 0, out[left : left + n_left[b]])
+    collect(rows, start, marks, 255, out[right : right + stop - start - n_left[b]])
 
 
 @kernel
 def split_rows(
-    bins: In, goes_left: In, rows: In | None, blocks: In, marks: Out, n_left: Out, out: Out
+    bins: In, goes_left: In, rows: In | None, n_blocks: int, marks: Out, n_left: Out, out: Out
 ) -> None:
     """Write to `out` the rows whose bin `goes_left`, then the others; None means all rows.
 
     Block b owns its bytes of `marks`, `n_left[b]`, and the two ranges of `out` that the counts
     give it. Rows are trusted.
     """
-    for b in prange(len(n_left)):
-        n_left[b] = _mark_block(bins, goes_left, rows, blocks[b], blocks[b + 1], marks)
-    for b in prange(len(n_left)):
-        _place_block(rows, blocks, signed(b), marks, n_left, out)
+    for b in prange(n_blocks):
+        start, stop = _bounds(len(out), signed(b), n_blocks)
+        n_left[b] = mark_block(bins, goes_left, rows, start, stop, marks)
+    for b in prange(n_blocks):
+        _place_block(rows, signed(b), marks, n_left[:n_blocks], out)

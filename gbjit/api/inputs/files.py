@@ -1,0 +1,32 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` if the block ends without an error."""
+    target = Path(path).resolve()  # a link stays a link
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{path} is a folder or a device, not a file")
+    draft = target.with_name(f".gbjit-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(
+            error.errno, error.strerror, os.fspath(path)
+        ) from None  # not the draft's name
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Trees: partitions, split search, growth and prediction."""

@@ -1,0 +1,137 @@
+"""What makes a split good: LightGBM's rules or a user's gain, with their options checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.scalars import as_integer, as_real, nearest_name
+from gbjit.api.trees.gain_search import Gain, GainSearch
+from gbjit.api.trees.leaf import Search
+from gbjit.api.trees.newton_search import NewtonSearch
+from gbjit.kernels.callbacks import compile_callback
+from gbjit.kernels.newton import EPSILON, Rules
+
+OPTIONS = (*Rules._fields, "monotone_constraints")
+# Other keywords of the calls that take these options, for suggesting the right spelling.
+_NEIGHBOURS = (
+    "n_rows", "features", "gain", "gain_params", "category_key", "n_threads", "num_leaves",
+    "max_depth", "grow_policy", "on_histogram", "histogram_pool_size",
+)  # fmt: skip
+_LEAST_COUNTS = {
+    "min_data_in_leaf": 0,
+    "max_cat_to_onehot": 1,
+    "max_cat_threshold": 1,
+    "min_data_per_group": 1,
+}
+
+
+class Criterion:
+    """With `single_categories`, a category is only ever tried by itself."""
+
+    def __init__(
+        self,
+        ds: Dataset,
+        gain: Any,
+        gain_params: Any,
+        category_key: Any,
+        options: Mapping[str, Any],
+        single_categories: bool = False,
+    ) -> None:
+        for name in options.keys() - OPTIONS:
+            raise TypeError(f"unknown option {name!r}{nearest_name(name, OPTIONS + _NEIGHBOURS)}")
+        given = {name: value for name, value in options.items() if value is not None}
+        params = as_floats(as_numbers("gain_params", gain_params), np.float64).ravel()
+        self.monotone: Array | None = None
+        self.rules: Rules | Gain
+        if gain is not None:
+            if single_categories and category_key is not None:
+                raise ValueError("oblivious trees try one category at a time; drop category_key")
+            self.rules = _checked_gain(gain, params, category_key, given)
+        elif len(params) or category_key is not None:
+            raise ValueError("gain_params and category_key need a gain of your own")
+        else:
+            self.monotone = _checked_monotone(given.pop("monotone_constraints", ()), ds)
+            self.rules = _checked_rules(given)
+            if single_categories:
+                self.rules = self.rules._replace(max_cat_to_onehot=np.inf)
+        self.min_gain = self.rules.min_gain_to_split
+        min_rows = self.rules.min_data_in_leaf
+        self.min_rows = -np.inf if min_rows is None else min_rows
+
+    @property
+    def needs_counts(self) -> bool:
+        """Whether a histogram's last column must count its rows."""
+        return isinstance(self.rules, Gain) and self.rules.min_data_in_leaf is not None
+
+    def search(
+        self,
+        table: BinnedTable,
+        wanted: Array,
+        n_stats: int,
+        inherit: bool,
+        counted: bool,
+        n_threads: int,
+    ) -> Search:
+        """A search of histograms of `n_stats` statistics; if `counted`, and then a row count."""
+        if isinstance(self.rules, Gain):
+            return GainSearch(table, wanted, self.rules, inherit, n_stats, n_threads)
+        if n_stats < 2:
+            raise ValueError(
+                f"LightGBM's rules need gradients and Hessians, but there is {n_stats} statistic; "
+                "pass (grad, hess), or a gain of your own"
+            )
+        count_column = n_stats if counted else 0
+        return NewtonSearch(
+            table, wanted, self.rules, self.monotone, inherit, count_column, n_threads
+        )
+
+
+def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, Any]) -> Gain:
+    min_gain = as_real("min_gain_to_split", given.pop("min_gain_to_split", 0))
+    min_rows = given.pop("min_data_in_leaf", None)
+    if min_rows is not None:
+        min_rows = float(as_integer("min_data_in_leaf", min_rows, 0))
+    for name in given:
+        raise ValueError(
+            f"{name} is one of LightGBM's rules, which do not apply with a gain of your own; "
+            "put it in the gain, through gain_params"
+        )
+    if category_key is not None:
+        category_key = compile_callback("category_key", category_key, ("sums", "params"))
+    gain = compile_callback("gain", gain, ("left", "right", "parent", "feature", "params"))
+    return Gain(gain, read_only(params), category_key, min_gain, min_rows)
+
+
+def _checked_rules(given: dict[str, Any]) -> Rules:
+    numbers = {}
+    for name, value in given.items():
+        if name in _LEAST_COUNTS:
+            numbers[name] = float(as_integer(name, value, _LEAST_COUNTS[name]))
+        else:  # a max_delta_step below zero means none, as in LightGBM
+            numbers[name] = as_real(name, value, -np.inf if name == "max_delta_step" else 0)
+    rules = Rules(**numbers)
+    # LightGBM raises the least size in these two cases, to keep leaves from being empty.
+    least = 2 if rules.path_smooth > EPSILON else int(rules.min_sum_hessian_in_leaf <= EPSILON)
+    return rules._replace(min_data_in_leaf=max(rules.min_data_in_leaf, float(least)))
+
+
+def _checked_monotone(given: Any, ds: Dataset) -> Array | None:
+    if isinstance(given, Mapping):
+        by_number = {ds._number(feature): direction for feature, direction in given.items()}
+        given = [by_number.get(j, 0) for j in range(ds.n_features)]
+    directions = as_numbers("monotone_constraints", given)
+    if not directions.size:
+        return None
+    if directions.shape != (ds.n_features,) or not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            f"monotone_constraints must be -1, 0 or 1 for each of the {ds.n_features:,} features, "
+            "or a dict from features to those"
+        )
+    for j in np.flatnonzero(directions).tolist():
+        if ds.bin_mappers[j].is_categorical:
+            raise ValueError(f"{ds._binning.describe(j)} is categorical, so cannot be monotone")
+    return directions.astype(np.int8)

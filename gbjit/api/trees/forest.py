@@ -1,0 +1,121 @@
+"""Trees packed into arrays, and sending raw or binned rows down many of them at once."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gbjit.api.bins.lookup import encode
+from gbjit.api.bins.mapper import bin_dtype
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.splitting import Rule, bins_going_left
+from gbjit.api.inputs.arrays import Array
+from gbjit.kernels import routing
+from gbjit.kernels.threads import even_blocks, threads_for
+
+# Cycles for one row: to sweep a numerical or a categorical split, and to walk down one level.
+NUMERICAL_COST, CATEGORICAL_COST, LEVEL_COST = 0.1, 1.5, 15
+
+
+class Routes(NamedTuple):
+    """One tree's splits, as `routing.SPLIT`s whose lines are still feature numbers."""
+
+    binning: Binning
+    splits: Array
+    flags: Array
+    is_walked: bool
+
+
+class Term(NamedTuple):
+    """A tree's part in a sum: `values`, one line for each leaf, go to `output` and onward."""
+
+    routes: Routes
+    values: Array
+    output: int
+
+
+def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
+    records: list[list[int]] = []
+    flags, n_flags = [np.empty(0, bool)], 0
+    links: dict[int, tuple[int, int]] = {}  # for each leaf, the record and field that lead to it
+    for s, (leaf, split) in enumerate(splits):
+        mapper, threshold, flipped, table = binning.mappers[split.feature], 0, -1, -1
+        if isinstance(split.threshold, int):
+            threshold, missing_bin = split.threshold, mapper.missing_bin
+            if missing_bin is not None and (missing_bin <= threshold) != split.default_left:
+                flipped = missing_bin
+        else:
+            flags.append(bins_going_left(mapper, split.threshold, False) == 0)
+            table, n_flags = n_flags, n_flags + mapper.n_bins
+        records.append([leaf, split.feature, threshold, flipped, table, 0, 0])
+        if s:
+            parent, side = links[leaf]
+            records[parent][side] = s
+        links[leaf], links[s + 1] = (s, -2), (s, -1)
+    sweep_cost = NUMERICAL_COST * len(splits) + CATEGORICAL_COST * (len(flags) - 1)
+    is_walked = sweep_cost > LEVEL_COST * len(splits).bit_length()
+    packed = np.array(list(map(tuple, records)), routing.SPLIT)
+    return Routes(binning, packed, np.concatenate(flags), is_walked)
+
+
+def sum_terms(X: Any, terms: Sequence[Term], start: Array, n_threads: int) -> Array:
+    """(n_outputs, n_rows): each output's `start` plus its terms, of which there must be some."""
+    out = None
+    for binning, group in groupby(terms, lambda term: term.routes.binning):
+        forest = _Forest(list(group))
+        columns, lines = _columns(X, binning, forest.features, n_threads)
+        if out is None:
+            out = np.repeat(start[:, None], columns.shape[1], axis=1)
+        forest.add(columns, lines, out, n_threads)
+    assert out is not None
+    return out
+
+
+def add_term(ds: Dataset, term: Term, out: Array, n_threads: int) -> None:
+    forest = _Forest([term])
+    forest.add(*_columns(ds, term.routes.binning, forest.features, n_threads), out, n_threads)
+
+
+def _columns(X: Any, binning: Binning, features: list[int], n_threads: int) -> tuple[Array, Array]:
+    """A matrix of bins, and the line of it that holds each of `features`."""
+    if isinstance(X, Dataset):
+        binning.check_aligned(X.bin_mappers, "the dataset")
+        return X._table.matrix_of(features)
+    # Raw values are binned too, so that both kinds of input cannot but reach the same leaf.
+    batch, mappers = binning.read(X), binning.mappers
+    dtype = bin_dtype(max((mappers[j].n_bins for j in features), default=0))
+    columns = np.empty((len(features), batch.n_rows), dtype)
+    if features:
+        encode(batch, {j: mappers[j]._lookup for j in features}, columns, n_threads)
+    return columns, np.arange(len(features))
+
+
+class _Forest:
+    def __init__(self, terms: list[Term]) -> None:
+        trees, n_splits, n_flags, n_values = [], 0, 0, 0
+        for (_, splits, flags, is_walked), values, output in terms:
+            width = values.size // len(values)
+            trees.append((n_splits, len(splits), n_flags, is_walked, n_values, output, width))
+            n_splits, n_flags = n_splits + len(splits), n_flags + len(flags)
+            n_values += values.size
+        self._trees = np.array(trees, routing.TREE)
+        # As bytes, because NumPy joins records field by field, slowly.
+        joined = np.concatenate([term.routes.splits.view(np.uint8) for term in terms])
+        self._splits = joined.view(routing.SPLIT)
+        self._flags = np.concatenate([term.routes.flags for term in terms])
+        self._values = np.concatenate([term.values.T.ravel() for term in terms])
+        features, self._positions = np.unique(self._splits["line"], return_inverse=True)
+        self.features: list[int] = features.tolist()
+
+    def add(self, columns: Array, lines: Array, out: Array, n_threads: int) -> None:
+        self._splits["line"] = lines[self._positions]
+        n_rows, most_leaves = columns.shape[1], int(self._trees["n_splits"].max()) + 1
+        n_threads = threads_for(2 * n_rows * len(self._trees), n_threads)
+        dtype = np.promote_types(columns.dtype, bin_dtype(most_leaves))
+        routing.add_trees(
+            self._trees, self._splits, self._flags, self._values, columns,
+            even_blocks(n_rows, n_threads), np.empty((n_threads, routing.BATCH), dtype), out,
+            n_threads=n_threads,
+        )  # fmt: skip

@@ -1,0 +1,148 @@
+"""Split search by a user's gain, on any statistics."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.splitting import Rule
+from gbjit.api.inputs.arrays import Array, read_only
+from gbjit.api.trees.leaf import Candidate, Leaf, locate, side_sums
+from gbjit.kernels import custom_gain
+from gbjit.kernels.threads import balanced_blocks, threads_for
+
+# Each new gain compiles each twin that it meets, so the parallel one must save real time.
+MIN_PARALLEL_CANDIDATES = 30_000
+
+
+class Gain(NamedTuple):
+    """A user's functions, compiled, and the limits that apply to them."""
+
+    function: Callable[..., float]
+    params: Array
+    category_key: Callable[..., float] | None
+    min_gain_to_split: float
+    min_data_in_leaf: float | None  # counted in a histogram's last column
+
+
+class GainSearch:
+    """A `Search`. The gain sees the first `n_seen` columns of a histogram."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        wanted: Array,
+        gain: Gain,
+        inherit: bool,
+        n_seen: int,
+        n_threads: int,
+    ) -> None:
+        self._table, self._gain, self._inherit, self._n_seen = table, gain, inherit, n_seen
+        features = table.features[wanted]
+        first, is_categorical = features["first_bin"], features["is_categorical"]
+        has_missing = (features["missing_bin"] >= 0) & ~is_categorical
+        by_key = is_categorical & (gain.category_key is not None)
+        # No threshold lies after the last bin, and bin 0 is no category.
+        start, stop = first + is_categorical, first + features["n_bins"] - ~is_categorical
+        scans = np.zeros((len(features), 2, custom_gain.N_FIELDS), np.int64)
+        scans[..., custom_gain.COLUMN] = features["column"][:, None]
+        scans[..., custom_gain.PARENT] = 0 if inherit else features["column"][:, None]
+        scans[..., custom_gain.START], scans[..., custom_gain.STOP] = start[:, None], stop[:, None]
+        scans[..., custom_gain.MISSING_BIN] = np.where(
+            has_missing, first + features["missing_bin"], -1
+        )[:, None]
+        scans[..., custom_gain.SIDE] = 0, 1
+        scans[..., custom_gain.ALONE] = (is_categorical & ~by_key)[:, None]
+        # With NaN on the left, the last threshold would leave nothing on the right.
+        scans[:, 1, custom_gain.STOP] -= has_missing & features["nan_is_last"]
+        self._scans = scans[np.column_stack([np.ones_like(by_key), has_missing | by_key])]
+
+        # A sorted feature's two scans read their order from two halves of this.
+        n_bins = int(table.bin_offsets[-1])
+        self._order = np.tile(np.arange(n_bins), 2)
+        columns = self._scans[:, custom_gain.COLUMN]
+        self._sorted = {
+            j: int(columns.searchsorted(j)) for j in features["column"][by_key].tolist()
+        }
+        lengths = self._scans[:, custom_gain.STOP] - self._scans[:, custom_gain.START]
+        n_candidates = int(lengths.sum())
+        is_large = n_candidates >= MIN_PARALLEL_CANDIDATES
+        self._n_threads = threads_for(4 * n_candidates, n_threads) if is_large else 1
+        self._blocks = balanced_blocks(np.append(0, lengths.cumsum()), self._n_threads)
+        self._faults = np.empty(self._n_threads, np.int64)
+        self._scan_gains = custom_gain.scan_gains.pinned()
+
+    def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
+        if sibling is not None and subtract:
+            sibling.hist -= built.hist
+        for leaf in filter(None, (built, sibling)):
+            gains = self._scan(leaf)
+            line, side = divmod(int(gains.argmax()), 2)
+            if gains[line, side] > self._gain.min_gain_to_split:
+                leaf.best = self.impose(leaf, float(gains[line, side]), line, side)
+
+    def gains(self, leaf: Leaf) -> Array:
+        gains, features = self._scan(leaf), self._table.features
+        undirected = (features["missing_bin"] < 0).repeat(features["n_bins"])
+        np.copyto(gains[:, 1], gains[:, 0], where=undirected)
+        return gains
+
+    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> Candidate:
+        """For sorted categories, this must follow the leaf's own scan."""
+        feature, threshold, default_left = locate(self._table, line, side)
+        if feature in self._sorted:
+            scan = self._scans[self._sorted[feature] + side]
+            lines = self._order[scan[custom_gain.START] : scan[custom_gain.STOP]]
+            moved = lines[: (lines == line).argmax() + 1] - self._table.bin_offsets[feature]
+            threshold = tuple(sorted(moved.tolist()))
+        sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
+        surplus = gain - self._gain.min_gain_to_split
+        return Candidate(Rule(feature, threshold, default_left, gain, *sides), surplus)
+
+    def output(self, leaf: Leaf) -> float:
+        return 0.0
+
+    def _scan(self, leaf: Leaf) -> Array:
+        hist, gain = leaf.hist, self._gain
+        for feature, s in self._sorted.items():
+            self._sort_categories(hist, feature, self._scans[s : s + 2])
+        parents = np.array([leaf.sums]) if self._inherit else self._table.feature_totals(hist)
+        min_rows = -np.inf if gain.min_data_in_leaf is None else gain.min_data_in_leaf
+        gains = np.full((len(hist), 2), -np.inf)
+        sides = np.empty((self._n_threads, 2 * hist.shape[1] + 8))  # a cache line apart
+        self._scan_gains(
+            None, gain.function, gain.params, hist, self._n_seen, hist.shape[1], min_rows, parents,
+            self._scans, self._blocks, self._order, sides, gains, self._faults,
+            n_threads=self._n_threads,
+        )  # fmt: skip
+        for b, fault in enumerate(self._faults.tolist()):
+            if fault >= 0:
+                self._raise_again(self._scans[self._blocks[b] + fault], sides[b], parents)
+        return gains
+
+    def _sort_categories(self, hist: Array, feature: int, scans: Array) -> None:
+        first, stop = self._table.bin_offsets[feature : feature + 2].tolist()
+        lines = first + 1 + np.flatnonzero(hist[first + 1 : stop].any(axis=1))
+        keys, bins = np.empty(len(lines)), np.ascontiguousarray(hist[lines, : self._n_seen])
+        custom_gain.category_keys(self._gain.category_key, self._gain.params, bins, keys)
+        lines = lines[keys.argsort(kind="stable")[: (keys == keys).sum()]]  # NaN sorts last
+        for scan, start, ordered in zip(
+            scans, (first, len(hist) + first), (lines, lines[::-1]), strict=True
+        ):
+            self._order[start : start + len(lines)] = ordered
+            scan[custom_gain.START], scan[custom_gain.STOP] = start, start + len(lines)
+
+    def _raise_again(self, scan: Array, sides: Array, parents: Array) -> NoReturn:
+        """An exception cannot leave a parallel loop, so the failed call is repeated here."""
+        feature, parent = int(scan[custom_gain.COLUMN]), parents[scan[custom_gain.PARENT]]
+        sums: list[Any] = [s[: self._n_seen] for s in (sides, sides[len(parent) :], parent)]
+        try:
+            self._gain.function(*map(read_only, sums), feature, self._gain.params)
+        except Exception as error:
+            error.add_note(
+                f"gain raised this for feature {feature}, with left={sums[0]}, right={sums[1]} "
+                f"and params={self._gain.params}"
+            )
+            raise
+        raise RuntimeError(f"gain raised an exception for feature {feature}, but not when repeated")

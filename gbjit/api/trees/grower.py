@@ -1,0 +1,155 @@
+"""TreeGrower: the options of growth, checked, and the parts that each tree needs."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
+from typing import Any, Literal
+
+from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.histograms import HistogramBuilder
+from gbjit.api.dataset.statistics import as_float_columns
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
+from gbjit.api.trees.criterion import Criterion
+from gbjit.api.trees.growth import Growth
+from gbjit.api.trees.leaf import Leaf
+from gbjit.api.trees.leaf_histograms import Hook, LeafHistograms
+from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.tree import Tree
+
+POLICIES = "leafwise", "depthwise", "oblivious"
+
+
+class TreeGrower:
+    """Grows trees on one dataset. With nothing replaced, they are LightGBM's.
+
+    Parameters
+    ----------
+    ds : Dataset
+    num_leaves : int
+        The most leaves of a tree.
+    max_depth : int
+        The most splits above a leaf. Below 1, there is no limit.
+    grow_policy : {"leafwise", "depthwise", "oblivious"}
+        Split the leaf that gains most; or do so level by level; or give a whole level one split.
+        Oblivious leaves may be empty, and categories are tried one at a time.
+    gain, gain_params, category_key, **rules
+        As in `find_best_split`. With `gain`, leaf values are zero, for you to set from
+        `tree.leaf_stats`, and rows are counted for you if you give `min_data_in_leaf`.
+    on_histogram : function, optional
+        `on_histogram(hist, leaf)` may change each freshly summed histogram in place, before any
+        subtraction. `hist` has the K statistics and then a row count, and is reused afterwards.
+        All that the grower knows of the rows then comes from the changed histograms.
+    histogram_pool_size : float
+        The most megabytes of histograms to keep, though two always are. Below 0, there is no
+        limit. If a leaf's histogram was dropped, both of its children are summed from rows.
+    n_threads : int, optional
+        By default, the dataset's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ds = Dataset(np.arange(100.0)[:, None], min_data_in_bin=1)
+    >>> grad = np.where(np.arange(100) < 40, -2.0, 1.0)
+    >>> print(TreeGrower(ds, num_leaves=2).grow((grad, np.ones(100))))
+    if x[0] <= 39.5:
+        leaf 0: 2
+    else:
+        leaf 1: -1
+    """
+
+    def __init__(
+        self,
+        ds: Dataset,
+        *,
+        num_leaves: int = 31,
+        max_depth: int = -1,
+        grow_policy: Literal["leafwise", "depthwise", "oblivious"] = "leafwise",
+        gain: Callable[..., float] | None = None,
+        gain_params: Sequence[float] | Array = (),
+        category_key: Callable[..., float] | None = None,
+        on_histogram: Hook | None = None,
+        histogram_pool_size: float = -1.0,
+        n_threads: int | None = None,
+        **rules: Any,
+    ) -> None:
+        self._ds = check_dataset(ds)
+        self._num_leaves = as_integer("num_leaves", num_leaves, 2)
+        self._max_depth = max_depth if as_integer("max_depth", max_depth) > 0 else inf
+        self._policy = as_choice("grow_policy", grow_policy, POLICIES)
+        if on_histogram is not None and not callable(on_histogram):
+            raise TypeError("on_histogram must be a function of (hist, leaf)")
+        self._hook = on_histogram
+        megabytes = as_real("histogram_pool_size", histogram_pool_size)
+        self._megabytes = inf if megabytes < 0 else megabytes
+        self._n_threads = check_threads(n_threads) or ds._n_threads
+        self._criterion = Criterion(
+            ds, gain, gain_params, category_key, rules, self._policy == "oblivious"
+        )
+        self._partition: Partition | None = None
+        self._spare: dict[int, list[Array]] = defaultdict(list)  # histograms, by their width
+
+    @property
+    def partition(self) -> Partition:
+        """The rows in each leaf of the latest tree."""
+        if self._partition is None:
+            raise ValueError("the grower has no partition until it grows a tree")
+        return self._partition
+
+    def grow(self, stats: Any, *, rows: Any = None, features: Any = None) -> Tree:
+        """Grow a tree.
+
+        Parameters
+        ----------
+        stats : (n_rows, K) array, one column, or a tuple of columns
+            Summed as floats. Without `gain`, the first two are the gradient and the Hessian, and
+            leaf values are Newton steps, not yet scaled by a learning rate.
+        rows, features : integers or boolean mask, optional
+            The sample to grow on, with repeats if you like, and the features to use.
+        """
+        tree, steps = self._start(stats, rows, features)
+        deque(steps, maxlen=0)
+        return tree
+
+    def steps(self, stats: Any, *, rows: Any = None, features: Any = None) -> Iterator[Tree]:
+        """As `grow`, but yield the tree, always the same object, after each split."""
+        return self._start(stats, rows, features)[1]
+
+    def __repr__(self) -> str:
+        return f"<TreeGrower: {self._policy}, up to {self._num_leaves:,} leaves>"
+
+    def _start(self, stats: Any, rows: Any, features: Any) -> tuple[Tree, Iterator[Tree]]:
+        ds, criterion, is_local = self._ds, self._criterion, self._hook is None
+        n_threads = resolve_threads(self._n_threads)
+        columns, wanted = as_float_columns(stats, ds.n_rows), ds._usable(features)
+        counted = criterion.needs_counts or not is_local
+        search = criterion.search(ds._table, wanted, len(columns), is_local, counted, n_threads)
+        builder = HistogramBuilder(ds._table, columns, counted, wanted, n_threads)
+        tree, partition = Tree(ds), Partition(ds, rows=rows, n_threads=n_threads)
+        histograms = LeafHistograms(
+            builder, partition, self._hook, self._megabytes, self._spare[builder.n_sums]
+        )
+        root = Leaf(0, 0, partition._n_rows(0), None, wanted)
+        if wanted.any():
+            histograms.build(root)
+        elif is_local:
+            root.sums = partition.sums(tuple(columns))[0].tolist()
+        else:
+            raise ValueError("no feature has bins, so on_histogram would have nothing to change")
+        root.output = tree._values[0] = search.output(root)
+        tree._root_stats, self._partition = root.sums[: len(columns)], partition
+
+        growth = Growth(
+            tree, partition, histograms, criterion, search, len(columns), is_local,
+            self._num_leaves, self._max_depth,
+        )  # fmt: skip
+        return tree, self._run(growth, root)
+
+    def _run(self, growth: Growth, root: Leaf) -> Iterator[Tree]:
+        if root.hist is None:
+            return
+        if self._policy == "oblivious":
+            yield from growth.oblivious(root)
+        else:
+            yield from growth.best_first(root, by_depth=self._policy == "depthwise")
+        growth.histograms.release_all()

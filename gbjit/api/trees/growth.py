@@ -1,0 +1,132 @@
+"""Growing one tree: which leaf to split next, and which histograms that takes."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gbjit.api.trees.criterion import Criterion
+from gbjit.api.trees.leaf import Candidate, Leaf, Search
+from gbjit.api.trees.leaf_histograms import LeafHistograms
+from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.tree import Tree
+
+
+@dataclass
+class Growth:
+    tree: Tree
+    partition: Partition
+    histograms: LeafHistograms
+    criterion: Criterion
+    search: Search
+    n_stats: int
+    rows_are_local: bool  # if not, a hook speaks for other rows too, and histograms count them
+    num_leaves: int
+    max_depth: float
+    queue: list[tuple[tuple[float, ...], Leaf]] = field(default_factory=list)
+
+    def best_first(self, root: Leaf, by_depth: bool) -> Iterator[Tree]:
+        """Split the leaf that gains most; `by_depth`, only among the shallowest."""
+        self.search.find(root)
+        self._enqueue(root, by_depth)
+        while self.queue and self.tree.n_leaves < self.num_leaves:
+            _, parent = heapq.heappop(self.queue)
+            assert parent.best is not None
+            left, right = self._split(parent, parent.best)
+            yield self.tree
+            if self._may_split_further(left, right):
+                self.search.find(*self._build_children(parent, left, right))
+                self._enqueue(left, by_depth)
+                self._enqueue(right, by_depth)
+            else:
+                self.histograms.release(parent)
+
+    def oblivious(self, root: Leaf) -> Iterator[Tree]:
+        """Give all the leaves of a level the one split that gains most over all of them."""
+        level, gains = [root], [self.search.gains(root)]
+        while True:
+            best = self._best_overall(gains)
+            if best is None:
+                return
+            is_last = 4 * len(level) > self.num_leaves or level[0].depth + 1 >= self.max_depth
+            parents, parent_gains, level, gains = level, gains, [], []
+            for parent, own_gains in zip(parents, parent_gains, strict=True):
+                if parent.hist is None:
+                    self.histograms.build(parent)
+                gain = own_gains[best] if own_gains[best] > self.criterion.min_gain else 0.0
+                left, right = self._split(parent, self.search.impose(parent, float(gain), *best))
+                yield self.tree
+                if is_last:
+                    self.histograms.release(parent)
+                    continue
+                built, sibling, subtract = self._build_children(parent, left, right)
+                if subtract:
+                    sibling.hist -= built.hist
+                level += left, right
+                gains += self.search.gains(left), self.search.gains(right)
+            if is_last:
+                return
+
+    def _best_overall(self, gains: list[np.ndarray]) -> tuple[int, int] | None:
+        total, allowed = np.zeros(gains[0].shape), np.zeros(gains[0].shape, bool)
+        for of_leaf in gains:
+            valid = of_leaf > self.criterion.min_gain
+            np.add(total, of_leaf, out=total, where=valid)
+            allowed |= valid
+        return divmod(int(np.where(allowed, total, -np.inf).argmax()), 2) if allowed.any() else None
+
+    def _enqueue(self, leaf: Leaf, by_depth: bool) -> None:
+        if leaf.best is None:
+            self.histograms.release(leaf)
+        else:
+            leaf.rank = (
+                by_depth * leaf.depth,
+                -leaf.best.surplus,
+                leaf.best.rule.feature,
+                leaf.number,
+            )
+            heapq.heappush(self.queue, (leaf.rank, leaf))
+
+    def _may_split_further(self, left: Leaf, right: Leaf) -> bool:
+        return (
+            self.tree.n_leaves < self.num_leaves
+            and left.depth < self.max_depth
+            and max(left.n_rows, right.n_rows) >= 2 * self.criterion.min_rows
+        )
+
+    def _build_children(self, parent: Leaf, left: Leaf, right: Leaf) -> tuple[Leaf, Leaf, bool]:
+        """Sum only the smaller child, if the larger can be what that leaves of the parent."""
+        smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
+        subtract = self.histograms.hand_down(parent, larger)
+        self.histograms.build(smaller, keep=larger)
+        if not subtract:
+            self.histograms.build(larger, keep=smaller)
+        return smaller, larger, subtract
+
+    def _split(self, parent: Leaf, best: Candidate) -> tuple[Leaf, Leaf]:
+        (rule, _, left_output, right_output), number = best, parent.number
+        left_sums, right_sums = rule.left, rule.right
+        if len(left_sums) > self.n_stats:  # the count is ours, not one of the user's statistics
+            rule = rule._replace(left=left_sums[:-1], right=right_sums[:-1])
+        new_number = self.tree._split(number, rule, left_output, right_output)
+        if self.partition._split(number, rule) != new_number:
+            raise RuntimeError("the tree or its partition was split by hand while it was growing")
+        if self.rows_are_local:
+            n_left, n_right = self.partition._n_rows(number), self.partition._n_rows(new_number)
+        else:
+            n_left, n_right = left_sums[-1], right_sums[-1]
+
+        depth, features, lower, upper = (
+            parent.depth + 1,
+            parent.features,
+            parent.lower,
+            parent.upper,
+        )
+        left = Leaf(number, depth, n_left, left_sums, features, left_output, lower, upper)
+        right = Leaf(new_number, depth, n_right, right_sums, features, right_output, lower, upper)
+        monotone = self.criterion.monotone
+        if monotone is not None and monotone[rule.feature]:
+            low, high = (left, right) if monotone[rule.feature] > 0 else (right, left)
+            low.upper = high.lower = (left_output + right_output) / 2
+        return left, right

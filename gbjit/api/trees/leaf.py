@@ -1,0 +1,65 @@
+"""What is known of a leaf while a tree grows, and what a split search must offer."""
+
+from dataclasses import dataclass
+from math import inf, nan
+from typing import Any, NamedTuple, Protocol
+
+from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.splitting import Rule, Threshold, bins_going_left
+from gbjit.api.inputs.arrays import Array
+
+
+class Candidate(NamedTuple):
+    rule: Rule  # with a sum for each column of the histogram
+    surplus: float  # the gain beyond min_gain_to_split; LightGBM ranks leaves by this
+    left_output: float = 0.0
+    right_output: float = 0.0
+
+
+@dataclass(slots=True)
+class Leaf:
+    number: int
+    depth: int
+    n_rows: float
+    sums: Any  # a list, one for each column of the histogram; None until the root is built
+    features: Array  # a mask of those still worth searching
+    output: float = nan
+    lower: float = -inf  # monotone constraints keep the outputs below it within these
+    upper: float = inf
+    hist: Any = None
+    best: Candidate | None = None
+    rank: tuple[Any, ...] = ()  # the leaf with the least is split next
+
+
+class Search(Protocol):
+    """Finds splits in histograms. Without `inherit`, each feature's own bins give the sums."""
+
+    def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
+        """Set each leaf's `best`. With `subtract`, first take `built.hist` from the sibling's."""
+
+    def gains(self, leaf: Leaf) -> Array:
+        """Every candidate's gain, laid out as by `split_gains`."""
+
+    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> Candidate:
+        """The candidate at gains[line, side], with this gain, whether it is allowed or not."""
+
+    def output(self, leaf: Leaf) -> float:
+        """The value of a root."""
+
+
+def side_sums(
+    table: BinnedTable, hist: Array, feature: int, threshold: Threshold, default_left: bool
+) -> tuple[list[float], list[float]]:
+    bins = hist[table.bin_offsets[feature] : table.bin_offsets[feature + 1]]
+    goes_left = bins_going_left(table.mappers[feature], threshold, default_left).view(bool)
+    left, right = (bins.compress(side, axis=0).sum(axis=0) for side in (goes_left, ~goes_left))
+    return left.tolist(), right.tolist()
+
+
+def locate(table: BinnedTable, line: int, side: int) -> tuple[int, Threshold, bool]:
+    """The feature, threshold and default_left at gains[line, side], for a category by itself."""
+    feature = int(table.bin_offsets.searchsorted(line, "right")) - 1
+    b = line - int(table.bin_offsets[feature])
+    return (
+        (feature, (b,), False) if table.mappers[feature].is_categorical else (feature, b, side == 1)
+    )

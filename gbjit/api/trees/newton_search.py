@@ -1,0 +1,120 @@
+"""Split search by LightGBM's rules, on gradients and Hessians."""
+
+from math import nan
+
+import numpy as np
+
+from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.splitting import Rule, Threshold
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.trees.leaf import Candidate, Leaf, locate, side_sums
+from gbjit.kernels import candidates, newton, search
+from gbjit.kernels.newton import EPSILON, Rules
+from gbjit.kernels.threads import balanced_blocks, threads_for
+
+WORK_PER_BIN = 4  # about the nanoseconds that a bin of two leaves takes
+
+
+class NewtonSearch:
+    """A `Search`. The rows are counted in `count_column` of a histogram, unless that is 0."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        wanted: Array,
+        rules: Rules,
+        monotone: Array | None,
+        inherit: bool,
+        count_column: int,
+        n_threads: int,
+    ) -> None:
+        self._table, self._rules, self._inherit = table, rules, inherit
+        self._monotone, self._count_column = monotone, count_column
+        self._constrained = int(
+            monotone is not None or rules.max_delta_step > 0 or rules.path_smooth > EPSILON
+        )
+        self._features = features = table.features[wanted]
+        if monotone is not None:
+            features["monotone"] = monotone[wanted]
+        bin_ptr = np.append(0, features["n_bins"].cumsum())
+        self._n_threads = n = threads_for(WORK_PER_BIN * int(bin_ptr[-1]), n_threads)
+        self._blocks = balanced_blocks(bin_ptr, n)
+        room = int(features["n_bins"].max(initial=0)) + 16  # keeps threads a cache line apart
+        self._orders, self._listed = np.empty((n, room), np.int64), np.empty((n, 2, room), np.int64)
+        self._work = np.empty((n, candidates.N_LINES, room))
+        self._best = np.empty((n, 2, search.N_FIELDS))
+        self._search_leaves = search.search_leaves.pinned()
+
+    def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
+        leaves = [built] if sibling is None else [built, sibling]
+        splittable = self._run(leaves, subtract, None)
+        for side, (leaf, found) in enumerate(zip(leaves, self._best[0].tolist(), strict=False)):
+            leaf.features = splittable[side]
+            if found[search.COLUMN] >= 0:
+                leaf.best = self._candidate(leaf, found, side)
+
+    def gains(self, leaf: Leaf) -> Array:
+        gains = np.full((len(leaf.hist), 2), -np.inf)
+        self._run([leaf], False, gains)
+        features = self._table.features
+        # Where nothing is missing, only one direction was scanned, and it stands for both.
+        undirected = (features["missing_bin"] < 0).repeat(features["n_bins"])
+        np.copyto(gains[:, 0], gains[:, 1], where=undirected)
+        return gains
+
+    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> Candidate:
+        feature, threshold, default_left = locate(self._table, line, side)
+        left, right = side_sums(self._table, leaf.hist, feature, threshold, default_left)
+        hess = np.float64(left[1] + right[1] + 2 * EPSILON)
+        node = newton.Node(nan, hess, leaf.n_rows, leaf.output, leaf.lower, leaf.upper)
+        outputs = [self._imposed_output(sums, node) for sums in (left, right)]
+        rise = 0 if self._monotone is None else self._monotone[feature]
+        if rise * (outputs[1] - outputs[0]) < 0:
+            outputs = [min(max(leaf.output, leaf.lower), leaf.upper)] * 2
+        surplus = gain - self._rules.min_gain_to_split
+        return Candidate(
+            Rule(feature, threshold, default_left, gain, left, right), surplus, *outputs
+        )
+
+    def output(self, leaf: Leaf) -> float:
+        grad, hess = leaf.sums[:2]
+        l2 = self._rules.lambda_l2
+        return newton.own_output(grad, hess, l2, self._rules) if hess + l2 else 0.0
+
+    def _imposed_output(self, sums: list[float], node: newton.Node) -> float:
+        rules, (grad, hess) = self._rules, sums[:2]
+        # The sums of an empty side are rounding errors, whose ratio could be anything.
+        if hess <= max(1e-9 * node.hess, EPSILON) or hess < rules.min_sum_hessian_in_leaf:
+            return min(max(0.0, node.lower), node.upper)
+        n_rows = max(0.0, hess * node.n_rows / node.hess)
+        return float(newton.child_output(grad, hess, n_rows, rules.lambda_l2, node, rules))
+
+    def _run(self, leaves: list[Leaf], subtract: bool, gains: Array | None) -> Array:
+        nodes: list[float] = []
+        for leaf in leaves:
+            grad, hess = leaf.sums[:2] if self._inherit else (nan, nan)
+            nodes += grad, hess, leaf.n_rows, leaf.output, leaf.lower, leaf.upper
+        allowed = leaves[0].features
+        splittable = np.zeros((2, len(allowed)), bool)
+        self._search_leaves(
+            gains is None, leaves[0].hist, leaves[-1].hist, subtract, self._features, self._blocks,
+            allowed, np.array(nodes, float), self._count_column, self._rules, self._constrained,
+            self._orders, self._work, gains, splittable, self._best, self._listed,
+            n_threads=self._n_threads,
+        )  # fmt: skip
+        return splittable
+
+    def _candidate(self, leaf: Leaf, found: list[float], side: int) -> Candidate:
+        surplus, column, number, goes_left = found[: search.LEFT_GRAD]
+        feature, default_left = int(column), goes_left == 1
+        threshold: Threshold = int(number)
+        if self._table.mappers[feature].is_categorical:
+            threshold = tuple(sorted(self._listed[0, side, : int(number)].tolist()))
+        left = found[search.LEFT_GRAD : search.RIGHT_GRAD]
+        right = found[search.RIGHT_GRAD : search.LEFT_OUTPUT]
+        if leaf.hist.shape[1] > 2:
+            sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
+            left, right = left + sides[0][2:], right + sides[1][2:]
+        gain = surplus + self._rules.min_gain_to_split
+        rule = Rule(feature, threshold, default_left, gain, left, right)
+        return Candidate(rule, surplus, found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT])

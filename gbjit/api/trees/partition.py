@@ -1,0 +1,152 @@
+"""The rows of each leaf."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.splitting import RowSplitter, Rule, Split, bins_going_left, checked_rule
+from gbjit.api.dataset.statistics import as_columns, check_exact, refuse_not_finite, sum_dtype
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.scalars import as_leaf, resolve_threads
+from gbjit.kernels import leaves
+from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+
+
+class Partition:
+    """A dataset's rows, divided among the leaves of a tree. It starts as one leaf, number 0.
+
+    Parameters
+    ----------
+    ds : Dataset
+    rows : integers or boolean mask, optional
+        The sample to divide, in any order; repeats are kept. By default, all rows.
+    n_threads : int, optional
+        By default, the dataset's.
+
+    Examples
+    --------
+    >>> partition = Partition(Dataset([[3.0], [1.0], [2.0], [1.0]], min_data_in_bin=1))
+    >>> partition.split(0, Split(feature=0, threshold=1))
+    1
+    >>> partition.rows(0), partition.leaf_index()
+    (array([1, 3], dtype=int32), array([1, 0, 1, 0], dtype=int32))
+    """
+
+    # A leaf is a span of one half of the buffer, and its children take the same span of the
+    # other half, so nothing is copied back:
+    #
+    #   a b c d e f | . . . . . .      0: a-f
+    #   . . . . . . | b e a c d f      0: b e      1: a c d f
+    #   . . c a d f | b e . . . .      0: b e      1: c         2: a d f
+
+    def __init__(self, ds: Dataset, *, rows: Any = None, n_threads: int | None = None) -> None:
+        self._ds = check_dataset(ds)
+        self._n_threads = resolve_threads(n_threads, ds._n_threads)
+        sample = ds._rows(rows, self._n_threads)
+        self._is_sampled = sample is not None
+        self._size = ds.n_rows if sample is None else len(sample)
+        self._buffer = np.empty(2 * self._size, np.int32)
+        if sample is not None:
+            self._buffer[: self._size] = sample
+        self._spans = [(0, self._size)]
+        self._splits: list[tuple[int, Rule]] = []
+        self._splitter = RowSplitter(self._size, self._n_threads)
+        self._lock = threading.RLock()  # kernels trust the spans
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self._spans)
+
+    @property
+    def leaf_sizes(self) -> Array:
+        """The number of rows in each leaf."""
+        return np.diff(self._spans).ravel()
+
+    def split(self, leaf: int, split: Split) -> int:
+        """Divide a leaf, keeping the order of its rows.
+
+        The left side keeps the leaf's number. The right side gets the next one, which is returned.
+        """
+        rule = checked_rule(split, self._ds.bin_mappers, self._ds.feature_names)
+        return self._split(as_leaf(leaf, self.n_leaves), rule)
+
+    def rows(self, leaf: int) -> Array:
+        """A copy of one leaf's row numbers."""
+        with self._lock:
+            rows = self._rows(as_leaf(leaf, self.n_leaves))
+            return np.arange(self._size, dtype=np.int32) if rows is None else rows.copy()
+
+    def leaf_index(self) -> Array:
+        """The leaf of every row of the dataset, whether it is in the sample or not."""
+        index = np.zeros(self._ds.n_rows, np.int32)
+        with self._lock:
+            whole = self
+            if self._is_sampled:
+                whole = Partition(self._ds, n_threads=self._n_threads)
+                for leaf, split in self._splits:
+                    whole._split(leaf, split)
+            whole._add_leaf_values(np.arange(self.n_leaves, dtype=np.int32), index)
+        return index
+
+    def sums(self, stats: Any) -> Array:
+        """The (n_leaves, K) sums of `stats`, which is as in `Dataset.construct_histograms`."""
+        columns = as_columns(stats, self._ds.n_rows)
+        check_exact(columns, self._size)
+        with self._lock:
+            spans = self._written_spans()
+            sums = np.zeros((len(columns), self.n_leaves), sum_dtype(columns))
+            n_threads = threads_for(self._size, self._n_threads)
+            blocks = balanced_blocks(np.append(0, self.leaf_sizes.cumsum()), n_threads)
+            for k, column in enumerate(columns):
+                leaves.sum_leaves(self._buffer, spans, column, blocks, sums[k], n_threads=n_threads)
+                if not np.isfinite(sums[k]).all():
+                    refuse_not_finite(k, column, self.rows(np.isfinite(sums[k]).argmin().item()))
+        return sums.T.copy()
+
+    def __repr__(self) -> str:
+        return f"<Partition: {self._size:,} rows in {self.n_leaves:,} leaves>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Partition cannot be pickled or copied; tree.partition(ds) makes another")
+
+    def _rows(self, leaf: int) -> Array | None:
+        """A view that lasts until the leaf's children are split. None stands for all rows."""
+        start, stop = self._spans[leaf]
+        return self._buffer[start:stop] if self._splits or self._is_sampled else None
+
+    def _n_rows(self, leaf: int) -> int:
+        start, stop = self._spans[leaf]
+        return stop - start
+
+    def _split(self, leaf: int, split: Rule) -> int:
+        table = self._ds._table
+        goes_left = bins_going_left(
+            table.mappers[split.feature], split.threshold, split.default_left
+        )
+        with self._lock:
+            start, stop = self._spans[leaf]
+            shift = self._size if stop <= self._size else -self._size
+            start, stop = start + shift, stop + shift
+            middle = start + self._splitter.split(
+                table.column(split.feature), goes_left, self._rows(leaf), self._buffer[start:stop]
+            )
+            self._splits.append((leaf, split))
+            self._spans[leaf] = start, middle
+            self._spans.append((middle, stop))
+            return len(self._splits)
+
+    def _written_spans(self) -> Array:
+        if self._rows(0) is None:
+            self._buffer[: self._size] = np.arange(self._size, dtype=np.int32)
+        return np.array(self._spans, np.int64)
+
+    def _add_leaf_values(self, values: Array, out: Array) -> None:
+        """out[row] += the value of its leaf. The partition must not be sampled."""
+        n_threads = threads_for(self._size, self._n_threads)
+        cursors = np.empty((n_threads, self.n_leaves + 8), np.int64)  # a cache line apart
+        leaves.add_leaf_values(
+            self._buffer, self._written_spans(), values, even_blocks(self._size, n_threads),
+            cursors, out, n_threads=n_threads,
+        )  # fmt: skip

@@ -1,0 +1,48 @@
+"""A tree as nested if and else."""
+
+from collections.abc import Sequence
+
+from gbjit.api.bins.tally import ZERO
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.splitting import Rule
+from gbjit.api.inputs.arrays import Array
+
+INDENT = "    "
+MAX_LISTED = 8  # categories in one condition
+
+
+def draw(binning: Binning, splits: Sequence[tuple[int, Rule]], values: Array) -> str:
+    later: list[list[int]] = [[] for _ in values]  # each leaf's splits, the next one last
+    for s in reversed(range(len(splits))):
+        later[splits[s][0]].append(s)
+    lines, stack = [], [(0, 0, False)]  # not recursive, because a tree can be thousands deep
+    while stack:
+        depth, leaf, is_right = stack.pop()
+        if is_right:
+            lines.append(INDENT * (depth - 1) + "else:")
+        if later[leaf]:
+            s = later[leaf].pop()
+            lines.append(f"{INDENT * depth}if {_condition(binning, splits[s][1])}:")
+            stack += (depth + 1, s + 1, True), (depth + 1, leaf, False)
+        else:
+            numbers = ", ".join(f"{value:.6g}" for value in values[leaf].reshape(-1))
+            lines.append(f"{INDENT * depth}leaf {leaf}: {numbers}")
+    return "\n".join(lines)
+
+
+def _condition(binning: Binning, split: Rule) -> str:
+    mapper, name = binning.mappers[split.feature], binning.describe(split.feature)
+    name = name if name.isprintable() else repr(name)
+    if isinstance(split.threshold, int):
+        bound = mapper.bin_to_value(split.threshold)
+        if mapper.levels is not None:
+            test = f"<= {bound!r}"
+        else:  # bounds lie an ulp above a midpoint, or a hair from zero; neither is worth showing
+            test = {ZERO: "<= 0", -ZERO: "< 0"}.get(bound, f"<= {bound:.12g}".replace("nan", "inf"))
+        if mapper.missing_bin is None:
+            return f"{name} {test}"
+        return f"{name} {test} {'or' if split.default_left else 'and not'} missing"
+    listed = [repr(mapper.bin_to_value(b)) if b else "other" for b in split.threshold[:MAX_LISTED]]
+    if len(split.threshold) > MAX_LISTED:
+        listed.append(f"and {len(split.threshold) - MAX_LISTED:,} more")
+    return f"{name} in {{{', '.join(listed)}}}"

@@ -1,0 +1,120 @@
+"""The best split in one histogram, and the gain of every other."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.histograms import check_lines
+from gbjit.api.dataset.splitting import Split
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
+from gbjit.api.inputs.scalars import as_integer, resolve_threads
+from gbjit.api.trees.criterion import Criterion
+from gbjit.api.trees.leaf import Leaf, Search
+
+
+def find_best_split(
+    ds: Dataset,
+    hist: Array,
+    *,
+    n_rows: int | None = None,
+    features: Any = None,
+    gain: Callable[..., float] | None = None,
+    gain_params: Sequence[float] | Array = (),
+    category_key: Callable[..., float] | None = None,
+    n_threads: int | None = None,
+    **rules: Any,
+) -> Split | None:
+    """The split that gains most, or None if none gains more than `min_gain_to_split`.
+
+    Parameters
+    ----------
+    ds : Dataset
+    hist : (total_bins, K) array
+        From `ds.construct_histograms`. Each feature's own bins give the parent's sums, and a
+        feature whose bins are all zero is left out. Without `gain`, columns 0 and 1 are the
+        gradient and the Hessian.
+    n_rows : int, optional
+        The rows that `hist` sums, for LightGBM's `min_data_in_leaf`. By default all of `ds`,
+        so give it for any leaf but the root.
+    features : integers, names or boolean mask, optional
+        The features to search.
+    gain : function, optional
+        `gain(left, right, parent, feature, params)` returns a split's improvement from three
+        arrays of K sums, the column number and `gain_params` as a float64 array. Numba compiles
+        it, with or without `@njit`. It may see an empty side. A result that is not finite, as
+        from a division by zero, vetoes the split.
+    category_key : function, optional
+        With `gain`, categories are tried one against the rest. Given `category_key(sums, params)`,
+        they are sorted by it, and moved left one by one from either end.
+    **rules
+        Without `gain`, any of LightGBM's `lambda_l1`, `lambda_l2`, `max_delta_step`,
+        `path_smooth`, `min_gain_to_split`, `min_data_in_leaf`, `min_sum_hessian_in_leaf`,
+        `max_cat_to_onehot`, `max_cat_threshold`, `min_data_per_group`, `cat_smooth`, `cat_l2` and
+        `monotone_constraints`, with its defaults. With `gain`, only `min_gain_to_split`, and
+        `min_data_in_leaf`, which needs a histogram built with `count=True`.
+
+    Examples
+    --------
+    >>> ds = Dataset([[1.0], [2.0], [3.0], [4.0]], min_data_in_bin=1)
+    >>> hist = ds.construct_histograms(np.array([-1.0, -1.0, 3.0, 3.0]), count=True)
+    >>> split = find_best_split(ds, hist, n_rows=4, min_data_in_leaf=1)
+    >>> ds.real_threshold(split.feature, split.threshold), split.left, round(split.gain)
+    (2.5000000000000004, array([-2.,  2.]), 16)
+    """
+    criterion = Criterion(check_dataset(ds), gain, gain_params, category_key, rules)
+    search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
+    if leaf.features.any():
+        search.find(leaf)
+    return leaf.best and leaf.best.rule.public()
+
+
+def split_gains(
+    ds: Dataset,
+    hist: Array,
+    *,
+    n_rows: int | None = None,
+    features: Any = None,
+    gain: Callable[..., float] | None = None,
+    gain_params: Sequence[float] | Array = (),
+    category_key: Callable[..., float] | None = None,
+    n_threads: int | None = None,
+    **rules: Any,
+) -> Array:
+    """The gain of every candidate that `find_best_split` considers, given the same arguments.
+
+    Returns
+    -------
+    (total_bins, 2) array
+        Line `ds.bin_offsets[j] + b` is the split of feature j after bin b, with missing values
+        going right in column 0 and left in column 1. For a categorical feature, it is category b
+        alone in column 0; or if categories are sorted, all those up to b, from the low end in
+        column 0 and from the high end in column 1. What is not allowed gets -inf. Gains that
+        only fall short of `min_gain_to_split` are reported as they are.
+    """
+    criterion = Criterion(check_dataset(ds), gain, gain_params, category_key, rules)
+    search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
+    return search.gains(leaf)
+
+
+def _prepare(
+    ds: Dataset, hist: Any, n_rows: Any, features: Any, criterion: Criterion, n_threads: int | None
+) -> tuple[Search, Leaf]:
+    table, hist = ds._table, as_floats(as_numbers("hist", hist), np.float64)
+    check_lines("hist", hist, table)
+    if not np.isfinite(hist).all():
+        line = np.isfinite(hist).all(axis=1).argmin()
+        raise ValueError(f"hist must be finite, but line {line} is {hist[line]}")
+    wanted = ds._usable(features) & table.feature_totals(np.abs(hist)).any(axis=1)
+    if criterion.needs_counts and wanted.any():
+        counts = table.feature_totals(hist)[wanted, -1]
+        if n_rows is not None and not np.isclose(counts, n_rows, rtol=0.5).any():
+            raise ValueError(
+                f"min_data_in_leaf needs row counts in the last column of hist, but that adds up "
+                f"to {counts[0]:g}, not {n_rows}; build it with count=True"
+            )
+    n_rows = ds.n_rows if n_rows is None else as_integer("n_rows", n_rows, 0)
+    n_threads = resolve_threads(n_threads, ds._n_threads)
+    search = criterion.search(table, wanted, hist.shape[1], False, False, n_threads)
+    return search, Leaf(0, 0, n_rows, None, wanted, hist=hist)

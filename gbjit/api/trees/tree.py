@@ -1,0 +1,187 @@
+"""A decision tree over a dataset's bins."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.splitting import Rule, Split, as_sums, checked_rule
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.scalars import as_leaf, check_threads, resolve_threads
+from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.api.trees import forest
+from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.printing import draw
+
+
+class Tree:
+    """Splits, and a value for each leaf. It starts as one leaf, number 0, with the value 0.
+
+    Parameters
+    ----------
+    ds : Dataset
+        The tree keeps its bin mappers and names, but none of its rows.
+
+    Examples
+    --------
+    >>> ds = Dataset([[1.0], [2.0], [4.0]], min_data_in_bin=1, feature_name=["age"])
+    >>> tree = Tree(ds)
+    >>> tree.split(0, Split("age", ds.bin_threshold("age", 2)))
+    1
+    >>> tree.leaf_values = [-1, 1]
+    >>> print(tree)
+    if age <= 3:
+        leaf 0: -1
+    else:
+        leaf 1: 1
+    >>> tree.predict([[0.0], [9.0]])
+    array([-1.,  1.])
+    """
+
+    def __init__(self, ds: Dataset) -> None:
+        self._plant(check_dataset(ds)._binning, ds._n_threads)
+
+    def _plant(self, binning: Binning, n_threads: int | None) -> None:
+        self._binning, self._n_threads = binning, n_threads
+        self._splits: list[tuple[int, Rule]] = []
+        self._values: Array = np.zeros(1)  # may have room for more leaves
+        self._root_stats: list[float] | None = None
+        self._packed: forest.Routes | None = None
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self._splits) + 1
+
+    @property
+    def splits(self) -> tuple[tuple[int, Split], ...]:
+        """(leaf, split) pairs in the order they were made. Pair s made the leaf s + 1."""
+        return tuple((leaf, rule.public()) for leaf, rule in self._splits)
+
+    @property
+    def leaf_values(self) -> Array:
+        """float64, (n_leaves,) or (n_leaves, n_outputs). Set it, or change it in place."""
+        return self._values[: self.n_leaves]
+
+    @leaf_values.setter
+    def leaf_values(self, given: Any) -> None:
+        values = as_floats(as_numbers("leaf_values", given), np.float64)
+        if values.ndim not in (1, 2) or len(values) != self.n_leaves or not values.size:
+            raise ValueError(
+                f"leaf_values has shape {values.shape}, but must be ({self.n_leaves},) "
+                f"or ({self.n_leaves}, n_outputs)"
+            )
+        self._values = _check_finite(values)
+
+    @property
+    def leaf_stats(self) -> Array | None:
+        """Each leaf's K sums, read-only, as its split recorded them.
+
+        A leaf whose split has no sums gets NaN. If no leaf has any, this is None.
+        """
+        sums = [self._root_stats]
+        for leaf, split in self._splits:
+            sums[leaf] = split.left
+            sums.append(split.right)
+        width = max((len(known) for known in sums if known is not None), default=0)
+        stats = np.full((self.n_leaves, width), np.nan)
+        for line, known in zip(stats, sums, strict=True):
+            if known is not None:
+                line[: len(known)] = known
+        return read_only(stats) if width else None
+
+    def split(self, leaf: int, split: Split) -> int:
+        """Divide a leaf. Both sides start with its value.
+
+        The left side keeps the leaf's number. The right side gets the next one, which is returned.
+        """
+        rule = checked_rule(split, self._binning.mappers, self._binning.feature_names)
+        leaf = as_leaf(leaf, self.n_leaves)
+        return self._split(leaf, rule, self._values[leaf], self._values[leaf])
+
+    def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Each row's leaf value. `X` is raw values, or a Dataset with this tree's bins."""
+        values = self._finite_values()
+        out = self._look_up(X, values, n_threads)
+        return out[0] if values.ndim == 1 else out.T
+
+    def apply(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Each row's leaf number, as int32. `X` is as in `predict`."""
+        return self._look_up(X, np.arange(self.n_leaves, dtype=np.int32), n_threads)[0]
+
+    def partition(
+        self, ds: Dataset, *, rows: Any = None, n_threads: int | None = None
+    ) -> Partition:
+        """Send rows of a dataset with this tree's bins to its leaves, as for honest estimates."""
+        self._binning.check_aligned(check_dataset(ds).bin_mappers, "the dataset")
+        partition = Partition(ds, rows=rows, n_threads=n_threads)
+        for leaf, split in self._splits:
+            partition._split(leaf, split)
+        return partition
+
+    def __repr__(self) -> str:
+        outputs = f", {self._values.shape[1]:,} outputs" if self._values.ndim == 2 else ""
+        return f"<Tree: {self.n_leaves:,} leaves{outputs}>"
+
+    def __str__(self) -> str:
+        return draw(self._binning, self._splits, self.leaf_values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        binning = self._binning.to_record()
+        return stamped(tree=self._to_record(), binning=binning, n_threads=self._n_threads)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state)
+        binning = Binning.from_record(state["binning"])
+        vars(self).update(vars(self._from_record(state["tree"], binning)))
+        self._n_threads = check_threads(state["n_threads"])
+
+    def _split(self, leaf: int, split: Rule, left_value: Any, right_value: Any) -> int:
+        new_leaf = len(self._splits) + 1
+        if new_leaf == len(self._values):
+            self._values = np.concatenate([self._values, self._values])
+        self._values[leaf], self._values[new_leaf] = left_value, right_value
+        self._splits.append((leaf, split))
+        return new_leaf
+
+    def _finite_values(self) -> Array:
+        return _check_finite(self.leaf_values)  # they may have been changed in place
+
+    def _term(self, values: Array, output: int) -> forest.Term:
+        # Splits are only ever added, so their number says whether the packed ones are current.
+        routes, splits = self._packed, self._splits[: len(values) - 1]
+        if routes is None or len(routes.splits) != len(splits):
+            self._packed = routes = forest.pack(self._binning, splits)
+        return forest.Term(routes, values, output)
+
+    def _look_up(self, X: Any, values: Array, n_threads: int | None) -> Array:
+        start = np.zeros(values.size // len(values), values.dtype)
+        n_threads = resolve_threads(n_threads, self._n_threads)
+        return forest.sum_terms(X, [self._term(values, 0)], start, n_threads)
+
+    def _to_record(self) -> dict[str, Any]:
+        """Plain lists and dicts, for files and pickles."""
+        return {
+            "splits": [{"leaf": leaf, **split._asdict()} for leaf, split in self._splits],
+            "leaf_values": self._finite_values().tolist(),
+            "root_stats": self._root_stats,
+        }
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any], binning: Binning) -> Self:
+        tree = cls.__new__(cls)
+        tree._plant(binning, None)
+        for fields in map(dict, record["splits"]):
+            tree.split(fields.pop("leaf"), Split(**fields))
+        tree.leaf_values = record["leaf_values"]
+        root_stats = as_sums("root_stats", record["root_stats"])
+        tree._root_stats = None if root_stats is None else root_stats.tolist()
+        return tree
+
+
+def _check_finite(values: Array) -> Array:
+    if not np.isfinite(values).all():
+        at = tuple(np.argwhere(~np.isfinite(values))[0])
+        raise ValueError(f"leaf_values must be finite, but leaf {at[0]} has {values[at]}")
+    return values
