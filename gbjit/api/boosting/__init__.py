@@ -1,0 +1,1 @@
+"""Boosting: objectives, metrics, `train`, `Booster` and its file."""

@@ -1,0 +1,279 @@
+"""A sum of trees."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from gbjit.api.boosting import model_file
+from gbjit.api.boosting.scores import LINKS, linked
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.construction import read_table
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, resolve_threads
+from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.api.trees import forest
+from gbjit.api.trees.tree import Tree
+
+MAX_OUTPUTS = 2**20
+
+
+class Booster:
+    """A base score plus trees, passed through a link. `train` makes one, and so can you.
+
+    Parameters
+    ----------
+    base_score : float, or one for each output
+    link : {"identity", "sigmoid", "softmax", "exp"}
+        The function that turns raw scores into predictions.
+    link_scale : float
+        Raw scores are multiplied by this before the link: LightGBM's parameter `sigmoid`.
+
+    Attributes
+    ----------
+    best_iteration : int or None
+        With early stopping, the number of rounds that `train` kept.
+    evals_result : dict
+        From `train`, `evals_result[set's name][metric's name]` lists each round's value.
+
+    Examples
+    --------
+    >>> tree = Tree(Dataset([[1.0], [2.0]]))
+    >>> tree.leaf_values = [0.5]
+    >>> booster = Booster(base_score=10)
+    >>> booster.append(tree)
+    >>> booster.predict([[7.0]])
+    array([10.5])
+    """
+
+    def __init__(
+        self,
+        *,
+        base_score: float | Sequence[float] | Array = 0.0,
+        link: str = "identity",
+        link_scale: float = 1.0,
+    ) -> None:
+        base = as_floats(as_numbers("base_score", base_score), np.float64)
+        if base.ndim > 1 or not base.size or not np.isfinite(base).all():
+            raise ValueError("base_score must be a finite number, or one for each output")
+        self._base, self._has_width = base.reshape(-1), base.ndim == 1
+        self._link = as_choice("link", link, LINKS)
+        self._link_scale = as_real("link_scale", link_scale)
+        self._members: list[tuple[Tree, int | None]] = []
+        self.best_iteration: int | None = None
+        self.evals_result: dict[str, dict[str, list[float]]] = {}
+
+    @property
+    def base_score(self) -> float | Array:
+        return read_only(self._base) if self._has_width else float(self._base[0])
+
+    @property
+    def link(self) -> str:
+        return self._link
+
+    @property
+    def link_scale(self) -> float:
+        return self._link_scale
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        """The trees themselves, in order: change one's leaf values, and predictions follow."""
+        return tuple(tree for tree, _ in self._members)
+
+    @property
+    def n_trees(self) -> int:
+        return len(self._members)
+
+    @property
+    def n_outputs(self) -> int:
+        """As many as `base_score` has; or if that is one number, as the trees reach."""
+        return self._width(self._members)
+
+    def append(self, tree: Tree, *, output: int | None = None) -> None:
+        """Add a tree, as it is: scale its leaf values by the learning rate first.
+
+        A tree with one value a leaf adds to `output`, which you must give if there are several.
+        A tree with vector leaves adds to all the outputs.
+        """
+        if not isinstance(tree, Tree):
+            raise TypeError(f"tree must be a gbjit Tree, not {type(tree).__name__}")
+        if output is not None:
+            output = as_integer("output", output, 0, MAX_OUTPUTS)
+        if self._members:
+            n_ours, n_theirs = (len(t._binning.mappers) for t in (self._members[0][0], tree))
+            if n_ours != n_theirs:
+                raise ValueError(f"the tree has {n_theirs:,} features, and the others {n_ours:,}")
+        # The first and the latest tree stand for all here; `predict` checks each one again.
+        members = [*self._members[:1], *self._members[-1:], (tree, output)]
+        width = self._width(members)
+        for member in reversed(members):
+            _check_fit(*member, width)
+        self._members.append((tree, output))
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        raw_score: bool = False,
+        pred_leaf: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        n_threads: int | None = None,
+    ) -> Array:
+        """Predict for raw values, or for a Dataset with the trees' bins.
+
+        Parameters
+        ----------
+        X : 2-D array, data frame or Dataset
+            A dataset's `init_score` is not added, as in LightGBM.
+        raw_score : bool
+            Leave out the link.
+        pred_leaf : bool
+            Return instead each row's leaf in each tree, as (n_rows, n_trees) int32.
+        start_iteration, num_iteration : int, optional
+            The rounds to use, where round i is each output's tree number i. By default, all.
+            The base score belongs to round 0.
+
+        Returns
+        -------
+        (n_rows,) or (n_rows, n_outputs) array
+        """
+        n_threads, n_outputs = resolve_threads(n_threads, self._default_threads), self.n_outputs
+        raw_score = as_flag("raw_score", raw_score)
+        members = self._rounds(start_iteration, num_iteration, n_outputs)
+        if as_flag("pred_leaf", pred_leaf):
+            terms = [
+                tree._term(np.arange(tree.n_leaves, dtype=np.int32), i)
+                for i, (tree, _) in enumerate(members)
+            ]
+            return _sum(X, terms, np.zeros(len(terms), np.int32), n_threads).T
+        if self._link == "softmax" and n_outputs == 1 and not raw_score:
+            raise ValueError("the softmax link needs several outputs; give a base_score for each")
+        terms = [tree._term(tree._finite_values(), output or 0) for tree, output in members]
+        start = np.zeros(n_outputs) + self._base * (start_iteration == 0)
+        scores = _sum(X, terms, start, n_threads)
+        if not raw_score:
+            scores = linked(scores, self._link, self._link_scale)
+        is_vector = any(tree.leaf_values.ndim == 2 for tree, _ in members[:1])
+        return scores.T if n_outputs > 1 or self._has_width or is_vector else scores[0]
+
+    def feature_importance(self, importance_type: Literal["split", "gain"] = "split") -> Array:
+        """For each feature, how many splits use it, or their total gain."""
+        by_gain = as_choice("importance_type", importance_type, ("split", "gain")) == "gain"
+        splits = [split for tree in self.trees for _, split in tree._splits]
+        features = np.array([split.feature for split in splits], np.intp)
+        n_features = max((len(tree._binning.mappers) for tree in self.trees), default=0)
+        gains = [split.gain or 0.0 for split in splits] if by_gain else None
+        return np.bincount(features, gains, n_features).astype(float if by_gain else int)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the booster to a JSON file. If that fails, an earlier file stays as it was."""
+        model_file.write(path, self._to_record())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file from `save`. All of it is checked, and nothing in it is executed."""
+        return model_file.read(path, cls._from_record)
+
+    def __repr__(self) -> str:
+        outputs = f", {self.n_outputs:,} outputs" if self.n_outputs > 1 else ""
+        return f"<Booster: {self.n_trees:,} trees{outputs}, {self._link} link>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(booster=self._to_record())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state)
+        vars(self).update(vars(self._from_record(state["booster"])))
+
+    @property
+    def _default_threads(self) -> int | None:
+        return self._members[0][0]._n_threads if self._members else None
+
+    def _width(self, members: list[tuple[Tree, int | None]]) -> int:
+        if self._has_width:
+            return len(self._base)
+        return max((_outputs(*member).stop for member in members), default=1)
+
+    def _keep(self, n_trees: int) -> None:
+        del self._members[n_trees:]
+
+    def _rounds(self, start: Any, count: Any, n_outputs: int) -> list[tuple[Tree, int | None]]:
+        start = as_integer("start_iteration", start, 0)
+        unlimited = count is None or as_integer("num_iteration", count) <= 0  # as in LightGBM
+        stop = np.inf if unlimited else start + count
+        chosen, n_earlier = [], [0] * n_outputs
+        for tree, output in self._members:
+            _check_fit(tree, output, n_outputs)  # its leaf values may have been replaced
+            outputs = _outputs(tree, output)
+            if start <= n_earlier[outputs.start] < stop:
+                chosen.append((tree, output))
+            for k in outputs:
+                n_earlier[k] += 1
+        return chosen
+
+    def _to_record(self) -> dict[str, Any]:
+        """Plain lists and dicts, for files and pickles."""
+        self._rounds(0, None, self.n_outputs)  # what could not be read again must not be written
+        binnings: list[Binning] = []
+        trees = []
+        for tree, output in self._members:
+            if tree._binning not in binnings:
+                binnings.append(tree._binning)
+            trees.append({"binning": binnings.index(tree._binning), "output": output})
+            trees[-1] |= tree._to_record()
+        return {
+            "base_score": np.asarray(self.base_score).tolist(),
+            "link": self._link,
+            "link_scale": self._link_scale,
+            "best_iteration": self.best_iteration,
+            "evals_result": self.evals_result,
+            "binnings": [binning.to_record() for binning in binnings],
+            "trees": trees,
+        }
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Self:
+        booster = cls(**{name: record[name] for name in ("base_score", "link", "link_scale")})
+        binnings = dict(enumerate(map(Binning.from_record, record["binnings"])))
+        for tree in record["trees"]:
+            booster.append(
+                Tree._from_record(tree, binnings[tree["binning"]]), output=tree["output"]
+            )
+        if record["best_iteration"] is not None:
+            booster.best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
+        booster.evals_result = {
+            set_name: {name: list(map(float, values)) for name, values in metrics.items()}
+            for set_name, metrics in record["evals_result"].items()
+        }
+        return booster
+
+
+def _outputs(tree: Tree, output: int | None) -> range:
+    if tree._values.ndim == 2:
+        return range(tree._values.shape[1])
+    return range(output or 0, (output or 0) + 1)
+
+
+def _check_fit(tree: Tree, output: int | None, n_outputs: int) -> None:
+    if tree._values.ndim == 2:
+        if output is not None:
+            raise ValueError(
+                "a tree with vector leaves adds to all the outputs; leave out `output`"
+            )
+        if (width := tree._values.shape[1]) != n_outputs:
+            raise ValueError(f"a tree has {width} values a leaf, but there are {n_outputs} outputs")
+    elif output is None and n_outputs > 1:
+        raise ValueError(f"there are {n_outputs} outputs, so say which `output` the tree adds to")
+    elif output is not None and output >= n_outputs:
+        raise IndexError(f"output {output} is out of range for {n_outputs} outputs")
+
+
+def _sum(X: Any, terms: list[forest.Term], start: Array, n_threads: int) -> Array:
+    if terms:
+        return forest.sum_terms(X, terms, start, n_threads)
+    return np.repeat(
+        start[:, None], (X if isinstance(X, Dataset) else read_table(X)).n_rows, axis=1
+    )

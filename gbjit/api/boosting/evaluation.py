@@ -1,0 +1,94 @@
+"""Following a model on validation sets, and stopping when it no longer improves there."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.metrics import Score, make_metric, metric_names
+from gbjit.api.boosting.objectives import by_row
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.scores import linked, starting_scores
+from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.schema import check_unique
+from gbjit.api.trees import forest
+from gbjit.api.trees.tree import Tree
+
+Result = tuple[str, str, float, bool]  # a set's name, then a Score
+Function = Callable[[Array, Dataset], Any]
+
+
+class ValidSet:
+    def __init__(
+        self, name: str, ds: Dataset, scores: Array | None, booster: Booster, parameters: Parameters
+    ) -> None:
+        """`scores` are the training scores if `ds` is the training set, and otherwise None."""
+        self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
+        self._scores = starting_scores(ds, booster._base) if scores is None else scores
+        self._metrics = [make_metric(m, ds.info, parameters) for m in metric_names(parameters)]
+
+    def add(self, tree: Tree, output: int, n_threads: int) -> None:
+        if not self.is_training:
+            forest.add_term(self.ds, tree._term(tree.leaf_values, output), self._scores, n_threads)
+
+    def evaluate(self, functions: Sequence[Function]) -> list[Result]:
+        predicted = by_row(linked(self._scores, self._booster.link, self._booster.link_scale))
+        scores = [score for metric in self._metrics for score in metric(predicted)]
+        for function in functions:
+            returned = function(predicted.copy(), self.ds)
+            scores += map(_as_score, returned if isinstance(returned, list) else [returned])
+        check_unique("metric names", (name for name, _, _ in scores))
+        return [(self.name, *score) for score in scores]
+
+
+def _as_score(returned: Any) -> Score:
+    try:
+        name, value, higher_is_better = returned
+        return str(name), float(value), bool(higher_is_better)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"feval must return (name, value, higher_is_better), or a list of those: {returned!r}"
+        ) from None
+
+
+def as_functions(name: str, given: Any) -> list[Any]:
+    functions = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(map(callable, functions)):
+        raise TypeError(f"{name} must be a function, or a list of functions")
+    return functions
+
+
+def named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> dict[str, Dataset]:
+    if not isinstance(valid_sets, list | tuple):
+        valid_sets = [] if valid_sets is None else [valid_sets]
+    sets = [check_dataset(ds, f"valid_sets[{i}]") for i, ds in enumerate(valid_sets)]
+    for i, ds in enumerate(sets):
+        train_set._binning.check_aligned(ds.bin_mappers, f"valid_sets[{i}]")
+    if valid_names is None:
+        valid_names = ["training" if ds is train_set else f"valid_{i}" for i, ds in enumerate(sets)]
+    names = [valid_names] if isinstance(valid_names, str) else list(map(str, valid_names))
+    if len(names) != len(sets):
+        raise ValueError(f"{len(names)} valid_names for {len(sets)} valid_sets")
+    check_unique("valid_names", names)
+    return dict(zip(names, sets, strict=True))
+
+
+class EarlyStopping:
+    """As in LightGBM, any metric on any set but the training set can stop training."""
+
+    def __init__(self, parameters: Parameters, watched: set[str]) -> None:
+        self._parameters, self._watched = parameters, watched
+        self._best: dict[tuple[str, str], tuple[float, int]] = {}  # a loss, and its round
+
+    def best_round(self, results: list[Result], iteration: int, is_last: bool) -> int | None:
+        """The round to go back to, if training should end now."""
+        p = self._parameters
+        for set_name, name, value, higher_is_better in results:
+            if set_name not in self._watched or (p.first_metric_only and name != results[0][1]):
+                continue
+            loss, key = -value if higher_is_better else value, (set_name, name)
+            if key not in self._best or loss < self._best[key][0] - p.early_stopping_min_delta:
+                self._best[key] = loss, iteration
+            if is_last or iteration - self._best[key][1] >= p.early_stopping_round:
+                return self._best[key][1]
+        return None

@@ -1,0 +1,95 @@
+"""LightGBM's metrics. Each is made for one dataset, and then takes its predictions."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gbjit.api.boosting.labels import Queries, one_target, whole_labels
+from gbjit.api.boosting.names import METRICS
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.scalars import as_choice
+from gbjit.kernels.newton import EPSILON
+
+Score = tuple[str, float, bool]  # a name, a value, and whether higher is better
+Metric = Callable[[Array], list[Score]]
+
+
+def _log_loss(p_of_label: Array) -> Array:
+    return -np.log(np.maximum(p_of_label, EPSILON))
+
+
+def _of_label(p: Array, y: Array) -> Array:
+    return np.take_along_axis(p, y[:, None], axis=1)
+
+
+# Each row's loss, from its prediction and its label.
+_LOSSES: dict[str, Callable[[Array, Array], Array]] = {
+    "l2": lambda p, y: (p - y) ** 2,
+    "rmse": lambda p, y: (p - y) ** 2,
+    "l1": lambda p, y: abs(p - y),
+    "binary_logloss": lambda p, y: _log_loss(np.where(y > 0, p, 1 - p)),
+    "binary_error": lambda p, y: (p > 0.5) != (y > 0),
+    "multi_logloss": lambda p, y: _log_loss(_of_label(p, y)[:, 0]),
+    "multi_error": lambda p, y: (p >= _of_label(p, y)).sum(axis=1) > 1,  # a tie is an error
+}
+
+
+def metric_names(parameters: Parameters) -> list[str]:
+    given = parameters.metric or (() if callable(parameters.objective) else (parameters.objective,))
+    listed = [
+        part for item in given for part in (item.split(",") if isinstance(item, str) else [item])
+    ]
+    names = dict.fromkeys(METRICS[as_choice("metric", item, METRICS)] for item in listed)
+    names.pop("none", None)
+    for name in names:
+        if name.startswith("multi") != (parameters.num_class > 1):
+            raise ValueError(f"the metric {name} does not fit num_class={parameters.num_class}")
+    return list(names)
+
+
+def make_metric(name: str, info: MetaInfo, parameters: Parameters) -> Metric:
+    if name == "ndcg":
+        return _ndcg(info, parameters)
+    if name == "auc":
+        return partial(_auc, one_target(info) > 0, info.weight)
+    n_classes, weight = parameters.num_class, info.weight
+    label = whole_labels(info, n_classes, "below num_class") if n_classes > 1 else one_target(info)
+    weights = None if weight is None else weight.astype(np.float64)
+
+    def mean_loss(predicted: Array) -> list[Score]:
+        mean = float(np.average(_LOSSES[name](predicted, label), weights=weights))
+        return [(name, mean**0.5 if name == "rmse" else mean, False)]
+
+    return mean_loss
+
+
+def _auc(is_positive: Array, weight: Array | None, predicted: Array) -> list[Score]:
+    _, tie = np.unique(predicted, return_inverse=True)
+    positive, negative = (
+        np.bincount(tie, side if weight is None else side * weight)
+        for side in (is_positive, ~is_positive)
+    )
+    n_pairs = positive.sum() * negative.sum()
+    in_order = (positive * (negative.cumsum() - negative / 2)).sum()
+    return [("auc", float(in_order / n_pairs) if n_pairs else 1.0, True)]
+
+
+def _ndcg(info: MetaInfo, parameters: Parameters) -> Metric:
+    """A query weighs the mean of its rows' weights, and scores 1 if no row is relevant."""
+    queries, cutoffs = Queries(info, parameters.label_gain), sorted(set(parameters.eval_at))
+    ideal, weights = queries.dcg(queries.labels, cutoffs), None
+    if info.weight is not None:
+        totals = np.bincount(queries.query, info.weight, len(queries.sizes))
+        weights = totals / np.maximum(queries.sizes, 1)
+
+    def ndcg(predicted: Array) -> list[Score]:
+        scores = []
+        for k, dcg, best in zip(cutoffs, queries.dcg(predicted, cutoffs), ideal, strict=True):
+            shares = np.divide(dcg, best, out=np.ones_like(best), where=best > 0)
+            scores.append((f"ndcg@{k}", float(np.average(shares, weights=weights)), True))
+        return scores
+
+    return ndcg

@@ -1,0 +1,55 @@
+"""The rows and features that each tree sees, drawn from LightGBM's random numbers."""
+
+import numpy as np
+
+from gbjit.api.bins.tally import pick
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.inputs.arrays import Array
+from gbjit.kernels import sampling
+
+
+class FeatureSampler:
+    def __init__(self, usable: Array, parameters: Parameters) -> None:
+        self._usable, self._state = usable, parameters.feature_fraction_seed % 2**32
+        self._size = max(1, int(len(usable) * parameters.feature_fraction + 0.5))
+        self.draw()  # LightGBM throws one sample away when it starts
+
+    def draw(self) -> Array | None:
+        if self._size >= len(self._usable):
+            return None
+        picked, self._state = pick(len(self._usable), self._size, self._state)
+        return self._usable[picked]
+
+
+class RowSampler:
+    """Bagging, or GOSS: all rows with large gradients and some of the rest, scaled up."""
+
+    def __init__(self, n_rows: int, parameters: Parameters) -> None:
+        self._n_rows, self._parameters = n_rows, parameters
+        n_streams = -(-n_rows // sampling.ROWS_PER_STREAM)
+        self._states = (parameters.bagging_seed + np.arange(n_streams)) % 2**32
+        self._bag: Array | None = None
+
+    def draw(self, iteration: int, stats: Array) -> Array | None:
+        """The rows for this round, or None for all. GOSS rescales `stats`."""
+        p = self._parameters
+        if p.uses_goss and iteration >= int(1 / p.learning_rate):
+            return self._goss(stats)
+        if p.uses_bagging and iteration % p.bagging_freq == 0:
+            self._bag = np.flatnonzero(self._lucky(p.bagging_fraction)).astype(np.int32)
+        return self._bag
+
+    def _lucky(self, chance: float) -> Array:
+        mask = np.empty(self._n_rows, bool)
+        sampling.flip_coins(chance, self._states, mask)
+        return mask
+
+    def _goss(self, stats: Array) -> Array:
+        p, n_rows = self._parameters, self._n_rows
+        n_top, n_others = max(1, int(n_rows * p.top_rate)), max(1, int(n_rows * p.other_rate))
+        sizes = np.abs(stats[..., 0] * stats[..., 1]).sum(axis=0)
+        is_top = sizes >= np.partition(sizes, -n_top)[-n_top]
+        chance = min(1.0, n_others / max(1, n_rows - n_top))
+        others = self._lucky(chance) & ~is_top
+        stats[:, np.flatnonzero(others)] /= np.float32(chance)
+        return np.flatnonzero(is_top | others).astype(np.int32)
