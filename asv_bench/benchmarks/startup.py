@@ -7,7 +7,7 @@ import tempfile
 
 DATA = """
 import numpy as np, gbjit as gb
-X = np.random.default_rng(0).random((100_000, 8), np.float32)
+X = np.random.default_rng(0).random((100_000, 28), np.float32)
 """
 
 FIRST_CALLS = {
@@ -20,6 +20,9 @@ page.get_transpose().push_csc(page.get_transpose())
 ds = gb.Dataset(X)
 for rows in None, ds.split(0, 127)[0]:
     ds.construct_histograms((X[:, 0], X[:, 1]), rows=rows)
+""",
+    "train": """
+gb.train({"objective": "binary", "num_leaves": 63}, gb.Dataset(X, X[:, 0] < X[:, 1]), 10)
 """,
 }
 

@@ -1,7 +1,9 @@
 """Seeded data for asv and for the comparison. GBJIT_BENCH_SCALE multiplies the numbers of rows."""
 
 import os
+from functools import partial
 
+import numba
 import numpy as np
 import scipy.sparse
 
@@ -66,3 +68,40 @@ def leaf(n_rows, share):
     if share == 1:
         return None
     return np.flatnonzero(np.random.default_rng(2).random(n_rows) < share).astype(np.int32)
+
+
+TRAINING_SHAPES = {
+    "10k x 28": (10_000, 28),
+    "1M x 28": (1_000_000, 28),
+    "200k x 500": (200_000, 500),
+}
+TRAINING = {"objective": "binary", "num_leaves": 63, "verbose": -1}
+
+
+def labelled(n_rows, n_cols, seed=0):
+    """Normal features, and noisy labels that depend on 28 of them, singly and in pairs."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((max(2000, int(n_rows * SCALE)), n_cols), np.float32)
+    logit = rng.logistic(size=len(X))
+    for j in range(0, 28, 2):
+        logit += (X[:, j] + X[:, j] * X[:, j + 1] + np.sin(2 * X[:, j + 1])) / (1 + j / 2)
+    return X, (logit > 0).astype(np.float32)
+
+
+def trained(X, y, n_rounds=100, n_threads=None):
+    return gb.train(TRAINING, gb.Dataset(X, y, n_threads=n_threads), n_rounds)
+
+
+@numba.njit
+def newton_gain(left, right, parent, feature, params):
+    """The built-in gain, as a user would write it."""
+    if min(left[1], right[1]) < 1e-3:
+        return -np.inf
+    return left[0] ** 2 / left[1] + right[0] ** 2 / right[1] - parent[0] ** 2 / parent[1]
+
+
+def first_tree(X, y, gain=None, n_threads=None):
+    """A call that grows the first tree of training."""
+    options = {"gain": gain} if gain else {"min_data_in_leaf": 0}
+    grower = gb.TreeGrower(gb.Dataset(X, n_threads=n_threads), num_leaves=63, **options)
+    return partial(grower.grow, np.column_stack([0.5 - y, np.full_like(y, 0.25)]))

@@ -10,7 +10,7 @@ import lightgbm
 import xgboost
 
 from asv_bench.benchmarks.workloads import SCALE
-from asv_bench.compare import contests, costs, timing
+from asv_bench.compare import boosters, contests, costs
 from gbjit.kernels.threads import default_threads
 
 LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
@@ -22,10 +22,10 @@ def verdict(met):
 
 def compare(family, n_threads):
     """One line for each contest. The last figures come from a second run, on one thread."""
-    alone = {contest.name: timing.run(contest) for contest in family(1)}
+    alone = {contest.name: contest.run() for contest in family(1)}
     groups = defaultdict(list)
     for contest in family(n_threads):
-        ours, peer, theirs = timing.run(contest)
+        ours, peer, theirs = contest.run()
         ratios = theirs / ours, alone[contest.name][2] / alone[contest.name][0]
         times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
         report(contest.name, *times, peer, ratios, contest.target)
@@ -37,13 +37,13 @@ def compare(family, n_threads):
 
 def report(name, ours, theirs, peer, ratios, target):
     figures = (f"{ratio:.2f}" for ratio in ratios)
-    line = LINE.format(name, ours, theirs, peer, *figures, target, verdict(ratios[0] >= target))
-    print(line, flush=True)
+    outcome = ("", "") if target is None else (target, verdict(ratios[0] >= target))
+    print(LINE.format(name, ours, theirs, peer, *figures, *outcome), flush=True)
 
 
 def main():
-    families = {family.__name__: family for family in contests.FAMILIES}
-    parts = [*families, "memory", "import"]
+    families = {family.__name__: family for family in contests.FAMILIES + boosters.FAMILIES}
+    parts = [*families, "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     chosen, n_threads = parser.parse_args().only, default_threads()
@@ -65,10 +65,16 @@ def main():
         for case in costs.MEMORY_CASES:
             ratio = costs.peak_memory(case)
             print(f"{case:38} {ratio:9.2f}  {verdict(ratio <= costs.MEMORY_TARGET)}", flush=True)
-    if "import" in chosen:
-        seconds, target = costs.import_seconds(), costs.IMPORT_TARGET
-        print(f"\nimport gbjit, after numba: {seconds:.2f} s (target {target})", end="  ")
-        print(verdict(seconds <= target))
+        ours, theirs = costs.training_memory()
+        ratio, sizes = ours / theirs, f"{ours / 2**20:,.0f} MiB over {theirs / 2**20:,.0f}"
+        print(
+            f"Dataset and train, 10M x 28, over LightGBM row-wise: {ratio:.2f} ({sizes})", end="  "
+        )
+        print(verdict(ratio <= costs.MEMORY_TARGET))
+    if "startup" in chosen:
+        print()
+        for name, seconds, target in costs.startup_seconds():
+            print(f"{name:38} {seconds:7.2f} s (target {target})  {verdict(seconds <= target)}")
 
 
 if __name__ == "__main__":

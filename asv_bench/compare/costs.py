@@ -1,4 +1,4 @@
-"""Peak memory and import time. Each is measured in a fresh process; the memory needs Linux."""
+"""Peak memory and start-up time. Each is measured in a fresh process; the memory needs Linux."""
 
 import multiprocessing
 import re
@@ -7,10 +7,11 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import lightgbm as lgb
+
 from asv_bench.benchmarks import startup, workloads
 
 MEMORY_TARGET = 1.2
-IMPORT_TARGET = 0.5
 
 
 def _push(make, *args):
@@ -39,20 +40,48 @@ def _status(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def _measure_memory(case):
-    call = MEMORY_CASES[case]()
-    first = call()  # warms the kernels; it is kept so that its memory is not used again
+def _rise_during(call):
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = _status("VmRSS")
     call()
-    return (_status("VmHWM") - before) / first.nbytes
+    return _status("VmHWM") - before
+
+
+def _measure_page(case):
+    call = MEMORY_CASES[case]()
+    first = call()  # warms the kernels; it is kept so that its memory is not used again
+    return _rise_during(call) / first.nbytes
+
+
+def _train_lightgbm(X, y, n_rounds):
+    lgb.train(workloads.TRAINING | {"force_row_wise": True}, lgb.Dataset(X, y), n_rounds)
+
+
+def _measure_training(train):
+    X, y = workloads.labelled(10_000_000, 28)
+    train(X[:300_000], y[:300_000], 2)  # loads the code
+    return _rise_during(partial(train, X, y, 5))  # the peak comes in the first rounds
+
+
+def _in_new_process(function, argument):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, argument).result()
 
 
 def peak_memory(case):
     """The rise in resident memory during one call, over the size of its result."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure_memory, case).result()
+    return _in_new_process(_measure_page, case)
 
 
-def import_seconds():
-    return statistics.median(startup.track_import() for _ in range(5))
+def training_memory():
+    """Our rise in resident memory, and LightGBM's."""
+    return [_in_new_process(_measure_training, f) for f in (workloads.trained, _train_lightgbm)]
+
+
+def startup_seconds():
+    """(name, seconds, target) for each wait."""
+    imports = [startup.track_import() for _ in range(5)]
+    yield "import gbjit, after numba", statistics.median(imports), 0.5
+    yield "first train, empty cache", startup.track_compile("train"), 40
+    loads = [startup.track_load_from_cache("train") for _ in range(3)]
+    yield "first train in a later process", statistics.median(loads), 2

@@ -1,42 +1,68 @@
-"""Timing contestants in turn."""
+"""Timing contestants in turn. `run` gives our median time, the closest peer, and its median."""
 
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from asv_bench.benchmarks.workloads import SCALE
+
 MIN_ROUNDS, MAX_ROUNDS, ENOUGH_SECONDS = 5, 101, 1.5
+OUT_OF_REACH = 1.3  # times the fastest peer's first time
+
+
+def _timed(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result  # freeing the result is not part of the call
 
 
 @dataclass
 class Contest:
+    """Short calls. Each peer meets us alone, so both find the caches as the other left them."""
+
     name: str
     ours: Callable[[], object]
     peers: dict[str, Callable[[], object]]
-    target: float
+    target: float | None
     prepare: Callable[[], object] = lambda: None  # before each round, and not timed
     group: str | None = None  # contests whose geometric mean has a target too
 
+    def run(self):
+        duels = [(name, *self._duel(peer)) for name, peer in self.peers.items()]
+        name, ours, theirs = min(duels, key=lambda duel: duel[2] / duel[1])
+        return ours, name, theirs
 
-def run(contest: Contest) -> tuple[float, str, float]:
-    """Our median time, the peer that comes closest, and its median time.
+    def _duel(self, peer):
+        times = [], []
+        for n_rounds in range(MAX_ROUNDS + 1):
+            self.prepare()
+            for call, taken in zip((self.ours, peer), times, strict=True):
+                taken.append(_timed(call)[0])
+            if n_rounds >= MIN_ROUNDS and sum(sum(t[1:]) for t in times) > ENOUGH_SECONDS:
+                break
+        return [statistics.median(t[1:]) for t in times]  # the first round warms up
 
-    Each peer meets us alone, so that both sides find the caches as the other left them.
-    """
-    duels = [(name, *_duel(contest, peer)) for name, peer in contest.peers.items()]
-    name, ours, theirs = min(duels, key=lambda duel: duel[2] / duel[1])
-    return ours, name, theirs
 
+@dataclass
+class Race(Contest):
+    """Long calls, already warm. The first round checks the results, and drops the slow peers."""
 
-def _duel(contest: Contest, peer: Callable[[], object]) -> list[float]:
-    times: tuple[list[float], ...] = [], []
-    for n_rounds in range(MAX_ROUNDS + 1):
-        contest.prepare()
-        for call, taken in zip((contest.ours, peer), times, strict=True):
-            start = time.perf_counter()
-            result = call()
-            taken.append(time.perf_counter() - start)
-            del result  # freeing it is not part of the call
-        if n_rounds >= MIN_ROUNDS and sum(sum(t[1:]) for t in times) > ENOUGH_SECONDS:
-            break
-    return [statistics.median(t[1:]) for t in times]  # the first round warms up
+    check: Callable[[object, str, object], None] | None = None
+    n_rounds: int = 3
+
+    def run(self):
+        first, expected = _timed(self.ours)
+        ours, theirs = [first], {}
+        for name, peer in self.peers.items():
+            seconds, result = _timed(peer)
+            self.check(expected, name, result)
+            theirs[name] = [seconds]
+        reach = OUT_OF_REACH * min(theirs.values())[0]
+        theirs = {name: times for name, times in theirs.items() if times[0] <= reach}
+        while len(ours) < self.n_rounds or sum(ours) < ENOUGH_SECONDS * SCALE:
+            ours.append(_timed(self.ours)[0])
+            for name, times in theirs.items():
+                times.append(_timed(self.peers[name])[0])
+        name = min(theirs, key=lambda name: statistics.median(theirs[name]))
+        return statistics.median(ours), name, statistics.median(theirs[name])

@@ -1,0 +1,113 @@
+"""Training and prediction beside LightGBM, XGBoost and scikit-learn. Training includes binning."""
+
+from functools import partial
+
+import lightgbm as lgb
+import numpy as np
+import xgboost as xgb
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
+
+from asv_bench.benchmarks import workloads
+from asv_bench.benchmarks.workloads import SCALE, TRAINING, TRAINING_SHAPES
+from asv_bench.compare.timing import Contest, Race
+from examples.flights import hold_out, load_flights
+
+N_ROUNDS = 100 if SCALE >= 1 else 5
+LOSS_TOLERANCE = 0.01 if SCALE >= 1 else 0.05  # a few trees on a few rows differ by chance
+
+
+def _lightgbm(X, y, n_threads, mode):
+    params = TRAINING | {"num_threads": n_threads, f"force_{mode}_wise": True}
+    return lgb.train(params, lgb.Dataset(X, y), N_ROUNDS).predict
+
+
+def _xgboost_model(X, y, n_threads):
+    params = {
+        "objective": "binary:logistic", "eta": 0.1, "grow_policy": "lossguide", "max_leaves": 63,
+        "max_depth": 0, "max_bin": 255, "lambda": 0, "nthread": n_threads,
+        "min_child_weight": 3,  # it cannot count rows; this is about the Hessian of 20
+        "max_cat_threshold": 32,
+    }  # fmt: skip
+    data = xgb.QuantileDMatrix(X, y, max_bin=255, nthread=n_threads, enable_categorical=True)
+    return xgb.train(params, data, N_ROUNDS)
+
+
+def _xgboost(X, y, n_threads):
+    return _xgboost_model(X, y, n_threads).inplace_predict
+
+
+def _sklearn(X, y, n_threads):
+    model = HistGradientBoostingClassifier(
+        max_iter=N_ROUNDS, max_leaf_nodes=63, early_stopping=False
+    )
+    with threadpool_limits(n_threads, "openmp"):
+        model.fit(X, y)
+    return lambda X: model.predict_proba(X)[:, 1]
+
+
+def _ours(X, y, n_threads):
+    return workloads.trained(X, y, N_ROUNDS, n_threads).predict
+
+
+def _race(name, X, y, X_test, y_test, n_threads, target):
+    peers = {
+        "LightGBM row-wise": partial(_lightgbm, X, y, n_threads, "row"),
+        "LightGBM column-wise": partial(_lightgbm, X, y, n_threads, "col"),
+        "XGBoost": partial(_xgboost, X, y, n_threads),
+    }
+    if name != "flights":  # scikit-learn cannot take the 4,000 tail numbers
+        peers["scikit-learn"] = partial(_sklearn, X, y, n_threads)
+
+    def check(ours, peer, theirs):
+        if peer == "LightGBM column-wise":
+            np.testing.assert_allclose(ours(X_test), theirs(X_test), rtol=0, atol=1e-12)
+        losses = [log_loss(y_test, predict(X_test)) for predict in (ours, theirs)]
+        assert losses[0] <= losses[1] * (1 + LOSS_TOLERANCE), (name, peer, losses)
+
+    workloads.trained(X, y, 2, n_threads)  # compiles
+    return Race(f"train, {name}", partial(_ours, X, y, n_threads), peers, target, check=check)
+
+
+def train(n_threads):
+    for name, target in zip(TRAINING_SHAPES, (1.1, 1.6, 1.2), strict=True):
+        n_rows, n_cols = TRAINING_SHAPES[name]
+        data = *workloads.labelled(n_rows, n_cols), *workloads.labelled(100_000, n_cols, seed=1)
+        yield _race(name, *data, n_threads, target)
+    X, y = load_flights()
+    step = max(1, min(20, round(1 / SCALE)))
+    yield _race("flights", *hold_out(X[::step], y[::step]), n_threads, 1.2)
+
+
+def predict(n_threads):
+    data, (X, _) = workloads.labelled(100_000, 28), workloads.labelled(1_000_000, 28, seed=1)
+    ours = partial(_ours(*data, n_threads), X)
+    peers = {
+        "LightGBM": partial(_lightgbm(*data, n_threads, "col"), X, num_threads=n_threads),
+        "XGBoost": partial(_xgboost(*data, n_threads), X),
+    }
+
+    def check(ours, peer, theirs):
+        if peer == "LightGBM":
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
+        assert np.corrcoef(ours, theirs)[0, 1] > 0.95
+
+    ours()  # compiles
+    yield Race("predict, 1M x 28", ours, peers, 2, check=check, n_rounds=5)
+
+
+def custom_gain(n_threads):
+    """No target: the peer is our own built-in gain."""
+    for name, shape in TRAINING_SHAPES.items():
+        data = workloads.labelled(*shape)
+        ours = workloads.first_tree(*data, workloads.newton_gain, n_threads)
+        built_in = workloads.first_tree(*data, None, n_threads)
+        gains = [sum(split.gain for _, split in grow().splits) for grow in (ours, built_in)]
+        np.testing.assert_allclose(*gains, rtol=0.01)
+        yield Contest(
+            f"a tree with a custom gain, {name}", ours, {"the built-in gain": built_in}, None
+        )
+
+
+FAMILIES = train, predict, custom_gain
