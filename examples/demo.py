@@ -1,4 +1,4 @@
-"""The five kernels on real flights, then a booster made of two of them, beside LightGBM."""
+"""The five kernels on real flights, a booster made of two of them, and `train` beside LightGBM."""
 
 import logging
 import sys
@@ -14,6 +14,11 @@ from examples.flights import hold_out, load_flights
 
 N_ROUNDS = 30
 AUC_TOLERANCE = 0.01
+TRAINING = {
+    "objective": "binary", "num_leaves": 63, "verbose": -1,
+    # These make LightGBM's own results repeatable.
+    "force_col_wise": True, "deterministic": True, "enable_bundle": False,
+}  # fmt: skip
 
 
 class CompilingNotice(logging.Handler):
@@ -100,6 +105,22 @@ def show_boosting(ds, X, y, X_test, y_test):
         sys.exit(f"The AUCs differ by more than {AUC_TOLERANCE}.")
 
 
+def show_training(X, y, X_test, y_test):
+    def auc(booster):
+        return f"held-out AUC {roc_auc_score(y_test, booster.predict(X_test)):.4f}"
+
+    def train(library, n_rounds=100):
+        return library.train(TRAINING, library.Dataset(X, y), n_rounds)
+
+    print("\n100 rounds of 63 leaves, binning included")
+    ours = step("gbjit.train", lambda: train(gb), auc, lambda: train(gb, 2).predict(X_test))
+    theirs = step("lightgbm.train", lambda: train(lgb), auc, lambda: train(lgb, 2))
+    same = (ours.predict(X, pred_leaf=True) == theirs.predict(X, pred_leaf=True)).all(axis=0)
+    print(f"{same.sum()} of {len(same)} trees are identical: every row reaches the same leaf")
+    if not same.all():
+        sys.exit("The trees differ.")
+
+
 def main():
     logging.getLogger("gbjit").addHandler(CompilingNotice())
     logging.getLogger("gbjit").setLevel(logging.INFO)
@@ -107,6 +128,7 @@ def main():
     print(f"{len(X):,} flights to learn from, {len(X_test):,} held out\n")
     show_pages(X)
     show_boosting(show_dataset(X, y), X, y, X_test, y_test)
+    show_training(X, y, X_test, y_test)
 
 
 if __name__ == "__main__":
