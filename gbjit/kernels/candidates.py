@@ -10,7 +10,7 @@ import numpy as np
 from gbjit.kernels.compiler import In, Out, serial, unsigned
 from gbjit.kernels.newton import EPSILON, Node, Rules
 
-NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE, N_LINES = range(5)
+NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE, KEY, N_LINES = range(6)
 
 
 @serial
@@ -52,14 +52,17 @@ def scan_thresholds(
             grad, hess = grad - bins[b, 0], hess - bins[b, 1]
             n_rows -= _estimate_rows(bins[b, 1], node)
         _put(grad, hess, n_rows, 0, work)
-    for i in range(derive_first, n_moves):
-        b = first + i * step
-        if b == missing_bin:
-            _put(grad, hess, -np.inf, i, work)
-        else:
-            grad, hess = grad + bins[unsigned(b), 0], hess + bins[unsigned(b), 1]
-            n_rows += _estimate_rows(bins[unsigned(b), 1], node)
+    # Two runs around the missing bin, so that the loop has no branch, and unrolls.
+    start, skipped = int(derive_first), (missing_bin - first) * step
+    while start < n_moves:
+        stop = skipped if missing_bin >= 0 and start <= skipped < n_moves else n_moves
+        for i in range(start, stop):
+            b = unsigned(first + i * step)
+            grad, hess = grad + bins[b, 0], hess + bins[b, 1]
+            n_rows += _estimate_rows(bins[b, 1], node)
             _put(grad, hess, n_rows, i, work)
+        _put(grad, hess, -np.inf, stop, work)
+        start = stop + 1
 
 
 @serial
@@ -71,31 +74,41 @@ def scan_single_categories(bins: In, node: Node, order: Out, work: Out) -> None:
 
 
 @serial
-def _extreme_categories(
-    bins: In, sign: int, node: Node, rules: Rules, keys: Out, order: Out
-) -> int:
-    """List one end of a stable sort of the common categories; only that end is kept sorted."""
-    limit, n_common = int(min(rules.max_cat_threshold, len(bins))), 0
-    for i in range(1, len(bins)):
-        b = i if sign > 0 else len(bins) - i
-        if _estimate_rows(bins[b, 1], node) >= rules.cat_smooth:
-            key = sign * (bins[b, 0] / (bins[b, 1] + rules.cat_smooth))
-            at = min(n_common, limit)
-            while at and key < keys[at - 1]:
-                keys[at], order[at] = keys[at - 1], order[at - 1]
-                at -= 1
-            keys[at], order[at] = key, b
-            n_common += 1
-    return min(limit, (n_common + 1) // 2)
+def key_categories(bins: In, node: Node, rules: Rules, common: Out, work: Out) -> int:
+    """List the bins with enough rows, write their sort keys, and return how many there are."""
+    n_common = 0
+    for b in range(1, len(bins)):
+        common[unsigned(n_common)] = b
+        n_common += int(_estimate_rows(bins[unsigned(b), 1], node) >= rules.cat_smooth)
+    for i in range(n_common):
+        b = unsigned(common[i])
+        work[KEY, i] = bins[b, 0] / (bins[b, 1] + rules.cat_smooth)
+    return n_common
 
 
 @serial
-def scan_category_sets(bins: In, sign: int, node: Node, rules: Rules, order: Out, work: Out) -> int:
-    """Move categories by rising gradient over Hessian, or with sign = -1, by falling.
+def _sort_one_end(common: In, keys: In, sign: int, n_kept: int, kept_keys: Out, order: Out) -> None:
+    """The first `n_kept` of a stable sort, or with sign = -1, the last, from the end inward."""
+    for n_seen in range(len(common)):
+        i = unsigned(n_seen if sign > 0 else len(common) - 1 - n_seen)
+        key, at = sign * keys[i], min(n_seen, n_kept)
+        while at and key < kept_keys[unsigned(at - 1)]:
+            kept_keys[unsigned(at)] = kept_keys[unsigned(at - 1)]
+            order[unsigned(at)] = order[unsigned(at - 1)]
+            at -= 1
+        kept_keys[unsigned(at)], order[unsigned(at)] = key, common[i]
+
+
+@serial
+def scan_category_sets(
+    bins: In, common: In, sign: int, node: Node, rules: Rules, order: Out, work: Out
+) -> int:
+    """Move the `common` categories by rising key, or with sign = -1, by falling.
 
     Returns the number of candidates.
     """
-    n_moves = _extreme_categories(bins, sign, node, rules, work[VALUE], order)
+    n_moves = int(min(rules.max_cat_threshold, (len(common) + 1) // 2))
+    _sort_one_end(common, work[KEY], sign, n_moves, work[VALUE], order)
     grad, hess, n_rows, rows_at_last_try = 0.0, EPSILON, 0.0, 0.0
     for i in range(n_moves):
         grad, hess = grad + bins[order[i], 0], hess + bins[order[i], 1]

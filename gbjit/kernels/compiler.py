@@ -24,6 +24,8 @@ In = Annotated[NDArray[Any], "in"]
 Out = Annotated[NDArray[Any], "out"]
 # Read-only 1-D arrays of one dtype and any strides; their number is fixed at compile time.
 Columns = Annotated[tuple[NDArray[Any], ...], "columns"]
+# A few numbers, cheaper to pass than an array; how many is fixed at compile time.
+Floats = Annotated[tuple[float, ...], "floats"]
 # Fixed at compile time, so that loops over it unroll. Each value costs a compilation.
 Const = Annotated[int, "const"]
 # A user's compiled function, inlined. Each one costs a compilation, which is never cached.
@@ -133,6 +135,8 @@ def _kind(value: Any, role: str) -> Any:
         return value.dtype, value.ndim, "C" if flags.c_contiguous else "F" if flags.fnc else "A"
     if role == "columns":
         return value[0].dtype, len(value)
+    if role == "floats":
+        return len(value)
     if role in ("const", "callback"):
         return value
     return type(value)
@@ -141,6 +145,8 @@ def _kind(value: Any, role: str) -> Any:
 def _numba_type(kind: Any, role: str) -> Any:
     if role == "const":
         return types.literal(kind)
+    if role == "floats":
+        return types.UniTuple(types.float64, kind)
     if role == "callback":
         return numba.typeof(kind)
     if role == "columns":

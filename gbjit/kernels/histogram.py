@@ -77,15 +77,15 @@ def _sweep(
 
 @serial
 def write_fixed(
-    bins: In, width: int, n_bins: int, derived: int, total: In, n_sums: Const, hist: Out, step: int
+    bins: Out, width: int, n_bins: int, derived: int, total: In, n_sums: Const, hist: Out, step: int
 ) -> None:
     """Copy a feature's bins, but make one of them `total` minus the others, in ascending order."""
     rest = load_vector(total, 0, n_sums)
+    store_vector(bins, derived * width, rest - rest)  # a zero there needs no test in the loop
     for b in range(n_bins):
-        if b != derived:
-            sums = load_vector(bins, b * width, n_sums)
-            store_vector(hist, b * step, sums)
-            rest = rest - sums
+        sums = load_vector(bins, b * width, n_sums)
+        store_vector(hist, b * step, sums)
+        rest = rest - sums
     store_vector(hist, derived * step, rest)
 
 

@@ -5,7 +5,7 @@ from numba import prange
 
 from gbjit.kernels import candidates, newton
 from gbjit.kernels.candidates import NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE
-from gbjit.kernels.compiler import Const, In, Out, kernel, serial, signed
+from gbjit.kernels.compiler import Const, Floats, In, Out, kernel, serial, signed
 from gbjit.kernels.newton import EPSILON, Node, Rules
 
 # The numbers that describe a best split. A categorical's THRESHOLD is how many bins it lists.
@@ -13,7 +13,6 @@ GAIN, COLUMN, THRESHOLD, DEFAULT_LEFT = range(4)
 LEFT_GRAD, LEFT_HESS, RIGHT_GRAD, RIGHT_HESS, LEFT_OUTPUT, RIGHT_OUTPUT = range(4, 10)
 N_FIELDS = 16  # with padding, so that threads write to different cache lines
 
-_NODE_SIZE = len(Node._fields)
 _MINUS_INFINITY = int(np.float64(-np.inf).view(np.int64))
 
 
@@ -92,6 +91,7 @@ def _search_feature(
     rules: Rules,
     constrained: Const,
     order: Out,
+    common: Out,
     work: Out,
     gains: Out | None,
     best: Out,
@@ -108,6 +108,8 @@ def _search_feature(
     l2 = rules.lambda_l2 + rules.cat_l2 if by_sets else rules.lambda_l2
     base = newton.unsplit_score(node, is_categorical, constrained, rules) + rules.min_gain_to_split
     pad = EPSILON if is_categorical and not by_sets else 0.0
+    if by_sets:
+        common = common[: candidates.key_categories(bins, node, rules, common, work)]
     to_beat, has_split = base, False
     for second in range(1 + two_ways):
         # A numerical feature is first scanned downward, which leaves missing values on the left.
@@ -115,7 +117,9 @@ def _search_feature(
         top = n_bins - 1 - (two_ways and feature["nan_is_last"])
         first, step, n = (top, -1, top) if downward else (0, 1, n_bins - 1)
         if by_sets:
-            n = candidates.scan_category_sets(bins, 1 - 2 * second, node, rules, order, work)
+            n = candidates.scan_category_sets(
+                bins, common, 1 - 2 * second, node, rules, order, work
+            )
         elif is_categorical:
             candidates.scan_single_categories(bins, node, order, work)
         else:
@@ -156,8 +160,8 @@ def _search_feature(
 
 
 @serial
-def _node(given: In, bins: In, count_column: int, rules: Rules) -> Node:
-    grad, hess, n_rows, output = given[0], given[1], given[2], given[3]
+def _node(given: Floats, bins: In, count_column: int, rules: Rules) -> Node:
+    grad, hess, n_rows, output, lower, upper = given
     if grad != grad:
         grad = hess = counted = 0.0
         for b in range(len(bins)):
@@ -166,28 +170,28 @@ def _node(given: In, bins: In, count_column: int, rules: Rules) -> Node:
         n_rows = counted if count_column else n_rows
     if output != output:
         output = newton.own_output(grad, hess, rules.lambda_l2, rules)
-    return Node(grad, hess + 2 * EPSILON, n_rows, output, given[4], given[5])
+    return Node(grad, hess + 2 * EPSILON, n_rows, output, lower, upper)
 
 
 @serial
 def _search_block(
     built: In,
     sibling: Out,
+    n_sides: int,
     subtract: bool,
     features: In,
     allowed: In,
-    nodes: In,
+    nodes: Floats,
     count_column: int,
     rules: Rules,
     constrained: Const,
-    order: Out,
+    orders: Out,
     work: Out,
     gains: Out | None,
     splittable: Out,
     best: Out,
     listed: Out,
 ) -> None:
-    n_sides = len(nodes) // _NODE_SIZE
     for side in range(n_sides):
         best[side, GAIN], best[side, COLUMN] = -np.inf, -1
     for feature in features:
@@ -200,10 +204,10 @@ def _search_block(
                 whole[i] -= part[i]
         for side in range(n_sides):
             bins = sibling[start:stop] if side else built[start:stop]
-            node = _node(nodes[side * _NODE_SIZE :], bins, count_column, rules)
+            node = _node(nodes[6:] if side else nodes[:6], bins, count_column, rules)
             if node.n_rows >= 2 * rules.min_data_in_leaf:
                 splittable[side, feature["column"]] = _search_feature(
-                    bins, feature, node, rules, constrained, order, work, gains,
+                    bins, feature, node, rules, constrained, orders[0], orders[1], work, gains,
                     best[side], listed[side],
                 )  # fmt: skip
 
@@ -223,11 +227,12 @@ def _keep_best(n_sides: int, best: Out, listed: Out) -> None:
 def search_leaves(
     built: In,
     sibling: Out,
+    n_sides: int,
     subtract: bool,
     features: In,
     blocks: In,
     allowed: In,
-    nodes: In,
+    nodes: Floats,
     count_column: int,
     rules: Rules,
     constrained: Const,
@@ -244,7 +249,7 @@ def search_leaves(
     both are in cache. Only `allowed` columns are touched; `splittable` marks those that gain.
     `constrained` must be set if outputs are clipped, smoothed or bounded.
 
-    `nodes` has a Node's numbers, leaf after leaf. If its gradient is NaN, each feature's own bins
+    `nodes` has a Node's six numbers for each leaf. If its gradient is NaN, each feature's own bins
     give the sums, and also the rows unless `count_column` is 0. A NaN output is worked out too.
 
     Block b owns its features, `orders[b]`, `work[b]`, `best[b]` and `listed[b]`. At the end,
@@ -252,8 +257,8 @@ def search_leaves(
     """
     for b in prange(len(blocks) - 1):
         _search_block(
-            built, sibling, subtract, features[blocks[b] : blocks[b + 1]], allowed, nodes,
+            built, sibling, n_sides, subtract, features[blocks[b] : blocks[b + 1]], allowed, nodes,
             count_column, rules, constrained, orders[b], work[b], gains, splittable,
             best[b], listed[b],
         )  # fmt: skip
-    _keep_best(len(nodes) // _NODE_SIZE, best, listed)
+    _keep_best(n_sides, best, listed)

@@ -75,7 +75,7 @@ def cpu_quota(cgroup: str = "/sys/fs/cgroup") -> int:
 
 def threads_for(work: int, n_threads: int) -> int:
     """How many of `n_threads` are worth waking for `work` elements."""
-    return max(1, min(n_threads, work // GRAIN))
+    return n_threads if work >= n_threads * GRAIN else work // GRAIN or 1
 
 
 def even_blocks(n_items: int, n_blocks: int) -> NDArray[np.int64]:

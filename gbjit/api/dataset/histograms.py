@@ -66,11 +66,13 @@ class HistogramBuilder:
             if self._packed.size <= self._width * n_rows:
                 self._packed = np.empty((1, self._width * (n_rows + 1)), self._packed.dtype)
             buffers = self._packed
-        sums, flat = [], hist.ravel()
+        sums, flat, given = [], hist.ravel(), self._no_totals if totals is None else totals
         for first, sweepers in self._passes:
-            given, found = self._no_totals if totals is None else totals[first:], self._no_totals
+            if first:
+                given, flat = given[MAX_WIDTH:], flat[MAX_WIDTH:]
+            found = self._no_totals
             for i, sweeper in enumerate(sweepers):
-                found = sweeper.run(rows, n_rows, buffers, i > 0, given, flat[first:], self.n_sums)
+                found = sweeper.run(rows, n_rows, buffers, i > 0, given, flat, self.n_sums)
             sums += found.tolist()
         if not all(map(math.isfinite, sums)):
             k = int(np.isfinite(sums).argmin())

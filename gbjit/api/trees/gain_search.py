@@ -8,7 +8,7 @@ import numpy as np
 from gbjit.api.bins.store import BinnedTable
 from gbjit.api.dataset.splitting import Rule
 from gbjit.api.inputs.arrays import Array, read_only
-from gbjit.api.trees.leaf import Candidate, Leaf, locate, side_sums
+from gbjit.api.trees.leaf import Leaf, locate, side_sums
 from gbjit.kernels import custom_gain
 from gbjit.kernels.threads import balanced_blocks, threads_for
 
@@ -80,7 +80,7 @@ class GainSearch:
             gains = self._scan(leaf)
             line, side = divmod(int(gains.argmax()), 2)
             if gains[line, side] > self._gain.min_gain_to_split:
-                leaf.best = self.impose(leaf, float(gains[line, side]), line, side)
+                self.impose(leaf, float(gains[line, side]), line, side)
 
     def gains(self, leaf: Leaf) -> Array:
         gains, features = self._scan(leaf), self._table.features
@@ -88,7 +88,7 @@ class GainSearch:
         np.copyto(gains[:, 1], gains[:, 0], where=undirected)
         return gains
 
-    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> Candidate:
+    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> None:
         """For sorted categories, this must follow the leaf's own scan."""
         feature, threshold, default_left = locate(self._table, line, side)
         if feature in self._sorted:
@@ -97,8 +97,8 @@ class GainSearch:
             moved = lines[: (lines == line).argmax() + 1] - self._table.bin_offsets[feature]
             threshold = tuple(sorted(moved.tolist()))
         sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
-        surplus = gain - self._gain.min_gain_to_split
-        return Candidate(Rule(feature, threshold, default_left, gain, *sides), surplus)
+        leaf.best = Rule(feature, threshold, default_left, gain, *sides)
+        leaf.surplus = gain - self._gain.min_gain_to_split
 
     def output(self, leaf: Leaf) -> float:
         return 0.0

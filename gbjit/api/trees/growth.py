@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gbjit.api.trees.criterion import Criterion
-from gbjit.api.trees.leaf import Candidate, Leaf, Search
+from gbjit.api.trees.leaf import Leaf, Search
 from gbjit.api.trees.leaf_histograms import LeafHistograms
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree
@@ -32,8 +32,7 @@ class Growth:
         self._enqueue(root, by_depth)
         while self.queue and self.tree.n_leaves < self.num_leaves:
             _, parent = heapq.heappop(self.queue)
-            assert parent.best is not None
-            left, right = self._split(parent, parent.best)
+            left, right = self._split(parent)
             yield self.tree
             if self._may_split_further(left, right):
                 self.search.find(*self._build_children(parent, left, right))
@@ -55,7 +54,8 @@ class Growth:
                 if parent.hist is None:
                     self.histograms.build(parent)
                 gain = own_gains[best] if own_gains[best] > self.criterion.min_gain else 0.0
-                left, right = self._split(parent, self.search.impose(parent, float(gain), *best))
+                self.search.impose(parent, float(gain), *best)
+                left, right = self._split(parent)
                 yield self.tree
                 if is_last:
                     self.histograms.release(parent)
@@ -80,12 +80,7 @@ class Growth:
         if leaf.best is None:
             self.histograms.release(leaf)
         else:
-            leaf.rank = (
-                by_depth * leaf.depth,
-                -leaf.best.surplus,
-                leaf.best.rule.feature,
-                leaf.number,
-            )
+            leaf.rank = by_depth * leaf.depth, -leaf.surplus, leaf.best.feature, leaf.number
             heapq.heappush(self.queue, (leaf.rank, leaf))
 
     def _may_split_further(self, left: Leaf, right: Leaf) -> bool:
@@ -104,8 +99,9 @@ class Growth:
             self.histograms.build(larger, keep=smaller)
         return smaller, larger, subtract
 
-    def _split(self, parent: Leaf, best: Candidate) -> tuple[Leaf, Leaf]:
-        (rule, _, left_output, right_output), number = best, parent.number
+    def _split(self, parent: Leaf) -> tuple[Leaf, Leaf]:
+        rule, number, (left_output, right_output) = parent.best, parent.number, parent.outputs
+        assert rule is not None
         left_sums, right_sums = rule.left, rule.right
         if len(left_sums) > self.n_stats:  # the count is ours, not one of the user's statistics
             rule = rule._replace(left=left_sums[:-1], right=right_sums[:-1])

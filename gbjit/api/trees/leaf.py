@@ -2,18 +2,11 @@
 
 from dataclasses import dataclass
 from math import inf, nan
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from gbjit.api.bins.store import BinnedTable
 from gbjit.api.dataset.splitting import Rule, Threshold, bins_going_left
 from gbjit.api.inputs.arrays import Array
-
-
-class Candidate(NamedTuple):
-    rule: Rule  # with a sum for each column of the histogram
-    surplus: float  # the gain beyond min_gain_to_split; LightGBM ranks leaves by this
-    left_output: float = 0.0
-    right_output: float = 0.0
 
 
 @dataclass(slots=True)
@@ -27,7 +20,9 @@ class Leaf:
     lower: float = -inf  # monotone constraints keep the outputs below it within these
     upper: float = inf
     hist: Any = None
-    best: Candidate | None = None
+    best: Rule | None = None  # with a sum for each column of the histogram
+    surplus: float = 0.0  # its gain beyond min_gain_to_split, by which LightGBM ranks leaves
+    outputs: tuple[float, float] = 0.0, 0.0  # of its two sides
     rank: tuple[Any, ...] = ()  # the leaf with the least is split next
 
 
@@ -40,8 +35,8 @@ class Search(Protocol):
     def gains(self, leaf: Leaf) -> Array:
         """Every candidate's gain, laid out as by `split_gains`."""
 
-    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> Candidate:
-        """The candidate at gains[line, side], with this gain, whether it is allowed or not."""
+    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> None:
+        """Make the candidate at gains[line, side] the leaf's best, whether it is allowed or not."""
 
     def output(self, leaf: Leaf) -> float:
         """The value of a root."""

@@ -7,7 +7,7 @@ import numpy as np
 from gbjit.api.bins.store import BinnedTable
 from gbjit.api.dataset.splitting import Rule, Threshold
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.trees.leaf import Candidate, Leaf, locate, side_sums
+from gbjit.api.trees.leaf import Leaf, locate, side_sums
 from gbjit.kernels import candidates, newton, search
 from gbjit.kernels.newton import EPSILON, Rules
 from gbjit.kernels.threads import balanced_blocks, threads_for
@@ -40,29 +40,32 @@ class NewtonSearch:
         self._n_threads = n = threads_for(WORK_PER_BIN * int(bin_ptr[-1]), n_threads)
         self._blocks = balanced_blocks(bin_ptr, n)
         room = int(features["n_bins"].max(initial=0)) + 16  # keeps threads a cache line apart
-        self._orders, self._listed = np.empty((n, room), np.int64), np.empty((n, 2, room), np.int64)
+        self._orders, self._listed = np.empty((2, n, 2, room), np.int64)
         self._work = np.empty((n, candidates.N_LINES, room))
         self._best = np.empty((n, 2, search.N_FIELDS))
         self._search_leaves = search.search_leaves.pinned()
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
-        leaves = [built] if sibling is None else [built, sibling]
-        splittable = self._run(leaves, subtract, None)
-        for side, (leaf, found) in enumerate(zip(leaves, self._best[0].tolist(), strict=False)):
-            leaf.features = splittable[side]
-            if found[search.COLUMN] >= 0:
-                leaf.best = self._candidate(leaf, found, side)
+        splittable = self._run(built, sibling, subtract, None)
+        found = self._best[0].tolist()
+        built.features = splittable[0]
+        if found[0][search.COLUMN] >= 0:
+            self._adopt(built, found[0], 0)
+        if sibling is not None:
+            sibling.features = splittable[1]
+            if found[1][search.COLUMN] >= 0:
+                self._adopt(sibling, found[1], 1)
 
     def gains(self, leaf: Leaf) -> Array:
         gains = np.full((len(leaf.hist), 2), -np.inf)
-        self._run([leaf], False, gains)
+        self._run(leaf, None, False, gains)
         features = self._table.features
         # Where nothing is missing, only one direction was scanned, and it stands for both.
         undirected = (features["missing_bin"] < 0).repeat(features["n_bins"])
         np.copyto(gains[:, 0], gains[:, 1], where=undirected)
         return gains
 
-    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> Candidate:
+    def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> None:
         feature, threshold, default_left = locate(self._table, line, side)
         left, right = side_sums(self._table, leaf.hist, feature, threshold, default_left)
         hess = np.float64(left[1] + right[1] + 2 * EPSILON)
@@ -71,10 +74,8 @@ class NewtonSearch:
         rise = 0 if self._monotone is None else self._monotone[feature]
         if rise * (outputs[1] - outputs[0]) < 0:
             outputs = [min(max(leaf.output, leaf.lower), leaf.upper)] * 2
-        surplus = gain - self._rules.min_gain_to_split
-        return Candidate(
-            Rule(feature, threshold, default_left, gain, left, right), surplus, *outputs
-        )
+        leaf.best = Rule(feature, threshold, default_left, gain, left, right)
+        leaf.outputs = outputs[0], outputs[1]
 
     def output(self, leaf: Leaf) -> float:
         grad, hess = leaf.sums[:2]
@@ -89,23 +90,22 @@ class NewtonSearch:
         n_rows = max(0.0, hess * node.n_rows / node.hess)
         return float(newton.child_output(grad, hess, n_rows, rules.lambda_l2, node, rules))
 
-    def _run(self, leaves: list[Leaf], subtract: bool, gains: Array | None) -> Array:
-        nodes: list[float] = []
-        for leaf in leaves:
-            grad, hess = leaf.sums[:2] if self._inherit else (nan, nan)
-            nodes += grad, hess, leaf.n_rows, leaf.output, leaf.lower, leaf.upper
-        allowed = leaves[0].features
-        splittable = np.zeros((2, len(allowed)), bool)
+    def _run(self, built: Leaf, sibling: Leaf | None, subtract: bool, gains: Array | None) -> Array:
+        splittable, other = np.zeros((2, len(built.features)), bool), sibling or built
         self._search_leaves(
-            gains is None, leaves[0].hist, leaves[-1].hist, subtract, self._features, self._blocks,
-            allowed, np.array(nodes, float), self._count_column, self._rules, self._constrained,
-            self._orders, self._work, gains, splittable, self._best, self._listed,
-            n_threads=self._n_threads,
+            gains is None, built.hist, other.hist, 1 if sibling is None else 2, subtract,
+            self._features, self._blocks, built.features, self._node(built) + self._node(other),
+            self._count_column, self._rules, self._constrained, self._orders, self._work, gains,
+            splittable, self._best, self._listed, n_threads=self._n_threads,
         )  # fmt: skip
         return splittable
 
-    def _candidate(self, leaf: Leaf, found: list[float], side: int) -> Candidate:
-        surplus, column, number, goes_left = found[: search.LEFT_GRAD]
+    def _node(self, leaf: Leaf) -> tuple[float, ...]:
+        sums = leaf.sums if self._inherit else (nan, nan)
+        return sums[0], sums[1], leaf.n_rows, leaf.output, leaf.lower, leaf.upper
+
+    def _adopt(self, leaf: Leaf, found: list[float], side: int) -> None:
+        leaf.surplus, column, number, goes_left = found[: search.LEFT_GRAD]
         feature, default_left = int(column), goes_left == 1
         threshold: Threshold = int(number)
         if self._table.mappers[feature].is_categorical:
@@ -115,6 +115,6 @@ class NewtonSearch:
         if leaf.hist.shape[1] > 2:
             sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
             left, right = left + sides[0][2:], right + sides[1][2:]
-        gain = surplus + self._rules.min_gain_to_split
-        rule = Rule(feature, threshold, default_left, gain, left, right)
-        return Candidate(rule, surplus, found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT])
+        gain = leaf.surplus + self._rules.min_gain_to_split
+        leaf.best = Rule(feature, threshold, default_left, gain, left, right)
+        leaf.outputs = found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT]

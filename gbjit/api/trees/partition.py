@@ -121,16 +121,14 @@ class Partition:
         return stop - start
 
     def _split(self, leaf: int, split: Rule) -> int:
-        table = self._ds._table
-        goes_left = bins_going_left(
-            table.mappers[split.feature], split.threshold, split.default_left
-        )
+        table, (feature, threshold, default_left) = self._ds._table, split[:3]
+        goes_left = bins_going_left(table.mappers[feature], threshold, default_left)
         with self._lock:
             start, stop = self._spans[leaf]
             shift = self._size if stop <= self._size else -self._size
             start, stop = start + shift, stop + shift
             middle = start + self._splitter.split(
-                table.column(split.feature), goes_left, self._rows(leaf), self._buffer[start:stop]
+                table.column(feature), goes_left, self._rows(leaf), self._buffer[start:stop]
             )
             self._splits.append((leaf, split))
             self._spans[leaf] = start, middle

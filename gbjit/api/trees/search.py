@@ -67,7 +67,7 @@ def find_best_split(
     search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
     if leaf.features.any():
         search.find(leaf)
-    return leaf.best and leaf.best.rule.public()
+    return leaf.best and leaf.best.public()
 
 
 def split_gains(
