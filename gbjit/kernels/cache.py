@@ -42,8 +42,6 @@ def compile_variant(
             dispatcher.compile(signature)
         return dispatcher
 
-    if any(isinstance(argument, numba.types.Dispatcher) for argument in signature):
-        return build(numba.njit(**options)(variant))  # a user's function could change unseen
     try:
         cached = numba.njit(cache=True, **options)(variant)
     except RuntimeError:  # no folder is writable

@@ -1,19 +1,64 @@
-"""Compiling a user's function for a kernel to call, with short errors."""
+"""Compiling a user's gain and category key into loops, with short errors."""
 
 import inspect
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
+from gbjit.kernels.compiler import In, Out
+
 _NUMBERS = types.Array(types.float64, 1, "C", readonly=True)
+_LINES = _NUMBERS.copy(ndim=2)
+_RESULTS = types.float64[::1]
 
 
-def compile_callback(name: str, function: Any, parameters: tuple[str, ...]) -> Callable[..., float]:
+class Loop(NamedTuple):
+    function: Callable[..., None]  # also keeps the compiled code alive
+    address: Any  # for `intrinsics.call`
+
+
+def compile_gain(function: Any) -> Loop:
+    return _gain_loop(_checked("gain", function, ("left", "right", "parent", "feature", "params")))
+
+
+def compile_key(function: Any) -> Loop:
+    return _key_loop(_checked("category_key", function, ("sums", "params")))
+
+
+@lru_cache(maxsize=256)
+def _gain_loop(gain: Callable[..., float]) -> Loop:
+    def rate(lefts: In, rights: In, parent: In, feature: int, params: In, gains: Out) -> None:
+        """Only the candidates whose gain comes as 0 are rated."""
+        for i in range(len(gains)):
+            if gains[i] == 0:
+                gains[i] = gain(lefts[i], rights[i], parent, feature, params)
+
+    return _loop(rate, _LINES, _LINES, _NUMBERS, types.int64, _NUMBERS, _RESULTS)
+
+
+@lru_cache(maxsize=256)
+def _key_loop(key: Callable[..., float]) -> Loop:
+    def rate(bins: In, params: In, keys: Out) -> None:
+        for b in range(len(bins)):
+            keys[b] = key(bins[b], params)
+
+    return _loop(rate, _LINES, _NUMBERS, _RESULTS)
+
+
+def _loop(function: Callable[..., None], *arguments: Any) -> Loop:
+    if numba.config.DISABLE_JIT:
+        return Loop(function, function)
+    compiled = numba.njit(arguments, _nrt=False, no_cfunc_wrapper=True)(function)
+    code = compiled.overloads[arguments]
+    return Loop(compiled, code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+
+
+def _checked(name: str, function: Any, parameters: tuple[str, ...]) -> Callable[..., float]:
     """Compile a plain or `@njit` function of read-only float arrays, and an integer `feature`."""
     plain = getattr(function, "py_func", function)
     usage = f"{name}({', '.join(parameters)})"
@@ -28,9 +73,9 @@ def compile_callback(name: str, function: Any, parameters: tuple[str, ...]) -> C
 def _compile(name: str, function: Any, parameters: tuple[str, ...]) -> Any:
     # An empty side divides by zero, which must give NaN; a stray index must not read past the sums.
     fastmath = getattr(function, "targetoptions", {}).get("fastmath", False)
-    compiled = numba.njit(error_model="numpy", boundscheck=True, fastmath=fastmath, _nrt=True)(
-        getattr(function, "py_func", function)
-    )
+    compiled = numba.njit(
+        error_model="numpy", boundscheck=True, fastmath=fastmath, forceinline=True, _nrt=True
+    )(getattr(function, "py_func", function))
     try:
         compiled.compile(tuple(types.int64 if p == "feature" else _NUMBERS for p in parameters))
     except (NumbaError, UnsupportedBytecodeError) as error:

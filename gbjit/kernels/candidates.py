@@ -57,9 +57,9 @@ def scan_thresholds(
     while start < n_moves:
         stop = skipped if missing_bin >= 0 and start <= skipped < n_moves else n_moves
         for i in range(start, stop):
-            b = unsigned(first + i * step)
-            grad, hess = grad + bins[b, 0], hess + bins[b, 1]
-            n_rows += _estimate_rows(bins[b, 1], node)
+            at = unsigned(first + i * step)
+            grad, hess = grad + bins[at, 0], hess + bins[at, 1]
+            n_rows += _estimate_rows(bins[at, 1], node)
             _put(grad, hess, n_rows, i, work)
         _put(grad, hess, -np.inf, stop, work)
         start = stop + 1
@@ -81,8 +81,8 @@ def key_categories(bins: In, node: Node, rules: Rules, common: Out, work: Out) -
         common[unsigned(n_common)] = b
         n_common += int(_estimate_rows(bins[unsigned(b), 1], node) >= rules.cat_smooth)
     for i in range(n_common):
-        b = unsigned(common[i])
-        work[KEY, i] = bins[b, 0] / (bins[b, 1] + rules.cat_smooth)
+        at = unsigned(common[i])
+        work[KEY, i] = bins[at, 0] / (bins[at, 1] + rules.cat_smooth)
     return n_common
 
 

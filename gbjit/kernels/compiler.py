@@ -28,8 +28,6 @@ Columns = Annotated[tuple[NDArray[Any], ...], "columns"]
 Floats = Annotated[tuple[float, ...], "floats"]
 # Fixed at compile time, so that loops over it unroll. Each value costs a compilation.
 Const = Annotated[int, "const"]
-# A user's compiled function, inlined. Each one costs a compilation, which is never cached.
-Callback = Annotated[Callable[..., float], "callback"]
 
 # Subscripts are cast to this in hot loops: a signed one pays for negative indexing.
 unsigned = np.uint64
@@ -57,7 +55,7 @@ def serial(function: Function) -> Function:
 
 
 def allocating(function: Function) -> Function:
-    """As `serial`, for a function that needs Numba's runtime to allocate, or to catch an error."""
+    """As `serial`, for a function that needs Numba's runtime to allocate."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS | {"_nrt": True})(function)
 
 
@@ -137,7 +135,7 @@ def _kind(value: Any, role: str) -> Any:
         return value[0].dtype, len(value)
     if role == "floats":
         return len(value)
-    if role in ("const", "callback"):
+    if role == "const":
         return value
     return type(value)
 
@@ -147,8 +145,6 @@ def _numba_type(kind: Any, role: str) -> Any:
         return types.literal(kind)
     if role == "floats":
         return types.UniTuple(types.float64, kind)
-    if role == "callback":
-        return numba.typeof(kind)
     if role == "columns":
         return types.UniTuple(_numba_type((kind[0], 1, "A"), "in"), kind[1])
     if isinstance(kind, tuple):

@@ -1,11 +1,13 @@
-"""Loops around a user's gain and category key. Each new function compiles them again, so they
-are kept as small as can be; choosing among the results is left to NumPy.
+"""The scan for a user's gain: running sums here, then one call for all of a scan's candidates.
+
+That call goes by address, so a new gain compiles only a short loop, and this kernel stays cached.
 """
 
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import Callback, Const, In, Out, allocating, kernel, unsigned
+from gbjit.kernels.compiler import Const, In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.intrinsics import call, load_vector, store_vector
 
 # A scan moves the bins order[START:STOP] to the left one by one, or if ALONE, tries each by
 # itself. The missing bin is never moved: it starts on the left if SIDE is 1. The gains go to
@@ -13,73 +15,89 @@ from gbjit.kernels.compiler import Callback, Const, In, Out, allocating, kernel,
 COLUMN, PARENT, START, STOP, MISSING_BIN, SIDE, ALONE, N_FIELDS = range(8)
 
 
-@allocating
+@serial
+def _sum_sides(
+    hist: In,
+    n_sums: Const,
+    min_rows: float,
+    parent: In,
+    scan: In,
+    bins: In,
+    n_seen: int,
+    flat: Out,
+    allowed: Out,
+) -> None:
+    total, missing_bin, alone = load_vector(parent, 0, n_sums), scan[MISSING_BIN], scan[ALONE]
+    lefts, rights = flat[0], flat[1]
+    left = total - total
+    if scan[SIDE] and missing_bin >= 0:
+        left = load_vector(hist, missing_bin * n_sums, n_sums)
+    for i in range(len(bins)):
+        if bins[i] != missing_bin:
+            moved = load_vector(hist, bins[i] * n_sums, n_sums)
+            left = moved if alone else left + moved
+        # A count that the gain does not see spills into the next line, which then replaces it.
+        store_vector(lefts, i * n_seen, left)
+        store_vector(rights, i * n_seen, total - left)
+        last = unsigned(i * n_seen + n_sums - 1)
+        allowed[i] = 0.0 if min(lefts[last], rights[last]) >= min_rows else -np.inf
+
+
+@serial
 def _scan_block(
-    gain: Callback,
+    rate: int,
     params: In,
     hist: In,
-    n_seen: Const,
     n_sums: Const,
     min_rows: float,
     parents: In,
     scans: In,
     order: In,
-    sides: Out,
+    sides: In,
+    flat: Out,
+    values: Out,
     gains: Out,
 ) -> int:
-    s = 0
-    left, right = sides[:n_seen], sides[n_sums : n_sums + n_seen]
-    try:
-        for s in range(len(scans)):
-            column, missing_bin, side = scans[s, COLUMN], scans[s, MISSING_BIN], scans[s, SIDE]
-            sums, alone = parents[scans[s, PARENT]], scans[s, ALONE]
-            parent = sums[:n_seen]
-            for k in range(n_sums):
-                sides[k] = hist[missing_bin, k] if side and missing_bin >= 0 else 0.0
-            for i in range(scans[s, START], scans[s, STOP]):
-                b = order[unsigned(i)]
-                for k in range(n_sums):
-                    moved = 0.0 if b == missing_bin else hist[unsigned(b), k]
-                    sides[k] = total = moved if alone else sides[k] + moved
-                    sides[n_sums + k] = sums[k] - total
-                if min(sides[n_sums - 1], sides[2 * n_sums - 1]) >= min_rows:
-                    value = gain(left, right, parent, column, params)
-                    gains[unsigned(b), unsigned(side)] = value if value < np.inf else -np.inf
-    except Exception:
-        return s
+    for s in range(len(scans)):
+        bins, parent = order[scans[s, START] : scans[s, STOP]], parents[scans[s, PARENT]]
+        rated, seen, side = values[: len(bins)], parent[: sides.shape[2]], unsigned(scans[s, SIDE])
+        _sum_sides(hist, n_sums, min_rows, parent, scans[s], bins, len(seen), flat, rated)
+        if not call(rate, (sides[0], sides[1], seen, signed(scans[s, COLUMN]), params, rated)):
+            _sum_sides(hist, n_sums, min_rows, parent, scans[s], bins, len(seen), flat, rated)
+            return s
+        for i in range(len(bins)):
+            gains[unsigned(bins[i]), side] = rated[i] if rated[i] < np.inf else -np.inf
     return -1
 
 
 @kernel
 def scan_gains(
-    gain: Callback,
+    rate: int,
     params: In,
     hist: In,
-    n_seen: Const,
     n_sums: Const,
     min_rows: float,
     parents: In,
     scans: In,
     blocks: In,
     order: In,
-    sides: Out,
+    sides: In,
+    flat: Out,
+    values: Out,
     gains: Out,
     faults: Out,
 ) -> None:
-    """Write the gain of each candidate whose last column reaches `min_rows` on both sides.
+    """Write the gain of each candidate whose last sum reaches `min_rows` on both sides.
 
-    `gain` sees the first `n_seen` of the `n_sums` columns. Block b owns its scans and `sides[b]`.
-    If `gain` raises, `faults[b]` gets the scan's place in the block, and `sides[b]` keeps the
-    left and right sums; otherwise it gets -1.
+    `hist` is flat, and `rate` is from `callbacks.compile_gain`. Block b owns its scans, `values[b]`
+    and `sides[b]`, which has a line for each side of each candidate of a scan, and one more; `flat`
+    is the same memory with the lines joined. The gain sees as many sums as a line holds.
+
+    If it raises, the buffers are left ready for another try, and `faults[b]` gets the scan's place
+    in the block; otherwise it gets -1.
     """
     for b in prange(len(blocks) - 1):
         faults[b] = _scan_block(
-            gain, params, hist, n_seen, n_sums, min_rows, parents,
-            scans[blocks[b] : blocks[b + 1]], order, sides[b], gains,
+            rate, params, hist, n_sums, min_rows, parents, scans[blocks[b] : blocks[b + 1]],
+            order, sides[b], flat[b], values[b], gains,
         )  # fmt: skip
-
-
-@kernel
-def category_keys(key: Callback, params: In, bins: In, keys: Out) -> None:
-    for b in range(len(bins)):
-        keys[b] = key(bins[b], params)

@@ -1,4 +1,4 @@
-"""Vector instructions and prefetching, which Numba's Python subset cannot express.
+"""Vector instructions, prefetching and calls by address, which Numba's Python cannot express.
 
 Each function's plain body says what it does, and is what runs with the JIT off or with bounds
 checks on. Otherwise the LLVM code below it takes its place. Arrays here are contiguous and 1-D,
@@ -49,6 +49,15 @@ def widen(vector: Vector, like: NDArray[Any]) -> Vector:
 
 def prefetch(array: NDArray[Any], index: Any) -> None:
     """Start loading the cache line of array[index]. Any index is harmless."""
+
+
+def call(address: Any, args: tuple[Any, ...]) -> bool:
+    """Call a compiled function of exactly these types, which returns None. False if it raised.
+
+    With the JIT off, `address` is the function itself.
+    """
+    address(*args)
+    return True
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -182,6 +191,19 @@ def _add_to_each_lane(vector: Any, number: Any) -> Any:
     return vector, emit
 
 
+def _call_by_address(address: Any, args: Any) -> Any:
+    def emit(context: Any, builder: Any, at: Any, values: Any) -> Any:
+        prototype = context.call_conv.get_function_type(types.none, args.types)
+        status, _ = context.call_conv.call_function(
+            builder, builder.inttoptr(at, prototype.as_pointer()), types.none, args.types,
+            cgutils.unpack_tuple(builder, values),
+        )  # fmt: skip
+        return builder.not_(status.is_error)
+
+    return types.boolean, emit
+
+
+_inline(call, _call_by_address, types.Integer, types.BaseTuple)
 _inline(operator.add, _add_to_each_lane, _VectorType, types.Integer)
 _inline(operator.add, _lane_by_lane("add"), _VectorType, _VectorType)
 _inline(operator.sub, _lane_by_lane("sub"), _VectorType, _VectorType)

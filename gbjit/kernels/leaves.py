@@ -1,4 +1,4 @@
-"""Loops over the leaves of a partition. Leaf i is rows[spans[i, 0] : spans[i, 1]]."""
+"""Adding up over leaves. Leaf i of a partition is rows[spans[i, 0] : spans[i, 1]]."""
 
 from numba import prange
 
@@ -55,3 +55,11 @@ def sum_leaves(rows: In, spans: In, column: In, blocks: In, sums: Out) -> None:
     for b in prange(len(blocks) - 1):
         start, stop = blocks[b], blocks[b + 1]
         _sum_block(rows, spans[start:stop], column, sums[start:stop])
+
+
+@kernel
+def sum_sides(bins: In, goes_left: In, sums: Out) -> None:
+    """Add each of a feature's bins to sums[1] if it goes left, and to sums[0] if not."""
+    for b in range(len(bins)):
+        for k in range(bins.shape[1]):
+            sums[goes_left[b], k] += bins[b, k]

@@ -12,7 +12,7 @@ from gbjit.api.inputs.scalars import as_integer, as_real, nearest_name
 from gbjit.api.trees.gain_search import Gain, GainSearch
 from gbjit.api.trees.leaf import Search
 from gbjit.api.trees.newton_search import NewtonSearch
-from gbjit.kernels.callbacks import compile_callback
+from gbjit.kernels.callbacks import compile_gain, compile_key
 from gbjit.kernels.newton import EPSILON, Rules
 
 OPTIONS = (*Rules._fields, "monotone_constraints")
@@ -100,10 +100,8 @@ def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, 
             f"{name} is one of LightGBM's rules, which do not apply with a gain of your own; "
             "put it in the gain, through gain_params"
         )
-    if category_key is not None:
-        category_key = compile_callback("category_key", category_key, ("sums", "params"))
-    gain = compile_callback("gain", gain, ("left", "right", "parent", "feature", "params"))
-    return Gain(gain, read_only(params), category_key, min_gain, min_rows)
+    key = None if category_key is None else compile_key(category_key)
+    return Gain(compile_gain(gain), read_only(params), key, min_gain, min_rows)
 
 
 def _checked_rules(given: dict[str, Any]) -> Rules:

@@ -12,11 +12,12 @@ from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Rule, bins_going_left
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.kernels import routing
 from gbjit.kernels.threads import even_blocks, threads_for
 
 # Cycles for one row: to sweep a numerical or a categorical split, and to walk down one level.
-NUMERICAL_COST, CATEGORICAL_COST, LEVEL_COST = 0.1, 1.5, 15
+NUMERICAL_COST, CATEGORICAL_COST, LEVEL_COST = 0.1, 2.0, 13
 
 
 class Routes(NamedTuple):
@@ -37,11 +38,11 @@ class Term(NamedTuple):
 
 
 def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
-    records: list[list[int]] = []
-    flags, n_flags = [np.empty(0, bool)], 0
-    links: dict[int, tuple[int, int]] = {}  # for each leaf, the record and field that lead to it
+    records = []
+    flags, n_flags = [np.zeros(1, bool)], 1
+    links: dict[int, tuple[list[int], int]] = {}  # for each leaf, the pair and side that lead to it
     for s, (leaf, split) in enumerate(splits):
-        mapper, threshold, flipped, table = binning.mappers[split.feature], 0, -1, -1
+        mapper, threshold, flipped, table = binning.mappers[split.feature], MAX_SIZE, -1, 0
         if isinstance(split.threshold, int):
             threshold, missing_bin = split.threshold, mapper.missing_bin
             if missing_bin is not None and (missing_bin <= threshold) != split.default_left:
@@ -49,14 +50,15 @@ def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
         else:
             flags.append(bins_going_left(mapper, split.threshold, False) == 0)
             table, n_flags = n_flags, n_flags + mapper.n_bins
-        records.append([leaf, split.feature, threshold, flipped, table, 0, 0])
+        sides = [-leaf, -(s + 1)]
+        records.append((leaf, split.feature, threshold, flipped, table, sides))
         if s:
             parent, side = links[leaf]
-            records[parent][side] = s
-        links[leaf], links[s + 1] = (s, -2), (s, -1)
+            parent[side] = s
+        links[leaf], links[s + 1] = (sides, 0), (sides, 1)
     sweep_cost = NUMERICAL_COST * len(splits) + CATEGORICAL_COST * (len(flags) - 1)
     is_walked = sweep_cost > LEVEL_COST * len(splits).bit_length()
-    packed = np.array(list(map(tuple, records)), routing.SPLIT)
+    packed = np.array(records, routing.SPLIT)
     return Routes(binning, packed, np.concatenate(flags), is_walked)
 
 
@@ -116,6 +118,6 @@ class _Forest:
         dtype = np.promote_types(columns.dtype, bin_dtype(most_leaves))
         routing.add_trees(
             self._trees, self._splits, self._flags, self._values, columns,
-            even_blocks(n_rows, n_threads), np.empty((n_threads, routing.BATCH), dtype), out,
-            n_threads=n_threads,
+            even_blocks(n_rows, n_threads), np.empty((n_threads, routing.BATCH), dtype),
+            np.empty((n_threads, 2, routing.BATCH), np.int32), out, n_threads=n_threads,
         )  # fmt: skip

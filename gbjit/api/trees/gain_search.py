@@ -1,27 +1,26 @@
 """Split search by a user's gain, on any statistics."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from gbjit.api.bins.store import BinnedTable
 from gbjit.api.dataset.splitting import Rule
-from gbjit.api.inputs.arrays import Array, read_only
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
 from gbjit.kernels import custom_gain
+from gbjit.kernels.callbacks import Loop
 from gbjit.kernels.threads import balanced_blocks, threads_for
 
-# Each new gain compiles each twin that it meets, so the parallel one must save real time.
-MIN_PARALLEL_CANDIDATES = 30_000
+WORK_PER_CANDIDATE = 5  # about its nanoseconds
 
 
 class Gain(NamedTuple):
     """A user's functions, compiled, and the limits that apply to them."""
 
-    function: Callable[..., float]
+    loop: Loop
     params: Array
-    category_key: Callable[..., float] | None
+    category_key: Loop | None
     min_gain_to_split: float
     min_data_in_leaf: float | None  # counted in a histogram's last column
 
@@ -66,10 +65,12 @@ class GainSearch:
             j: int(columns.searchsorted(j)) for j in features["column"][by_key].tolist()
         }
         lengths = self._scans[:, custom_gain.STOP] - self._scans[:, custom_gain.START]
-        n_candidates = int(lengths.sum())
-        is_large = n_candidates >= MIN_PARALLEL_CANDIDATES
-        self._n_threads = threads_for(4 * n_candidates, n_threads) if is_large else 1
+        self._n_threads = threads_for(WORK_PER_CANDIDATE * int(lengths.sum()), n_threads)
         self._blocks = balanced_blocks(np.append(0, lengths.cumsum()), self._n_threads)
+        room = int(lengths.max(initial=0)) + 8  # also keeps the threads a cache line apart
+        self._sides = np.empty((self._n_threads, 2, room, n_seen))
+        self._flat = self._sides.reshape(self._n_threads, 2, room * n_seen)
+        self._values = np.empty((self._n_threads, room))
         self._faults = np.empty(self._n_threads, np.int64)
         self._scan_gains = custom_gain.scan_gains.pinned()
 
@@ -110,39 +111,43 @@ class GainSearch:
         parents = np.array([leaf.sums]) if self._inherit else self._table.feature_totals(hist)
         min_rows = -np.inf if gain.min_data_in_leaf is None else gain.min_data_in_leaf
         gains = np.full((len(hist), 2), -np.inf)
-        sides = np.empty((self._n_threads, 2 * hist.shape[1] + 8))  # a cache line apart
         self._scan_gains(
-            None, gain.function, gain.params, hist, self._n_seen, hist.shape[1], min_rows, parents,
-            self._scans, self._blocks, self._order, sides, gains, self._faults,
-            n_threads=self._n_threads,
+            None, gain.loop.address, gain.params, hist.ravel(), hist.shape[1], min_rows, parents,
+            self._scans, self._blocks, self._order, self._sides, self._flat, self._values, gains,
+            self._faults, n_threads=self._n_threads,
         )  # fmt: skip
         for b, fault in enumerate(self._faults.tolist()):
             if fault >= 0:
-                self._raise_again(self._scans[self._blocks[b] + fault], sides[b], parents)
+                self._raise_again(b, self._scans[self._blocks[b] + fault], parents)
         return gains
+
+    def _raise_again(self, block: int, scan: Array, parents: Array) -> NoReturn:
+        """An exception cannot leave a parallel loop, so the failed scan is rated again here."""
+        gain, (lefts, rights), values = self._gain, self._sides[block], self._values[block]
+        feature = int(scan[custom_gain.COLUMN])
+        parent = parents[scan[custom_gain.PARENT], : self._n_seen]
+        for i in range(scan[custom_gain.STOP] - scan[custom_gain.START]):
+            try:
+                gain.loop.function(
+                    lefts[i:], rights[i:], parent, feature, gain.params, values[i : i + 1]
+                )
+            except Exception as error:
+                error.add_note(
+                    f"gain raised this for feature {feature}, with left={lefts[i]}, "
+                    f"right={rights[i]} and params={gain.params}"
+                )
+                raise
+        raise RuntimeError(f"gain raised an exception for feature {feature}, but not when repeated")
 
     def _sort_categories(self, hist: Array, feature: int, scans: Array) -> None:
         first, stop = self._table.bin_offsets[feature : feature + 2].tolist()
         lines = first + 1 + np.flatnonzero(hist[first + 1 : stop].any(axis=1))
         keys, bins = np.empty(len(lines)), np.ascontiguousarray(hist[lines, : self._n_seen])
-        custom_gain.category_keys(self._gain.category_key, self._gain.params, bins, keys)
+        assert self._gain.category_key is not None
+        self._gain.category_key.function(bins, self._gain.params, keys)
         lines = lines[keys.argsort(kind="stable")[: (keys == keys).sum()]]  # NaN sorts last
         for scan, start, ordered in zip(
             scans, (first, len(hist) + first), (lines, lines[::-1]), strict=True
         ):
             self._order[start : start + len(lines)] = ordered
             scan[custom_gain.START], scan[custom_gain.STOP] = start, start + len(lines)
-
-    def _raise_again(self, scan: Array, sides: Array, parents: Array) -> NoReturn:
-        """An exception cannot leave a parallel loop, so the failed call is repeated here."""
-        feature, parent = int(scan[custom_gain.COLUMN]), parents[scan[custom_gain.PARENT]]
-        sums: list[Any] = [s[: self._n_seen] for s in (sides, sides[len(parent) :], parent)]
-        try:
-            self._gain.function(*map(read_only, sums), feature, self._gain.params)
-        except Exception as error:
-            error.add_note(
-                f"gain raised this for feature {feature}, with left={sums[0]}, right={sums[1]} "
-                f"and params={self._gain.params}"
-            )
-            raise
-        raise RuntimeError(f"gain raised an exception for feature {feature}, but not when repeated")

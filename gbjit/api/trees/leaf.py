@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from math import inf, nan
 from typing import Any, Protocol
 
+import numpy as np
+
 from gbjit.api.bins.store import BinnedTable
 from gbjit.api.dataset.splitting import Rule, Threshold, bins_going_left
 from gbjit.api.inputs.arrays import Array
+from gbjit.kernels import leaves
 
 
 @dataclass(slots=True)
@@ -46,9 +49,10 @@ def side_sums(
     table: BinnedTable, hist: Array, feature: int, threshold: Threshold, default_left: bool
 ) -> tuple[list[float], list[float]]:
     bins = hist[table.bin_offsets[feature] : table.bin_offsets[feature + 1]]
-    goes_left = bins_going_left(table.mappers[feature], threshold, default_left).view(bool)
-    left, right = (bins.compress(side, axis=0).sum(axis=0) for side in (goes_left, ~goes_left))
-    return left.tolist(), right.tolist()
+    sums = np.zeros((2, hist.shape[1]))
+    leaves.sum_sides(bins, bins_going_left(table.mappers[feature], threshold, default_left), sums)
+    right, left = sums.tolist()
+    return left, right
 
 
 def locate(table: BinnedTable, line: int, side: int) -> tuple[int, Threshold, bool]:
