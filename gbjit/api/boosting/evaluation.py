@@ -1,10 +1,10 @@
 """Following a model on validation sets, and stopping when it no longer improves there."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.boosting.metrics import Score, make_metric, metric_names
+from gbjit.api.boosting.metrics import BY_RANK, Score, make_metric
 from gbjit.api.boosting.objectives import by_row
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.scores import linked, starting_scores
@@ -14,8 +14,23 @@ from gbjit.api.inputs.schema import check_unique
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree
 
-Result = tuple[str, str, float, bool]  # a set's name, then a Score
 Function = Callable[[Array, Dataset], Any]
+
+
+class Result(NamedTuple):
+    """One metric on one set. LightGBM's callbacks read it by these names."""
+
+    dataset_name: str
+    metric_name: str
+    metric_value: float
+    maximize: bool
+
+    @property
+    def metric_std_dev(self) -> None:
+        return None
+
+    def is_cv_result(self) -> bool:
+        return False
 
 
 class ValidSet:
@@ -24,8 +39,11 @@ class ValidSet:
     ) -> None:
         """`scores` are the training scores if `ds` is the training set, and otherwise None."""
         self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
-        self._scores = starting_scores(ds, booster._base) if scores is None else scores
-        self._metrics = [make_metric(m, ds.info, parameters) for m in metric_names(parameters)]
+        try:
+            self._scores = starting_scores(ds, booster._base) if scores is None else scores
+            self._metrics = {m: make_metric(m, ds.info, parameters) for m in parameters.metric}
+        except ValueError as error:
+            raise ValueError(f"in the validation set {name!r}, {error}") from None
 
     def add(self, tree: Tree, output: int, n_threads: int) -> None:
         if not self.is_training:
@@ -33,12 +51,14 @@ class ValidSet:
 
     def evaluate(self, functions: Sequence[Function]) -> list[Result]:
         predicted = by_row(linked(self._scores, self._booster.link, self._booster.link_scale))
-        scores = [score for metric in self._metrics for score in metric(predicted)]
+        scores = []
+        for name, metric in self._metrics.items():
+            scores += metric(by_row(self._scores) if name in BY_RANK else predicted)
         for function in functions:
             returned = function(predicted.copy(), self.ds)
             scores += map(_as_score, returned if isinstance(returned, list) else [returned])
         check_unique("metric names", (name for name, _, _ in scores))
-        return [(self.name, *score) for score in scores]
+        return [Result(self.name, *score) for score in scores]
 
 
 def _as_score(returned: Any) -> Score:

@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 
 from gbjit.api.boosting.labels import Queries, one_target, whole_labels
-from gbjit.api.boosting.names import METRICS
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.scalars import as_choice
 from gbjit.kernels.newton import EPSILON
 
 Score = tuple[str, float, bool]  # a name, a value, and whether higher is better
 Metric = Callable[[Array], list[Score]]
+
+# These take raw scores, because a link can round different scores to one prediction.
+BY_RANK = "auc", "ndcg"
 
 
 def _log_loss(p_of_label: Array) -> Array:
@@ -35,19 +36,6 @@ _LOSSES: dict[str, Callable[[Array, Array], Array]] = {
     "multi_logloss": lambda p, y: _log_loss(_of_label(p, y)[:, 0]),
     "multi_error": lambda p, y: (p >= _of_label(p, y)).sum(axis=1) > 1,  # a tie is an error
 }
-
-
-def metric_names(parameters: Parameters) -> list[str]:
-    given = parameters.metric or (() if callable(parameters.objective) else (parameters.objective,))
-    listed = [
-        part for item in given for part in (item.split(",") if isinstance(item, str) else [item])
-    ]
-    names = dict.fromkeys(METRICS[as_choice("metric", item, METRICS)] for item in listed)
-    names.pop("none", None)
-    for name in names:
-        if name.startswith("multi") != (parameters.num_class > 1):
-            raise ValueError(f"the metric {name} does not fit num_class={parameters.num_class}")
-    return list(names)
 
 
 def make_metric(name: str, info: MetaInfo, parameters: Parameters) -> Metric:

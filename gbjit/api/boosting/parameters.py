@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
-from gbjit.api.boosting.names import ALIASES, OBJECTIVES, UNSUPPORTED
+from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
@@ -56,6 +56,16 @@ def _listed(check: Check, name: str, value: Any) -> tuple[Any, ...]:
     return tuple(check(name, item) for item in items)
 
 
+def _metrics(name: str, value: Any) -> tuple[str, ...]:
+    """Main names, in order and without repeats."""
+    items = _listed(
+        lambda _, item: item.split(",") if isinstance(item, str) else [item], name, value
+    )
+    return tuple(
+        dict.fromkeys(METRICS[as_choice(name, m, METRICS)] for item in items for m in item)
+    )
+
+
 def _option(default: Any, check: Check) -> Any:
     return field(default=default, metadata={"check": check})
 
@@ -93,7 +103,7 @@ class Parameters:
     bagging_seed: int = _option(3, _seed)
     feature_fraction_seed: int = _option(2, _seed)
 
-    metric: tuple[Any, ...] = _option((), partial(_listed, lambda name, value: value))
+    metric: tuple[str, ...] = _option((), _metrics)
     eval_at: tuple[int, ...] = _option((1, 2, 3, 4, 5), partial(_listed, _count))
     early_stopping_round: int = _option(0, as_integer)
     early_stopping_min_delta: float = _option(0.0, partial(as_real, low=0))
@@ -114,7 +124,9 @@ _CHECKS: dict[str, Check] = {f.name: f.metadata["check"] for f in fields(Paramet
 _KNOWN = {*_CHECKS, *GROWER, *BINNING, *FIXED}
 
 
-def read_parameters(params: Any, ds: Dataset, num_boost_round: int) -> Parameters:
+def read_parameters(
+    params: Any, ds: Dataset, num_boost_round: int, has_valid_sets: bool
+) -> Parameters:
     given = _by_main_name(params)
     for name in given.keys() & FIXED:
         if not any(_same(given[name], allowed) for allowed in FIXED[name]):
@@ -129,8 +141,11 @@ def read_parameters(params: Any, ds: Dataset, num_boost_round: int) -> Parameter
         for name, n_draws in ("bagging_seed", 2), ("feature_fraction_seed", 4):
             own.setdefault(name, (advance(own["seed"], n_draws) >> 16 & 0x7FFF) % 0x7FFF)
     parameters = Parameters({name: given[name] for name in GROWER if name in given}, **own)
+    if not parameters.metric and not callable(parameters.objective):
+        parameters.metric = (METRICS[parameters.objective],)
+    parameters.metric = tuple(name for name in parameters.metric if name != "none")
     _check_together(parameters)
-    _warn_of_idle(parameters)
+    _warn_of_idle(parameters, given, has_valid_sets)
     return parameters
 
 
@@ -189,6 +204,11 @@ def _check_together(p: Parameters) -> None:
         raise ValueError("the multiclass objective needs num_class, of 2 or more")
     if p.num_class > 1 and p.objective in ("regression", "binary", "lambdarank"):
         raise ValueError(f"num_class must be 1 for the {p.objective} objective")
+    for name in p.metric:
+        if name.startswith("multi") != (p.num_class > 1):
+            raise ValueError(f"the metric {name} does not fit num_class={p.num_class}")
+    if not p.eval_at:
+        raise ValueError("eval_at must list at least one position")
     if p.is_unbalance and p.scale_pos_weight != 1:
         raise ValueError("give is_unbalance or scale_pos_weight, not both")
     if p.uses_goss and p.uses_bagging:
@@ -197,22 +217,28 @@ def _check_together(p: Parameters) -> None:
         raise ValueError("top_rate and other_rate must add up to 1 or less")
 
 
-def _warn_of_idle(p: Parameters) -> None:
+def _warn_of_idle(p: Parameters, given: dict[str, Any], has_valid_sets: bool) -> None:
     """LightGBM lets these pass in silence, and a user would think that they took effect."""
-    stops_early = p.early_stopping_round > 0
+    ranks, has_ndcg = p.objective == "lambdarank", "ndcg" in p.metric
     needs = [
-        (("bagging_fraction",), p.bagging_freq > 0, "bagging_freq above 0"),
-        (("top_rate", "other_rate"), p.uses_goss, 'data_sample_strategy="goss"'),
-        (("is_unbalance", "scale_pos_weight"), p.objective == "binary", "the binary objective"),
-        (("sigmoid",), p.objective in ("binary", "lambdarank"), "binary or lambdarank"),
+        ("bagging_fraction", p.bagging_freq > 0, "bagging_freq above 0"),
+        ("bagging_freq", p.bagging_fraction < 1, "bagging_fraction below 1"),
+        ("bagging_seed", p.uses_bagging or p.uses_goss, "bagging or GOSS"),
+        ("feature_fraction_seed", p.feature_fraction < 1, "feature_fraction below 1"),
+        ("top_rate other_rate", p.uses_goss, 'data_sample_strategy="goss"'),
+        ("is_unbalance scale_pos_weight", p.objective == "binary", "the binary objective"),
+        ("sigmoid", ranks or p.objective == "binary", "binary or lambdarank"),
+        ("lambdarank_truncation_level lambdarank_norm", ranks, "lambdarank"),
+        ("label_gain", ranks or has_ndcg, "lambdarank or the metric ndcg"),
+        ("eval_at", has_ndcg and has_valid_sets, "the metric ndcg and valid_sets"),
+        ("metric", has_valid_sets, "valid_sets"),
         (
-            ("lambdarank_truncation_level", "lambdarank_norm"),
-            p.objective == "lambdarank",
-            "lambdarank",
+            "early_stopping_min_delta first_metric_only",
+            p.early_stopping_round > 0,
+            "early_stopping_round",
         ),
-        (("early_stopping_min_delta", "first_metric_only"), stops_early, "early_stopping_round"),
     ]
     for names, is_active, need in needs:
-        for name in names:
-            if not is_active and getattr(p, name) != getattr(Parameters, name):
+        for name in names.split():
+            if name in given and not is_active and getattr(p, name) != getattr(Parameters, name):
                 warnings.warn(f"{name} has no effect without {need}", stacklevel=4)

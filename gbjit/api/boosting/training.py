@@ -1,6 +1,7 @@
 """`train`: rounds of boosting, with validation, callbacks and a progress bar around them."""
 
 import logging
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,6 @@ from gbjit.api.boosting.evaluation import (
     as_functions,
     named_sets,
 )
-from gbjit.api.boosting.metrics import metric_names
 from gbjit.api.boosting.parameters import Parameters, read_parameters
 from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.dataset.dataset import Dataset, check_dataset
@@ -82,8 +82,10 @@ def train(
     from tqdm.auto import tqdm  # slow to import
 
     ds = check_dataset(train_set, "train_set")
-    p = read_parameters(params, ds, num_boost_round)
     sets, functions = named_sets(valid_sets, valid_names, ds), as_functions("feval", feval)
+    p = read_parameters(params, ds, num_boost_round, bool(sets))
+    if functions and not sets:
+        warnings.warn("feval has no effect without valid_sets", stacklevel=2)
     callbacks = _checked_callbacks(callbacks)
     stopping = _early_stopping(p, sets, ds, functions)
     n_threads = resolve_threads(n_threads, p.num_threads if p.num_threads > 0 else ds._n_threads)
@@ -145,10 +147,9 @@ def _checked_callbacks(given: Any) -> list[Callable[[Progress], Any]]:
 def _early_stopping(
     p: Parameters, sets: dict[str, Dataset], train_set: Dataset, functions: list[Function]
 ) -> EarlyStopping | None:
-    has_metric = bool(metric_names(p) or functions)
     if p.early_stopping_round <= 0:
         return None
     watched = {name for name, ds in sets.items() if ds is not train_set}
-    if not (watched and has_metric):
+    if not (watched and (p.metric or functions)):
         raise ValueError("early stopping needs a metric, and a validation set other than train_set")
     return EarlyStopping(p, watched)
