@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from gbjit.api.boosting import model_file
-from gbjit.api.boosting.scores import LINKS, linked
+from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.construction import read_table
 from gbjit.api.dataset.dataset import Dataset
@@ -17,7 +17,7 @@ from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree
 
-MAX_OUTPUTS = 2**20
+Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
 
 
 class Booster:

@@ -16,7 +16,7 @@ ALIASES = _by_alias(
     device_type="device",
     early_stopping_round="early_stopping early_stopping_rounds n_iter_no_change",
     enable_bundle="bundle is_enable_bundle",
-    eval_at="ndcg_at ndcg_eval_at",
+    eval_at="map_at map_eval_at ndcg_at ndcg_eval_at",
     feature_fraction="colsample_bytree sub_feature",
     histogram_pool_size="hist_pool_size",
     is_unbalance="unbalance unbalanced_sets",
@@ -38,22 +38,42 @@ ALIASES = _by_alias(
     num_threads="n_jobs nthread nthreads num_thread",
     objective="app application loss objective_type",
     seed="random_seed random_state",
+    task="task_type",
+    tree_learner="tree tree_learner_type tree_type",
     verbosity="verbose",
 )
 
-# LightGBM's, so a user who gives one has not misspelt anything.
-UNSUPPORTED = {
-    "alpha", "auc_mu_weights", "bagging_by_query", "cegb_penalty_feature_coupled",
-    "cegb_penalty_feature_lazy", "cegb_penalty_split", "cegb_tradeoff", "colsample_bynode",
-    "drop_rate", "drop_seed", "extra_seed", "extra_trees", "fair_c", "feature_contri",
-    "feature_fraction_bynode", "forcedsplits_filename", "interaction_constraints",
-    "is_provide_training_metric", "lambdarank_position_bias_regularization", "linear_lambda",
-    "linear_tree", "max_drop", "metric_freq", "monotone_penalty", "multi_error_top_k",
-    "neg_bagging_fraction", "num_grad_quant_bins", "num_machines", "poisson_max_delta_step",
-    "pos_bagging_fraction", "quant_train_renew_leaf", "reg_sqrt", "skip_drop",
-    "stochastic_rounding", "top_k", "tweedie_variance_power", "uniform_drop", "use_quantized_grad",
-    "xgboost_dart_mode",
-}  # fmt: skip
+# The rest of LightGBM's names, so a user who gives one has not misspelt anything.
+_UNSUPPORTED = """
+    alpha auc_mu_weights bagging_by_query blacklist cegb_penalty_feature_coupled
+    cegb_penalty_feature_lazy cegb_penalty_split cegb_tradeoff colsample_bynode config config_file
+    contrib convert_model convert_model_file convert_model_language data data_filename drop_rate
+    drop_seed enable_sparse extra_seed extra_tree extra_trees fair_c fc feature_contri
+    feature_contrib feature_fraction_bynode feature_penalty forced_splits forced_splits_file
+    forced_splits_filename forcedsplits_filename fp fs gpu_device_id gpu_device_id_list
+    gpu_platform_id gpu_use_dp group group_column group_id has_header header ignore_column
+    ignore_feature input_model interaction_constraints is_enable_sparse is_pre_partition
+    is_predict_contrib is_predict_leaf_index is_predict_raw_score is_provide_training_metric
+    is_save_binary is_save_binary_file is_sparse is_training_metric label label_column
+    lambdarank_position_bias_regularization leaf_index linear_lambda linear_tree linear_trees
+    local_listen_port local_port machine_list machine_list_file machine_list_filename machines
+    max_drop mc_penalty metric_freq mlist model_in model_input model_out model_output
+    monotone_penalty monotone_splits_penalty ms_penalty multi_error_top_k name_pred neg_bagging
+    neg_bagging_fraction neg_sub_row neg_subsample nodes num_gpu num_grad_quant_bins
+    num_iteration_predict num_machine num_machines objective_seed output_freq output_model
+    output_result parser_config_file poisson_max_delta_step port pos_bagging pos_bagging_fraction
+    pos_sub_row pos_subsample pre_partition precise_float_parser pred_early_stop
+    pred_early_stop_freq pred_early_stop_margin pred_name predict_contrib
+    predict_disable_shape_check predict_leaf_index predict_name predict_raw_score predict_rawscore
+    predict_result prediction_name prediction_result quant_train_renew_leaf query query_column
+    query_id rate_drop raw_score refit_decay_rate reg_sqrt save_binary save_period
+    saved_feature_importance_type skip_drop snapshot_freq sparse start_iteration_predict
+    stochastic_rounding sub_feature_bynode test test_data test_data_file time_out top_k topk train
+    train_data train_data_file train_metric training_metric tweedie_variance_power two_round
+    two_round_loading uniform_drop use_quantized_grad use_two_round_loading valid valid_data
+    valid_data_file valid_filenames weight weight_column workers xgboost_dart_mode
+"""
+UNSUPPORTED = frozenset(_UNSUPPORTED.split())
 
 OBJECTIVES = _by_alias(
     regression="regression regression_l2 l2 mean_squared_error mse l2_root root_mean_squared_error "

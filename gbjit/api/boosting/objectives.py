@@ -117,6 +117,8 @@ class Custom(Objective):
     """A user's function of (scores, dataset). As in LightGBM, it must apply weights itself."""
 
     def _prepare(self) -> None:
+        if not self._ds.n_rows:
+            raise ValueError("the dataset has no rows")
         self._function: Callable[[Array, Dataset], Any] = self._parameters.objective
 
     def gradients(self, scores: Array, stats: Array) -> None:

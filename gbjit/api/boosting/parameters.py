@@ -10,6 +10,7 @@ import numpy as np
 
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED
+from gbjit.api.boosting.scores import MAX_OUTPUTS
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
@@ -81,7 +82,7 @@ class Parameters:
 
     grower: dict[str, Any]
     objective: Any = _option("regression", _objective)
-    num_class: int = _option(1, _count)
+    num_class: int = _option(1, partial(as_integer, low=1, high=MAX_OUTPUTS))
     num_iterations: int = _option(100, _count)
     learning_rate: float = _option(0.1, _positive)
     boost_from_average: bool = _option(True, as_flag)

@@ -7,6 +7,8 @@ import numpy as np
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array
 
+MAX_OUTPUTS = 2**20
+
 
 def _softmax(scores: Array) -> Array:
     odds = np.exp(scores - scores.max(axis=0))
