@@ -12,7 +12,14 @@ from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.construction import read_table
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, resolve_threads
+from gbjit.api.inputs.scalars import (
+    as_choice,
+    as_flag,
+    as_integer,
+    as_real,
+    check_threads,
+    resolve_threads,
+)
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree
@@ -61,7 +68,10 @@ class Booster:
         self._base, self._has_width = base.reshape(-1), base.ndim == 1
         self._link = as_choice("link", link, LINKS)
         self._link_scale = as_real("link_scale", link_scale)
-        self._members: list[tuple[Tree, int | None]] = []
+        self._members: list[Member] = []
+        # Of each kind of member, the one that reaches furthest: if these fit, all do.
+        self._widest: dict[tuple[int, bool], Member] = {}
+        self._n_threads: int | None = None
         self.best_iteration: int | None = None
         self.evals_result: dict[str, dict[str, list[float]]] = {}
 
@@ -102,15 +112,14 @@ class Booster:
         if output is not None:
             output = as_integer("output", output, 0, MAX_OUTPUTS)
         if self._members:
-            n_ours, n_theirs = (len(t._binning.mappers) for t in (self._members[0][0], tree))
-            if n_ours != n_theirs:
-                raise ValueError(f"the tree has {n_theirs:,} features, and the others {n_ours:,}")
-        # The first and the latest tree stand for all here; `predict` checks each one again.
-        members = [*self._members[:1], *self._members[-1:], (tree, output)]
+            _check_same_features(self._members[0][0]._binning, tree._binning)
+        new, kind = (tree, output), (tree._values.ndim, output is None)
+        members = [new, *self._widest.values()]
         width = self._width(members)
-        for member in reversed(members):
+        for member in members:  # `predict` checks them again, since leaf values can be replaced
             _check_fit(*member, width)
-        self._members.append((tree, output))
+        self._widest[kind] = max(self._widest.get(kind, new), new, key=lambda m: _outputs(*m).stop)
+        self._members.append(new)
 
     def predict(
         self,
@@ -156,7 +165,7 @@ class Booster:
         scores = _sum(X, terms, start, n_threads)
         if not raw_score:
             scores = linked(scores, self._link, self._link_scale)
-        is_vector = any(tree.leaf_values.ndim == 2 for tree, _ in members[:1])
+        is_vector = any(tree.leaf_values.ndim == 2 for tree, _ in self._members[:1])
         return scores.T if n_outputs > 1 or self._has_width or is_vector else scores[0]
 
     def feature_importance(self, importance_type: Literal["split", "gain"] = "split") -> Array:
@@ -182,17 +191,18 @@ class Booster:
         return f"<Booster: {self.n_trees:,} trees{outputs}, {self._link} link>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(booster=self._to_record())
+        return stamped(booster=self._to_record(), n_threads=self._default_threads)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state)
         vars(self).update(vars(self._from_record(state["booster"])))
+        self._n_threads = check_threads(state["n_threads"])
 
     @property
     def _default_threads(self) -> int | None:
-        return self._members[0][0]._n_threads if self._members else None
+        return self._n_threads or (self._members[0][0]._n_threads if self._members else None)
 
-    def _width(self, members: list[tuple[Tree, int | None]]) -> int:
+    def _width(self, members: list[Member]) -> int:
         if self._has_width:
             return len(self._base)
         return max((_outputs(*member).stop for member in members), default=1)
@@ -200,7 +210,7 @@ class Booster:
     def _keep(self, n_trees: int) -> None:
         del self._members[n_trees:]
 
-    def _rounds(self, start: Any, count: Any, n_outputs: int) -> list[tuple[Tree, int | None]]:
+    def _rounds(self, start: Any, count: Any, n_outputs: int) -> list[Member]:
         start = as_integer("start_iteration", start, 0)
         unlimited = count is None or as_integer("num_iteration", count) <= 0  # as in LightGBM
         stop = np.inf if unlimited else start + count
@@ -255,6 +265,20 @@ def _outputs(tree: Tree, output: int | None) -> range:
     if tree._values.ndim == 2:
         return range(tree._values.shape[1])
     return range(output or 0, (output or 0) + 1)
+
+
+def _check_same_features(ours: Binning, theirs: Binning) -> None:
+    """A column of an array, and a place in the importances, must mean one thing to all trees."""
+    n_ours, n_theirs = len(ours.mappers), len(theirs.mappers)
+    if n_ours != n_theirs:
+        raise ValueError(f"the tree has {n_theirs:,} features, and the others {n_ours:,}")
+    if theirs.feature_names != ours.feature_names:
+        places = {name: j for j, name in enumerate(ours.feature_names or ())}
+        for j, name in enumerate(theirs.feature_names or ()):
+            if places.get(name, j) != j:
+                raise ValueError(
+                    f"the tree has {name!r} as feature {j}, and the others as {places[name]}"
+                )
 
 
 def _check_fit(tree: Tree, output: int | None, n_outputs: int) -> None:

@@ -20,7 +20,7 @@ from gbjit.api.boosting.evaluation import (
 from gbjit.api.boosting.parameters import Parameters, read_parameters
 from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.inputs.scalars import resolve_threads
+from gbjit.api.inputs.scalars import check_threads, resolve_threads
 
 logger = logging.getLogger("gbjit")
 
@@ -69,7 +69,7 @@ def train(
         `model`, `params`, `iteration` (from 0), `begin_iteration`, `end_iteration` and
         `evaluation_result_list`, of (set's name, metric's name, value, higher_is_better).
     n_threads : int, optional
-        By default the parameter `num_threads`, or else the dataset's.
+        By default the parameter `num_threads`, or else the dataset's. `predict` inherits it.
 
     Examples
     --------
@@ -88,10 +88,12 @@ def train(
         warnings.warn("feval has no effect without valid_sets", stacklevel=2)
     callbacks = _checked_callbacks(callbacks)
     stopping = _early_stopping(p, sets, ds, functions)
-    n_threads = resolve_threads(n_threads, p.num_threads if p.num_threads > 0 else ds._n_threads)
+    wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or ds._n_threads
+    n_threads = resolve_threads(wanted_threads)
 
     rounds = Rounds(ds, p, n_threads)
     booster, sizes, best = rounds.booster, [], None  # sizes: the trees after each round
+    booster._n_threads = wanted_threads
     followed = [
         ValidSet(name, valid, rounds.scores if valid is ds else None, booster, p)
         for name, valid in sets.items()
