@@ -37,10 +37,12 @@ def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], Model])
         raise ValueError(f"{path} is not a whole file from Booster.save: {error}") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError(f"{path} is JSON, but not a file from Booster.save")
-    if record.get("version") != VERSION:
+    version = record.get("version")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{path} is corrupt: its version is not a whole number above 0")
+    if version > VERSION:
         raise ValueError(
-            f"{path} has format {record.get('version')!r}, and this gbjit reads up to {VERSION}; "
-            "upgrade gbjit"
+            f"{path} has format {version}, and this gbjit reads up to {VERSION}; upgrade gbjit"
         )
     try:
         return build(record)

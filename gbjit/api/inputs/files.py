@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,15 +18,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     draft = target.with_name(f".gbjit-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
+            if target.exists():  # first, so that a private file's content is never on show
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
-        raise OSError(
-            error.errno, error.strerror, os.fspath(path)
-        ) from None  # not the draft's name
+        if error.errno is None:
+            raise
+        # The user knows nothing of the draft, so name the file that they asked for.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it is gone, or could never be made
+            draft.unlink()
