@@ -17,9 +17,11 @@ Metric = Callable[[Array], list[Score]]
 # These take raw scores, because a link can round different scores to one prediction.
 BY_RANK = "auc", "ndcg"
 
+_WORST_LOG_LOSS = float(np.float32(-np.log(EPSILON)))  # LightGBM rounds it to float32
+
 
 def _log_loss(p_of_label: Array) -> Array:
-    return -np.log(np.maximum(p_of_label, EPSILON))
+    return np.where(p_of_label > EPSILON, -np.log(np.maximum(p_of_label, EPSILON)), _WORST_LOG_LOSS)
 
 
 def _of_label(p: Array, y: Array) -> Array:
