@@ -18,11 +18,32 @@ def train_both(X, y, params, n_rounds, binning=None, **fields):
     return ours, lgb.train(params, lgb.Dataset(X, y, **fields, params=params), n_rounds)
 
 
+def validate_both(train, valids, params, n_rounds, **options):
+    """Both boosters, and LightGBM's metrics by round. A set is a dict of X, label and fields."""
+
+    def datasets(make):
+        def build(X, **fields):
+            return make(X, **fields)
+
+        ds = build(**train)
+        return ds, [ds if fields is train else build(**fields, reference=ds) for fields in valids]
+
+    ds, sets = datasets(gb.Dataset)
+    ours = gb.train(params | REPEATABLE, ds, n_rounds, valid_sets=sets, **options)
+    ds, sets = datasets(lgb.Dataset)
+    history = {}
+    theirs = lgb.train(
+        params | REPEATABLE | {"num_threads": 1}, ds, n_rounds, valid_sets=sets,
+        callbacks=[lgb.record_evaluation(history)], **options,
+    )  # fmt: skip
+    return ours, theirs, history
+
+
 def assert_same_model(ours, theirs, X):
-    leaves = theirs.predict(X, pred_leaf=True).reshape(len(X), -1)
+    leaves = theirs.predict(X, pred_leaf=True, num_threads=1).reshape(len(X), -1)
     np.testing.assert_array_equal(ours.predict(X, pred_leaf=True), leaves)
     for raw in True, False:
-        expected = theirs.predict(X, raw_score=raw)
+        expected = theirs.predict(X, raw_score=raw, num_threads=1)
         np.testing.assert_allclose(ours.predict(X, raw_score=raw), expected, rtol=0, atol=1e-12)
 
 
