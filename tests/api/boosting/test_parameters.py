@@ -1,0 +1,205 @@
+"""No parameter of LightGBM's is ignored: each takes effect, warns or raises."""
+
+import json
+
+import numpy as np
+import pytest
+from lightgbm.basic import _ConfigAliases
+
+import gbjit as gb
+from gbjit.api.boosting.names import ALIASES, UNSUPPORTED
+from gbjit.api.boosting.parameters import BINNING, FIXED
+from tests.api.boosting.problems import small_set
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+THEIRS = _ConfigAliases._get_all_param_aliases()
+BINARY, RANK = {"objective": "binary"}, {"objective": "lambdarank"}
+BAG, GOSS = {"bagging_fraction": 0.5, "bagging_freq": 1}, {"boosting": "goss", "eta": 0.6}
+STOP = {"early_stopping_round": 1, "eta": 0.6}
+GROUPS = {"min_data_per_group": 5}
+
+# A value, and the other parameters that let it matter.
+EFFECTS = {
+    "objective": ("binary", {}),
+    "num_class": (4, {"objective": "multiclass", "num_class": 3}),
+    "num_iterations": (2, {}),
+    "learning_rate": (0.5, {}),
+    "boost_from_average": (False, {}),
+    "sigmoid": (2, BINARY),
+    "is_unbalance": (True, BINARY),
+    "scale_pos_weight": (2, BINARY),
+    "label_gain": ([0, 1, 50], RANK),
+    "lambdarank_truncation_level": (2, RANK),
+    "lambdarank_norm": (False, RANK),
+    "boosting": ("goss", {"eta": 0.6}),
+    "data_sample_strategy": ("goss", {"eta": 0.6}),
+    "top_rate": (0.5, GOSS),
+    "other_rate": (0.5, GOSS),
+    "bagging_fraction": (0.8, BAG),
+    "bagging_freq": (2, BAG),
+    "bagging_seed": (9, GOSS),
+    "seed": (-9, BAG),
+    "feature_fraction": (0.4, {}),
+    "feature_fraction_seed": (9, {"feature_fraction": 0.4}),
+    "metric": ("l1", {}),
+    "eval_at": (7, RANK),
+    "early_stopping_round": (1, {}),
+    "early_stopping_min_delta": (9, STOP),
+    "first_metric_only": (True, STOP | {"metric": ["l2", "binary_logloss"]}),
+    "num_leaves": (3, {}),
+    "max_depth": (2, {}),
+    "min_data_in_leaf": (90, {}),
+    "min_sum_hessian_in_leaf": (90, {}),
+    "min_gain_to_split": (5, {}),
+    "lambda_l1": (1, {}),
+    "lambda_l2": (1, {}),
+    "max_delta_step": (0.1, {}),
+    "path_smooth": (9, {}),
+    "monotone_constraints": ([-1, 0, 0, 0, 0], {}),
+    "max_cat_to_onehot": (99, {}),
+    "max_cat_threshold": (1, GROUPS),
+    "min_data_per_group": (5, {}),
+    "cat_smooth": (1, GROUPS),
+    "cat_l2": (1, GROUPS),
+}
+# These change how training runs, and not what it gives.
+RUNNING = {"num_threads", "verbosity", "histogram_pool_size"}
+SUPPORTED = {*EFFECTS, *RUNNING, *BINNING, *FIXED}
+
+
+def outcome(params):
+    ds = gb.Dataset(**small_set("lambdarank"), categorical_feature=[4])
+    valid = gb.Dataset(**small_set("lambdarank", 1), reference=ds)
+    booster = gb.train(params, ds, 100 if "num_iterations" in params else 5, valid_sets=valid)
+    return booster.predict(valid).tolist(), booster.best_iteration, booster.evals_result
+
+
+@pytest.mark.parametrize("name", EFFECTS)
+def test_a_parameter_takes_effect(name):
+    value, others = EFFECTS[name]
+    assert outcome(others | {name: value}) != outcome(others)
+
+
+def test_aliases_are_exactly_lightgbms():
+    assert {a: name for name in SUPPORTED for a in THEIRS[name] if a != name} == ALIASES
+
+
+def test_an_alias_acts_as_its_main_name_and_none_as_the_default():
+    given = {"eta": 0.5, "shrinkage_rate": 0.5, "max_leaves": np.int8(4), "reg_alpha": None}
+    assert outcome(given) == outcome({"learning_rate": 0.5, "num_leaves": 4})
+
+
+def test_all_of_lightgbms_other_names_are_refused_as_unsupported(ds):
+    others = {alias for name in THEIRS.keys() - SUPPORTED for alias in THEIRS[name]}
+    assert others == UNSUPPORTED
+    for name in others:
+        with pytest.raises(ValueError, match=f"'{name}' is not supported"):
+            gb.train({name: 1}, ds)
+
+
+def test_what_is_always_so_is_accepted_and_nothing_else(ds):
+    expected = outcome({})
+    for name, values in FIXED.items():
+        assert all(outcome({name: value}) == expected for value in values)
+        with pytest.raises(ValueError, match=f"{name}='other' is not supported; it can be"):
+            gb.train({name: "other"}, ds)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"bagging_fraction": 0.5},
+        {"bagging_freq": 1},
+        {"bagging_seed": 1},
+        {"feature_fraction_seed": 1},
+        {"top_rate": 0.5},
+        {"other_rate": 0.5},
+        {"is_unbalance": True},
+        {"scale_pos_weight": 2},
+        {"sigmoid": 2},
+        {"lambdarank_truncation_level": 2},
+        {"lambdarank_norm": False},
+        {"label_gain": [0, 1]},
+        {"eval_at": [3]},
+        {"metric": "l1"},
+        {"early_stopping_min_delta": 1},
+        {"first_metric_only": True},
+    ],
+    ids=lambda params: next(iter(params)),
+)
+def test_an_idle_parameter_warns_at_the_callers_line(ds, params):
+    with pytest.warns(UserWarning, match=f"{next(iter(params))} has no effect without") as caught:
+        gb.train(params, ds, 1)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_feval_without_a_validation_set_warns(ds):
+    with pytest.warns(UserWarning, match="feval has no effect without valid_sets"):
+        gb.train({}, ds, 1, feval=max)
+
+
+def test_defaults_and_a_general_seed_do_not_warn(ds):
+    params = {"seed": 7, "bagging_freq": 0, "top_rate": 0.2, "metric": "none", "sigmoid": 1}
+    assert gb.train(params, ds, 1).n_trees == 1
+
+
+@pytest.mark.parametrize(
+    ("params", "error", "message"),
+    [
+        ({"num_leafs": 3}, ValueError, "'num_leafs' is unknown; did you mean 'num_leaves'"),
+        ({"reg_lamda": 3}, ValueError, "did you mean 'lambda_l2'"),
+        ({"feature_fraction_bynode": 0.5}, ValueError, "did you mean 'feature_fraction'"),
+        ({3: 3}, ValueError, "3 is unknown"),
+        ({"eta": 0.1, "learning_rate": 0.2}, ValueError, "eta and learning_rate are one"),
+        ({"objective": "binery"}, ValueError, "did you mean 'binary'"),
+        ({"objective": 3}, TypeError, "objective must be a string"),
+        ({"objective": "multiclass"}, ValueError, "needs num_class"),
+        ({"objective": max, "num_class": 2**30}, ValueError, "num_class must be between"),
+        ({"num_class": 3}, ValueError, "num_class must be 1"),
+        ({"metric": "aucc"}, ValueError, "did you mean 'auc'"),
+        ({"metric": [max]}, TypeError, "metric must be a string"),
+        ({"metric": "multi_error"}, ValueError, "does not fit num_class=1"),
+        ({"eval_at": []}, ValueError, "at least one position"),
+        ({"eval_at": [0]}, ValueError, "eval_at must be between"),
+        ({"boosting": "dart"}, ValueError, "boosting cannot be 'dart'"),
+        ({"learning_rate": 0}, ValueError, "must be above 0"),
+        ({"learning_rate": np.nan}, ValueError, "must be finite"),
+        ({"feature_fraction": 1.5}, ValueError, "at most 1"),
+        ({"num_leaves": 1}, ValueError, "num_leaves must be between"),
+        ({"num_leaves": "31"}, TypeError, "must be an integer"),
+        ({"histogram_pool_size": "big"}, TypeError, "must be a number"),
+        ({"n_estimators": 9}, ValueError, "num_boost_round is 2, but params has 9"),
+        (GOSS | BAG, ValueError, "cannot be combined with bagging"),
+        (GOSS | {"top_rate": 0.95}, ValueError, "add up to 1 or less"),
+        (BINARY | {"is_unbalance": True, "scale_pos_weight": 2}, ValueError, "not both"),
+        ([("eta", 1)], TypeError, "params must be a dict"),
+    ],
+)
+def test_a_bad_parameter_is_refused(ds, params, error, message):
+    with pytest.raises(error, match=message):
+        gb.train(params, ds, 2)
+
+
+@pytest.mark.parametrize("name", BINNING)
+def test_a_binning_option_may_only_repeat_the_datasets(name, tmp_path):
+    (tmp_path / "f.json").write_text(json.dumps([{"feature": 0, "bin_upper_bound": [0.5]}]))
+    option = {
+        name: {
+            "max_bin_by_feature": [9] * 5,
+            "use_missing": False,
+            "zero_as_missing": True,
+            "feature_pre_filter": True,
+            "forcedbins_filename": tmp_path / "f.json",
+            "categorical_feature": ["e"],
+        }.get(name, 99)
+    }
+    fields = small_set("regression") | {"feature_name": list("abcde")}
+    assert gb.train(option, gb.Dataset(**fields, **option), 1).n_trees == 1
+    with pytest.raises(ValueError, match=f"{name} is .*give it to Dataset"):
+        gb.train(option, gb.Dataset(**fields), 1)
+
+
+def test_leaves_cannot_be_smaller_than_the_pre_filter_assumed(table):
+    with pytest.raises(ValueError, match="feature_pre_filter dropped features with 20"):
+        gb.train({"min_data_in_leaf": 5}, gb.Dataset(*table, feature_pre_filter=True))
