@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from gbjit import MetaInfo
+from gbjit import Dataset, MetaInfo
 from gbjit.api.inputs import versions
 
 V1 = Path(__file__).parents[2] / "data" / "pickles" / "v1"
@@ -156,3 +156,50 @@ def test_a_future_format_is_refused(info, monkeypatch):
         stream = pickle.dumps(info)
     with pytest.raises(ValueError, match=r"has format 99.*upgrade gbjit"):
         pickle.loads(stream)
+
+
+def test_a_margin_keeps_float64_and_has_a_column_for_each_output(info):
+    info.base_margin = [[0.1], [1e300], [3]]
+    assert info.base_margin.tolist() == [0.1, 1e300, 3]
+    info.base_margin = given = np.asfortranarray(FIELDS[0])
+    given[:] = 0
+    assert (info.base_margin.tolist(), info.base_margin.flags.writeable) == (FIELDS[0], False)
+
+
+@pytest.mark.parametrize("ptr", [[0, 1, 1, 3], np.float32([0, 1, 1, 3]), pl.Series([0, 1, 1, 3])])
+def test_group_ptr_becomes_int64_and_allows_empty_groups(info, ptr):
+    info.group_ptr = ptr
+    assert (info.group_ptr.dtype, info.group_ptr.tolist()) == (np.int64, [0, 1, 1, 3])
+    assert not info.group_ptr.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("base_margin", [0, np.inf, 0], "must be finite as float64, but row 1"),
+        ("base_margin", np.ones(6), "there are 3 rows"),
+        *(("group_ptr", p, "must rise from 0") for p in ([], [1, 3], [0, 4], [0, 2, 1, 3])),
+        *(("group_ptr", [0, n, 3], "whole numbers") for n in (-1, 1.5, np.nan, 2**60)),
+        ("group_ptr", [[0, 3]], "1-D"),
+    ],
+)
+def test_a_bad_margin_or_group_ptr_is_refused(info, name, value, message):
+    with pytest.raises(ValueError, match=message):
+        setattr(info, name, value)
+    assert getattr(info, name) is None
+
+
+def test_a_dataset_takes_group_sizes_and_init_score_and_pickles_them():
+    ds = Dataset(np.eye(3), group=pd.Series([2, 0, 1]), init_score=FIELDS[0])
+    for info in ds.info, pickle.loads(pickle.dumps(ds)).info:
+        assert (info.group_ptr.tolist(), info.base_margin.tolist()) == ([0, 2, 2, 3], FIELDS[0])
+    other = Dataset(np.eye(3), reference=ds).info
+    assert (other.group_ptr, other.base_margin) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("group", "message"), [([0, 0, 1], "adds up to 1 for 3 rows"), ([4, -1], "whole"), (3, "1-D")]
+)
+def test_group_sizes_must_cover_the_rows(group, message):
+    with pytest.raises(ValueError, match=message):
+        Dataset(np.eye(3), group=group)
