@@ -1,6 +1,8 @@
 """LightGBM's random numbers, which must be matched draw for draw to get its bins and its trees."""
 
-from gbjit.kernels.compiler import Out, kernel, serial, signed, unsigned
+import numpy as np
+
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 
 ROWS_PER_STREAM = 1024
 
@@ -27,6 +29,23 @@ def flip_coins(chance: float, states: Out, heads: Out) -> None:
             state = _advance(state)
             own[i] = (state >> 16 & 0x7FFF) < chance * 0x8000
         states[stream] = state
+
+
+@kernel
+def pick_others(is_top: In, n_top: int, n_others: int, states: Out, picked: Out) -> None:
+    """For GOSS, mark `n_others` of the rows that are not among the top, on the same streams.
+
+    Ties can make more than `n_top` rows top ones. Then fewer may be marked, as in LightGBM.
+    """
+    n_candidates = len(is_top) - n_top
+    for row in range(len(is_top)):
+        picked[row] = False
+        if not is_top[row]:
+            states[row // ROWS_PER_STREAM] = state = _advance(
+                signed(states[row // ROWS_PER_STREAM])
+            )
+            picked[row] = (state >> 16 & 0x7FFF) / 0x8000 < np.float64(n_others) / n_candidates
+            n_others, n_candidates = n_others - int(picked[row]), n_candidates - 1
 
 
 @kernel

@@ -107,6 +107,8 @@ def random_problem(seed):
             params[name] = one_of(*choices)
     if rng.random() < 0.3:
         params |= {"bagging_fraction": one_of(0.4, 0.8), "bagging_freq": one_of(1, 3)}
+    elif seed % 5 == 0:
+        params |= {"data_sample_strategy": "goss", "learning_rate": 0.4, "top_rate": 0.3}
     binning = {"max_bin": one_of(3, 15, 255, 255, 700)}
     binning |= one_of({}, {}, {}, {"zero_as_missing": True}, {"use_missing": False})
     return X, y, params, binning, fields

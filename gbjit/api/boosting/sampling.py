@@ -36,20 +36,17 @@ class RowSampler:
         if p.uses_goss and iteration >= int(1 / p.learning_rate):
             return self._goss(stats)
         if p.uses_bagging and iteration % p.bagging_freq == 0:
-            self._bag = np.flatnonzero(self._lucky(p.bagging_fraction)).astype(np.int32)
+            in_bag = np.empty(self._n_rows, bool)
+            sampling.flip_coins(p.bagging_fraction, self._states, in_bag)
+            self._bag = np.flatnonzero(in_bag).astype(np.int32)
         return self._bag
-
-    def _lucky(self, chance: float) -> Array:
-        mask = np.empty(self._n_rows, bool)
-        sampling.flip_coins(chance, self._states, mask)
-        return mask
 
     def _goss(self, stats: Array) -> Array:
         p, n_rows = self._parameters, self._n_rows
-        n_top, n_others = max(1, int(n_rows * p.top_rate)), max(1, int(n_rows * p.other_rate))
+        n_top, n_others = max(1, int(n_rows * p.top_rate)), int(n_rows * p.other_rate)
         sizes = np.abs(stats[..., 0] * stats[..., 1]).sum(axis=0)
         is_top = sizes >= np.partition(sizes, -n_top)[-n_top]
-        chance = min(1.0, n_others / max(1, n_rows - n_top))
-        others = self._lucky(chance) & ~is_top
-        stats[:, np.flatnonzero(others)] /= np.float32(chance)
+        others = np.empty(n_rows, bool)
+        sampling.pick_others(is_top, n_top, n_others, self._states, others)
+        stats[:, np.flatnonzero(others)] *= np.float32(n_rows - n_top) / np.float32(n_others or 1)
         return np.flatnonzero(is_top | others).astype(np.int32)

@@ -22,7 +22,7 @@ def test_weighted_lambdarank_is_within_one_percent(flights):
     assert_close_loss(train, test, {"objective": "lambdarank", "eval_at": 5})
 
 
-@pytest.mark.parametrize("objective", ["binary", "multiclass"])
+@pytest.mark.parametrize("objective", ["regression", "binary", "multiclass", "lambdarank"])
 def test_goss_is_within_one_percent(flights, objective):
     params = params_for(objective) | {"data_sample_strategy": "goss"}
     assert_close_loss(*flight_sets(flights, objective, 8), params)
