@@ -43,16 +43,20 @@ class Growth:
 
     def oblivious(self, root: Leaf) -> Iterator[Tree]:
         """Give all the leaves of a level the one split that gains most over all of them."""
-        level, gains = [root], [self.search.gains(root)]
+        total = np.full((len(root.hist), 2), -np.inf)
+        level, gains = [root], [self._add_gains(root, total)]
         while True:
-            best = self._best_overall(gains)
-            if best is None:
+            best = divmod(int(total.argmax()), 2)
+            if total[best] == -np.inf:
                 return
+            total.fill(-np.inf)
             is_last = 4 * len(level) > self.num_leaves or level[0].depth + 1 >= self.max_depth
             parents, parent_gains, level, gains = level, gains, [], []
             for parent, own_gains in zip(parents, parent_gains, strict=True):
                 if parent.hist is None:
                     self.histograms.build(parent)
+                if own_gains is None:
+                    own_gains = self.search.gains(parent)
                 gain = own_gains[best] if own_gains[best] > self.criterion.min_gain else 0.0
                 self.search.impose(parent, float(gain), *best)
                 left, right = self._split(parent)
@@ -64,17 +68,17 @@ class Growth:
                 if subtract:
                     sibling.hist -= built.hist
                 level += left, right
-                gains += self.search.gains(left), self.search.gains(right)
+                gains += self._add_gains(left, total), self._add_gains(right, total)
             if is_last:
                 return
 
-    def _best_overall(self, gains: list[np.ndarray]) -> tuple[int, int] | None:
-        total, allowed = np.zeros(gains[0].shape), np.zeros(gains[0].shape, bool)
-        for of_leaf in gains:
-            valid = of_leaf > self.criterion.min_gain
-            np.add(total, of_leaf, out=total, where=valid)
-            allowed |= valid
-        return divmod(int(np.where(allowed, total, -np.inf).argmax()), 2) if allowed.any() else None
+    def _add_gains(self, leaf: Leaf, total: np.ndarray) -> np.ndarray | None:
+        """Add a leaf's valid gains to its level's, which are -inf until some leaf allows them."""
+        gains = self.search.gains(leaf)
+        valid = gains > self.criterion.min_gain
+        total[valid & (total == -np.inf)] = 0
+        np.add(total, gains, out=total, where=valid)
+        return None if self.histograms.is_capped else gains  # they are as large as a histogram
 
     def _enqueue(self, leaf: Leaf, by_depth: bool) -> None:
         if leaf.best is None:

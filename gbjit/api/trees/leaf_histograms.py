@@ -29,6 +29,7 @@ class LeafHistograms:
     ) -> None:
         self._builder, self._partition, self._hook, self._spare = builder, partition, hook, spare
         self._capacity = max(2.0, megabytes * 2**20 / max(1, builder.nbytes))
+        self.is_capped = megabytes < np.inf
         self._held: dict[int, Leaf] = {}
 
     def build(self, leaf: Leaf, keep: Leaf | None = None) -> None:
