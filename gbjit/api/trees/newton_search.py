@@ -43,6 +43,7 @@ class NewtonSearch:
         self._orders, self._listed = np.empty((2, n, 2, room), np.int64)
         self._work = np.empty((n, candidates.N_LINES, room))
         self._best = np.empty((n, 2, search.N_FIELDS))
+        self._root_hess = 0.0
         self._search_leaves = search.search_leaves.pinned()
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
@@ -69,6 +70,7 @@ class NewtonSearch:
         feature, threshold, default_left = locate(self._table, line, side)
         left, right = side_sums(self._table, leaf.hist, feature, threshold, default_left)
         hess = np.float64(left[1] + right[1] + 2 * EPSILON)
+        self._root_hess = self._root_hess or abs(float(hess))  # the root is split first
         node = newton.Node(nan, hess, leaf.n_rows, leaf.output, leaf.lower, leaf.upper)
         outputs = [self._imposed_output(sums, node) for sums in (left, right)]
         rise = 0 if self._monotone is None else self._monotone[feature]
@@ -85,7 +87,8 @@ class NewtonSearch:
     def _imposed_output(self, sums: list[float], node: newton.Node) -> float:
         rules, (grad, hess) = self._rules, sums[:2]
         # The sums of an empty side are rounding errors, whose ratio could be anything.
-        if hess <= max(1e-9 * node.hess, EPSILON) or hess < rules.min_sum_hessian_in_leaf:
+        noise = max(1e-9 * node.hess, 1e-13 * self._root_hess, EPSILON)  # the node may be empty too
+        if hess <= noise or hess < rules.min_sum_hessian_in_leaf:
             return min(max(0.0, node.lower), node.upper)
         n_rows = max(0.0, hess * node.n_rows / node.hess)
         return float(newton.child_output(grad, hess, n_rows, rules.lambda_l2, node, rules))
