@@ -1,6 +1,6 @@
 """Split search by LightGBM's rules, on gradients and Hessians."""
 
-from math import nan
+from math import isfinite, nan
 
 import numpy as np
 
@@ -120,4 +120,6 @@ class NewtonSearch:
             left, right = left + sides[0][2:], right + sides[1][2:]
         gain = leaf.surplus + self._rules.min_gain_to_split
         leaf.best = Rule(feature, threshold, default_left, gain, left, right)
-        leaf.outputs = found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT]
+        leaf.outputs = outputs = found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT]
+        if not isfinite(outputs[0] + outputs[1]):  # no Hessian, so no Newton step, as at the root
+            leaf.outputs = tuple(w if isfinite(w) else 0.0 for w in outputs)
