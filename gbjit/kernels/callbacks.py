@@ -2,11 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from functools import lru_cache
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numba
+import numpy as np
 from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
@@ -64,13 +67,47 @@ def _checked(name: str, function: Any, parameters: tuple[str, ...]) -> Callable[
     usage = f"{name}({', '.join(parameters)})"
     if not inspect.isfunction(plain):
         raise TypeError(f"{name} must be a function that Numba can compile: {usage}")
-    if plain.__code__.co_argcount != len(parameters):
+    if plain.__code__.co_argcount != len(parameters) or plain.__code__.co_kwonlyargcount:
         raise TypeError(f"expected {usage}, not {plain.__name__}{inspect.signature(plain)}")
-    return plain if numba.config.DISABLE_JIT else _compile(name, function, parameters)
+    if numba.config.DISABLE_JIT:
+        return plain
+    return _compile(name, function, parameters, _snapshot(plain))
+
+
+def _snapshot(function: Any) -> Hashable:
+    """The code, and the outside values that Numba would freeze into it as constants."""
+    names, modules = dict.fromkeys(_names(function.__code__)), set()
+
+    def freeze(value: Any) -> Hashable:
+        if isinstance(value, ModuleType) and value not in modules:
+            modules.add(value)
+            return value, look_up(vars(value))
+        if isinstance(value, np.ndarray | np.generic):
+            return value.dtype, value.shape, value.tobytes()
+        if isinstance(value, tuple):
+            return tuple(map(freeze, value))
+        return (type(value), value) if isinstance(value, Hashable) else id(value)
+
+    def look_up(namespace: dict[str, Any]) -> Hashable:
+        return tuple((name, freeze(namespace[name])) for name in names if name in namespace)
+
+    enclosed = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet, which Numba will report
+            enclosed.append(freeze(cell.cell_contents))
+    return function.__code__, look_up(function.__globals__), *enclosed
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that a function names, or one defined inside it."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
 
 
 @lru_cache(maxsize=256)
-def _compile(name: str, function: Any, parameters: tuple[str, ...]) -> Any:
+def _compile(name: str, function: Any, parameters: tuple[str, ...], snapshot: Hashable) -> Any:
     # An empty side divides by zero, which must give NaN; a stray index must not read past the sums.
     fastmath = getattr(function, "targetoptions", {}).get("fastmath", False)
     compiled = numba.njit(
