@@ -60,6 +60,44 @@ def _compiled_indices(given: Any, size: Any) -> Any:
     return call
 
 
+def _check_stats(stats: In) -> None:
+    """Checked while compiling. Numba's own complaint would be about a line deep in a loop."""
+
+
+@overload(_check_stats)  # type: ignore[untyped-decorator]
+def _compiled_check_stats(stats: Any) -> Any:
+    reals = types.Float | types.Integer | types.Boolean
+    if getattr(stats, "ndim", 0) != 2 or not isinstance(stats.dtype, reals):
+        raise TypingError(f"stats must be an (n_rows, K) array of real numbers, not {stats}")
+
+    def call(stats: Any) -> Any:
+        pass
+
+    return call
+
+
+def _check_feature(feature: int) -> None:
+    """As `_check_stats`."""
+
+
+@overload(_check_feature)  # type: ignore[untyped-decorator]
+def _compiled_check_feature(feature: Any) -> Any:
+    if not isinstance(feature, types.Integer):
+        raise TypingError(f"feature must be a column number, not {feature}")
+
+    def call(feature: Any) -> Any:
+        pass
+
+    return call
+
+
+@allocating
+def _as_flag(value: bool) -> bool:
+    if value != 0 and value != 1:
+        raise TypeError("count and default_left must be True or False")
+    return value == 1
+
+
 @serial
 def _add_pairs(bins: In, rows: In, pairs: In, sums: Out) -> None:
     for i in range(len(rows)):
@@ -73,6 +111,8 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
     if n_rows != view.n_rows:
         raise ValueError("stats needs one line for each row of the dataset, whatever `rows` is")
     n_sums, total_bins, most_bins = n_stats + int(count), 0, 0
+    if not n_sums:
+        raise ValueError("stats has no columns")
     for feature in view.features:
         total_bins, most_bins = total_bins + feature["n_bins"], max(most_bins, feature["n_bins"])
     hist = np.zeros(total_bins * n_sums)
@@ -102,6 +142,9 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
                     sums[k:], 2, feature["n_bins"], feature["most_frequent"], total[k:], 1,
                     hist[feature["first_bin"] * n_sums + first + k :], n_sums,
                 )  # fmt: skip
+    for value in hist:
+        if not abs(value) < np.inf:
+            raise ValueError("the sum of a bin overflows float64")
     return hist.reshape(total_bins, n_sums)
 
 
@@ -121,8 +164,9 @@ def construct_histograms(
     Bad input raises. Numba loses an exception that reaches a `prange` loop, so try the loop's body
     on one thread first, or catch it in the function that the loop calls.
     """
+    _check_stats(stats)
     chosen = _indices(features, len(view.features))
-    return _construct_histograms(view, stats, _indices(rows, view.n_rows), chosen, count)
+    return _construct_histograms(view, stats, _indices(rows, view.n_rows), chosen, _as_flag(count))
 
 
 @allocating
@@ -153,6 +197,8 @@ def split(
     `feature` is a column number. `threshold` is a bin, or for a categorical feature an array of the
     bins that go left. Returns the left and the right rows. Errors are as in `construct_histograms`.
     """
+    _check_feature(feature)
+    missing_goes_left = _as_flag(default_left)
     if not 0 <= feature < len(view.features):
         raise IndexError("the feature number is out of range")
     known, given = view.features[feature], np.asarray(threshold)
@@ -164,5 +210,5 @@ def split(
     for b in _indices(given.ravel(), known["n_bins"]):
         goes_left[b if known["is_categorical"] else 0 : b + 1] = 1
     if known["missing_bin"] >= 0 and not known["is_categorical"]:
-        goes_left[known["missing_bin"]] = 1 if default_left else 0
+        goes_left[known["missing_bin"]] = missing_goes_left
     return _split(view, feature, goes_left, _indices(rows, view.n_rows))
