@@ -30,6 +30,12 @@ def draw(binning: Binning, splits: Sequence[tuple[int, Rule]], values: Array) ->
     return "\n".join(lines)
 
 
+def _rounded(bound: float) -> str:
+    """Twelve digits, or enough to lie between two whole numbers, such as timestamps."""
+    digits = len(f"{abs(bound):.0f}") + 1 if 1e11 <= abs(bound) < 2**52 else 12
+    return f"{bound:.{digits}g}".replace("nan", "inf")
+
+
 def _condition(binning: Binning, split: Rule) -> str:
     mapper, name = binning.mappers[split.feature], binning.describe(split.feature)
     name = name if name.isprintable() else repr(name)
@@ -38,7 +44,7 @@ def _condition(binning: Binning, split: Rule) -> str:
         if mapper.levels is not None:
             test = f"<= {bound!r}"
         else:  # bounds lie an ulp above a midpoint, or a hair from zero; neither is worth showing
-            test = {ZERO: "<= 0", -ZERO: "< 0"}.get(bound, f"<= {bound:.12g}".replace("nan", "inf"))
+            test = {ZERO: "<= 0", -ZERO: "< 0"}.get(bound, f"<= {_rounded(bound)}")
         if mapper.missing_bin is None:
             return f"{name} {test}"
         return f"{name} {test} {'or' if split.default_left else 'and not'} missing"
