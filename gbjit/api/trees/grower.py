@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from math import inf
 from typing import Any, Literal
 
@@ -107,16 +108,27 @@ class TreeGrower:
         rows, features : integers or boolean mask, optional
             The sample to grow on, with repeats if you like, and the features to use.
         """
-        tree, steps = self._start(stats, rows, features)
-        deque(steps, maxlen=0)
+        with self._keeping_partition_on_error():
+            tree, steps = self._start(stats, rows, features)
+            deque(steps, maxlen=0)
         return tree
 
     def steps(self, stats: Any, *, rows: Any = None, features: Any = None) -> Iterator[Tree]:
         """As `grow`, but yield the tree, always the same object, after each split."""
-        return self._start(stats, rows, features)[1]
+        with self._keeping_partition_on_error():
+            return self._start(stats, rows, features)[1]
 
     def __repr__(self) -> str:
         return f"<TreeGrower: {self._policy}, up to {self._num_leaves:,} leaves>"
+
+    @contextmanager
+    def _keeping_partition_on_error(self) -> Iterator[None]:
+        latest = self._partition
+        try:
+            yield
+        except BaseException:
+            self._partition = latest
+            raise
 
     def _start(self, stats: Any, rows: Any, features: Any) -> tuple[Tree, Iterator[Tree]]:
         ds, criterion, is_local = self._ds, self._criterion, self._hook is None
@@ -126,6 +138,7 @@ class TreeGrower:
         search = criterion.search(ds._table, wanted, len(columns), is_local, counted, n_threads)
         builder = HistogramBuilder(ds._table, columns, counted, wanted, n_threads)
         tree, partition = Tree(ds), Partition(ds, rows=rows, n_threads=n_threads)
+        self._partition = partition  # before the root is built, because a hook may look at it
         histograms = LeafHistograms(
             builder, partition, self._hook, self._megabytes, self._spare[builder.n_sums]
         )
@@ -137,7 +150,7 @@ class TreeGrower:
         else:
             raise ValueError("no feature has bins, so on_histogram would have nothing to change")
         root.output = tree._values[0] = search.output(root)
-        tree._root_stats, self._partition = root.sums[: len(columns)], partition
+        tree._root_stats = root.sums[: len(columns)]
 
         growth = Growth(
             tree, partition, histograms, criterion, search, len(columns), is_local,
