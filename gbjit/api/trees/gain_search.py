@@ -144,7 +144,11 @@ class GainSearch:
         lines = first + 1 + np.flatnonzero(hist[first + 1 : stop].any(axis=1))
         keys, bins = np.empty(len(lines)), np.ascontiguousarray(hist[lines, : self._n_seen])
         assert self._gain.category_key is not None
-        self._gain.category_key.function(bins, self._gain.params, keys)
+        try:
+            self._gain.category_key.function(bins, self._gain.params, keys)
+        except Exception as error:
+            error.add_note(f"category_key raised this for feature {feature}")
+            raise
         lines = lines[keys.argsort(kind="stable")[: (keys == keys).sum()]]  # NaN sorts last
         for scan, start, ordered in zip(
             scans, (first, len(hist) + first), (lines, lines[::-1]), strict=True

@@ -103,18 +103,32 @@ def _prepare(
 ) -> tuple[Search, Leaf]:
     table, hist = ds._table, as_floats(as_numbers("hist", hist), np.float64)
     check_lines("hist", hist, table)
+    if not hist.shape[1]:
+        raise ValueError("hist has no columns")
     if not np.isfinite(hist).all():
         line = np.isfinite(hist).all(axis=1).argmin()
         raise ValueError(f"hist must be finite, but line {line} is {hist[line]}")
     wanted = ds._usable(features) & table.feature_totals(np.abs(hist)).any(axis=1)
+    n_rows = None if n_rows is None else as_integer("n_rows", n_rows, 0)
     if criterion.needs_counts and wanted.any():
-        counts = table.feature_totals(hist)[wanted, -1]
-        if n_rows is not None and not np.isclose(counts, n_rows, rtol=0.5).any():
-            raise ValueError(
-                f"min_data_in_leaf needs row counts in the last column of hist, but that adds up "
-                f"to {counts[0]:g}, not {n_rows}; build it with count=True"
-            )
-    n_rows = ds.n_rows if n_rows is None else as_integer("n_rows", n_rows, 0)
+        _check_counts(hist[:, -1], table.feature_totals(hist)[wanted, -1], n_rows)
+    n_rows = ds.n_rows if n_rows is None else n_rows
     n_threads = resolve_threads(n_threads, ds._n_threads)
     search = criterion.search(table, wanted, hist.shape[1], False, False, n_threads)
     return search, Leaf(0, 0, n_rows, None, wanted, hist=hist)
+
+
+def _check_counts(of_bins: Array, of_features: Array, n_rows: int | None) -> None:
+    """Catch a forgotten `count=True`. Given `n_rows`, the counts may have noise in them."""
+    if n_rows is None:
+        if (of_bins == np.abs(np.round(of_bins))).all():
+            return
+        problem = "has fractions or negative numbers (for noisy counts, give n_rows)"
+    elif np.isclose(of_features, n_rows, rtol=0.5).any():
+        return
+    else:
+        problem = f"adds up to {of_features[0]:g}, not {n_rows}"
+    raise ValueError(
+        f"min_data_in_leaf needs row counts in the last column of hist, but that {problem}; "
+        "build it with count=True"
+    )
