@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from examples.flights import load_flights
 from gbjit.api.bins import store
 from gbjit.kernels import threads
+from gbjit.kernels.compiler import kernel
 
 settings.register_profile(
     "seeded",
@@ -38,6 +39,23 @@ def eager_threads(monkeypatch):
 def n_threads(request, eager_threads):
     """Runs a test on the serial twins, and again on the parallel ones."""
     return request.param
+
+
+@pytest.fixture
+def pooled(monkeypatch, eager_threads):
+    """The names of the kernels whose parallel twins have run."""
+    names, twin = set(), kernel._twin
+
+    def spy(self, kinds, parallel):
+        def run(*args):
+            twin(self, kinds, parallel)(*args)
+            if parallel:
+                names.add(self.__name__)
+
+        return run
+
+    monkeypatch.setattr(kernel, "_twin", spy)
+    return names
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.kernels.compiler import kernel
 
 
 @pytest.fixture(scope="session")
@@ -29,20 +28,3 @@ def small():
     return gb.Dataset(
         X, feature_name=["x", "zero", "c"], categorical_feature=[2], min_data_in_bin=1
     )
-
-
-@pytest.fixture
-def pooled(monkeypatch, eager_threads):
-    """The names of the kernels whose parallel twins have run."""
-    names, twin = set(), kernel._twin
-
-    def spy(self, kinds, parallel):
-        def run(*args):
-            twin(self, kinds, parallel)(*args)
-            if parallel:
-                names.add(self.__name__)
-
-        return run
-
-    monkeypatch.setattr(kernel, "_twin", spy)
-    return names

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+import gbjit as gb
+from gbjit.api.trees import gain_search
+from tests.api.trees.problems import problem
+
+
+@pytest.fixture(scope="session")
+def ds():
+    return problem()[1]
+
+
+@pytest.fixture
+def stats():
+    return problem()[2]
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Bins [1, 2, 3, 1, 4] of 5, with 4 missing; none; and categorical [1, 2, 1, 0, 1] of 3."""
+    X = np.array([[1, 0, 7], [2, 0, 3], [3, 0, 7], [1, 0, -1], [np.nan, 0, 7]])
+    return gb.Dataset(
+        X, feature_name=["x", "zero", "c"], categorical_feature=[2], min_data_in_bin=1
+    )
+
+
+@pytest.fixture
+def eager_gains(monkeypatch, eager_threads):
+    """Make even the smallest search with a user's gain use its threads."""
+    monkeypatch.setattr(gain_search, "MIN_PARALLEL_CANDIDATES", 0)
