@@ -108,9 +108,9 @@ class _Pinned:
         self._twins: dict[tuple[Any, bool], Callable[..., None]] = {}
 
     def __call__(self, key: Any, *args: Any, n_threads: int = 1) -> None:
-        if n_threads > 1 and (n_threads := min(n_threads, threads.max_threads())) > 1:
+        if n_threads > 1 and (most := threads.max_threads()) > 1:
             twin = self._twins.get((key, True)) or self._find(key, True, args)
-            if threads.run_in_pool(twin, args, n_threads):
+            if threads.run_in_pool(twin, args, n_threads if n_threads < most else None):
                 return
         (self._twins.get((key, False)) or self._find(key, False, args))(*args)
 

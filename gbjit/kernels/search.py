@@ -205,11 +205,12 @@ def _search_block(
         for side in range(n_sides):
             bins = sibling[start:stop] if side else built[start:stop]
             node = _node(nodes[6:] if side else nodes[:6], bins, count_column, rules)
-            if node.n_rows >= 2 * rules.min_data_in_leaf:
-                splittable[side, feature["column"]] = _search_feature(
-                    bins, feature, node, rules, constrained, orders[0], orders[1], work, gains,
-                    best[side], listed[side],
-                )  # fmt: skip
+            # Written only to drop a feature, since all the threads share these few cache lines.
+            if node.n_rows >= 2 * rules.min_data_in_leaf and not _search_feature(
+                bins, feature, node, rules, constrained, orders[0], orders[1], work, gains,
+                best[side], listed[side],
+            ):  # fmt: skip
+                splittable[side, feature["column"]] = False
 
 
 @serial
@@ -255,6 +256,8 @@ def search_leaves(
     Block b owns its features, `orders[b]`, `work[b]`, `best[b]` and `listed[b]`. At the end,
     `best[0]` and `listed[0]` hold each leaf's split. `gains` gets every candidate's, for one leaf.
     """
+    for j in range(len(allowed)):
+        splittable[0, j] = splittable[1, j] = allowed[j]
     for b in prange(len(blocks) - 1):
         _search_block(
             built, sibling, n_sides, subtract, features[blocks[b] : blocks[b + 1]], allowed, nodes,

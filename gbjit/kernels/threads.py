@@ -100,13 +100,12 @@ def start_pool() -> None:
         multiprocessing.set_start_method(None, force=True)
 
 
-def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int) -> bool:
-    """Run a parallel twin. If the pool is busy, do nothing and return False."""
-    if not _pool_lock.acquire(blocking=False):
+def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int | None) -> bool:
+    """Run a parallel twin on so many threads, or on all. If the pool is busy, just return False."""
+    if not _pool_lock.acquire(False):
         return False
     try:
-        if n_threads == numba.config.NUMBA_NUM_THREADS:
-            # No more can wake than we want, and asking Numba costs as much as a small kernel.
+        if n_threads is None:  # asking Numba for its count costs as much as a small kernel
             function(*args)
             return True
         previous = numba.get_num_threads()

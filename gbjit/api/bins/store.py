@@ -83,7 +83,7 @@ class DenseStore:
             return None
         n_threads, width = min(n_threads, len(by_tile)), next_power_of_two(n_sums)
         scratch = aligned_empty((n_threads, TILE_LANES * self._lane_bins * width), dtype)
-        totals = np.empty((n_threads, width), dtype)
+        totals = np.empty((n_threads, width + 16), dtype)  # the threads stay cache lines apart
         rest = stats, width, n_sums, totals, scratch
         columns = self.columns.ravel(), self._column_step, 0, COLUMN_LANES
         tiles = self._tiles.ravel(), self._tiles.shape[2], 1, TILE_LANES

@@ -14,6 +14,8 @@ from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.kernels import partition
 from gbjit.kernels.threads import threads_for
 
+ROWS_PER_WORK = 4  # moving rows between cores costs much of what splitting them does
+
 Threshold = int | tuple[int, ...]
 
 
@@ -126,7 +128,7 @@ def usable_mapper(mapper: BinMapper, feature: int | str) -> BinMapper:
 
 def bins_going_left(mapper: BinMapper, threshold: Threshold, default_left: bool) -> Array:
     """One byte for each bin: 1 if it goes left. The threshold is trusted."""
-    goes_left = np.zeros(mapper.n_bins, np.uint8)
+    goes_left = np.zeros(len(mapper._bins.values), np.uint8)
     if isinstance(threshold, tuple):
         goes_left.put(threshold, 1)
         return goes_left
@@ -146,9 +148,9 @@ class RowSplitter:
 
     def split(self, bins: Array, goes_left: Array, rows: Array | None, out: Array) -> int:
         """Write the left rows and then the right ones to `out`, and return how many go left."""
-        n_threads = threads_for(len(out), self._n_threads)
+        n_threads = threads_for(len(out) // ROWS_PER_WORK, self._n_threads)
         self._split_rows(
             (bins.itemsize, rows is None), bins, goes_left, rows, n_threads, self._marks,
             self._n_left, out, n_threads=n_threads,
         )  # fmt: skip
-        return sum(self._n_left.tolist()[:n_threads])
+        return self._n_left.item(0) if n_threads == 1 else sum(self._n_left.tolist()[:n_threads])

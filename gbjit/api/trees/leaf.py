@@ -25,7 +25,7 @@ class Leaf:
     hist: Any = None
     best: Rule | None = None  # with a sum for each column of the histogram
     surplus: float = 0.0  # its gain beyond min_gain_to_split, by which LightGBM ranks leaves
-    outputs: tuple[float, float] = 0.0, 0.0  # of its two sides
+    outputs: tuple[float, ...] = 0.0, 0.0  # of its two sides
     rank: tuple[Any, ...] = ()  # the leaf with the least is split next
 
 

@@ -1,5 +1,6 @@
 """Split search by LightGBM's rules, on gradients and Hessians."""
 
+from collections.abc import Sequence
 from math import isfinite, nan
 
 import numpy as np
@@ -43,12 +44,14 @@ class NewtonSearch:
         self._orders, self._listed = np.empty((2, n, 2, room), np.int64)
         self._work = np.empty((n, candidates.N_LINES, room))
         self._best = np.empty((n, 2, search.N_FIELDS))
+        self._found = self._best[0, :, : search.RIGHT_OUTPUT + 1]
+        self._is_categorical = table.features["is_categorical"].tolist()
         self._root_hess = 0.0
         self._search_leaves = search.search_leaves.pinned()
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         splittable = self._run(built, sibling, subtract, None)
-        found = self._best[0].tolist()
+        found = self._found.tolist()
         built.features = splittable[0]
         if found[0][search.COLUMN] >= 0:
             self._adopt(built, found[0], 0)
@@ -94,7 +97,7 @@ class NewtonSearch:
         return float(newton.child_output(grad, hess, n_rows, rules.lambda_l2, node, rules))
 
     def _run(self, built: Leaf, sibling: Leaf | None, subtract: bool, gains: Array | None) -> Array:
-        splittable, other = np.zeros((2, len(built.features)), bool), sibling or built
+        splittable, other = np.empty((2, len(built.features)), bool), sibling or built
         self._search_leaves(
             gains is None, built.hist, other.hist, 1 if sibling is None else 2, subtract,
             self._features, self._blocks, built.features, self._node(built) + self._node(other),
@@ -111,13 +114,13 @@ class NewtonSearch:
         leaf.surplus, column, number, goes_left = found[: search.LEFT_GRAD]
         feature, default_left = int(column), goes_left == 1
         threshold: Threshold = int(number)
-        if self._table.mappers[feature].is_categorical:
+        if self._is_categorical[feature]:
             threshold = tuple(sorted(self._listed[0, side, : int(number)].tolist()))
-        left = found[search.LEFT_GRAD : search.RIGHT_GRAD]
-        right = found[search.RIGHT_GRAD : search.LEFT_OUTPUT]
+        left: Sequence[float] = found[search.LEFT_GRAD], found[search.LEFT_HESS]
+        right: Sequence[float] = found[search.RIGHT_GRAD], found[search.RIGHT_HESS]
         if leaf.hist.shape[1] > 2:
             sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
-            left, right = left + sides[0][2:], right + sides[1][2:]
+            left, right = (*left, *sides[0][2:]), (*right, *sides[1][2:])
         gain = leaf.surplus + self._rules.min_gain_to_split
         leaf.best = Rule(feature, threshold, default_left, gain, left, right)
         leaf.outputs = outputs = found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT]

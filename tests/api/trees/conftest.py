@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.trees import gain_search
 from tests.api.trees.problems import problem
 
 
@@ -23,9 +22,3 @@ def small():
     return gb.Dataset(
         X, feature_name=["x", "zero", "c"], categorical_feature=[2], min_data_in_bin=1
     )
-
-
-@pytest.fixture
-def eager_gains(monkeypatch, eager_threads):
-    """Make even the smallest search with a user's gain use its threads."""
-    monkeypatch.setattr(gain_search, "MIN_PARALLEL_CANDIDATES", 0)

@@ -10,7 +10,7 @@ from tests.api.trees.problems import CUSTOM, GAINS, POLICIES, assert_same_tree, 
 
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("gain", GAINS)
-def test_growth_and_routing_give_the_same_bits(pooled, eager_gains, policy, gain):
+def test_growth_and_routing_give_the_same_bits(pooled, policy, gain):
     X, _, stats = problem(n_rows=5000)
     X = np.column_stack([X, X])  # every gain ties with one in another thread's block
     ds = gb.Dataset(X, categorical_feature=[4, 5, 11, 12])

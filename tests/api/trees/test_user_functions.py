@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.kernels.callbacks import compile_callback
+from gbjit.kernels.callbacks import compile_key
 from tests.api.trees.problems import CUSTOM
 
 
@@ -85,7 +85,7 @@ def fragile(left, right, parent, feature, params):
     ],
 )
 def test_an_exception_in_a_gain_reaches_the_caller(
-    ds, stats, n_threads, eager_gains, pooled, params, error, message
+    ds, stats, n_threads, pooled, params, error, message
 ):
     # The counts lie just past the two statistics, where a stray index would find them.
     options = {"gain": fragile, "n_threads": n_threads, "min_data_in_leaf": 1}
@@ -143,9 +143,14 @@ def test_a_function_is_compiled_again_only_when_what_it_reads_has_changed(body, 
     exec(f"def key(sums, params): return {body}", notebook)
 
     def compiled():
-        return compile_callback("category_key", notebook["key"], ("sums", "params"))
+        return compile_key(notebook["key"])
+
+    def result():
+        keys = np.empty(1)
+        compiled().function(table[None], table, keys)
+        return keys[0]
 
     assert compiled() is compiled()
-    assert compiled()(table, table) == 1
+    assert result() == 1
     exec(edit, notebook)
-    assert compiled()(table, table) == 2
+    assert result() == 2
