@@ -12,6 +12,8 @@ from gbjit.kernels.newton import EPSILON, Node, Rules
 
 NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE, KEY, N_LINES = range(6)
 
+RUN = 32  # bins moved between two looks at whether the far side has run out of rows
+
 
 @serial
 def _estimate_rows(hess: float, node: Node) -> float:
@@ -38,9 +40,10 @@ def scan_thresholds(
     missing_bin: int,
     derive_first: bool,
     node: Node,
+    rules: Rules,
     work: Out,
-) -> None:
-    """Move the bins first, first + step...
+) -> int:
+    """Move the bins first, first + step... and return the number of candidates.
 
     The missing bin stays on the far side. With `derive_first`, bin 0 is not read, but is what the
     other bins leave of the node: LightGBM does not store it, and rounds accordingly.
@@ -52,17 +55,23 @@ def scan_thresholds(
             grad, hess = grad - bins[b, 0], hess - bins[b, 1]
             n_rows -= _estimate_rows(bins[b, 1], node)
         _put(grad, hess, n_rows, 0, work)
-    # Two runs around the missing bin, so that the loop has no branch, and unrolls.
-    start, skipped = int(derive_first), (missing_bin - first) * step
+    # In runs that end at the missing bin, so that the loop has no branch, and unrolls.
+    start, skipped = int(derive_first), (missing_bin - first) * step if missing_bin >= 0 else -1
     while start < n_moves:
-        stop = skipped if missing_bin >= 0 and start <= skipped < n_moves else n_moves
+        if start == skipped:
+            _put(grad, hess, -np.inf, start, work)
+            start += 1
+            continue
+        stop = min(start + RUN, n_moves, skipped if skipped > start else n_moves)
         for i in range(start, stop):
             at = unsigned(first + i * step)
             grad, hess = grad + bins[at, 0], hess + bins[at, 1]
             n_rows += _estimate_rows(bins[at, 1], node)
             _put(grad, hess, n_rows, i, work)
-        _put(grad, hess, -np.inf, stop, work)
-        start = stop + 1
+        if node.n_rows - n_rows < rules.min_data_in_leaf and not is_too_small(hess, n_rows, rules):
+            return stop
+        start = stop
+    return n_moves
 
 
 @serial

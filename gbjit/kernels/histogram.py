@@ -37,7 +37,7 @@ def _pack(stats: Columns, rows: In | None, start: int, width: Const, packed: Out
 
 
 @serial
-def _pack_share(stats: Columns, rows: In, b: int, n_blocks: int, width: Const, packed: Out) -> None:
+def pack_share(stats: Columns, rows: In, b: int, n_blocks: int, width: Const, packed: Out) -> None:
     start, stop = len(rows) * b // n_blocks, len(rows) * (b + 1) // n_blocks
     _pack(stats, rows, start, width, packed[start * width : stop * width])
 
@@ -90,7 +90,7 @@ def write_fixed(
 
 
 @serial
-def _build_block(
+def build_block(
     cells: In,
     stride: int,
     tiled: Const,
@@ -182,13 +182,13 @@ def build_histograms(
     """
     if rows is not None and not is_packed:
         if n_rows < MIN_SHARED_ROWS:
-            _pack_share(stats, rows, signed(0), signed(1), width, buffers[0])
+            pack_share(stats, rows, signed(0), signed(1), width, buffers[0])
         else:
             for b in prange(n_blocks):
-                _pack_share(stats, rows, signed(b), n_blocks, width, buffers[0])
+                pack_share(stats, rows, signed(b), n_blocks, width, buffers[0])
     n = len(features)
     for b in prange(n_blocks):
-        _build_block(
+        build_block(
             cells, stride, tiled, n_lanes, lane_bins,
             features[n * signed(b) // n_blocks : n * (signed(b) + 1) // n_blocks],
             stats, rows, n_rows, width, n_sums, given_total,

@@ -124,8 +124,16 @@ def _search_feature(
             candidates.scan_single_categories(bins, node, order, work)
         else:
             derive_first = not downward and feature["nan_is_last"] and not feature["most_frequent"]
-            candidates.scan_thresholds(
-                bins, first, step, n, missing_bin if two_ways else -1, derive_first, node, work
+            n = candidates.scan_thresholds(
+                bins,
+                first,
+                step,
+                n,
+                missing_bin if two_ways else -1,
+                derive_first,
+                node,
+                rules,
+                work,
             )
         while True:
             value, stop = _rate(
@@ -174,7 +182,7 @@ def _node(given: Floats, bins: In, count_column: int, rules: Rules) -> Node:
 
 
 @serial
-def _search_block(
+def search_block(
     built: In,
     sibling: Out,
     n_sides: int,
@@ -214,7 +222,7 @@ def _search_block(
 
 
 @serial
-def _keep_best(n_sides: int, best: Out, listed: Out) -> None:
+def keep_best(n_sides: int, best: Out, listed: Out) -> None:
     for b in range(1, len(best)):
         for side in range(n_sides):
             if best[b, side, GAIN] > best[0, side, GAIN]:  # of equal gains, the lowest column stays
@@ -259,9 +267,9 @@ def search_leaves(
     for j in range(len(allowed)):
         splittable[0, j] = splittable[1, j] = allowed[j]
     for b in prange(len(blocks) - 1):
-        _search_block(
+        search_block(
             built, sibling, n_sides, subtract, features[blocks[b] : blocks[b + 1]], allowed, nodes,
             count_column, rules, constrained, orders[b], work[b], gains, splittable,
             best[b], listed[b],
         )  # fmt: skip
-    _keep_best(n_sides, best, listed)
+    keep_best(n_sides, best, listed)

@@ -106,14 +106,14 @@ class Sweeper:
         n_features: int,
         n_threads: int,
     ) -> None:
-        self._all_rows, self._some_rows, self._sums = all_rows, some_rows, sums
+        self._all_rows, self.some_rows, self._sums = all_rows, some_rows, sums
         self._n_features, self._n_threads = n_features, n_threads
         self._build = histogram.build_histograms.pinned()
 
     def run(self, rows: Array | None, n_rows: int, *rest: Any) -> Array:
         """`rest` is the kernel's last arguments. The rows' sums last until the next run."""
         n_threads = threads_for((n_rows + ROWS_PER_FEATURE) * self._n_features, self._n_threads)
-        fixed = self._all_rows if rows is None else self._some_rows
+        fixed = self._all_rows if rows is None else self.some_rows
         self._build(rows is None, *fixed, rows, n_rows, n_threads, *rest, n_threads=n_threads)
         return self._sums
 

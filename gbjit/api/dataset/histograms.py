@@ -36,19 +36,26 @@ class HistogramBuilder:
         self._shape = int(table.bin_offsets[-1]), self.n_sums
         self.nbytes = math.prod(self._shape) * self._dtype.itemsize
         self._width = next_power_of_two(min(MAX_WIDTH, self.n_sums))
-        self._packed = np.empty((1, 0), columns[0].dtype if columns else self._dtype)
+        self.stats_dtype = columns[0].dtype if columns else self._dtype
+        self._packed = np.empty((1, 0), self.stats_dtype)
         self._has_gaps = wanted is not None and not wanted[table.usable].all()
         self._no_totals = np.empty(0, self._dtype)
         self._passes: list[tuple[int, list[Sweeper]]] = []  # by their first statistic
         for first in range(0, self.n_sums, MAX_WIDTH):
             stats = tuple(columns[first : first + MAX_WIDTH]) or (  # only the count is left
-                np.broadcast_to(self._packed.dtype.type(1), table.n_rows),
+                np.broadcast_to(self.stats_dtype.type(1), table.n_rows),
             )
             n_sums = min(MAX_WIDTH, self.n_sums - first)
             sweepers = (
                 s.sweeper(wanted, stats, n_sums, self._dtype, n_threads) for s in table.stores
             )
             self._passes.append((first, list(filter(None, sweepers))))
+
+    @property
+    def only_sweeper(self) -> Sweeper | None:
+        """The one that builds a whole histogram, if there is just one."""
+        sweepers = [sweeper for _, of_pass in self._passes for sweeper in of_pass]
+        return sweepers[0] if len(sweepers) == 1 else None
 
     def empty(self) -> Array:
         return aligned_empty(self._shape, self._dtype)
@@ -60,11 +67,11 @@ class HistogramBuilder:
         if rows is None:
             n_rows = self.table.n_rows
             size = min(store.CHUNK_VALUES, self._width * (n_rows + 1))
-            buffers = np.empty((self._n_threads, size), self._packed.dtype)
+            buffers = np.empty((self._n_threads, size), self.stats_dtype)
         else:
             n_rows = len(rows)
             if self._packed.size <= self._width * n_rows:
-                self._packed = np.empty((1, self._width * (n_rows + 1)), self._packed.dtype)
+                self._packed = np.empty((1, self._width * (n_rows + 1)), self.stats_dtype)
             buffers = self._packed
         sums, flat, given = [], hist.ravel(), self._no_totals if totals is None else totals
         for first, sweepers in self._passes:

@@ -5,6 +5,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.histograms import HistogramBuilder
 from gbjit.api.dataset.splitting import Rule
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
@@ -73,6 +74,9 @@ class GainSearch:
         self._values = np.empty((self._n_threads, room))
         self._faults = np.empty(self._n_threads, np.int64)
         self._scan_gains = custom_gain.scan_gains.pinned()
+
+    def take_over(self, builder: HistogramBuilder) -> int:
+        return -1
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         if sibling is not None and subtract:

@@ -152,9 +152,11 @@ class TreeGrower:
         root.output = tree._values[0] = search.output(root)
         tree._root_stats = root.sums[: len(columns)]
 
+        may_defer = is_local and self._policy != "oblivious"
+        max_deferred = search.take_over(builder) if may_defer else -1
         growth = Growth(
             tree, partition, histograms, criterion, search, len(columns), is_local,
-            self._num_leaves, self._max_depth,
+            self._num_leaves, self._max_depth, max_deferred,
         )  # fmt: skip
         return tree, self._run(growth, root)
 

@@ -24,14 +24,17 @@ class Growth:
     rows_are_local: bool  # if not, a hook speaks for other rows too, and histograms count them
     num_leaves: int
     max_depth: float
+    max_deferred: int  # the search sums leaves of up to so many rows by itself
     queue: list[tuple[tuple[float, ...], Leaf]] = field(default_factory=list)
 
     def best_first(self, root: Leaf, by_depth: bool) -> Iterator[Tree]:
         """Split the leaf that gains most; `by_depth`, only among the shallowest."""
         self.search.find(root)
         self._enqueue(root, by_depth)
-        while self.queue and self.tree.n_leaves < self.num_leaves:
-            _, parent = heapq.heappop(self.queue)
+        for _ in range(self.num_leaves - 1):
+            if not self.queue:
+                return
+            parent = heapq.heappop(self.queue)[1]
             left, right = self._split(parent)
             yield self.tree
             if self._may_split_further(left, right):
@@ -89,7 +92,7 @@ class Growth:
 
     def _may_split_further(self, left: Leaf, right: Leaf) -> bool:
         return (
-            self.tree.n_leaves < self.num_leaves
+            right.number + 1 < self.num_leaves
             and left.depth < self.max_depth
             and max(left.n_rows, right.n_rows) >= 2 * self.criterion.min_rows
         )
@@ -98,7 +101,7 @@ class Growth:
         """Sum only the smaller child, if the larger can be what that leaves of the parent."""
         smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
         subtract = self.histograms.hand_down(parent, larger)
-        self.histograms.build(smaller, keep=larger)
+        self.histograms.build(smaller, larger, subtract and smaller.n_rows <= self.max_deferred)
         if not subtract:
             self.histograms.build(larger, keep=smaller)
         return smaller, larger, subtract

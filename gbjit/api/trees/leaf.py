@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.histograms import HistogramBuilder
 from gbjit.api.dataset.splitting import Rule, Threshold, bins_going_left
 from gbjit.api.inputs.arrays import Array
 from gbjit.kernels import leaves
@@ -23,6 +24,7 @@ class Leaf:
     lower: float = -inf  # monotone constraints keep the outputs below it within these
     upper: float = inf
     hist: Any = None
+    unsummed: Array | None = None  # its rows, if it is left to `find` to fill in `hist`
     best: Rule | None = None  # with a sum for each column of the histogram
     surplus: float = 0.0  # its gain beyond min_gain_to_split, by which LightGBM ranks leaves
     outputs: tuple[float, ...] = 0.0, 0.0  # of its two sides
@@ -31,6 +33,9 @@ class Leaf:
 
 class Search(Protocol):
     """Finds splits in histograms. Without `inherit`, each feature's own bins give the sums."""
+
+    def take_over(self, builder: HistogramBuilder) -> int:
+        """Up to how many `unsummed` rows `find` will sum by itself, when it subtracts; or -1."""
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         """Set each leaf's `best`. With `subtract`, first take `built.hist` from the sibling's."""

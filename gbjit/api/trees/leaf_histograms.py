@@ -32,8 +32,11 @@ class LeafHistograms:
         self.is_capped = megabytes < np.inf
         self._held: dict[int, Leaf] = {}
 
-    def build(self, leaf: Leaf, keep: Leaf | None = None) -> None:
-        """Sum a leaf's rows. If room is short, the least promising leaf but `keep` makes way."""
+    def build(self, leaf: Leaf, keep: Leaf | None = None, defer: bool = False) -> None:
+        """Sum a leaf's rows, or with `defer`, only make room for the search to do that.
+
+        If room is short, the least promising leaf but `keep` makes way.
+        """
         if len(self._held) + 1 > self._capacity:
             others = (held for held in self._held.values() if held is not keep)
             self.release(max(others, key=lambda held: held.rank))
@@ -43,7 +46,9 @@ class LeafHistograms:
             hist = self._builder.empty()
         leaf.hist, self._held[leaf.number] = hist, leaf
         rows = self._partition._rows(leaf.number)
-        if self._hook is None:
+        if defer:
+            leaf.unsummed = rows
+        elif self._hook is None:
             if leaf.sums is None:
                 leaf.sums = self._builder.build(rows, None, hist)
             else:

@@ -6,14 +6,17 @@ from math import isfinite, nan
 import numpy as np
 
 from gbjit.api.bins.store import BinnedTable
+from gbjit.api.dataset.histograms import HistogramBuilder
 from gbjit.api.dataset.splitting import Rule, Threshold
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
 from gbjit.kernels import candidates, newton, search
+from gbjit.kernels.build_and_search import build_and_search
 from gbjit.kernels.newton import EPSILON, Rules
 from gbjit.kernels.threads import balanced_blocks, threads_for
 
 WORK_PER_BIN = 4  # about the nanoseconds that a bin of two leaves takes
+MAX_FUSED_ROWS = 2048  # a larger leaf is worth a call of its own, with its own share of threads
 
 
 class NewtonSearch:
@@ -38,6 +41,7 @@ class NewtonSearch:
         if monotone is not None:
             features["monotone"] = monotone[wanted]
         bin_ptr = np.append(0, features["n_bins"].cumsum())
+        n_threads = min(n_threads, max(1, len(features)))
         self._n_threads = n = threads_for(WORK_PER_BIN * int(bin_ptr[-1]), n_threads)
         self._blocks = balanced_blocks(bin_ptr, n)
         room = int(features["n_bins"].max(initial=0)) + 16  # keeps threads a cache line apart
@@ -48,6 +52,18 @@ class NewtonSearch:
         self._is_categorical = table.features["is_categorical"].tolist()
         self._root_hess = 0.0
         self._search_leaves = search.search_leaves.pinned()
+        self._build_and_search = build_and_search.pinned()
+
+    def take_over(self, builder: HistogramBuilder) -> int:
+        sweeper = builder.only_sweeper
+        if sweeper is None or builder.n_sums != 2:
+            return -1
+        self._fused_arguments = (
+            *sweeper.some_rows, np.empty(2 * MAX_FUSED_ROWS, builder.stats_dtype), self._features,
+            self._rules, self._constrained, self._orders, self._work, self._best, self._listed,
+            np.empty(2),
+        )  # fmt: skip
+        return MAX_FUSED_ROWS
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         splittable = self._run(built, sibling, subtract, None)
@@ -98,6 +114,13 @@ class NewtonSearch:
 
     def _run(self, built: Leaf, sibling: Leaf | None, subtract: bool, gains: Array | None) -> Array:
         splittable, other = np.empty((2, len(built.features)), bool), sibling or built
+        if built.unsummed is not None:
+            self._build_and_search(
+                None, *self._fused_arguments, built.unsummed, built.hist.ravel(), built.hist,
+                other.hist, built.features, self._node(built) + self._node(other), splittable,
+                n_threads=self._n_threads,
+            )  # fmt: skip
+            return splittable
         self._search_leaves(
             gains is None, built.hist, other.hist, 1 if sibling is None else 2, subtract,
             self._features, self._blocks, built.features, self._node(built) + self._node(other),
