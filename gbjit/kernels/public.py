@@ -159,7 +159,7 @@ def construct_histograms(
     """`Dataset.construct_histograms` on one thread, callable in `@njit` and `prange` code.
 
     `view` is `ds.view`, `stats` an (n_rows, K) array, and `rows` and `features` are 1-D arrays of
-    numbers or booleans. The sums are float64, with the same bits as the method's.
+    numbers or booleans. The sums are always float64; for floats they have the method's bits.
 
     Bad input raises. Numba loses an exception that reaches a `prange` loop, so try the loop's body
     on one thread first, or catch it in the function that the loop calls.

@@ -75,8 +75,8 @@ class GainSearch:
         self._faults = np.empty(self._n_threads, np.int64)
         self._scan_gains = custom_gain.scan_gains.pinned()
 
-    def take_over(self, builder: HistogramBuilder) -> int:
-        return -1
+    def take_over(self, builder: HistogramBuilder) -> float:
+        return -np.inf
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         if sibling is not None and subtract:

@@ -114,12 +114,19 @@ class TreeGrower:
         return tree
 
     def steps(self, stats: Any, *, rows: Any = None, features: Any = None) -> Iterator[Tree]:
-        """As `grow`, but yield the tree, always the same object, after each split."""
+        """As `grow`, but yield the tree, always the same object, after each split.
+
+        `stats` is read as the tree grows, so leave it unchanged until the end.
+        """
         with self._keeping_partition_on_error():
             return self._start(stats, rows, features)[1]
 
     def __repr__(self) -> str:
         return f"<TreeGrower: {self._policy}, up to {self._num_leaves:,} leaves>"
+
+    def __reduce__(self) -> Any:
+        # It holds the address of a compiled gain, which means nothing in another process.
+        raise TypeError("a TreeGrower cannot be pickled or copied; make one where it is to run")
 
     @contextmanager
     def _keeping_partition_on_error(self) -> Iterator[None]:
@@ -148,12 +155,14 @@ class TreeGrower:
         elif is_local:
             root.sums = partition.sums(tuple(columns))[0].tolist()
         else:
-            raise ValueError("no feature has bins, so on_histogram would have nothing to change")
+            raise ValueError(
+                "no chosen feature has bins, so on_histogram would have nothing to change"
+            )
         root.output = tree._values[0] = search.output(root)
         tree._root_stats = root.sums[: len(columns)]
 
         may_defer = is_local and self._policy != "oblivious"
-        max_deferred = search.take_over(builder) if may_defer else -1
+        max_deferred = search.take_over(builder) if may_defer else -inf  # noise can make any count
         growth = Growth(
             tree, partition, histograms, criterion, search, len(columns), is_local,
             self._num_leaves, self._max_depth, max_deferred,

@@ -24,7 +24,7 @@ class Growth:
     rows_are_local: bool  # if not, a hook speaks for other rows too, and histograms count them
     num_leaves: int
     max_depth: float
-    max_deferred: int  # the search sums leaves of up to so many rows by itself
+    max_deferred: float  # the search sums leaves of up to so many rows by itself
     queue: list[tuple[tuple[float, ...], Leaf]] = field(default_factory=list)
 
     def best_first(self, root: Leaf, by_depth: bool) -> Iterator[Tree]:

@@ -34,8 +34,8 @@ class Leaf:
 class Search(Protocol):
     """Finds splits in histograms. Without `inherit`, each feature's own bins give the sums."""
 
-    def take_over(self, builder: HistogramBuilder) -> int:
-        """Up to how many `unsummed` rows `find` will sum by itself, when it subtracts; or -1."""
+    def take_over(self, builder: HistogramBuilder) -> float:
+        """Up to how many `unsummed` rows `find` will sum by itself, when it subtracts; or -inf."""
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         """Set each leaf's `best`. With `subtract`, first take `built.hist` from the sibling's."""

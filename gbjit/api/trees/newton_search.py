@@ -54,10 +54,10 @@ class NewtonSearch:
         self._search_leaves = search.search_leaves.pinned()
         self._build_and_search = build_and_search.pinned()
 
-    def take_over(self, builder: HistogramBuilder) -> int:
+    def take_over(self, builder: HistogramBuilder) -> float:
         sweeper = builder.only_sweeper
         if sweeper is None or builder.n_sums != 2:
-            return -1
+            return -np.inf
         self._fused_arguments = (
             *sweeper.some_rows, np.empty(2 * MAX_FUSED_ROWS, builder.stats_dtype), self._features,
             self._rules, self._constrained, self._orders, self._work, self._best, self._listed,

@@ -147,3 +147,15 @@ def test_an_interrupted_tree_leaves_the_grower_as_it_was(ds, stats, failing_leaf
     assert grower.partition is partition
     is_failing = False
     assert_same_tree(grower.grow(stats), expected)
+
+
+@pytest.mark.parametrize("policy", ["leafwise", "depthwise", "oblivious"])
+@pytest.mark.parametrize("rules", [{}, CUSTOM], ids=["built-in", "custom"])
+def test_counts_far_below_zero_leave_every_histogram_summed(ds, stats, policy, rules):
+    def lower_counts(hist, leaf):
+        hist[ds.bin_offsets[:-1][np.diff(ds.bin_offsets) > 0], -1] -= 50 * leaf
+
+    grower = gb.TreeGrower(ds, grow_policy=policy, on_histogram=lower_counts, **rules)
+    tree = grower.grow(stats)
+    assert tree.n_leaves > 4
+    np.testing.assert_allclose(tree.leaf_stats, grower.partition.sums(stats), atol=1e-9)

@@ -66,3 +66,8 @@ def test_a_stored_index_out_of_range_never_reaches_a_kernel(field):
     state["tree"]["splits"][0][field] = 99
     with pytest.raises(IndexError, match="99 is out of range"):
         object.__new__(gb.Tree).__setstate__(state)
+
+
+def test_a_grower_refuses_to_carry_compiled_code_to_another_process(ds):
+    with pytest.raises(TypeError, match="TreeGrower cannot be pickled"):
+        pickle.dumps(gb.TreeGrower(ds))
