@@ -15,7 +15,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# For example: make bench ONLY="histograms split"
+# All of it takes about an hour on two cores. For a part: make bench ONLY="histograms split"
 bench: .venv/.dev
 	$(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY))
 

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from examples.flights import load_flights
 from gbjit.api.bins import store
+from gbjit.api.dataset import splitting
 from gbjit.kernels import threads
 from gbjit.kernels.compiler import kernel
 
@@ -32,6 +33,7 @@ def pytest_configure(config):
 def eager_threads(monkeypatch):
     """Make even the smallest call use every thread that it is given, and the tiles."""
     monkeypatch.setattr(threads, "GRAIN", 1)
+    monkeypatch.setattr(splitting, "ROWS_PER_WORK", 1)
     monkeypatch.setattr(store, "CACHED_BYTES", 0)
 
 

@@ -1,8 +1,8 @@
 """Print our times beside the peers'. A ratio is the fastest peer's time over ours."""
 
 import argparse
+import math
 import os
-import statistics
 from collections import defaultdict
 from importlib.metadata import version
 
@@ -20,23 +20,26 @@ def verdict(met):
     return "" if SCALE != 1 else "met" if met else "MISSED"
 
 
-def compare(family, n_threads):
+def compare(family, n_threads, also_alone):
     """One line for each contest. The last figures come from a second run, on one thread."""
-    alone = {contest.name: contest.run() for contest in family(1)}
+    alone = {contest.name: contest.run() for contest in family(1)} if also_alone else {}
     groups = defaultdict(list)
     for contest in family(n_threads):
         ours, peer, theirs = contest.run()
-        ratios = theirs / ours, alone[contest.name][2] / alone[contest.name][0]
+        ours_alone, _, theirs_alone = alone.get(contest.name, (math.nan,) * 3)
+        ratios = theirs / ours, theirs_alone / ours_alone
         times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
         report(contest.name, *times, peer, ratios, contest.target)
         groups[contest.group].append(ratios)
     for group in groups.keys() - {None}:
-        means = [statistics.geometric_mean(ratios) for ratios in zip(*groups[group], strict=True)]
+        means = [
+            math.prod(ratios) ** (1 / len(ratios)) for ratios in zip(*groups[group], strict=True)
+        ]
         report(f"{group}, geometric mean", "", "", "", means, contests.GROUP_TARGETS[group])
 
 
 def report(name, ours, theirs, peer, ratios, target):
-    figures = (f"{ratio:.2f}" for ratio in ratios)
+    figures = ("" if math.isnan(ratio) else f"{ratio:.2f}" for ratio in ratios)
     outcome = ("", "") if target is None else (target, verdict(ratios[0] >= target))
     print(LINE.format(name, ours, theirs, peer, *figures, *outcome), flush=True)
 
@@ -46,7 +49,9 @@ def main():
     parts = [*families, "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    chosen, n_threads = parser.parse_args().only, default_threads()
+    parser.add_argument("--skip-one-thread", action="store_true")
+    options = parser.parse_args()
+    chosen, n_threads = options.only, default_threads()
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scipy"))
     print(f"{libraries}, lightgbm {lightgbm.__version__}, xgboost {xgboost.__version__}")
@@ -57,7 +62,7 @@ def main():
     print(LINE.format("", "gbjit ms", "peer ms", "fastest peer", "ratio", "1 thread", "target", ""))
     for name, family in families.items():
         if name in chosen:
-            compare(family, n_threads)
+            compare(family, n_threads, not options.skip_one_thread)
     if "memory" in chosen:
         print(
             f"\nPeak memory beyond the input, over the result's size (target {costs.MEMORY_TARGET})"

@@ -70,11 +70,20 @@ def _race(name, X, y, X_test, y_test, n_threads, target):
     return Race(f"train, {name}", partial(_ours, X, y, n_threads), peers, target, check=check)
 
 
+def _dense_race(name, n_threads, target):
+    n_rows, n_cols = TRAINING_SHAPES[name]
+    data = *workloads.labelled(n_rows, n_cols), *workloads.labelled(100_000, n_cols, seed=1)
+    return _race(name, *data, n_threads, target)
+
+
+def train_wide(n_threads):
+    """Apart from the others, because its peers take longer than all else together."""
+    yield _dense_race("200k x 500", n_threads, 1.2)
+
+
 def train(n_threads):
-    for name, target in zip(TRAINING_SHAPES, (1.1, 1.6, 1.2), strict=True):
-        n_rows, n_cols = TRAINING_SHAPES[name]
-        data = *workloads.labelled(n_rows, n_cols), *workloads.labelled(100_000, n_cols, seed=1)
-        yield _race(name, *data, n_threads, target)
+    yield _dense_race("10k x 28", n_threads, 1.1)
+    yield _dense_race("1M x 28", n_threads, 1.6)
     X, y = load_flights()
     step = max(1, min(20, round(1 / SCALE)))
     yield _race("flights", *hold_out(X[::step], y[::step]), n_threads, 1.2)
@@ -110,4 +119,4 @@ def custom_gain(n_threads):
         )
 
 
-FAMILIES = train, predict, custom_gain
+FAMILIES = train, train_wide, predict, custom_gain
