@@ -113,7 +113,7 @@ def show_training(X, y, X_test, y_test):
         return library.train(TRAINING, library.Dataset(X, y), n_rounds)
 
     print("\n100 rounds of 63 leaves, binning included")
-    ours = step("gbjit.train", lambda: train(gb), auc, lambda: train(gb, 2).predict(X_test))
+    ours = step("gbjit.train", lambda: train(gb), auc, lambda: train(gb).predict(X_test))
     theirs = step("lightgbm.train", lambda: train(lgb), auc, lambda: train(lgb, 2))
     same = (ours.predict(X, pred_leaf=True) == theirs.predict(X, pred_leaf=True)).all(axis=0)
     print(f"{same.sum()} of {len(same)} trees are identical: every row reaches the same leaf")

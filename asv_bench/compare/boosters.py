@@ -90,7 +90,7 @@ def train(n_threads):
 
 
 def predict(n_threads):
-    data, (X, _) = workloads.labelled(100_000, 28), workloads.labelled(1_000_000, 28, seed=1)
+    data, (X, y) = workloads.labelled(100_000, 28), workloads.labelled(1_000_000, 28, seed=1)
     ours = partial(_ours(*data, n_threads), X)
     peers = {
         "LightGBM": partial(_lightgbm(*data, n_threads, "col"), X, num_threads=n_threads),
@@ -100,7 +100,7 @@ def predict(n_threads):
     def check(ours, peer, theirs):
         if peer == "LightGBM":
             np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
-        assert np.corrcoef(ours, theirs)[0, 1] > 0.95
+        assert log_loss(y, ours) <= log_loss(y, theirs) * (1 + LOSS_TOLERANCE)
 
     ours()  # compiles
     yield Race("predict, 1M x 28", ours, peers, 2, check=check, n_rounds=5)
