@@ -6,7 +6,7 @@ work and neither allocates nor raises. Anything else in a `prange` can be miscom
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import update_wrapper
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -75,14 +75,18 @@ class kernel:
         update_wrapper(self, function)
         self._function = function
         self._roles = [_role(p.annotation) for p in inspect.signature(function).parameters.values()]
+        self._families: dict[Hashable, dict[Any, tuple[Any, ...]]] = {}
         self._variants: dict[tuple[Any, ...], tuple[Callable[..., None], Any]] = {}
 
     def __call__(self, *args: Any, n_threads: int = 1) -> None:
-        _Pinned(self)(None, *args, n_threads=n_threads)
+        _Pinned(self, {})(None, *args, n_threads=n_threads)
 
-    def pinned(self) -> "_Pinned":
-        """For a caller that makes many small calls, and cannot afford a look at each argument."""
-        return _Pinned(self)
+    def pinned(self, family: Hashable = None) -> "_Pinned":
+        """For a caller that makes many small calls, and cannot afford a look at each argument.
+
+        Callers that name the same `family` promise equal types for equal keys among themselves.
+        """
+        return _Pinned(self, {} if family is None else self._families.setdefault(family, {}))
 
     def _twin(self, kinds: tuple[Any, ...], parallel: bool) -> Callable[..., None]:
         key = (parallel, kinds)
@@ -101,10 +105,10 @@ class kernel:
 class _Pinned:
     """Calls a kernel with a key ahead of its arguments. Equal keys promise equal types."""
 
-    __slots__ = ("_kernel", "_twins")
+    __slots__ = ("_kernel", "_kinds", "_twins")
 
-    def __init__(self, pinned: kernel) -> None:
-        self._kernel = pinned
+    def __init__(self, pinned: kernel, kinds: dict[Any, tuple[Any, ...]]) -> None:
+        self._kernel, self._kinds = pinned, kinds
         self._twins: dict[tuple[Any, bool], Callable[..., None]] = {}
 
     def __call__(self, key: Any, *args: Any, n_threads: int = 1) -> None:
@@ -117,7 +121,8 @@ class _Pinned:
     def _find(self, key: Any, parallel: bool, args: tuple[Any, ...]) -> Callable[..., None]:
         if numba.config.DISABLE_JIT:
             return self._kernel._function
-        kinds = tuple(map(_kind, args, self._kernel._roles))
+        if (kinds := self._kinds.get(key)) is None:
+            kinds = self._kinds[key] = tuple(map(_kind, args, self._kernel._roles))
         return self._twins.setdefault((key, parallel), self._kernel._twin(kinds, parallel))
 
 

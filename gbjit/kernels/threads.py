@@ -56,9 +56,14 @@ def max_threads() -> int:
 
 def default_threads() -> int:
     """The least of Numba's pool size, OMP_NUM_THREADS and the container's CPU quota."""
-    outer_level = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return _least(max_threads(), os.environ.get("OMP_NUM_THREADS", ""), cpu_quota())
+
+
+@cache
+def _least(most: int, omp_num_threads: str, quota: int) -> int:
+    outer_level = omp_num_threads.partition(",")[0].strip()
     requested = int(outer_level) if outer_level.isdecimal() else 0
-    return min(n for n in (max_threads(), requested, cpu_quota()) if n > 0)
+    return min(n for n in (most, requested, quota) if n > 0)
 
 
 @cache

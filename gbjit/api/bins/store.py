@@ -9,7 +9,7 @@ tiles     r0: f0 f1 ... f15         A histogram of scattered rows finds up to 16
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,8 +89,9 @@ class DenseStore:
         tiles = self._tiles.ravel(), self._tiles.shape[2], 1, TILE_LANES
         if self.columns.nbytes <= CACHED_BYTES:
             tiles, by_tile = columns, by_column
+        types = self.columns.dtype, self._lane_bins, tiles[2], stats[0].dtype, len(stats), n_sums
         return Sweeper(
-            (*columns, self._lane_bins, by_column, *rest),
+            types, (*columns, self._lane_bins, by_column, *rest),
             (*tiles, self._lane_bins, by_tile, *rest), totals[0, :n_sums], len(by_tile), n_threads,
         )  # fmt: skip
 
@@ -100,6 +101,7 @@ class Sweeper:
 
     def __init__(
         self,
+        types: Hashable,
         all_rows: tuple[Any, ...],
         some_rows: tuple[Any, ...],
         sums: Array,
@@ -108,7 +110,7 @@ class Sweeper:
     ) -> None:
         self._all_rows, self.some_rows, self._sums = all_rows, some_rows, sums
         self._n_features, self._n_threads = n_features, n_threads
-        self._build = histogram.build_histograms.pinned()
+        self._build = histogram.build_histograms.pinned(types)
 
     def run(self, rows: Array | None, n_rows: int, *rest: Any) -> Array:
         """`rest` is the kernel's last arguments. The rows' sums last until the next run."""

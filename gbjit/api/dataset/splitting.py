@@ -144,7 +144,7 @@ class RowSplitter:
     def __init__(self, n_rows: int, n_threads: int) -> None:
         self._marks = np.empty(n_rows // partition.GROUP + 1, np.uint8)
         self._n_threads, self._n_left = n_threads, np.empty(n_threads, np.int64)
-        self._split_rows = partition.split_rows.pinned()
+        self._split_rows = partition.split_rows.pinned(RowSplitter)
 
     def split(self, bins: Array, goes_left: Array, rows: Array | None, out: Array) -> int:
         """Write the left rows and then the right ones to `out`, and return how many go left."""

@@ -12,6 +12,8 @@ SUM_LIMIT = 2**62
 
 def as_columns(stats: Any, n_rows: int) -> list[Array]:
     """Columns of one dtype that kernels can read, from an array, a frame or a tuple of columns."""
+    if type(stats) is tuple and stats and _are_ready(stats, n_rows):
+        return list(stats)
     if isinstance(stats, tuple) and not (stats and all(map(np.isscalar, stats))):
         arrays = [as_numbers(f"stats[{k}]", column) for k, column in enumerate(stats)]
     else:
@@ -36,6 +38,16 @@ def as_columns(stats: Any, n_rows: int) -> list[Array]:
     check_exact(columns, None)
     fits = all(np.can_cast(dtype, np.int8) for dtype in dtypes)
     return [column.astype(np.int8 if fits else np.int64) for column in columns]
+
+
+def _are_ready(columns: tuple[Any, ...], n_rows: int) -> bool:
+    """The usual (grad, hess), recognised quickly: the checks are a fifth of a small leaf's time."""
+    for column in columns:
+        if type(column) is not np.ndarray or column.shape != (n_rows,):
+            return False
+        if column.dtype != columns[0].dtype or not is_native(column):
+            return False
+    return True
 
 
 def as_float_columns(stats: Any, n_rows: int) -> list[Array]:

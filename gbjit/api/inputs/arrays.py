@@ -30,7 +30,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def as_numbers(name: str, value: Any) -> Array:
     """Real numbers of any shape, not copied. Masked cells and nulls stay masked."""
-    if isinstance(value, np.ma.MaskedArray):
+    if type(value) is np.ndarray:
+        array = value
+    elif isinstance(value, np.ma.MaskedArray):
         array = value if np.ma.is_masked(value) else np.asarray(value)
     elif isinstance(value, np.ndarray | list | tuple | range | int | float | np.generic):
         try:

@@ -69,6 +69,8 @@ def nearest_name(
 
 
 def as_flag(name: str, value: Any) -> bool:
+    if value is True or value is False:
+        return value
     if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)

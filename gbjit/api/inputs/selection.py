@@ -8,9 +8,17 @@ import numpy as np
 from gbjit.api.inputs.arrays import Array, as_native_indices, as_numbers, extremes
 from gbjit.api.inputs.scalars import as_index, check_shape, nearest_name
 
+_INT32 = np.dtype(np.int32)
+_FEW = 1 << 18  # indices that NumPy checks sooner than a parallel kernel can
+
 
 def as_indices(name: str, value: Any, size: int, n_threads: int = 1) -> Array:
     """Checked int32 numbers of rows, bins or features, from numbers or from a boolean mask."""
+    is_ready = type(value) is np.ndarray and value.dtype == _INT32 and value.ndim == 1
+    if is_ready and value.flags.carray and 0 < len(value) <= _FEW:
+        sizes = value.view(np.uint32)  # a negative number becomes too large, so one pass will do
+        if sizes.item(sizes.argmax()) < size:
+            return value
     array = as_numbers(f"{name}s", value)
     if array.ndim != 1:
         raise ValueError(f"{name}s must have 1 dimension, not {array.ndim}")
