@@ -35,7 +35,7 @@ def test_a_dataset_without_rows_or_features_gives_one_leaf(policy, gain, shape):
 
 
 def test_a_hook_needs_a_feature(ds, stats):
-    with pytest.raises(ValueError, match="no feature has bins"):
+    with pytest.raises(ValueError, match="no chosen feature has bins"):
         gb.TreeGrower(ds, on_histogram=print).grow(stats, features=[2])
 
 
