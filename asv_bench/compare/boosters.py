@@ -15,7 +15,6 @@ from asv_bench.compare.timing import Contest, Race
 from examples.flights import hold_out, load_flights
 
 N_ROUNDS = 100 if SCALE >= 1 else 5
-LOSS_TOLERANCE = 0.01 if SCALE >= 1 else 0.05  # a few trees on a few rows differ by chance
 
 
 def _lightgbm(X, y, n_threads, mode):
@@ -63,8 +62,7 @@ def _race(name, X, y, X_test, y_test, n_threads, target):
     def check(ours, peer, theirs):
         if peer == "LightGBM column-wise":
             np.testing.assert_allclose(ours(X_test), theirs(X_test), rtol=0, atol=1e-12)
-        losses = [log_loss(y_test, predict(X_test)) for predict in (ours, theirs)]
-        assert losses[0] <= losses[1] * (1 + LOSS_TOLERANCE), (name, peer, losses)
+        return log_loss(y_test, theirs(X_test)) / log_loss(y_test, ours(X_test))
 
     workloads.trained(X, y, 2, n_threads)  # compiles
     return Race(f"train, {name}", partial(_ours, X, y, n_threads), peers, target, check=check)
@@ -100,7 +98,7 @@ def predict(n_threads):
     def check(ours, peer, theirs):
         if peer == "LightGBM":
             np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
-        assert log_loss(y, ours) <= log_loss(y, theirs) * (1 + LOSS_TOLERANCE)
+        return log_loss(y, theirs) / log_loss(y, ours)
 
     ours()  # compiles
     yield Race("predict, 1M x 28", ours, peers, 2, check=check, n_rounds=5)

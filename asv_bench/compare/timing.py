@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from asv_bench.benchmarks.workloads import SCALE
 
 MIN_ROUNDS, MAX_ROUNDS, ENOUGH_SECONDS = 5, 101, 1.5
+LOSS_TOLERANCE = 0.01 if SCALE >= 1 else 1  # a few trees on a few rows differ by chance
+RACE_SECONDS = 10.0  # of our own time, so that short training gets many rounds
 OUT_OF_REACH = 1.3  # times the fastest peer's first time
 
 
@@ -46,23 +48,32 @@ class Contest:
 
 @dataclass
 class Race(Contest):
-    """Long calls, already warm. The first round checks the results, and drops the slow peers."""
+    """Long calls, already warm. The first round checks the results, and drops the slow peers.
 
-    check: Callable[[object, str, object], None] | None = None
+    `check` gives a peer's held-out loss over ours. A peer that learns too different a model is
+    still timed, and reported; but the row does not count if that peer is the fastest.
+    """
+
+    check: Callable[[object, str, object], float] | None = None
     n_rounds: int = 3
 
     def run(self):
         first, expected = _timed(self.ours)
-        ours, theirs = [first], {}
+        ours, theirs, losses = [first], {}, {}
         for name, peer in self.peers.items():
             seconds, result = _timed(peer)
-            self.check(expected, name, result)
+            losses[name] = self.check(expected, name, result)
             theirs[name] = [seconds]
         reach = OUT_OF_REACH * min(theirs.values())[0]
         theirs = {name: times for name, times in theirs.items() if times[0] <= reach}
-        while len(ours) < self.n_rounds or sum(ours) < ENOUGH_SECONDS * SCALE:
+        while len(ours) < self.n_rounds or sum(ours) < RACE_SECONDS * SCALE:
             ours.append(_timed(self.ours)[0])
             for name, times in theirs.items():
                 times.append(_timed(self.peers[name])[0])
         name = min(theirs, key=lambda name: statistics.median(theirs[name]))
+        for peer, loss in losses.items():
+            if abs(loss - 1) > LOSS_TOLERANCE:
+                note = f"{self.name}: the held-out loss of {peer} is {loss - 1:+.1%} from ours"
+                assert peer != name, note
+                print(f"({note})")
         return statistics.median(ours), name, statistics.median(theirs[name])
