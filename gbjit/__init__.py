@@ -8,7 +8,9 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.training import train
 from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.dataset.splitting import Split
+from gbjit.api.dataset.streaming import DatasetBuilder
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.matrix.page import CSCPage, SortedCSCPage, SparsePage
 from gbjit.api.trees.grower import TreeGrower
@@ -21,6 +23,8 @@ __all__ = [
     "Booster",
     "CSCPage",
     "Dataset",
+    "DatasetBuilder",
+    "GradientDiscretizer",
     "MetaInfo",
     "Partition",
     "SortedCSCPage",

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from examples.flights import load_flights
-from gbjit.api.bins import store
+from gbjit.api.bins import dense_store
 from gbjit.api.dataset import splitting
 from gbjit.kernels import threads
 from gbjit.kernels.compiler import kernel
@@ -34,7 +34,7 @@ def eager_threads(monkeypatch):
     """Make even the smallest call use every thread that it is given, and the tiles."""
     monkeypatch.setattr(threads, "GRAIN", 1)
     monkeypatch.setattr(splitting, "ROWS_PER_WORK", 1)
-    monkeypatch.setattr(store, "CACHED_BYTES", 0)
+    monkeypatch.setattr(dense_store, "CACHED_BYTES", 0)
 
 
 @pytest.fixture(params=[1, 3])

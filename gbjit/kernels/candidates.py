@@ -7,7 +7,7 @@ Row counts are estimated from Hessians, bin by bin, as in LightGBM.
 
 import numpy as np
 
-from gbjit.kernels.compiler import In, Out, serial, unsigned
+from gbjit.kernels.compiler import In, Out, inlined, serial, unsigned
 from gbjit.kernels.newton import EPSILON, Node, Rules
 
 NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE, KEY, N_LINES = range(6)
@@ -31,7 +31,7 @@ def _put(grad: float, hess: float, n_rows: float, i: int, work: Out) -> None:
     work[NEAR_GRAD, at], work[NEAR_HESS, at], work[NEAR_ROWS, at] = grad, hess, n_rows
 
 
-@serial
+@inlined
 def scan_thresholds(
     bins: In,
     first: int,

@@ -54,6 +54,11 @@ def serial(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def inlined(function: Function) -> Function:
+    """As `serial`, for a short loop: a call would pass seven numbers for each array it takes."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
 def allocating(function: Function) -> Function:
     """As `serial`, for a function that needs Numba's runtime to allocate."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS | {"_nrt": True})(function)
@@ -79,7 +84,7 @@ class kernel:
         self._variants: dict[tuple[Any, ...], tuple[Callable[..., None], Any]] = {}
 
     def __call__(self, *args: Any, n_threads: int = 1) -> None:
-        _Pinned(self, {})(None, *args, n_threads=n_threads)
+        _Pinned(self, {}).run(None, args, n_threads)
 
     def pinned(self, family: Hashable = None) -> "_Pinned":
         """For a caller that makes many small calls, and cannot afford a look at each argument.
@@ -105,25 +110,27 @@ class kernel:
 class _Pinned:
     """Calls a kernel with a key ahead of its arguments. Equal keys promise equal types."""
 
-    __slots__ = ("_kernel", "_kinds", "_twins")
+    __slots__ = ("_kernel", "_kinds", "_parallel", "_serial")
 
     def __init__(self, pinned: kernel, kinds: dict[Any, tuple[Any, ...]]) -> None:
         self._kernel, self._kinds = pinned, kinds
-        self._twins: dict[tuple[Any, bool], Callable[..., None]] = {}
+        self._serial: dict[Any, Callable[..., None]] = {}
+        self._parallel: dict[Any, Callable[..., None]] = {}
 
-    def __call__(self, key: Any, *args: Any, n_threads: int = 1) -> None:
+    def run(self, key: Any, args: tuple[Any, ...], n_threads: int = 1) -> None:
         if n_threads > 1 and (most := threads.max_threads()) > 1:
-            twin = self._twins.get((key, True)) or self._find(key, True, args)
+            twin = self._parallel.get(key) or self._find(key, True, args)
             if threads.run_in_pool(twin, args, n_threads if n_threads < most else None):
                 return
-        (self._twins.get((key, False)) or self._find(key, False, args))(*args)
+        (self._serial.get(key) or self._find(key, False, args))(*args)
 
     def _find(self, key: Any, parallel: bool, args: tuple[Any, ...]) -> Callable[..., None]:
         if numba.config.DISABLE_JIT:
             return self._kernel._function
         if (kinds := self._kinds.get(key)) is None:
             kinds = self._kinds[key] = tuple(map(_kind, args, self._kernel._roles))
-        return self._twins.setdefault((key, parallel), self._kernel._twin(kinds, parallel))
+        twins = self._parallel if parallel else self._serial
+        return twins.setdefault(key, self._kernel._twin(kinds, parallel))
 
 
 def _role(annotation: Any) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, inlined, kernel, serial, unsigned
 
 # Rows taken at a time, so that a row-major table stays in cache while its columns are read.
 BATCH = 256
@@ -11,7 +11,6 @@ CATEGORY_LIMIT = 2.0**31
 
 FEATURE = np.dtype(
     [
-        ("column", "i8"),  # of the table
         ("first_edge", "i8"),  # edges ascend, and end in `window` infinities
         ("grid_start", "i8"),
         ("grid_stop", "i8"),
@@ -22,6 +21,11 @@ FEATURE = np.dtype(
         ("is_categorical", "i8"),
     ]
 )
+
+
+@inlined
+def is_no_category(value: float) -> bool:
+    return value >= CATEGORY_LIMIT or value > np.floor(value)
 
 
 @serial
@@ -50,6 +54,7 @@ def _encode_block(
     table: In,
     start: int,
     stop: int,
+    chosen: In,
     features: In,
     edges: In,
     edge_bins: In,
@@ -61,9 +66,9 @@ def _encode_block(
 ) -> int:
     for first in range(start, stop, BATCH):
         n = min(BATCH, stop - first)
-        for f in range(len(features)):
-            feature = features[f]
-            source, nan_bin, lo = feature["column"], feature["nan_bin"], feature["first_edge"]
+        for f in range(len(chosen)):
+            feature = features[chosen[f]]
+            source, nan_bin, lo = chosen[f], feature["nan_bin"], feature["first_edge"]
             for i in range(n):
                 values[i] = table[unsigned(first + i), unsigned(source)]
             _search(
@@ -77,8 +82,8 @@ def _encode_block(
                 continue
             for i in range(n):
                 value, at = values[i], unsigned(lo + places[i])
-                if value >= CATEGORY_LIMIT or value > np.floor(value):
-                    return (first + i) * len(features) + f
+                if is_no_category(value):
+                    return (first + i) * len(chosen) + f
                 out[i] = edge_bins[at] * (edges[at] == value)
     return -1
 
@@ -87,6 +92,7 @@ def _encode_block(
 def encode_table(
     table: In,
     blocks: In,
+    chosen: In,
     features: In,
     edges: In,
     edge_bins: In,
@@ -99,15 +105,16 @@ def encode_table(
 ) -> None:
     """Write the bins of a table's rows to columns[:, first_row:].
 
-    `features` holds a FEATURE for each line of `columns`. A numerical feature's edges are its
-    upper bounds; a categorical's are its categories, with their bins in `edge_bins`.
+    Line f is for the table's column chosen[f]. `features` holds a FEATURE for every column. A
+    numerical feature's edges are its upper bounds; a categorical's are its categories, with their
+    bins in `edge_bins`.
 
     Block b owns its rows, and BATCH `values[b]` and `places[b]`. `faults[b]` gets -1, or
-    row * len(features) + feature for a value that cannot be a category.
+    row * len(chosen) + line for a value that cannot be a category.
     """
     for b in prange(len(blocks) - 1):
         faults[b] = _encode_block(
-            table, blocks[b], blocks[b + 1], features, edges, edge_bins, grids,
+            table, blocks[b], blocks[b + 1], chosen, features, edges, edge_bins, grids,
             values[b], places[b], first_row, columns,
         )  # fmt: skip
 

@@ -24,9 +24,17 @@ FEATURE = np.dtype(
 class DatasetView(NamedTuple):
     """A dataset for compiled code. Its fields are private, and may change."""
 
-    features: In  # a FEATURE for each column
-    lines: In  # for each feature, the line that holds its bins in the matrix of their width
-    bins8: In
-    bins16: In
-    bins32: In
     n_rows: int
+    features: In  # a FEATURE for each column
+    places: In  # and a PLACE
+    # The columns of the dense stores:
+    bytes: In
+    shorts: In
+    words: In
+    nibbles: In
+    # The multi-value store, by feature and by row:
+    indptr: In
+    entry_rows: In
+    entry_bins: In
+    row_ptr: In
+    by_row: In

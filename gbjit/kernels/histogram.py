@@ -1,9 +1,8 @@
 """LightGBM's ConstructHistograms and FixHistogram.
 
-Threads share out features, never rows, so each bin is summed in row order on any thread count,
-and nothing is merged. Each row's statistics are first packed into a vector. A thread then sweeps
-the rows once for each group of neighbouring features, adding the vector to one bin of each with
-a single instruction.
+Threads share out features, not rows, so each bin is summed in row order on any thread count, and
+nothing is merged. Each row's statistics are first packed into a vector. A thread then sweeps the
+rows once for each group of neighbouring lines of a store, and copies out their features' bins.
 
 Packing scattered rows misses the cache, so the threads do it together, once. All rows are cheap
 to pack, so each thread does that for itself, in chunks that stay in its own cache.
@@ -14,21 +13,33 @@ lanes, a power of two, of which the first `n_sums` are wanted.
 
 from numba import prange
 
-from gbjit.kernels.compiler import Columns, Const, In, Out, kernel, serial, signed, unsigned
-from gbjit.kernels.intrinsics import Vector, load_vector, prefetch, store_vector, widen
+from gbjit.kernels.compiler import (
+    Columns,
+    Const,
+    In,
+    Out,
+    inlined,
+    kernel,
+    serial,
+    signed,
+    unsigned,
+)
+from gbjit.kernels.intrinsics import load_vector, prefetch, store_vector
+from gbjit.kernels.sweeps import AHEAD, sweep_cells, sweep_entries
 
-# Rows between a prefetch and its use: enough work to cover a miss to main memory.
-AHEAD = 32
 MIN_SHARED_ROWS = 1024  # fewer are packed before the other threads would have woken
 
-# The columns of a `features` table, which has a line for each feature to work on.
-FIRST_BIN, N_BINS, MOST_FREQUENT, FIRST_CELL = range(4)
+# The columns of two tables: the lines to sweep, and the members that are wanted of them.
+FIRST_CELL, N_SLOTS, FIRST_MEMBER, END_MEMBER = range(4)
+FIRST_BIN, N_BINS, MOST_FREQUENT, FIRST_SLOT = range(4)
 
 
 @serial
 def _pack(stats: Columns, rows: In | None, start: int, width: Const, packed: Out) -> None:
     """Lay out each row's statistics, then ones up to `width`, which count rows."""
     for i in range(len(packed) // width):
+        if rows is not None:
+            prefetch(stats[0], signed(rows[unsigned(min(start + i + AHEAD, len(rows) - 1))]))
         row = unsigned(start + i if rows is None else rows[unsigned(start + i)])
         for k in range(len(stats)):
             packed[unsigned(i * width + k)] = stats[k][row]
@@ -42,40 +53,7 @@ def pack_share(stats: Columns, rows: In, b: int, n_blocks: int, width: Const, pa
     _pack(stats, rows, start, width, packed[start * width : stop * width])
 
 
-@serial
-def _sweep(
-    cells: In,
-    stride: int,
-    tiled: Const,
-    n_lanes: Const,
-    lane_bins: Const,
-    mask: int,
-    rows: In | None,
-    start: int,
-    packed: In,
-    width: Const,
-    total: Vector,
-    scratch: Out,
-) -> Vector:
-    """The hot loop: add each row to `total`, and to its bin in each lane set in `mask`."""
-    row_step, lane_step = (stride, 1) if tiled else (1, stride)
-    for i in range(len(packed) // width):
-        row = start + i
-        if rows is not None:
-            if tiled:
-                prefetch(cells, signed(rows[unsigned(min(row + AHEAD, len(rows) - 1))]) * stride)
-            row = signed(rows[unsigned(row)])
-        values = widen(load_vector(packed, i * width, width), scratch)
-        total = total + values
-        for lane in range(n_lanes):
-            if mask & (1 << lane):  # always predicted, and cheaper than a variant for each mask
-                cell = signed(cells[unsigned(row * row_step + lane * lane_step)])
-                at = (lane * lane_bins + cell) * width
-                store_vector(scratch, at, load_vector(scratch, at, width) + values)
-    return total
-
-
-@serial
+@inlined
 def write_fixed(
     bins: Out, width: int, n_bins: int, derived: int, total: In, n_sums: Const, hist: Out, step: int
 ) -> None:
@@ -89,122 +67,122 @@ def write_fixed(
     store_vector(hist, derived * step, rest)
 
 
+@inlined
+def _resume(members: In, hist: In, step: int, n_sums: Const, width: Const, slots: Out) -> None:
+    for m in range(len(members)):
+        for b in range(members[m, N_BINS]):
+            if b != members[m, MOST_FREQUENT]:  # its slot may be a neighbour's
+                so_far = load_vector(hist, (members[m, FIRST_BIN] + b) * step, n_sums)
+                store_vector(slots, (members[m, FIRST_SLOT] + b) * width, so_far)
+
+
 @serial
 def build_block(
-    cells: In,
-    stride: int,
-    tiled: Const,
-    n_lanes: Const,
-    lane_bins: Const,
-    features: In,
-    stats: Columns,
-    rows: In | None,
-    n_rows: int,
-    width: Const,
-    n_sums: Const,
-    given_total: In,
-    total: Out,
-    buffer: Out,
-    scratch: Out,
-    hist: Out,
-    step: int,
-) -> None:
+    # The store, as for `build_histograms`:
+    cells: In, row_ptr: In | None, stride: int, tiled: Const, nibbles: Const, n_lanes: Const,
+    lane_slots: Const, lines: In, members: In, width: Const, n_sums: Const,
+    # The rows from place `begin` to `end`, and where their sums go:
+    stats: Columns, rows: In | None, begin: int, end: int, given_total: In, total: Out,
+    buffer: Out, scratch: Out, hist: Out, step: int,
+) -> None:  # fmt: skip
     lane_step, chunk = 1 if tiled else stride, len(buffer) // width
     for k in range(width):
         total[k] = 0
-    for start in range(0, max(1, n_rows), chunk):
-        packed = buffer[: (n_rows - start) * width]
+    for start in range(begin, max(begin + 1, end), chunk):
         if rows is None:
+            packed = buffer[: (end - start) * width]
             _pack(stats, None, start, width, packed)
+        else:
+            packed = buffer[start * width : end * width]
         before = load_vector(total, 0, width)
         first = 0
-        while first < len(features):
+        while first < len(lines):
             # A sweep works in the scratch, where each lane lies at an offset known when compiling.
-            origin, stop, mask = features[first, FIRST_CELL], first, 0
-            while (
-                stop < len(features) and features[stop, FIRST_CELL] < origin + n_lanes * lane_step
-            ):
-                lane = (features[stop, FIRST_CELL] - origin) // lane_step
-                bins = scratch[lane * lane_bins * width :]
-                for i in range(features[stop, N_BINS] * width):
-                    bins[i] = 0
-                for b in range(features[stop, N_BINS] if start else 0):
-                    so_far = load_vector(hist, (features[stop, FIRST_BIN] + b) * step, n_sums)
-                    store_vector(bins, b * width, so_far)
+            origin, stop, mask = lines[first, FIRST_CELL], first, 0
+            while stop < len(lines) and lines[stop, FIRST_CELL] < origin + n_lanes * lane_step:
+                line = lines[stop]
+                lane = (line[FIRST_CELL] - origin) // lane_step
+                slots = scratch[lane * lane_slots * width :]
+                for i in range(line[N_SLOTS] * width):
+                    slots[i] = 0
+                if start > begin:
+                    own = members[line[FIRST_MEMBER] : line[END_MEMBER]]
+                    _resume(own, hist, step, n_sums, width, slots)
                 mask |= 1 << lane
                 stop += 1
-            after = _sweep(
-                cells[origin:], stride, tiled, n_lanes, lane_bins, mask,
-                rows, start, packed, width, before, scratch,
-            )  # fmt: skip
-            store_vector(total, 0, after)
-            for f in range(first, stop):
-                lane = (features[f, FIRST_CELL] - origin) // lane_step
-                write_fixed(
-                    scratch[lane * lane_bins * width :], width, features[f, N_BINS],
-                    features[f, MOST_FREQUENT], given_total if len(given_total) else total, n_sums,
-                    hist[features[f, FIRST_BIN] * step :], step,
+            if row_ptr is None:
+                after = sweep_cells(
+                    cells[origin:], stride, tiled, nibbles, n_lanes, lane_slots, mask,
+                    rows, start, packed, width, before, scratch,
                 )  # fmt: skip
+            else:
+                after = sweep_entries(
+                    cells, row_ptr[origin:], rows, start, packed, width, before, scratch
+                )
+            store_vector(total, 0, after)
+            for line in lines[first:stop]:
+                slots = scratch[(line[FIRST_CELL] - origin) // lane_step * lane_slots * width :]
+                for m in range(line[FIRST_MEMBER], line[END_MEMBER]):
+                    write_fixed(
+                        slots[members[m, FIRST_SLOT] * width :], width, members[m, N_BINS],
+                        members[m, MOST_FREQUENT], given_total if len(given_total) else total,
+                        n_sums, hist[members[m, FIRST_BIN] * step :], step,
+                    )  # fmt: skip
             first = stop
 
 
 @kernel
 def build_histograms(
-    cells: In,
-    stride: int,
-    tiled: Const,
-    n_lanes: Const,
-    lane_bins: Const,
-    features: In,
-    stats: Columns,
-    width: Const,
-    n_sums: Const,
-    totals: Out,
-    scratch: Out,
-    rows: In | None,
-    n_rows: int,
-    n_blocks: int,
-    buffers: Out,
-    is_packed: bool,
-    given_total: In,
-    hist: Out,
-    step: int,
-) -> None:
-    """Write the bins of `features`, summed over `rows`, or over the first `n_rows` if None.
+    cells: In, row_ptr: In | None, stride: int, tiled: Const, nibbles: Const, n_lanes: Const,
+    lane_slots: Const, lines: In, members: In, width: Const, n_sums: Const, totals: Out,
+    scratch: Out, n_blocks: int, stats: Columns, rows: In | None, n_rows: int, buffers: Out,
+    is_packed: bool, given_total: In, hist: Out, step: int, n_parts: int, part_size: int,
+) -> None:  # fmt: skip
+    """Write the bins of the `members` of `lines`, summed over `rows`, or the first `n_rows`.
 
-    If `tiled`, rows are `stride` cells apart and features are adjacent; otherwise it is the other
-    way round. One sweep serves up to `n_lanes` adjacent features of at most `lane_bins` bins.
-    Most frequent bins are derived from `given_total`, or if that is empty, from the rows' sums.
+    The first seven arguments describe a store, as in `sweeps`. Most frequent bins are derived from
+    `given_total`, or if that is empty, from the rows' sums.
 
-    Block b owns its features' bins, `scratch[b]`, and `totals[b]`, which gets those sums.
-    `buffers` is one line with room to pack all of `rows`, which an earlier call may have done;
-    or without `rows`, a line for each block. Rows and cells are trusted.
+    The lines are cut into `n_blocks`, and the rows into `n_parts`, whose histograms lie `part_size`
+    apart. The task for one block and one part owns those bins, a line of `scratch`, and one of
+    `totals`, which gets the part's sums. `buffers` is one line with room to pack all of `rows`,
+    which may have been done; or without `rows`, a line for each task. Rows and cells are trusted.
     """
+    n, n_tasks = len(lines), n_blocks * n_parts
     if rows is not None and not is_packed:
         if n_rows < MIN_SHARED_ROWS:
             pack_share(stats, rows, signed(0), signed(1), width, buffers[0])
         else:
-            for b in prange(n_blocks):
-                pack_share(stats, rows, signed(b), n_blocks, width, buffers[0])
-    n = len(features)
-    for b in prange(n_blocks):
+            for t in prange(n_tasks):
+                pack_share(stats, rows, signed(t), n_tasks, width, buffers[0])
+    for t in prange(n_tasks):
+        b, part = signed(t) // n_parts, signed(t) % n_parts
         build_block(
-            cells, stride, tiled, n_lanes, lane_bins,
-            features[n * signed(b) // n_blocks : n * (signed(b) + 1) // n_blocks],
-            stats, rows, n_rows, width, n_sums, given_total,
-            totals[b], buffers[signed(b) % len(buffers)], scratch[b], hist, step,
+            cells, row_ptr, stride, tiled, nibbles, n_lanes, lane_slots,
+            lines[n * b // n_blocks : n * (b + 1) // n_blocks], members, width, n_sums,
+            stats, rows, n_rows * part // n_parts, n_rows * (part + 1) // n_parts, given_total,
+            totals[t], buffers[signed(t) % len(buffers)], scratch[t], hist[part * part_size :],
+            step,
         )  # fmt: skip
 
 
 @serial
-def _fix_block(features: In, total: In, column: Out) -> None:
+def _fix_block(features: In, parts: In, total: In, hist: Out) -> None:
+    step = len(total)
     for feature in features:
-        bins = column[feature["first_bin"] :]
-        write_fixed(bins, 1, feature["n_bins"], feature["most_frequent"], total, 1, bins, 1)
+        start, n_bins = feature["first_bin"] * step, feature["n_bins"]
+        sums = hist[start : start + n_bins * step]
+        for p in range(len(parts)):
+            part = parts[p, start:]
+            for i in range(len(sums)):
+                sums[i] = sums[i] + part[i] if p else part[i]
+        for k in range(step):
+            bins = sums[k:]
+            write_fixed(bins, step, n_bins, feature["most_frequent"], total[k:], 1, bins, step)
 
 
 @kernel
-def fix_histograms(features: In, blocks: In, total: In, column: Out) -> None:
-    """FixHistogram on one statistic. Here, `features` holds a FEATURE for each."""
+def fix_histograms(features: In, blocks: In, parts: In, total: In, hist: Out) -> None:
+    """FixHistogram of each FEATURE, after adding up any lines of `parts`, in order."""
     for b in prange(len(blocks) - 1):
-        _fix_block(features[blocks[b] : blocks[b + 1]], total, column)
+        _fix_block(features[blocks[b] : blocks[b + 1]], parts, total, hist)

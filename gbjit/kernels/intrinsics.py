@@ -48,7 +48,7 @@ def widen(vector: Vector, like: NDArray[Any]) -> Vector:
 
 
 def prefetch(array: NDArray[Any], index: Any) -> None:
-    """Start loading the cache line of array[index]. Any index is harmless."""
+    """Start loading the cache line of array[index]. Any index is harmless, and any stride."""
 
 
 def call(address: Any, args: tuple[Any, ...]) -> bool:
@@ -163,7 +163,9 @@ def _widen(vector: Any, like: Any) -> Any:
 @_compiled_as(prefetch, types.Array, types.Integer)
 def _prefetch(array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, value: Any, at: Any) -> Any:
-        address = _address(context, builder, array, value, at, ir.IntType(8))
+        item = context.make_array(array)(context, builder, value)
+        address = cgutils.get_item_pointer(context, builder, array, item, [at])
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
         read, keep_in_all_levels, data_cache = _INT32(0), _INT32(3), _INT32(1)
         hints = read, keep_in_all_levels, data_cache
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)

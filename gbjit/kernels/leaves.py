@@ -2,24 +2,16 @@
 
 from numba import prange
 
+from gbjit.kernels.cells import count_below
 from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
 
 BATCH = 1 << 14  # rows of the output that stay in cache while every leaf visits them
 
 
 @serial
-def _count_below(rows: In, row: int) -> int:
-    low, high = 0, len(rows)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
-    return low
-
-
-@serial
 def _add_block(rows: In, spans: In, values: In, start: int, stop: int, at: Out, out: Out) -> None:
     for leaf in range(len(spans)):
-        at[leaf] = spans[leaf, 0] + _count_below(rows[spans[leaf, 0] : spans[leaf, 1]], start)
+        at[leaf] = spans[leaf, 0] + count_below(rows[spans[leaf, 0] : spans[leaf, 1]], start)
     for first in range(start, stop, BATCH):
         last = min(first + BATCH, stop)
         for leaf in range(len(spans)):

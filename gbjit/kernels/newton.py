@@ -53,6 +53,11 @@ def own_output(grad: float, hess: float, l2: float, rules: Rules) -> float:
     return min(max(output, -limit), limit) if limit > 0 else output
 
 
+def lone_output(grad: float, hess: float, rules: Rules) -> float:
+    """The same for a leaf by itself, which may have no Hessian."""
+    return own_output(grad, hess, rules.lambda_l2, rules) if hess + rules.lambda_l2 else 0.0
+
+
 @shared
 def smoothed(output: float, n_rows: float, node: Node, rules: Rules) -> float:
     if rules.path_smooth <= EPSILON:

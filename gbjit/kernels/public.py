@@ -8,11 +8,13 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-from gbjit.kernels.compiler import In, Out, allocating, serial, unsigned
+from gbjit.kernels import cells
+from gbjit.kernels.compiler import In, Out, allocating, serial, signed
 from gbjit.kernels.features import DatasetView
 from gbjit.kernels.histogram import write_fixed
-from gbjit.kernels.intrinsics import load_vector, store_vector
+from gbjit.kernels.intrinsics import load_vector
 from gbjit.kernels.partition import GROUP, collect, mark_block
+from gbjit.kernels.sweeps import sweep_cells, sweep_entries
 
 
 @allocating
@@ -99,10 +101,20 @@ def _as_flag(value: bool) -> bool:
 
 
 @serial
-def _add_pairs(bins: In, rows: In, pairs: In, sums: Out) -> None:
-    for i in range(len(rows)):
-        at = 2 * np.int64(bins[unsigned(rows[i])])
-        store_vector(sums, at, load_vector(sums, at, 2) + load_vector(pairs, 2 * i, 2))
+def _sweep_line(view: DatasetView, place: np.void, rows: In, pairs: In, sums: Out) -> None:
+    sums[: 2 * place["n_slots"]] = 0
+    store, line, zero, one = place["store"], place["line"], signed(0), signed(1)
+    unused = load_vector(sums, 0, 2)
+    if store == cells.ENTRIES:
+        sweep_entries(view.by_row, view.row_ptr[line], rows, zero, pairs, 2, unused, sums)
+    elif store == cells.NIBBLES:
+        sweep_cells(view.nibbles[line], one, 0, 1, 1, 0, one, rows, zero, pairs, 2, unused, sums)
+    elif store == cells.WORDS:
+        sweep_cells(view.words[line], one, 0, 0, 1, 0, one, rows, zero, pairs, 2, unused, sums)
+    elif store == cells.SHORTS:
+        sweep_cells(view.shorts[line], one, 0, 0, 1, 0, one, rows, zero, pairs, 2, unused, sums)
+    else:
+        sweep_cells(view.bytes[line], one, 0, 0, 1, 0, one, rows, zero, pairs, 2, unused, sums)
 
 
 @allocating
@@ -110,13 +122,17 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
     n_rows, n_stats = stats.shape
     if n_rows != view.n_rows:
         raise ValueError("stats needs one line for each row of the dataset, whatever `rows` is")
-    n_sums, total_bins, most_bins = n_stats + int(count), 0, 0
+    n_sums, total_bins, most_slots = n_stats + int(count), 0, 0
     if not n_sums:
         raise ValueError("stats has no columns")
-    for feature in view.features:
-        total_bins, most_bins = total_bins + feature["n_bins"], max(most_bins, feature["n_bins"])
+    is_wanted = np.zeros(len(view.features), np.bool_)
+    for j in features:
+        is_wanted[j] = view.places[j]["store"] != cells.UNUSED
+    for j in range(len(view.features)):
+        total_bins += view.features[j]["n_bins"]
+        most_slots = max(most_slots, view.places[j]["n_slots"])
     hist = np.zeros(total_bins * n_sums)
-    pairs, sums, total = np.ones(2 * len(rows)), np.empty(2 * most_bins), np.empty(2)
+    pairs, sums, total = np.ones(2 * len(rows)), np.empty(2 * most_slots), np.empty(2)
     for first in range(0, n_sums, 2):  # two statistics at a time, so that any K is one variant
         for k in range(2):
             running = 0.0
@@ -126,20 +142,19 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
             if not abs(running) < np.inf:
                 raise ValueError("stats must be finite")
             total[k] = running
-        for j in features:
-            feature, line = view.features[j], view.lines[j]
-            sums[: 2 * feature["n_bins"]] = 0
-            if feature["n_bins"] > 1 << 16:
-                _add_pairs(view.bins32[line], rows, pairs, sums)
-            elif feature["n_bins"] > 1 << 8:
-                _add_pairs(view.bins16[line], rows, pairs, sums)
-            elif feature["n_bins"]:
-                _add_pairs(view.bins8[line], rows, pairs, sums)
-            else:
+        swept = -1  # neighbours often share a line; they must be fixed in ascending order
+        for j in range(len(is_wanted)):
+            if not is_wanted[j]:
                 continue
+            feature, place = view.features[j], view.places[j]
+            line = signed(place["store"]) << 32 | signed(place["line"])
+            if line != swept:
+                _sweep_line(view, place, rows, pairs, sums)
+                swept = line
             for k in range(min(2, n_sums - first)):
                 write_fixed(
-                    sums[k:], 2, feature["n_bins"], feature["most_frequent"], total[k:], 1,
+                    sums[2 * place["first_slot"] + k :], 2, feature["n_bins"],
+                    feature["most_frequent"], total[k:], 1,
                     hist[feature["first_bin"] * n_sums + first + k :], n_sums,
                 )  # fmt: skip
     for value in hist:
@@ -170,14 +185,29 @@ def construct_histograms(
 
 
 @allocating
+def _mark(view: DatasetView, j: int, goes_left: In, rows: In, marks: Out) -> int:
+    feature, place = view.features[j], view.places[j]
+    store, line, zero = place["store"], place["line"], signed(0)
+    if store == cells.ENTRIES:
+        own = slice(view.indptr[place["member"]], view.indptr[place["member"] + 1])
+        bins = np.full(view.n_rows, feature["most_frequent"], np.uint32)
+        cells.spread(view.entry_rows[own], view.entry_bins[own], zero, zero, bins)
+        return mark_block(bins, goes_left, rows, zero, len(rows), marks)
+    bins_of_cells = np.arange(256 if store == cells.NIBBLES else place["n_slots"])
+    cells.read_cells(bins_of_cells, place, feature, bins_of_cells)
+    flags = goes_left[bins_of_cells]
+    if store == cells.WORDS:
+        return mark_block(view.words[line], flags, rows, zero, len(rows), marks)
+    if store == cells.SHORTS:
+        return mark_block(view.shorts[line], flags, rows, zero, len(rows), marks)
+    column = view.nibbles[line] if store == cells.NIBBLES else view.bytes[line]
+    return mark_block(column, flags, rows, zero, len(rows), marks)
+
+
+@allocating
 def _split(view: DatasetView, j: int, goes_left: In, rows: In) -> tuple[Out, Out]:
-    line, marks = view.lines[j], np.empty(len(rows) // GROUP + 1, np.uint8)
-    if len(goes_left) > 1 << 16:
-        n_left = mark_block(view.bins32[line], goes_left, rows, 0, len(rows), marks)
-    elif len(goes_left) > 1 << 8:
-        n_left = mark_block(view.bins16[line], goes_left, rows, 0, len(rows), marks)
-    else:
-        n_left = mark_block(view.bins8[line], goes_left, rows, 0, len(rows), marks)
+    marks = np.empty(len(rows) // GROUP + 1, np.uint8)
+    n_left = _mark(view, j, goes_left, rows, marks)
     out = np.empty(len(rows), np.int32)
     collect(rows, 0, marks, 0, out[:n_left])
     collect(rows, 0, marks, 255, out[n_left:])

@@ -5,7 +5,7 @@ from numba import prange
 
 from gbjit.kernels import candidates, newton
 from gbjit.kernels.candidates import NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE
-from gbjit.kernels.compiler import Const, Floats, In, Out, kernel, serial, signed
+from gbjit.kernels.compiler import Const, Floats, In, Out, inlined, kernel, serial, signed
 from gbjit.kernels.newton import EPSILON, Node, Rules
 
 # The numbers that describe a best split. A categorical's THRESHOLD is how many bins it lists.
@@ -22,7 +22,7 @@ def _ordered(bits: int, constrained: Const) -> int:
     return bits ^ (bits >> 63 & 0x7FFFFFFFFFFFFFFF) if constrained else bits
 
 
-@serial
+@inlined
 def _rate(
     n: int,
     pad: float,
@@ -62,7 +62,7 @@ def _rate(
     return np.int64(_ordered(greatest, constrained)).view(np.float64), stop
 
 
-@serial
+@inlined
 def _any_allowed(values: In) -> bool:
     found = False
     for i in range(len(values)):
@@ -70,7 +70,7 @@ def _any_allowed(values: In) -> bool:
     return found
 
 
-@serial
+@inlined
 def _describe(
     i: int, pad: float, near_is_left: bool, l2: float, node: Node, rules: Rules, work: In, best: Out
 ) -> None:
@@ -79,11 +79,12 @@ def _describe(
         grad, hess, n_rows = node.grad - grad, node.hess - hess, node.n_rows - n_rows
     for side in range(2):
         best[LEFT_GRAD + 2 * side], best[LEFT_HESS + 2 * side] = grad, hess - EPSILON
-        best[LEFT_OUTPUT + side] = newton.child_output(grad, hess, n_rows, l2, node, rules)
+        output = newton.child_output(grad, hess, n_rows, l2, node, rules)
+        best[LEFT_OUTPUT + side] = output if abs(output) < np.inf else 0.0  # no Hessian, no step
         grad, hess, n_rows = node.grad - grad, node.hess - hess, node.n_rows - n_rows
 
 
-@serial
+@inlined
 def _search_feature(
     bins: In,
     feature: np.void,
@@ -167,7 +168,7 @@ def _search_feature(
     return has_split
 
 
-@serial
+@inlined
 def _node(given: Floats, bins: In, count_column: int, rules: Rules) -> Node:
     grad, hess, n_rows, output, lower, upper = given
     if grad != grad:

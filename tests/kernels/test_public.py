@@ -144,7 +144,7 @@ def test_bad_input_to_split_raises(ds, arguments, error, message):
 
 
 def test_a_view_cannot_be_written_to(ds):
-    assert [part.flags.writeable for part in ds.view if isinstance(part, np.ndarray)] == [False] * 5
+    assert {part.flags.writeable for part in ds.view if isinstance(part, np.ndarray)} == {False}
 
 
 @pytest.mark.debug_modes

@@ -168,3 +168,17 @@ class LightGBMKernels:
         )  # fmt: skip
         _, (n_left, n_right), stored = self._tables
         return stored[:n_left], stored[n_left : n_left + n_right]
+
+
+def assert_same_sums(ds, hist, peer, stats, rows):
+    """`peer` must be unbundled, so that its features are our usable ones, in order."""
+    usable = [(j, mapper) for j, mapper in enumerate(ds.bin_mappers) if mapper.n_bins]
+    for k in range(0, len(stats), 2):
+        theirs = peer.histograms(stats[k], stats[k + 1], rows)
+        for inner, (j, mapper) in enumerate(usable):
+            # LightGBM's kernel leaves the most frequent bin out, and has no line for it if it is 0.
+            bins = np.delete(np.arange(mapper.n_bins), mapper.most_freq_bin)
+            lines = peer.offsets[inner] + bins - (mapper.most_freq_bin == 0)
+            np.testing.assert_allclose(
+                hist[ds.bin_offsets[j] + bins, k : k + 2], theirs[lines], 1e-12
+            )

@@ -12,10 +12,15 @@ REPEATABLE = PARITY | {"force_col_wise": True, "deterministic": True}
 def train_both(X, y, params, n_rounds, binning=None, **fields):
     """Our booster and LightGBM's. `fields` go to both datasets."""
     binning = binning or {}
-    ours = gb.train(params | REPEATABLE, gb.Dataset(X, y, **fields, **binning), n_rounds)
+    params = params | REPEATABLE | binning
+    ours = gb.train(params, gb.Dataset(X, y, **fields, **binning), n_rounds)
     # LightGBM's `seed` would move the sample for the bins too.
-    params = params | REPEATABLE | binning | {"num_threads": 1, "data_random_seed": 1}
+    params |= {"num_threads": 1, "data_random_seed": 1}
     return ours, lgb.train(params, lgb.Dataset(X, y, **fields, params=params), n_rounds)
+
+
+def lightgbm_dataset(X, binning):
+    return lgb.Dataset(X, params=PARITY | binning).construct()
 
 
 def validate_both(train, valids, params, n_rounds, **options):
@@ -40,7 +45,7 @@ def validate_both(train, valids, params, n_rounds, **options):
 
 
 def assert_same_model(ours, theirs, X):
-    leaves = theirs.predict(X, pred_leaf=True, num_threads=1).reshape(len(X), -1)
+    leaves = theirs.predict(X, pred_leaf=True, num_threads=1).reshape(X.shape[0], -1)
     np.testing.assert_array_equal(ours.predict(X, pred_leaf=True), leaves)
     for raw in True, False:
         expected = theirs.predict(X, raw_score=raw, num_threads=1)

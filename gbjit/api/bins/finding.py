@@ -1,127 +1,175 @@
 """LightGBM's bin finding, to the last bit."""
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.api.bins.mapper import BinMapper, Bins, MissingType
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.bins.tally import ZERO, Tally, pick, tally_sample
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.bins.packed import (
+    BIN_OF_ZERO,
+    NAN_MISSING,
+    NONE_MISSING,
+    ZERO_MISSING,
+    Packed,
+)
+from gbjit.api.bins.samples import Group, sample_groups
+from gbjit.api.bins.tally import ZERO, Tally, pick, tally_room, tally_sample
+from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.scalars import MAX_SIZE
-from gbjit.api.inputs.schema import Levels
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.api.inputs.sparse import SparseBatch
+from gbjit.kernels.bounds import find_bounds
+from gbjit.kernels.threads import threads_for
 
-COLUMNS_AT_ONCE = 16  # sampled together: a cache line of a row-major float32 table
 MOST_FREQUENT_SHARE = 0.7
 CATEGORY_COVERAGE = np.float32(0.99)
 
 
+class Found(NamedTuple):
+    """Some features' bins, before it is known which are usable. Each has at least one."""
+
+    features: Array
+    n_bins: Array
+    ranges: Array  # the least and the greatest sampled value
+    has_missing: Array
+    values: Array  # for each bin, its upper bound or category
+    counts: Array  # and its sampled rows
+
+
 def find_mappers(
-    batch: DenseBatch,
+    batch: Batch,
     options: BinningOptions,
     is_categorical: Array,
-    given: dict[int, BinMapper],
+    given: tuple[Array, Packed],
     n_threads: int,
-) -> tuple[BinMapper, ...]:
-    """A mapper for each column: the given one, or one found on a sample of the rows."""
-    rows, _ = pick(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)
-    min_leaf_sample = int(options.min_data_in_leaf * len(rows) / max(1, batch.n_rows))
+) -> Packed:
+    """A mapper for each column: the given one, or one found on a sample of the rows.
 
-    def find_group(start: int, stop: int) -> list[BinMapper]:
-        samples = batch.sample(rows, slice(start, stop))
-        return [
-            given.get(j)
-            or _find(
-                sample, j, is_categorical[j], batch.schema.levels.get(j), options, min_leaf_sample
-            )
-            for j, sample in enumerate(samples, start)
-        ]
+    `given` is some ascending features and their mappers. Those that are found have no levels.
+    """
+    if len(given[0]) == batch.n_cols:
+        return given[1]
+    rows, _ = pick(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)
+    finder = _Finder(options, is_categorical, given[0], len(rows), batch.n_rows)
 
     # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
-    n_threads = threads_for(len(rows) * batch.n_cols // 4, n_threads)
-    n_groups = n_threads * math.ceil(batch.n_cols / COLUMNS_AT_ONCE / n_threads)
-    groups = even_blocks(batch.n_cols, max(1, n_groups)).tolist()
+    n_values = len(batch.values) if isinstance(batch, SparseBatch) else len(rows) * batch.n_cols
+    n_threads = threads_for(n_values // 4, n_threads)
+    groups = sample_groups(batch, rows, n_threads)
     with ThreadPoolExecutor(n_threads) as pool:
-        found = (pool.map if n_threads > 1 else map)(find_group, groups[:-1], groups[1:])
-        return tuple(mapper for group in found for mapper in group)
+        parts = [given, *(pool.map if n_threads > 1 else map)(finder.find, groups)]
+    order = np.concatenate([features for features, _ in parts]).argsort(kind="stable")
+    return Packed.joined([part for _, part in parts]).take(order)
 
 
-def _find(
-    sample: Array,
-    feature: int,
-    is_categorical: bool,
-    levels: Levels | None,
-    options: BinningOptions,
-    min_leaf_sample: int,
-) -> BinMapper:
-    sample.sort()
-    numbers = sample[: sample.searchsorted(sample.dtype.type(np.nan))]
-    n_nans = len(sample) - len(numbers)
-    missing_type: MissingType = "none"
-    if options.use_missing:
-        missing_type = "zero" if options.zero_as_missing else "nan" if n_nans else "none"
-    n_missing = n_nans if missing_type == "nan" else 0
-    tally = tally_sample(numbers, n_nans - n_missing)
+class _Finder:
+    def __init__(
+        self,
+        options: BinningOptions,
+        is_categorical: Array,
+        skipped: Array,
+        n_sampled: int,
+        n_rows: int,
+    ) -> None:
+        self._options, self._is_categorical, self._n_sampled = options, is_categorical, n_sampled
+        self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, n_rows))
+        self._nan_is_missing = options.use_missing and not options.zero_as_missing
+        limits = options.max_bin_by_feature or options.max_bin
+        self._max_bins = np.broadcast_to(np.array(limits, np.int64), len(is_categorical))
+        self._forced = {j: own for j, own in (options.forced_bins or {}).items() if own}
+        self._is_special = is_categorical.copy()
+        self._is_special[list(self._forced)] = True
+        self._is_plain = ~self._is_special
+        self._is_plain[skipped] = self._is_special[skipped] = False
 
-    limit = options.max_bin_by_feature[feature] if options.max_bin_by_feature else options.max_bin
-    if is_categorical:
-        values, counts, missing_type = _categories(tally, n_missing, limit, options.min_data_in_bin)
-    else:
-        forced = (options.forced_bins or {}).get(feature)
-        values, counts = _bounds(tally, n_missing, limit, options.min_data_in_bin, forced)
-        if missing_type == "zero" and len(values) == 2:
-            missing_type = "none"
+    def find(self, group: Group) -> tuple[Array, Packed]:
+        """The group's features, except the skipped ones, and their mappers."""
+        features, samples = group[0], group[1]()
+        samples.sort()
+        is_plain = self._is_plain[features]
+        plain = slice(None) if is_plain.all() else is_plain
+        parts = [self._find_plain(features[plain], samples[plain])]
+        for line in np.flatnonzero(self._is_special[features]):
+            parts.append(self._find_special(int(features[line]), samples[line]))
+        found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+        return found.features, self._finish(found)
 
-    filtered = options.feature_pre_filter and not (is_categorical and len(values) > 2)
-    if len(values) < 2 or (filtered and not _can_split(counts, min_leaf_sample)):
-        return BinMapper._of(Bins(values[:0], bool(is_categorical), "none", levels=levels))
-    n_sampled = max(1, len(sample))  # forced bounds make bins even without rows
-    dominant = counts.max() / n_sampled >= MOST_FREQUENT_SHARE
-    most_frequent = int(counts.argmax()) if dominant else None
-    summary = {"min_value": float(tally.values[0]), "max_value": float(tally.values[-1])}
-    mapper = BinMapper._of(
-        Bins(values, bool(is_categorical), missing_type, most_frequent, levels, summary)
-    )
-    summary["sparse_rate"] = int(counts[mapper.most_freq_bin]) / n_sampled
-    return mapper
+    def _find_plain(self, features: Array, samples: Array) -> Found:
+        max_bins, (n_features, width) = self._max_bins[features], samples.shape
+        room = np.minimum(max_bins, width + 2).sum()
+        n_bins, ranges = np.empty(n_features, np.int64), np.empty((n_features, 2))
+        bounds, counts = np.empty(room), np.empty(room, np.int64)
+        find_bounds(
+            samples, self._n_sampled, self._nan_is_missing, max_bins, self._options.min_data_in_bin,
+            *tally_room(width), n_bins, ranges, bounds, counts,
+        )  # fmt: skip
+        has_missing, used = np.isnan(bounds[n_bins.cumsum() - 1]), slice(n_bins.sum())
+        return Found(features, n_bins, ranges, has_missing, bounds[used], counts[used])
+
+    def _find_special(self, feature: int, sample: Array) -> Found:
+        """A categorical feature, or one with forced bounds."""
+        tally = tally_sample(sample, self._n_sampled, self._nan_is_missing)
+        limits = int(self._max_bins[feature]), self._options.min_data_in_bin
+        n_missing = self._n_sampled - tally.n_rows
+        if self._is_categorical[feature]:
+            values, counts, has_missing = _categories(tally, n_missing, *limits)
+        else:
+            values, counts = _forced_bounds(tally, n_missing, *limits, self._forced[feature])
+            has_missing = n_missing > 0
+        return Found(
+            np.array([feature]), np.array([len(values)]), tally.values[None, [0, -1]],
+            np.array([has_missing]), values, counts,
+        )  # fmt: skip
+
+    def _finish(self, found: Found) -> Packed:
+        features, n_bins, ranges, has_missing, values, counts = found
+        is_categorical, firsts = self._is_categorical[features], offsets_of(n_bins)[:-1]
+        usable = n_bins > 1
+        if self._options.feature_pre_filter:
+            usable &= (is_categorical & (n_bins > 2)) | self._can_split(counts, n_bins, firsts)
+
+        missing_type = np.where(has_missing, NAN_MISSING, NONE_MISSING)
+        if self._options.use_missing and self._options.zero_as_missing:
+            missing_type[~is_categorical & (n_bins > 2)] = ZERO_MISSING
+        shares = counts / max(1, self._n_sampled)  # forced bounds make bins even without rows
+        dominant = np.flatnonzero(shares >= MOST_FREQUENT_SHARE)
+        owners = firsts.searchsorted(dominant, "right") - 1
+        most_frequent = np.full(len(features), BIN_OF_ZERO)
+        most_frequent[owners] = dominant - firsts[owners]
+
+        fields = {
+            "n_bins": n_bins * usable,
+            "values": values[usable.repeat(n_bins)],
+            "is_categorical": is_categorical,
+            "missing_type": np.where(usable, missing_type, NONE_MISSING),
+            "most_freq_bin": np.where(usable, most_frequent, BIN_OF_ZERO),
+            "min_value": np.where(usable, ranges[:, 0], np.nan),
+            "max_value": np.where(usable, ranges[:, 1], np.nan),
+            "sparse_rate": np.full(len(features), np.nan),
+        }
+        packed = Packed.of(fields, {})
+        packed.sparse_rate[usable] = shares[firsts + packed.most_frequent][usable]
+        return packed
+
+    def _can_split(self, counts: Array, n_bins: Array, firsts: Array) -> Array:
+        # Each feature's counts add up to the sample.
+        left = counts.cumsum() - (np.arange(len(n_bins)) * self._n_sampled).repeat(n_bins)
+        is_enough = np.minimum(left, self._n_sampled - left) >= self._min_leaf_sample
+        return np.logical_or.reduceat(is_enough, firsts)
 
 
-def _can_split(counts: Array, min_rows: int) -> bool:
-    left = counts[:-1].cumsum()
-    return bool((np.minimum(left, counts.sum() - left) >= min_rows).any())
-
-
-def _bounds(
-    tally: Tally, n_missing: int, max_bin: int, min_rows: int, forced: Sequence[float] | None
+def _forced_bounds(
+    tally: Tally, n_missing: int, max_bin: int, min_rows: int, forced: Sequence[float]
 ) -> tuple[Array, Array]:
     """Each bin's upper bound and count. Missing values, if any, take one bin: the last."""
-    budget = max_bin - bool(n_missing)
-    if forced:
-        cuts = _cuts_around_forced(tally, budget, min_rows, forced)
-    else:
-        cuts = _cuts_around_zero(tally, budget, min_rows)
+    cuts = _cuts_around_forced(tally, max_bin - bool(n_missing), min_rows, forced)
     bounds = np.array([*cuts, np.inf])
     counts = np.diff(tally.before[tally.values.searchsorted(bounds, "right")], prepend=0)
     if n_missing:
         return np.append(bounds, np.nan), np.append(counts, n_missing)
     return bounds, counts
-
-
-def _cuts_around_zero(tally: Tally, budget: int, min_rows: int) -> list[float]:
-    """Zero gets a bin; the two signs share the others in proportion to their rows."""
-    negative, positive = tally.signs()
-    cuts = []
-    if negative.n_rows and budget > 1:
-        share = negative.n_rows / (negative.n_rows + positive.n_rows)
-        cuts = [*negative.cuts(max(1, int(share * (budget - 1))), min_rows), -ZERO]
-    remaining = budget - 1 - len(cuts)
-    if positive.n_rows and remaining > 0:
-        cuts += [ZERO, *positive.cuts(remaining, min_rows)]
-    return cuts
 
 
 def _cuts_around_forced(
@@ -147,8 +195,11 @@ def _cuts_around_forced(
 
 def _categories(
     tally: Tally, n_missing: int, max_bin: int, min_rows: int
-) -> tuple[Array, Array, MissingType]:
-    """Each bin's category and count, most frequent first, after bin 0 for all the others."""
+) -> tuple[Array, Array, bool]:
+    """Each bin's category and count, most frequent first, after bin 0 for all the others.
+
+    The flag says whether any sampled row is in bin 0.
+    """
     n_sampled = tally.n_rows + n_missing
     valid = tally.part(int(tally.values.searchsorted(0.0)), len(tally.values))
     n_missing = n_sampled - valid.n_rows
@@ -167,5 +218,5 @@ def _categories(
     return (
         np.append(-1, kept).astype(np.int32),
         np.append(n_sampled - counts[:n_kept].sum(), counts[:n_kept]),
-        "none" if n_kept == len(order) and not n_missing else "nan",
+        n_kept < len(order) or n_missing > 0,
     )

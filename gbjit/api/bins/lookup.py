@@ -1,82 +1,99 @@
-"""Search tables made from bins, and binning a batch with them."""
+"""What binning needs to know of some mappers. Each part is made once, when first needed."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.scalars import MAX_SIZE
+from gbjit.api.bins.packed import Packed
+from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.kernels import encoding
-from gbjit.kernels.threads import even_blocks, threads_for
 
 CELLS_PER_EDGE = 4  # leaves two steps of search for bell-shaped data, in a grid that stays in cache
 
 
-class Lookup(NamedTuple):
-    """One feature's tables; `encoding.FEATURE` describes the fields."""
+class Grids(NamedTuple):
+    """The search tables for dense input, which `encoding.encode_table` describes."""
 
+    features: Array
     edges: Array
     edge_bins: Array
-    grid: Array  # for each cell, the number of edges in earlier cells
-    low: float
-    scale: float
-    window: int
-    nan_bin: int
-    is_categorical: bool
+    cells: Array  # for each cell, the number of its feature's edges in earlier cells
 
 
-def numerical_lookup(upper_bounds: Array, nan_bin: int) -> Lookup:
-    return _lookup(upper_bounds[upper_bounds < np.inf], 0, nan_bin, False)
+class Lookups:
+    def __init__(self, packed: Packed) -> None:
+        self.packed = packed
+
+    @cached_property
+    def edges(self) -> tuple[Array, Array]:
+        """The packed values with each feature's categories in order, and those categories' bins."""
+        packed = self.packed
+        edges, edge_bins = packed.values, np.zeros(len(packed.values), np.int32)
+        if packed.is_categorical.any():
+            places = np.flatnonzero(packed.per_bin(packed.is_categorical))
+            owners, edges = packed.owners(places), edges.copy()
+            sources = places[np.lexsort((edges[places], owners))]
+            edges[places], edge_bins[places] = edges[sources], sources - packed.bin_offsets[owners]
+        return edges, edge_bins
+
+    @cached_property
+    def grids(self) -> Grids:
+        return _grids(self.packed, *self.edges)
+
+    @cached_property
+    def unusable_categoricals(self) -> Array:
+        return np.flatnonzero((self.packed.is_categorical > 0) & (self.packed.n_bins == 0))
+
+    @cached_property
+    def usable(self) -> dict[np.dtype[Any], Array]:
+        """The features that have bins, by the type of those."""
+        return self._by_dtype(self.packed.n_bins > 0)
+
+    @cached_property
+    def split_by_zero(self) -> tuple[Array, dict[np.dtype[Any], Array]]:
+        """The usable features whose most frequent bin is that of zero; and the others, by type."""
+        usable = self.packed.n_bins > 0
+        is_zero = self.packed.most_frequent == self.packed.default_bin
+        return np.flatnonzero(usable & is_zero), self._by_dtype(usable & ~is_zero)
+
+    def _by_dtype(self, chosen: Array) -> dict[np.dtype[Any], Array]:
+        groups, n_bins = {}, self.packed.n_bins
+        for dtype in map(np.dtype, ("u1", "u2", "u4")):
+            fits = n_bins <= 256**dtype.itemsize
+            if len(features := np.flatnonzero(chosen & fits)):
+                groups[dtype] = features
+            chosen = chosen & ~fits
+        return groups
 
 
-def categorical_lookup(categories: Array) -> Lookup:
-    order = categories.argsort()
-    return _lookup(categories[order].astype(np.float64), order, 0, True)
+def _grids(packed: Packed, edges: Array, edge_bins: Array) -> Grids:
+    kept = np.flatnonzero(edges < np.inf)
+    edges, edge_bins, offsets = edges[kept], edge_bins[kept], kept.searchsorted(packed.bin_offsets)
+    firsts, n_edges = offsets[:-1], np.diff(offsets)
+    n_cells = CELLS_PER_EDGE * n_edges + 1
+    low, high = np.append(edges, 0.0)[np.where(n_edges, [firsts, offsets[1:] - 1], -1)]
 
-
-def _lookup(edges: Array, bins: Array | int, nan_bin: int, is_categorical: bool) -> Lookup:
-    n_cells = CELLS_PER_EDGE * len(edges) + 1
-    low, high = edges[[0, -1]].tolist() if len(edges) else (0.0, 0.0)
     # Edges get their cells by the kernel's own arithmetic, so rounding cannot misplace a value.
-    if 1e-300 < high - low < np.inf:
-        scale = (n_cells - 1) / (high - low)
-        cells = np.minimum((edges - low) * scale, n_cells - 1).astype(np.int64)
-    else:
-        scale, cells = 0.0, np.zeros(len(edges), np.int64)
-    counts = np.bincount(cells, minlength=n_cells).astype(np.int32)
-    window = 1 << int(counts.max()).bit_length()
+    with np.errstate(all="ignore"):
+        span = high - low
+        scale = np.where((span > 1e-300) & (span < np.inf), (n_cells - 1) / span, 0.0)
+        positions = (edges - low.repeat(n_edges)) * scale.repeat(n_edges)
+    cells = np.minimum(np.fmax(positions, 0), (n_cells - 1).repeat(n_edges)).astype(np.int64)
+    grid_offsets = offsets_of(n_cells)
+    counts = np.bincount(cells + grid_offsets[:-1].repeat(n_edges), minlength=grid_offsets[-1])
+    window = 1 << np.frexp(np.maximum.reduceat(counts, grid_offsets[:-1]))[1].astype(np.int64)
+    grid = (offsets_of(counts)[:-1] - firsts.repeat(n_cells)).astype(np.int32)
 
-    padded, edge_bins = (
-        np.full(len(edges) + window, np.inf),
-        np.zeros(len(edges) + window, np.int32),
-    )
-    padded[: len(edges)], edge_bins[: len(edges)] = edges, bins
-    grid = counts.cumsum(dtype=np.int32) - counts
-    return Lookup(padded, edge_bins, grid, low, scale, window, nan_bin, is_categorical)
+    padded_offsets = offsets_of(n_edges + window)
+    places = np.arange(len(edges)) + (padded_offsets[:-1] - firsts).repeat(n_edges)
+    padded = np.full(padded_offsets[-1], np.inf)
+    padded_bins = np.zeros(len(padded), np.int32)
+    padded[places], padded_bins[places] = edges, edge_bins
 
-
-def encode(batch: DenseBatch, lookups: Mapping[int, Lookup], out: Array, n_threads: int) -> None:
-    """Fill one line of `out` for each column number in `lookups`."""
-    features, n_edges, n_cells = [], 0, 0
-    for column, (edges, _, grid, *scalars) in lookups.items():
-        features.append((column, n_edges, n_cells, n_cells + len(grid), *scalars))
-        n_edges, n_cells = n_edges + len(edges), n_cells + len(grid)
-    tables = [np.array(features, encoding.FEATURE)]
-    tables += [np.concatenate([lookup[i] for lookup in lookups.values()]) for i in range(3)]
-    for first_row, table in batch.chunks():
-        n_blocks = threads_for(4 * len(table) * len(lookups), n_threads)
-        scratch = (n_blocks, encoding.BATCH)
-        faults = np.empty(n_blocks, np.int64)
-        encoding.encode_table(
-            table, even_blocks(len(table), n_blocks), *tables, np.empty(scratch),
-            np.empty(scratch, np.int64), first_row, out, faults, n_threads=n_blocks,
-        )  # fmt: skip
-        if faults.max() >= 0:
-            row, feature = divmod(int(faults[faults >= 0][0]), len(lookups))
-            column = list(lookups)[feature]
-            raise ValueError(
-                f"row {first_row + row}, {batch.schema.describe(column)} holds "
-                f"{table[row, column]}, but a category is a whole number up to {MAX_SIZE:,}"
-            )
+    features = np.empty(len(packed), encoding.FEATURE)
+    features["first_edge"], features["window"] = padded_offsets[:-1], window
+    features["grid_start"], features["grid_stop"] = grid_offsets[:-1], grid_offsets[1:]
+    features["low"], features["scale"] = low, scale
+    features["nan_bin"], features["is_categorical"] = packed.nan_bin, packed.is_categorical
+    return Grids(features, padded, padded_bins, grid)

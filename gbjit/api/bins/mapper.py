@@ -1,23 +1,20 @@
 """One feature's rule from raw values to bins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from gbjit.api.bins.lookup import Lookup, categorical_lookup, encode, numerical_lookup
+from gbjit.api.bins import stored_mappers
+from gbjit.api.bins.encoders import encode_dense
+from gbjit.api.bins.lookup import Lookups
+from gbjit.api.bins.packed import BIN_OF_ZERO, MISSING_TYPES, SAMPLE, Packed, fingerprints
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.batches import read_dense
-from gbjit.api.inputs.scalars import (
-    MAX_SIZE,
-    as_choice,
-    as_flag,
-    as_index,
-    as_integer,
-    resolve_threads,
-)
+from gbjit.api.inputs.scalars import MAX_SIZE, as_index, resolve_threads
 from gbjit.api.inputs.schema import Levels, are_numbers
 from gbjit.api.inputs.versions import check_version, stamped
 
@@ -55,6 +52,10 @@ class Bins:
         has_one = len(self.values) and (self.is_categorical or self.missing_type != "none")
         return self.nan_bin if has_one else None
 
+    @cached_property
+    def lookups(self) -> Lookups:
+        return Lookups(stored_mappers.pack_records([vars(self)]))
+
 
 class BinMapper:
     """Maps one feature's values to bins. A `Dataset` finds its own; make one to set the edges.
@@ -78,6 +79,12 @@ class BinMapper:
     2.0
     """
 
+    # A dataset may have a million, so most are just a number in packed arrays until they are used.
+    __slots__ = ("__weakref__", "_number", "_packed", "_unpacked")
+    _number: int
+    _packed: Packed | None
+    _unpacked: Bins | None
+
     def __init__(
         self,
         upper_bounds: Sequence[float] | Array | None = None,
@@ -97,13 +104,27 @@ class BinMapper:
             raise ValueError("missing_type is for upper_bounds; with categories, bin 0 is missing")
         if not 2 <= len(values) <= MAX_BIN:
             raise ValueError(f"a feature needs 2 to {MAX_BIN:,} bins, not {len(values):,}")
-        self._bins = Bins(values, categories is not None, missing_type)
+        self._packed, self._unpacked = None, Bins(values, categories is not None, missing_type)
 
     @classmethod
     def _of(cls, bins: Bins) -> Self:
         mapper = cls.__new__(cls)
-        mapper._bins = bins
+        mapper._packed, mapper._unpacked = None, bins
         return mapper
+
+    @classmethod
+    def _views(cls, packed: Packed) -> Iterator[Self]:
+        for number in range(len(packed)):
+            mapper = cls.__new__(cls)
+            mapper._packed, mapper._number, mapper._unpacked = packed, number, None
+            yield mapper
+
+    @property
+    def _bins(self) -> Bins:
+        if self._unpacked is None:
+            assert self._packed is not None
+            self._unpacked = _unpack(self._packed, self._number)
+        return self._unpacked
 
     @property
     def n_bins(self) -> int:
@@ -163,7 +184,7 @@ class BinMapper:
         n_threads = resolve_threads(n_threads)
         if self.n_bins:
             column = read_dense(as_floats(numbers, np.float64).reshape(-1, 1))
-            encode(column, {0: self._lookup}, bins, n_threads)
+            encode_dense(column, self._bins.lookups, np.zeros(1, np.int64), bins, n_threads)
         return bins.reshape(numbers.shape) if numbers.ndim else int(bins[0, 0])
 
     def bin_to_value(self, bin: int) -> Any:
@@ -184,7 +205,7 @@ class BinMapper:
         return self._identity() == other._identity() if isinstance(other, BinMapper) else False
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return fingerprints(self._bins.values, np.array([0, self.n_bins]))[0]
 
     def __repr__(self) -> str:
         if not self.n_bins:
@@ -197,25 +218,12 @@ class BinMapper:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state)
-        self._bins = _checked_bins(state["bins"])
-
-    def _to_record(self) -> dict[str, Any]:
-        """Plain lists and dicts, for files and pickles."""
-        return {**asdict(self._bins), "values": self._bins.values.tolist()}
-
-    @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls._of(_checked_bins(record))
+        self._packed, self._unpacked = None, _checked_bins(state["bins"])
 
     def _identity(self) -> tuple[Any, ...]:
-        values = (self._bins.values + 0).tobytes()  # adding 0 turns -0.0 into 0.0
+        # Adding 0 turns -0.0 into 0.0. A NaN can only be last, and may have any bits.
+        values = np.fmax(self._bins.values + 0.0, -np.inf).tobytes()
         return values, self.is_categorical, self.missing_bin, self.levels
-
-    @cached_property
-    def _lookup(self) -> Lookup:
-        if self.is_categorical:
-            return categorical_lookup(self._bins.values)
-        return numerical_lookup(self._bins.values, self._bins.nan_bin)
 
     def _codes(self, values: Any) -> Any:
         if self.levels is None:
@@ -235,24 +243,29 @@ def bin_dtype(n_bins: int) -> np.dtype[Any]:
     return np.min_scalar_type(max(0, n_bins - 1))
 
 
+def pack(mappers: Iterable[BinMapper]) -> Packed:
+    parts = []
+    for source, run in groupby(mappers, lambda mapper: mapper._packed):
+        if source is None:
+            parts.append(stored_mappers.pack_records([vars(mapper._bins) for mapper in run]))
+        else:
+            parts.append(source.take(np.array([mapper._number for mapper in run])))
+    return Packed.joined(parts)
+
+
+def _unpack(packed: Packed, j: int) -> Bins:
+    values = packed.values[packed.bin_offsets[j] : packed.bin_offsets[j + 1]]
+    is_categorical, most_frequent = bool(packed.is_categorical[j]), int(packed.most_freq_bin[j])
+    missing_type: Any = MISSING_TYPES[packed.missing_type[j]]
+    return Bins(
+        values.astype(np.int32) if is_categorical else values, is_categorical, missing_type,
+        None if most_frequent == BIN_OF_ZERO else most_frequent, packed.levels.get(j),
+        stored_mappers.known_sample(getattr(packed, name).item(j) for name in SAMPLE),
+    )  # fmt: skip
+
+
 def _checked_bins(record: Mapping[str, Any]) -> Bins:
-    """Stored fields, which kernels will trust."""
-    is_categorical = as_flag("is_categorical", record["is_categorical"])
-    missing_type: Any = as_choice("missing_type", record["missing_type"], ("none", "zero", "nan"))
-    values = stored = _sequence("a mapper's values", record["values"])
-    if len(stored):
-        values = (
-            _own_categories(stored) if is_categorical else _own_bounds(stored, missing_type, True)
-        )
-    if len(values) == 1 or not np.array_equal(values, stored, equal_nan=True):
-        raise ValueError("a mapper's values are corrupt")
-    most_frequent, levels = record["most_freq_bin"], record["levels"]
-    if most_frequent is not None and not 0 <= as_integer("a bin", most_frequent) < len(values):
-        raise ValueError("a mapper is corrupt: its most frequent bin is out of range")
-    if levels is not None and len(set(levels := tuple(levels))) < len(levels):
-        raise ValueError("a mapper is corrupt: it repeats a category")
-    sample = {name: float(number) for name, number in record["sample"].items()}
-    return Bins(values, is_categorical, missing_type, most_frequent, levels, sample)
+    return _unpack(stored_mappers.from_records([record]), 0)
 
 
 def _sequence(name: str, value: Any) -> Array:
@@ -262,15 +275,13 @@ def _sequence(name: str, value: Any) -> Array:
     return as_floats(array, np.float64)
 
 
-def _own_bounds(given: Any, missing_type: MissingType, may_repeat: bool = False) -> Array:
+def _own_bounds(given: Any, missing_type: MissingType) -> Array:
     bounds = _sequence("upper_bounds", given)
     # Another mapper's bounds end in inf, and perhaps in the NaN of its missing bin.
     if len(bounds) > 1 and np.isnan(bounds[-1]) and bounds[-2] == np.inf:
         bounds = bounds[:-1]
     # Infinity alone may repeat: LightGBM's bounds do that when the data holds it.
     out_of_order = (bounds[1:] <= bounds[:-1]) & (bounds[1:] < np.inf)
-    if may_repeat:  # a forced bound can meet a found one
-        out_of_order &= bounds[1:] < bounds[:-1]
     if np.isnan(bounds).any() or out_of_order.any():
         raise ValueError("upper_bounds must increase, and must not hold NaN")
     if np.inf not in bounds:

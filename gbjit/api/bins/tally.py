@@ -8,8 +8,7 @@ import numpy as np
 from gbjit.api.inputs.arrays import Array
 from gbjit.kernels import bounds, sampling
 
-# LightGBM takes anything this close to 0 for 0. It is a float32 there, and its bits matter.
-ZERO = float(np.float32(1e-35))
+ZERO = bounds.ZERO
 
 
 def pick(n_items: int, n_picked: int, state: int) -> tuple[Array, int]:
@@ -48,19 +47,13 @@ class Tally(NamedTuple):
         return found[: size[0]].tolist()
 
 
-def tally_sample(numbers: Array, n_more_zeros: int) -> Tally:
-    """Tally sorted numbers, and further zeros that they leave out."""
-    tiny = numbers.dtype.type(ZERO)  # a float64 would make NumPy convert the whole array
-    negative = numbers[: numbers.searchsorted(-tiny)]
-    positive = numbers[numbers.searchsorted(tiny, "right") :]
-    n_zeros = len(numbers) - len(negative) - len(positive) + n_more_zeros
-
-    values, before = np.empty(len(numbers) + 1), np.empty(len(numbers) + 2, np.int64)
-    before[0], size = 0, np.zeros(1, np.int64)
-    bounds.tally_sorted(negative, values, before, size)
-    # Zero is listed even without rows, unless all the values lie on one side of it.
-    if n_zeros or bool(len(negative)) == bool(len(positive)):
-        values[size[0]], before[size[0] + 1] = 0, len(negative) + n_zeros
-        size += 1
-    bounds.tally_sorted(positive, values, before, size)
+def tally_sample(sample: Array, n_sampled: int, nan_is_missing: bool) -> Tally:
+    """Tally a sorted sample, and the zeros that it leaves out."""
+    values, before = tally_room(len(sample))
+    size = np.zeros(1, np.int64)
+    bounds.tally_sample(sample, n_sampled, nan_is_missing, values, before, size)
     return Tally(values, before).part(0, size[0])
+
+
+def tally_room(n_values: int) -> Tally:
+    return Tally(np.empty(n_values + 1), np.empty(n_values + 2, np.int64))

@@ -135,8 +135,8 @@ class Booster:
 
         Parameters
         ----------
-        X : 2-D array, data frame or Dataset
-            A dataset's `init_score` is not added, as in LightGBM.
+        X : 2-D array, SciPy sparse matrix, data frame or Dataset
+            An absent sparse entry is zero. A dataset's `init_score` is not added, as in LightGBM.
         raw_score : bool
             Leave out the link.
         pred_leaf : bool
@@ -272,7 +272,7 @@ def _check_same_features(ours: Binning, theirs: Binning) -> None:
     n_ours, n_theirs = len(ours.mappers), len(theirs.mappers)
     if n_ours != n_theirs:
         raise ValueError(f"the tree has {n_theirs:,} features, and the others {n_ours:,}")
-    if theirs.feature_names != ours.feature_names:
+    if theirs.feature_names not in (ours.feature_names, None):  # `in` tries identity first
         places = {name: j for j, name in enumerate(ours.feature_names or ())}
         for j, name in enumerate(theirs.feature_names or ()):
             if places.get(name, j) != j:

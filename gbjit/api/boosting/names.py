@@ -19,6 +19,7 @@ ALIASES = _by_alias(
     eval_at="map_at map_eval_at ndcg_at ndcg_eval_at",
     feature_fraction="colsample_bytree sub_feature",
     histogram_pool_size="hist_pool_size",
+    is_enable_sparse="enable_sparse is_sparse sparse",
     is_unbalance="unbalance unbalanced_sets",
     lambda_l1="l1_regularization reg_alpha",
     lambda_l2="l2_regularization lambda reg_lambda",
@@ -48,30 +49,28 @@ _UNSUPPORTED = """
     alpha auc_mu_weights bagging_by_query blacklist cegb_penalty_feature_coupled
     cegb_penalty_feature_lazy cegb_penalty_split cegb_tradeoff colsample_bynode config config_file
     contrib convert_model convert_model_file convert_model_language data data_filename drop_rate
-    drop_seed enable_sparse extra_seed extra_tree extra_trees fair_c fc feature_contri
-    feature_contrib feature_fraction_bynode feature_penalty forced_splits forced_splits_file
-    forced_splits_filename forcedsplits_filename fp fs gpu_device_id gpu_device_id_list
-    gpu_platform_id gpu_use_dp group group_column group_id has_header header ignore_column
-    ignore_feature input_model interaction_constraints is_enable_sparse is_pre_partition
-    is_predict_contrib is_predict_leaf_index is_predict_raw_score is_provide_training_metric
-    is_save_binary is_save_binary_file is_sparse is_training_metric label label_column
-    lambdarank_position_bias_regularization leaf_index linear_lambda linear_tree linear_trees
-    local_listen_port local_port machine_list machine_list_file machine_list_filename machines
-    max_drop mc_penalty metric_freq mlist model_in model_input model_out model_output
-    monotone_penalty monotone_splits_penalty ms_penalty multi_error_top_k name_pred neg_bagging
-    neg_bagging_fraction neg_sub_row neg_subsample nodes num_gpu num_grad_quant_bins
-    num_iteration_predict num_machine num_machines objective_seed output_freq output_model
+    drop_seed extra_seed extra_tree extra_trees fair_c fc feature_contri feature_contrib
+    feature_fraction_bynode feature_penalty forced_splits forced_splits_file forced_splits_filename
+    forcedsplits_filename fp fs gpu_device_id gpu_device_id_list gpu_platform_id gpu_use_dp group
+    group_column group_id has_header header ignore_column ignore_feature input_model
+    interaction_constraints is_pre_partition is_predict_contrib is_predict_leaf_index
+    is_predict_raw_score is_provide_training_metric is_save_binary is_save_binary_file
+    is_training_metric label label_column lambdarank_position_bias_regularization leaf_index
+    linear_lambda linear_tree linear_trees local_listen_port local_port machine_list
+    machine_list_file machine_list_filename machines max_drop mc_penalty metric_freq mlist model_in
+    model_input model_out model_output monotone_penalty monotone_splits_penalty ms_penalty
+    multi_error_top_k name_pred neg_bagging neg_bagging_fraction neg_sub_row neg_subsample nodes
+    num_gpu num_iteration_predict num_machine num_machines objective_seed output_freq output_model
     output_result parser_config_file poisson_max_delta_step port pos_bagging pos_bagging_fraction
     pos_sub_row pos_subsample pre_partition precise_float_parser pred_early_stop
     pred_early_stop_freq pred_early_stop_margin pred_name predict_contrib
     predict_disable_shape_check predict_leaf_index predict_name predict_raw_score predict_rawscore
-    predict_result prediction_name prediction_result quant_train_renew_leaf query query_column
-    query_id rate_drop raw_score refit_decay_rate reg_sqrt save_binary save_period
-    saved_feature_importance_type skip_drop snapshot_freq sparse start_iteration_predict
-    stochastic_rounding sub_feature_bynode test test_data test_data_file time_out top_k topk train
-    train_data train_data_file train_metric training_metric tweedie_variance_power two_round
-    two_round_loading uniform_drop use_quantized_grad use_two_round_loading valid valid_data
-    valid_data_file valid_filenames weight weight_column workers xgboost_dart_mode
+    predict_result prediction_name prediction_result query query_column query_id rate_drop raw_score
+    refit_decay_rate reg_sqrt save_binary save_period saved_feature_importance_type skip_drop
+    snapshot_freq start_iteration_predict sub_feature_bynode test test_data test_data_file time_out
+    top_k topk train train_data train_data_file train_metric training_metric tweedie_variance_power
+    two_round two_round_loading uniform_drop use_two_round_loading valid valid_data valid_data_file
+    valid_filenames weight weight_column workers xgboost_dart_mode
 """
 UNSUPPORTED = frozenset(_UNSUPPORTED.split())
 

@@ -1,6 +1,7 @@
 """Objectives: where scores start, and the gradients and Hessians at given scores."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -151,4 +152,10 @@ def make_objective(ds: Dataset, parameters: Parameters, n_threads: int) -> Objec
         "lambdarank": LambdaRank,
     }
     kind = Custom if callable(parameters.objective) else built_in[parameters.objective]
+    if ds.info.position is not None and kind is not Custom:
+        warnings.warn(
+            "position has no effect: unlike LightGBM's lambdarank, no built-in objective corrects "
+            "for position bias",
+            stacklevel=4,
+        )
     return kind(ds, parameters, n_threads)

@@ -12,6 +12,7 @@ from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED
 from gbjit.api.boosting.scores import MAX_OUTPUTS
 from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.discretizer import MAX_QUANT_BINS
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
 from gbjit.api.trees import criterion
@@ -19,7 +20,10 @@ from gbjit.kernels.sampling import advance
 
 Check = Callable[[str, Any], Any]
 
-GROWER = (*criterion.OPTIONS, "num_leaves", "max_depth", "grow_policy", "histogram_pool_size")
+GROWER = (
+    *criterion.OPTIONS, "num_leaves", "max_depth", "grow_policy", "histogram_pool_size",
+    "force_col_wise", "force_row_wise",
+)  # fmt: skip
 BINNING = (
     *(f.name for f in fields(BinningOptions) if f.name not in ("min_data_in_leaf", "forced_bins")),
     "forcedbins_filename",
@@ -28,9 +32,8 @@ BINNING = (
 # What gbjit does in any case, or what cannot change its results.
 FIXED: dict[str, tuple[Any, ...]] = {
     "deterministic": (True, False),
-    "force_col_wise": (True, False),
-    "force_row_wise": (False,),
     "enable_bundle": (True, False),
+    "is_enable_sparse": (True, False),
     "device_type": ("cpu",),
     "tree_learner": ("serial",),
     "task": ("train",),
@@ -103,6 +106,11 @@ class Parameters:
     seed: int = _option(0, _seed)
     bagging_seed: int = _option(3, _seed)
     feature_fraction_seed: int = _option(2, _seed)
+
+    use_quantized_grad: bool = _option(False, as_flag)
+    num_grad_quant_bins: int = _option(4, partial(as_integer, low=2, high=MAX_QUANT_BINS))
+    stochastic_rounding: bool = _option(True, as_flag)
+    quant_train_renew_leaf: bool = _option(False, as_flag)
 
     metric: tuple[str, ...] = _option((), _metrics)
     eval_at: tuple[int, ...] = _option((1, 2, 3, 4, 5), partial(_listed, _count))
@@ -178,7 +186,7 @@ def _check_binning(given: dict[str, Any], ds: Dataset) -> None:
     for name in given.keys() & BINNING:
         value = given[name]
         if name == "categorical_feature":
-            theirs: Any = [j for j, mapper in enumerate(ds.bin_mappers) if mapper.is_categorical]
+            theirs: Any = np.flatnonzero(ds._table.features["is_categorical"]).tolist()
             if not _same(value, "auto"):
                 value = np.flatnonzero(feature_mask(value, ds.n_features, ds.feature_names))
             value = theirs if isinstance(value, str) else value.tolist()
@@ -227,6 +235,11 @@ def _warn_of_idle(p: Parameters, given: dict[str, Any], has_valid_sets: bool) ->
         ("bagging_seed", p.uses_bagging or p.uses_goss, "bagging or GOSS"),
         ("feature_fraction_seed", p.feature_fraction < 1, "feature_fraction below 1"),
         ("top_rate other_rate", p.uses_goss, 'data_sample_strategy="goss"'),
+        (
+            "num_grad_quant_bins stochastic_rounding quant_train_renew_leaf",
+            p.use_quantized_grad,
+            "use_quantized_grad",
+        ),
         ("is_unbalance scale_pos_weight", p.objective == "binary", "the binary objective"),
         ("sigmoid", ranks or p.objective == "binary", "binary or lambdarank"),
         ("lambdarank_truncation_level lambdarank_norm", ranks, "lambdarank"),

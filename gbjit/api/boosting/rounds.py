@@ -1,5 +1,7 @@
 """One round of boosting: gradients, a sample, a tree for each output, new scores."""
 
+from typing import Any
+
 import numpy as np
 
 from gbjit.api.boosting.booster import Booster
@@ -8,10 +10,12 @@ from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import FeatureSampler, RowSampler
 from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees import forest
 from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.tree import Tree
+from gbjit.kernels import newton
 from gbjit.kernels.newton import EPSILON
 
 
@@ -23,6 +27,9 @@ class Rounds:
         self._rows = RowSampler(ds.n_rows, parameters)
         self._features = FeatureSampler(ds._table.usable, parameters)
         self._n_grown = 0  # rounds in which some tree split
+        self._discretizer = _discretizer(parameters, n_threads)
+        if self._renews and np.any(self._grower._criterion.monotone):
+            raise ValueError("quant_train_renew_leaf would undo the monotone_constraints")
 
         start = objective.start * (ds.info.base_margin is None)
         base_score = start * (abs(start) > EPSILON) * parameters.boost_from_average + 0.0
@@ -53,7 +60,7 @@ class Rounds:
         if self._objective.is_settled[output]:
             tree = Tree(self._ds)
         else:
-            tree = self._grower.grow(self._stats[output], rows=rows, features=self._features.draw())
+            tree = self._grow(self._stats[output], rows)
         if tree.n_leaves == 1:
             tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]
             self.scores[output] += tree.leaf_values[0]
@@ -65,3 +72,28 @@ class Rounds:
             term = tree._term(tree.leaf_values, output)
             forest.add_term(self._ds, term, self.scores, self._n_threads)
         return tree
+
+    @property
+    def _renews(self) -> bool:
+        return self._parameters.use_quantized_grad and self._parameters.quant_train_renew_leaf
+
+    def _grow(self, stats: Array, rows: Array | None) -> Tree:
+        grower, features = self._grower, self._features.draw()
+        if self._discretizer is None:
+            return grower.grow(stats, rows=rows, features=features)
+        quantized, scales = self._discretizer.discretize_gradients(*stats.T)
+        tree = grower.grow(quantized, rows=rows, features=features, scales=scales)
+        if self._renews:
+            rules: Any = grower._criterion.rules
+            sums = grower.partition.sums(stats).tolist()
+            tree.leaf_values = [newton.lone_output(grad, hess, rules) for grad, hess in sums]
+        return tree
+
+
+def _discretizer(p: Parameters, n_threads: int) -> GradientDiscretizer | None:
+    if not p.use_quantized_grad:
+        return None
+    return GradientDiscretizer(
+        num_grad_quant_bins=p.num_grad_quant_bins, stochastic_rounding=p.stochastic_rounding,
+        seed=p.seed, n_threads=n_threads,
+    )  # fmt: skip

@@ -8,12 +8,13 @@ import numpy as np
 
 from gbjit.api.bins.finding import find_mappers
 from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.batches import is_sparse, read_dense
-from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.batches import Batch, is_sparse, read_dense
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.selection import feature_mask, feature_number
+from gbjit.api.inputs.sparse import SparseBatch, read_canonical
 
 Names = Sequence[str] | None
 
@@ -22,16 +23,16 @@ def is_auto(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "auto")
 
 
-def read_table(X: Any, known: Schema | None = None, n_features: int | None = None) -> DenseBatch:
-    if is_sparse(X):
-        raise TypeError("a Dataset takes dense arrays and data frames; convert X with X.toarray()")
-    batch = read_dense(X, known)
+def read_table(
+    X: Any, known: Schema | None = None, n_features: int | None = None, n_threads: int = 1
+) -> Batch:
+    batch = read_canonical(X, n_threads) if is_sparse(X) else read_dense(X, known)
     if n_features not in (None, batch.n_cols):
         raise ValueError(f"X has {batch.n_cols:,} columns, but the reference has {n_features:,}")
     return batch
 
 
-def categorical_mask(categorical_feature: Any, batch: DenseBatch, names: Names) -> Array:
+def categorical_mask(categorical_feature: Any, batch: Batch, names: Names) -> Array:
     if is_auto(categorical_feature):  # as in LightGBM, ranked categories stay numerical
         categorical_feature = list(batch.schema.levels.keys() - batch.schema.ordered)
     return feature_mask(categorical_feature, batch.n_cols, names)
@@ -48,52 +49,59 @@ def check_same_order(given: Names, theirs: Names) -> None:
             )
 
 
-def check_same_categoricals(
-    categorical_feature: Any, batch: DenseBatch, names: Names, mappers: Sequence[BinMapper]
-) -> None:
+def check_same_categoricals(categorical_feature: Any, names: Names, mappers: MapperTable) -> None:
     if not is_auto(categorical_feature):
-        listed = np.flatnonzero(categorical_mask(categorical_feature, batch, names)).tolist()
-        theirs = [j for j, mapper in enumerate(mappers) if mapper.is_categorical]
+        listed = np.flatnonzero(feature_mask(categorical_feature, len(mappers), names)).tolist()
+        theirs = np.flatnonzero(mappers.features["is_categorical"]).tolist()
         if listed != theirs:
             raise ValueError(f"categorical_feature is {listed}, but the reference has {theirs}")
 
 
 def choose_mappers(
     X: Any,
-    batch: DenseBatch,
+    batch: Batch,
     names: Names,
     options: BinningOptions,
     categorical_feature: Any,
     bin_mappers: Any,
     n_threads: int,
-) -> tuple[DenseBatch, tuple[BinMapper, ...]]:
+) -> tuple[Batch, MapperTable]:
     """The batch, coded as the given mappers expect, and a mapper for each of its columns."""
     options.check_width(batch.n_cols)
     is_categorical = categorical_mask(categorical_feature, batch, names)
-    given = _given_mappers(bin_mappers, batch.n_cols, names)
-    levels = dict(batch.schema.levels)
-    for j, mapper in given.items():
-        if is_categorical[j] and not mapper.is_categorical and not is_auto(categorical_feature):
-            raise ValueError(f"categorical_feature lists feature {j}, but its mapper is numerical")
-        if mapper.levels is not None:
-            levels[j] = mapper.levels
-        elif j in levels:
-            given[j] = BinMapper._of(replace(mapper._bins, levels=levels[j]))
-    if levels != batch.schema.levels:
+    if isinstance(batch, SparseBatch):
+        batch = batch.to_columns()  # once, for both finding and binning
+    features, table = given_mappers(bin_mappers, batch.n_cols, names)
+    mistaken = is_categorical[features] & ~table.features["is_categorical"]
+    if mistaken.any() and not is_auto(categorical_feature):
+        raise ValueError(
+            f"categorical_feature lists feature {features[mistaken.argmax()]}, "
+            "but its mapper is numerical"
+        )
+    levels = {**batch.schema.levels, **{int(features[i]): own for i, own in table.levels.items()}}
+    if levels != batch.schema.levels and not isinstance(batch, SparseBatch):
         batch = read_dense(X, replace(batch.schema, levels=levels))
-    return batch, find_mappers(batch, options, is_categorical, given, n_threads)
+    if len(table) == batch.n_cols and levels == table.levels:
+        return batch, table
+    packed = find_mappers(batch, options, is_categorical, (features, table.packed), n_threads)
+    return batch, MapperTable.of(replace(packed, levels=dict(sorted(levels.items()))))
 
 
-def _given_mappers(bin_mappers: Any, n_features: int, names: Names) -> dict[int, BinMapper]:
+def given_mappers(bin_mappers: Any, n_features: int, names: Names) -> tuple[Array, MapperTable]:
+    """The features that have one, ascending, and their mappers."""
     if bin_mappers is None:
-        return {}
+        bin_mappers = {}
     if isinstance(bin_mappers, Sequence):
         if len(bin_mappers) != n_features:
             raise ValueError(f"{len(bin_mappers):,} bin_mappers for {n_features:,} features")
+        if isinstance(bin_mappers, MapperTable):
+            return np.arange(n_features), bin_mappers
         bin_mappers = {j: mapper for j, mapper in enumerate(bin_mappers) if mapper is not None}
     if not isinstance(bin_mappers, Mapping):
         raise TypeError("bin_mappers must be a dict by feature, or a list with one per feature")
     for feature, mapper in bin_mappers.items():
         if not isinstance(mapper, BinMapper):
             raise TypeError(f"bin_mappers[{feature!r}] must be a BinMapper, as in BinMapper(edges)")
-    return {feature_number(f, n_features, names): mapper for f, mapper in bin_mappers.items()}
+    given = {feature_number(f, n_features, names): mapper for f, mapper in bin_mappers.items()}
+    features = sorted(given)
+    return np.array(features, np.int64), MapperTable(map(given.__getitem__, features))

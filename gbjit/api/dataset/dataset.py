@@ -2,22 +2,33 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
-from gbjit.api.bins.store import adopt_bins, bin_batch
-from gbjit.api.dataset import construction, histograms, splitting
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset import (
+    construction,
+    deriving,
+    describing,
+    files,
+    histograms,
+    pickling,
+    prebinned,
+    raw_values,
+    splitting,
+)
 from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import Array, read_only
-from gbjit.api.inputs.meta_info import MetaInfo, group_ptr_of
+from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
-from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.kernels.features import DatasetView
 
 Feature = int | str  # a column's number or its name
@@ -28,9 +39,11 @@ class Dataset:
 
     Parameters
     ----------
-    X : 2-D array or data frame
-        It is binned at once, and not kept. NaN, masked cells and nulls are missing.
-    label, weight : array-like, optional
+    X : 2-D array, SciPy sparse matrix, data frame or path
+        It is binned at once. NaN, masked cells and nulls are missing, and an absent sparse entry
+        is zero. A path is a file from `save` or `save_binary`, or from LightGBM; the fields given
+        here replace its own, and the binning options must agree with it.
+    label, weight, position : array-like, optional
         One line per row; see `MetaInfo`.
     group : sequence of int, optional
         For ranking, the number of rows in each query. A query's rows must be adjacent.
@@ -67,6 +80,11 @@ class Dataset:
         The same, from LightGBM's JSON file.
     bin_mappers : dict or sequence of BinMapper, optional
         For some features or all, mappers to use as they are.
+    enable_bundle, is_enable_sparse : bool
+        Whether sparse features may share a column, and whether they may be kept as lists of
+        entries. Both change only speed and memory; see `feature_groups`.
+    free_raw_data : bool
+        If False, keep a copy of the raw values for `get_data`.
     n_threads : int, optional
         For binning, and the default for the methods. Results never depend on it.
 
@@ -91,6 +109,7 @@ class Dataset:
         weight: Any = None,
         group: Any = None,
         init_score: Any = None,
+        position: Any = None,
         reference: "Dataset | None" = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Iterable[Feature] | Literal["auto"] = "auto",
@@ -106,46 +125,97 @@ class Dataset:
         forced_bins: Mapping[Any, Sequence[float]] | None = None,
         forcedbins_filename: str | os.PathLike[str] | None = None,
         bin_mappers: Mapping[Any, BinMapper] | Sequence[BinMapper | None] | None = None,
+        enable_bundle: bool = True,
+        is_enable_sparse: bool = True,
+        free_raw_data: bool = True,
         n_threads: int | None = None,
     ) -> None:
         self._n_threads = check_threads(n_threads)
         n_threads = resolve_threads(n_threads)
-        if reference is None:
-            batch = construction.read_table(X)
-            # Later frames are matched to these, however the features are renamed.
-            self._column_names: tuple[str, ...] | None = batch.schema.names
-            names = batch.schema.names
-        elif isinstance(reference, Dataset):
-            self._column_names = reference._column_names
-            batch = reference._binning.read(X)
-            names = reference.feature_names or batch.schema.names
-        else:
-            raise TypeError(f"reference must be a gbjit Dataset, not {type(reference)}")
-
-        self._info = info = MetaInfo(batch.n_rows, batch.n_cols)
-        info.label, info.weight, info.base_margin = label, weight, init_score
-        info.group_ptr = None if group is None else group_ptr_of(group, batch.n_rows)
-        info.feature_names = names if construction.is_auto(feature_name) else feature_name
+        storage = Storage(
+            as_flag("enable_bundle", enable_bundle), as_flag("is_enable_sparse", is_enable_sparse)
+        )
+        keeps_raw = not as_flag("free_raw_data", free_raw_data)
         if reference is not None:
-            construction.check_same_order(info.feature_names, names)
-        names = info.feature_names
-        self._options = BinningOptions(
-            max_bin, max_bin_by_feature, min_data_in_bin, bin_construct_sample_cnt,
-            data_random_seed, use_missing, zero_as_missing, feature_pre_filter, min_data_in_leaf,
-            as_forced_bins(forced_bins, forcedbins_filename, batch.n_cols, names),
-        )  # fmt: skip
+            check_dataset(reference, "reference")
+            if bin_mappers is not None:
+                raise TypeError("give reference or bin_mappers, not both")
 
+        def describe(info: MetaInfo, names: construction.Names) -> BinningOptions:
+            """Set the given fields, and check the options, which may name features."""
+            info._set_given(label, weight, group, init_score, position)
+            info.feature_names = names if construction.is_auto(feature_name) else feature_name
+            forced = as_forced_bins(
+                forced_bins, forcedbins_filename, info.n_features, info.feature_names
+            )
+            return BinningOptions(
+                max_bin, max_bin_by_feature, min_data_in_bin, bin_construct_sample_cnt,
+                data_random_seed, use_missing, zero_as_missing, feature_pre_filter,
+                min_data_in_leaf, forced,
+            )  # fmt: skip
+
+        if isinstance(X, str | os.PathLike):
+            contents = files.read(X, storage, n_threads)
+            options = describe(contents.info, contents.info.feature_names)
+            theirs = None if reference is None else reference._table.mappers
+            given = categorical_feature, bin_mappers, keeps_raw, n_threads
+            self._adopt(files.check_request(X, contents, options, theirs, *given))
+            return
+
+        if reference is None:
+            batch = construction.read_table(X, n_threads=n_threads)
+            names = column_names = batch.schema.names
+        else:
+            batch, column_names = reference._binning.read(X, n_threads), reference._column_names
+            names = reference.feature_names or batch.schema.names
+        info = MetaInfo(batch.n_rows, batch.n_cols)
+        options = describe(info, names)
         if reference is None:
             batch, mappers = construction.choose_mappers(
-                X, batch, names, self._options, categorical_feature, bin_mappers, n_threads
+                X, batch, info.feature_names, options, categorical_feature, bin_mappers, n_threads
             )
-        elif bin_mappers is not None:
-            raise TypeError("give reference or bin_mappers, not both")
         else:
-            self._options.check_agrees(reference._options)
-            self._options, mappers = reference._options, reference.bin_mappers
-            construction.check_same_categoricals(categorical_feature, batch, names, mappers)
-        self._table = bin_batch(batch, mappers, n_threads)
+            construction.check_same_order(info.feature_names, names)
+            options.check_agrees(reference._options)
+            options, mappers = reference._options, reference._table.mappers
+            construction.check_same_categoricals(categorical_feature, info.feature_names, mappers)
+        table = BinnedTable(mappers, bin_batch(batch, mappers, n_threads), storage, n_threads)
+        raw = raw_values.copy_of(batch) if keeps_raw else None
+        self._adopt(Contents(table, info, options, column_names, raw))
+
+    @classmethod
+    def from_bins(
+        cls,
+        bins: Any,
+        label: Any = None,
+        *,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        position: Any = None,
+        reference: "Dataset | None" = None,
+        bin_mappers: Sequence[BinMapper] | None = None,
+        feature_name: Sequence[str] | Literal["auto"] = "auto",
+        n_threads: int | None = None,
+    ) -> Self:
+        """A dataset from bin numbers that you have already.
+
+        Parameters
+        ----------
+        bins : 2-D array, SciPy sparse matrix or data frame
+            Whole numbers from 0. An absent sparse entry is bin 0.
+        reference, bin_mappers : optional
+            What the bins mean. With neither, each feature is numerical, its raw values are its
+            bin numbers, and none is missing.
+
+        The rest is as in `Dataset`.
+        """
+        theirs = None if reference is None else check_dataset(reference, "reference")._contents
+        contents = prebinned.read(
+            bins, theirs, bin_mappers, feature_name, resolve_threads(n_threads)
+        )
+        contents.info._set_given(label, weight, group, init_score, position)
+        return cls._of(contents, n_threads)
 
     @property
     def n_rows(self) -> int:
@@ -179,7 +249,22 @@ class Dataset:
     @property
     def nbytes(self) -> int:
         """The memory that the bins take."""
-        return sum(store.nbytes for store in self._table.stores)
+        return self._table.nbytes
+
+    @property
+    def feature_groups(self) -> tuple[tuple[str, tuple[int, ...]], ...]:
+        """How the usable features are stored, as (kind, features) pairs. For inspection only.
+
+        "dense" is a column with one feature, "4-bit" one with two features of up to 16 bins, and
+        "bundle" one with features that no row uses together. "multi-value" lists the rows'
+        entries.
+        """
+        return self._table.groups()
+
+    @property
+    def feature_infos(self) -> tuple[str, ...]:
+        """LightGBM's summary of each feature: "[min:max]", categories joined by ":", or "none"."""
+        return describing.feature_infos(self._table.mappers)
 
     @property
     def view(self) -> DatasetView:
@@ -207,6 +292,8 @@ class Dataset:
         count: bool = False,
         totals: Any = None,
         out: Array | None = None,
+        force_col_wise: bool = False,
+        force_row_wise: bool = False,
         n_threads: int | None = None,
     ) -> Array:
         """Sum any K statistics over the rows in each bin of each feature.
@@ -214,7 +301,7 @@ class Dataset:
         Parameters
         ----------
         stats : (n_rows, K) array, one column, or a tuple of columns such as (grad, hess)
-            Finite numbers for every row of the dataset, whatever `rows` is.
+            Finite numbers for every row of the dataset, whatever `rows` is. int8 is fastest.
         rows : integers or boolean mask, optional
             The rows to sum, in any order; repeats count again. By default, all.
         features : integers, names or boolean mask, optional
@@ -226,6 +313,9 @@ class Dataset:
             the sums over `rows`. With `count`, the number of rows may follow them.
         out : array, optional
             Overwritten with the result once that is complete, and returned.
+        force_col_wise, force_row_wise : bool
+            Whether threads share out the features, as by default, or blocks of rows, which suits
+            few features on many threads. Floats then round otherwise, but alike on any threads.
 
         Returns
         -------
@@ -235,7 +325,8 @@ class Dataset:
         n_threads = resolve_threads(n_threads, self._n_threads)
         return histograms.construct(
             self._table, stats, self._rows(rows, n_threads), self._wanted(features),
-            as_flag("count", count), totals, out, n_threads,
+            as_flag("count", count), totals, out,
+            histograms.is_row_wise(force_col_wise, force_row_wise), n_threads,
         )  # fmt: skip
 
     def fix_histogram(
@@ -291,35 +382,82 @@ class Dataset:
         )
         out = np.empty(self.n_rows if chosen is None else len(chosen), np.int32)
         splitter = splitting.RowSplitter(len(out), n_threads)
-        n_left = splitter.split(self._table.column(j), goes_left, chosen, out)
+        n_left = splitter.split(*self._table.cells_going_left(j, goes_left), chosen, out)
         return out[:n_left], out[n_left:]
+
+    def subset(self, rows: Any, *, n_threads: int | None = None) -> Self:
+        """A new dataset of some rows, in the given order, with the same bins and their fields.
+
+        Repeats are kept. With groups, each run of rows from one query becomes a query.
+        """
+        n_threads = resolve_threads(n_threads, self._n_threads)
+        chosen = as_indices("row", rows, self.n_rows, n_threads)
+        return self._of(deriving.subset(self._contents, chosen, n_threads), self._n_threads)
+
+    def add_features_from(self, other: "Dataset", *, n_threads: int | None = None) -> Self:
+        """A new dataset with this one's features and then the other's, for the same rows.
+
+        Labels and the other fields of rows are this one's, or if it lacks one, the other's.
+        """
+        theirs = check_dataset(other, "other")._contents
+        n_threads = resolve_threads(n_threads, self._n_threads)
+        return self._of(deriving.join(self._contents, theirs, n_threads), self._n_threads)
+
+    def check_align(self, other: "Dataset") -> bool:
+        """Whether both have equal bin mappers, so that a tree grown on one can route the other."""
+        return self.bin_mappers == check_dataset(other, "other").bin_mappers
+
+    def get_data(self) -> Any:
+        """The raw values kept by `free_raw_data=False`: a read-only array, or a `csr_array`."""
+        return raw_values.handed_out(self._raw)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to a file that `Dataset(path)` maps into memory.
+
+        If that fails, an earlier file stays as it was.
+        """
+        files.save(path, self._contents)
+
+    def save_binary(self, path: str | os.PathLike[str]) -> None:
+        """Write LightGBM's binary dataset. A warning names each field that it cannot hold."""
+        files.save_binary(path, self._contents)
+
+    def serialize_reference(self) -> bytes:
+        """The bin mappers and names in LightGBM's format, to start a `DatasetBuilder` elsewhere."""
+        return files.serialize_reference(self._contents)
+
+    def dump_text_file(self, path: str | os.PathLike[str]) -> None:
+        """Write every row's bins as text, to be read by people."""
+        describing.dump_text(path, self._contents)
 
     def __repr__(self) -> str:
         shape = f"{self.n_rows:,} rows, {self.n_features:,} features"
         return f"<Dataset: {shape}, {self._table.bin_offsets[-1]:,} bins>"
 
     def __getstate__(self) -> dict[str, Any]:
-        mappers = self.bin_mappers
-        return stamped(
-            info=self._info,
-            column_names=self._column_names,
-            options=asdict(self._options),
-            mappers=mappers,
-            bins=[self.feature_bins(j) if m.n_bins else None for j, m in enumerate(mappers)],
-            n_threads=self._n_threads,
-        )
+        return pickling.to_state(self._contents, self._n_threads)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state)
-        self._info, self._column_names = state["info"], state["column_names"]
-        self._options = BinningOptions(**state["options"])
-        self._n_threads = check_threads(state["n_threads"])
-        n_threads = resolve_threads(self._n_threads)
-        self._table = adopt_bins(self._info.n_rows, state["bins"], state["mappers"], n_threads)
+        contents, self._n_threads = pickling.from_state(state)
+        self._adopt(contents)
+
+    @classmethod
+    def _of(cls, contents: Contents, n_threads: int | None) -> Self:
+        ds = cls.__new__(cls)
+        ds._n_threads = check_threads(n_threads)
+        ds._adopt(contents)
+        return ds
+
+    def _adopt(self, contents: Contents) -> None:
+        self._table, self._info, self._options, self._column_names, self._raw = contents
+
+    @property
+    def _contents(self) -> Contents:
+        return Contents(self._table, self._info, self._options, self._column_names, self._raw)
 
     @property
     def _binning(self) -> Binning:
-        return Binning(self.bin_mappers, self.feature_names, self._column_names)
+        return Binning(self._table.mappers, self.feature_names, self._column_names)
 
     def _number(self, feature: Feature) -> int:
         return feature_number(feature, self.n_features, self.feature_names)
@@ -337,13 +475,13 @@ class Dataset:
 
     def _usable(self, features: Any) -> Array:
         """A mask of those that have bins, among `features` or all."""
-        usable = self._table.features["n_bins"] > 0
         wanted = self._wanted(features)
-        return usable if wanted is None else usable & wanted
+        return self._table.is_usable if wanted is None else self._table.is_usable & wanted
 
 
 def check_dataset(ds: Any, name: str = "ds") -> Dataset:
     if not isinstance(ds, Dataset):
         kind = f"{type(ds).__module__}.{type(ds).__qualname__}".removeprefix("builtins.")
-        raise TypeError(f"{name} must be a gbjit.Dataset, not {kind}")
+        advice = "; call its finish_load()" if hasattr(ds, "finish_load") else ""
+        raise TypeError(f"{name} must be a gbjit.Dataset, not {kind}{advice}")
     return ds

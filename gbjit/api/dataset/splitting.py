@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +84,10 @@ class Rule(NamedTuple):
         return Split(**self._asdict())
 
 
+# From a tuple of its fields, in a third of the time that Rule's own constructor takes.
+as_rule = partial(tuple.__new__, Rule)
+
+
 def as_sums(name: str, value: Any) -> Array | None:
     if value is None:
         return None
@@ -128,13 +133,21 @@ def usable_mapper(mapper: BinMapper, feature: int | str) -> BinMapper:
 
 def bins_going_left(mapper: BinMapper, threshold: Threshold, default_left: bool) -> Array:
     """One byte for each bin: 1 if it goes left. The threshold is trusted."""
-    goes_left = np.zeros(len(mapper._bins.values), np.uint8)
-    if isinstance(threshold, tuple):
-        goes_left.put(threshold, 1)
-        return goes_left
+    bins = mapper._bins
+    if isinstance(threshold, int):
+        return _bins_up_to(threshold, len(bins.values), bins.missing_bin, default_left)
+    goes_left = np.zeros(len(bins.values), np.uint8)
+    goes_left.put(threshold, 1)
+    return goes_left
+
+
+@lru_cache(512)
+def _bins_up_to(threshold: int, n_bins: int, missing_bin: int | None, default_left: bool) -> Array:
+    goes_left = np.zeros(n_bins, np.uint8)
     goes_left[: threshold + 1] = 1
-    if (missing_bin := mapper._bins.missing_bin) is not None:
+    if missing_bin is not None:
         goes_left[missing_bin] = default_left
+    goes_left.flags.writeable = False
     return goes_left
 
 
@@ -149,8 +162,6 @@ class RowSplitter:
     def split(self, bins: Array, goes_left: Array, rows: Array | None, out: Array) -> int:
         """Write the left rows and then the right ones to `out`, and return how many go left."""
         n_threads = threads_for(len(out) // ROWS_PER_WORK, self._n_threads)
-        self._split_rows(
-            (bins.itemsize, rows is None), bins, goes_left, rows, n_threads, self._marks,
-            self._n_left, out, n_threads=n_threads,
-        )  # fmt: skip
+        arguments = bins, goes_left, rows, n_threads, self._marks, self._n_left, out
+        self._split_rows.run((bins.itemsize, rows is None), arguments, n_threads)
         return self._n_left.item(0) if n_threads == 1 else sum(self._n_left.tolist()[:n_threads])

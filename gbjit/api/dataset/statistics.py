@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, exact_float, is_native
+from gbjit.kernels import quantized
+from gbjit.kernels.threads import even_blocks, threads_for
 
 # Sums and totals each stay below this, so that a total minus a sum still fits int64.
 SUM_LIMIT = 2**62
@@ -57,8 +59,28 @@ def as_float_columns(stats: Any, n_rows: int) -> list[Array]:
     return [c if c.dtype.kind == "f" else as_floats(c, exact_float(c.dtype)) for c in columns]
 
 
+def as_quantized(stats: Any, scales: Any, n_rows: int) -> tuple[list[Array], Array]:
+    columns, given = as_columns(stats, n_rows), np.atleast_1d(as_numbers("scales", scales))
+    if not columns or columns[0].dtype != np.int8:
+        raise TypeError("with scales, stats must be int8; GradientDiscretizer makes both")
+    floats = as_floats(given, np.float64)
+    if floats.shape != (len(columns),) or not (np.abs(floats) < 1e290).all():  # sums stay finite
+        raise ValueError(f"scales must be {len(columns)} finite numbers, not {given}")
+    return columns, floats
+
+
 def sum_dtype(columns: list[Array]) -> np.dtype[Any]:
     return np.dtype(np.float64 if columns and columns[0].dtype.kind == "f" else np.int64)
+
+
+def extremes_of(column: Array, n_threads: int) -> tuple[float, float]:
+    """The least and the greatest value, zeros if there is none, and NaN unless all are finite."""
+    if not len(column):
+        return 0.0, 0.0
+    n_threads = min(len(column), threads_for(len(column), n_threads))
+    found = np.empty((n_threads, 2))
+    quantized.value_range(column, even_blocks(len(column), n_threads), found, n_threads=n_threads)
+    return found.min().item(), found.max().item()
 
 
 def check_exact(columns: list[Array], n_summed: int | None) -> None:

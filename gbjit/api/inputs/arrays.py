@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,12 @@ def read_only(array: Array) -> Array:
     return np.asarray(array.data.toreadonly())
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """`np.empty` on a cache line, so that no vector or tile row straddles two."""
+def aligned_empty(
+    shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.empty
+) -> Array:
+    """A new array on a cache line, so that no vector or tile row straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    buffer = allocate(n_bytes + _CACHE_LINE, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
     return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 
@@ -86,6 +89,13 @@ def as_native_indices(indices: Array) -> Array:
     """Contiguous int32 or int64. uint64 values past 2**63 turn negative, so stay invalid."""
     dtype = np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64
     return np.require(indices, dtype, ["C", "A"])
+
+
+def offsets_of(sizes: Any) -> Array:
+    """Where each piece starts if they are laid end to end, and where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:

@@ -11,6 +11,8 @@ from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch, read_sparse
 
+Batch = DenseBatch | SparseBatch
+
 
 def is_sparse(X: Any) -> bool:
     # Nobody holds a sparse matrix without having imported SciPy, which is slow to import.
@@ -18,7 +20,7 @@ def is_sparse(X: Any) -> bool:
     return scipy_sparse is not None and scipy_sparse.issparse(X)
 
 
-def read_batch(X: Any, n_threads: int, known: Schema | None = None) -> DenseBatch | SparseBatch:
+def read_batch(X: Any, n_threads: int, known: Schema | None = None) -> Batch:
     """Read any table. A frame is matched to `known`, and its new categories get new codes."""
     return read_sparse(X, n_threads) if is_sparse(X) else read_dense(X, known, extend=True)
 

@@ -1,16 +1,20 @@
-"""Writing a file so that it is either whole or as it was."""
+"""What all our files share: each is whole or as it was, and says why it cannot be read."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from gbjit.api.inputs.schema import Levels
+
+FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` if the block ends without an error."""
     target = Path(path).resolve()  # a link stays a link
     if target.exists() and not target.is_file():
@@ -32,3 +36,37 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):  # it is gone, or could never be made
             draft.unlink()
+
+
+def check_json_levels(
+    levels: Mapping[int, Levels | None], names: Sequence[str] | None, advice: str
+) -> None:
+    """Refuse categories that would not come back from JSON as they are."""
+    for j, categories in levels.items():
+        for level in categories or ():
+            if not isinstance(level, str | int | float):
+                raise TypeError(
+                    f"feature {repr(names[j]) if names else j} has categories such as {level!r}, "
+                    f"but a file holds only text and numbers; {advice}"
+                )
+
+
+def check_file_version(path: FilePath, version: Any, newest: int) -> None:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{path} is corrupt: its version is not a whole number above 0")
+    if version > newest:
+        raise ValueError(
+            f"{path} has format {version}, and this gbjit reads up to {newest}; upgrade gbjit"
+        )
+
+
+@contextmanager
+def blaming(verdict: str) -> Iterator[None]:
+    """Whatever odd content makes a check raise becomes a ValueError that starts with `verdict`."""
+    try:
+        yield
+    except (
+        ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
+    ) as error:  # fmt: skip
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"{verdict}: {cause}") from None

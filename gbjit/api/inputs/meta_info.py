@@ -1,7 +1,7 @@
 """What is known about rows and features, besides their values."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.scalars import MAX_SIZE, as_integer
 from gbjit.api.inputs.schema import check_unique
 from gbjit.api.inputs.versions import check_version, stamped
+
+PICKLE_VERSION = 2  # version 1 had no position, so it needs no migration
 
 Value = TypeVar("Value")
 
@@ -27,6 +29,10 @@ class _Field(Generic[Value]):
 
     def __set__(self, info: "MetaInfo", value: Any) -> None:
         info._fields[self._name] = None if value is None else self._check(info, value)
+
+
+class _RowField(_Field[Array]):
+    """A field with one line for each row, which follows that row into other datasets."""
 
 
 def _per_row(name: str, info: "MetaInfo", value: Any, dtype: type = np.float32) -> Array:
@@ -83,6 +89,40 @@ def group_ptr_of(sizes: Any, n_rows: int) -> Array:
     return ptr
 
 
+def group_ptr_of_runs(ids: Array) -> Array:
+    """Each run of equal ids is a group."""
+    starts = np.flatnonzero(ids[1:] != ids[:-1]) + 1
+    return np.concatenate([[0], starts, [len(ids)]]) if len(ids) else np.zeros(1, np.int64)
+
+
+def integers_per_row(name: str, value: Any, n_rows: int, dtype: type[np.integer[Any]]) -> Array:
+    """An exact copy of one whole number for each row."""
+    given = as_numbers(name, value)
+    if given.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} has shape {given.shape}, but needs one number for each of {n_rows:,} rows"
+        )
+    given, limits = given.reshape(n_rows), np.iinfo(dtype)
+    numbers = np.ma.getdata(given)
+    if numbers.dtype.kind in "bf":
+        numbers = as_floats(numbers, np.float64)
+        fits = (numbers >= limits.min) & (numbers < limits.max + 1) & (numbers == numbers.round())
+    else:
+        fits = (numbers >= np.int64(limits.min)) & (numbers <= np.int64(limits.max))
+    fits &= ~np.ma.getmaskarray(given)
+    if not fits.all():
+        row = fits.argmin()
+        found = "missing" if given[row] is np.ma.masked else given[row]
+        raise ValueError(
+            f"{name} must be whole numbers that fit {limits.dtype}, but row {row} is {found}"
+        )
+    return numbers.astype(dtype)
+
+
+def _check_position(info: "MetaInfo", value: Any) -> Array:
+    return read_only(integers_per_row("position", value, info.n_rows, np.int32))
+
+
 def _check_names(info: "MetaInfo", value: Any) -> tuple[str, ...]:
     in_order = isinstance(value, Iterable) and not isinstance(value, str | set | frozenset)
     names = tuple(value) if in_order else None
@@ -112,6 +152,8 @@ class MetaInfo:
         Raw scores to start boosting from; (n_rows,) or (n_rows, n_outputs).
     group_ptr : read-only int64 array
         For ranking: query q is the rows group_ptr[q]:group_ptr[q + 1].
+    position : read-only int32 array
+        For ranking: where each row was shown. A custom objective can read it; `train` does not.
     feature_names : tuple of str
         Any distinct strings.
 
@@ -125,10 +167,11 @@ class MetaInfo:
 
     __slots__ = ("_fields", "_shape")  # so that a misspelt field is an error
 
-    label = _Field(_check_label)
-    weight = _Field(_check_weight)
-    base_margin = _Field(_check_margin)
+    label = _RowField(_check_label)
+    weight = _RowField(_check_weight)
+    base_margin = _RowField(_check_margin)
     group_ptr = _Field(_check_group_ptr)
+    position = _RowField(_check_position)
     feature_names = _Field(_check_names)
 
     def __init__(self, n_rows: int, n_features: int) -> None:
@@ -143,6 +186,59 @@ class MetaInfo:
     def n_features(self) -> int:
         return self._shape[1]
 
+    @property
+    def query_weights(self) -> Array | None:
+        """Each query's mean row weight as float32, 0 if it is empty. None without both fields."""
+        if self.weight is None or self.group_ptr is None:
+            return None
+        sizes = np.diff(self.group_ptr)
+        sums = np.bincount(np.arange(len(sizes)).repeat(sizes), self.weight, len(sizes))
+        return read_only((sums / np.maximum(sizes, 1)).astype(np.float32))
+
+    def _row_fields(self) -> dict[str, Array]:
+        """Those that are set."""
+        return {
+            name: self._fields[name]
+            for name, field in vars(MetaInfo).items()
+            if isinstance(field, _RowField) and self._fields.get(name) is not None
+        }
+
+    def _take(self, rows: Array) -> Self:
+        """For some checked row numbers. Each run of rows from one query becomes a query."""
+        taken = type(self)(len(rows), self.n_features)
+        taken._fields = {name: read_only(a[rows]) for name, a in self._row_fields().items()}
+        if self.group_ptr is not None:
+            taken.group_ptr = group_ptr_of_runs(self.group_ptr.searchsorted(rows, "right"))
+        taken._fields["feature_names"] = self.feature_names
+        return taken
+
+    @classmethod
+    def _stack(cls, parts: Sequence["MetaInfo"]) -> Self:
+        """The row fields of one or more parts, in order. All must have the same ones."""
+        whole = cls(sum(part.n_rows for part in parts), parts[0].n_features)
+        for name in parts[0]._row_fields():
+            whole._fields[name] = read_only(np.concatenate([part._fields[name] for part in parts]))
+        return whole
+
+    def _beside(self, other: "MetaInfo") -> Self:
+        """For the features of both, unnamed. The other fills in the fields that are not set."""
+        both = type(self)(self.n_rows, self.n_features + other.n_features)
+        both._fields = other._row_fields() | self._row_fields()
+        both.group_ptr = other.group_ptr if self.group_ptr is None else self.group_ptr
+        return both
+
+    def _set_given(
+        self, label: Any, weight: Any, group: Any, init_score: Any, position: Any
+    ) -> None:
+        """Set the fields that are not None, from the arguments that `Dataset` has for them."""
+        group_ptr = None if group is None else group_ptr_of(group, self.n_rows)
+        names = "label", "weight", "base_margin", "group_ptr", "position"
+        for name, value in zip(
+            names, (label, weight, init_score, group_ptr, position), strict=True
+        ):
+            if value is not None:
+                setattr(self, name, value)
+
     def __repr__(self) -> str:
         fields = ", ".join(name for name, value in self._fields.items() if value is not None)
         return (
@@ -150,10 +246,10 @@ class MetaInfo:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(shape=self._shape, fields=self._fields)
+        return stamped(PICKLE_VERSION, shape=self._shape, fields=self._fields)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state)
+        check_version(state, PICKLE_VERSION)
         MetaInfo.__init__(self, *state["shape"])
         for name, value in state["fields"].items():
             setattr(self, name, value)

@@ -1,7 +1,7 @@
 """Sparse input: SciPy's formats, checked and reduced to compressed rows or columns."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +36,43 @@ class SparseBatch:
         segment = int(self.indptr.searchsorted(entry, "right")) - 1
         index = int(self.indices[entry])
         return (index, segment) if self.by_column else (segment, index)
+
+    def to_columns(self, columns: Array | None = None) -> Self:
+        """A canonical batch, or some of its columns, by column."""
+        if self.by_column and columns is None:
+            return self
+        matrix = self._to_scipy()
+        return self._holding((matrix if columns is None else matrix[:, columns]).tocsc())
+
+    def _to_scipy(self) -> Any:
+        """Shares the arrays, which may be the caller's."""
+        from scipy.sparse import csc_array, csr_array  # slow to import
+
+        arrays = self.values, self.indices, self.indptr
+        return (csc_array if self.by_column else csr_array)(arrays, (self.n_rows, self.n_cols))
+
+    def _holding(self, matrix: Any) -> Self:
+        by_column, values = matrix.format == "csc", matrix.data
+        indptr, indices = matrix.indptr, matrix.indices
+        if by_column:  # one type for each array, so that kernels compile once
+            indptr, indices = np.asarray(indptr, np.int64), np.asarray(indices, np.int32)
+        return replace(
+            self, indptr=indptr, indices=indices, by_column=by_column, n_cols=matrix.shape[1],
+            values=values.astype(exact_float(values.dtype), copy=False),
+            n_indexed=int(indices.max(initial=-1)) + 1,
+        )  # fmt: skip
+
+
+def read_canonical(matrix: Any, n_threads: int) -> SparseBatch:
+    """Float values, with ascending and distinct indices in each segment. Duplicates are summed."""
+    batch = read_sparse(matrix, n_threads)
+    own = batch._to_scipy()  # the caller's matrix may remember an order that no longer holds
+    if not own.has_canonical_format:
+        own = own.copy()
+        if matrix.dtype == bool:  # SciPy's sum of those is "or"
+            own.data = own.data.astype(bool)
+        own.sum_duplicates()
+    return batch._holding(own)
 
 
 def read_sparse(matrix: Any, n_threads: int) -> SparseBatch:

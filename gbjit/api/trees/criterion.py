@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.store import BinnedTable
+from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.scalars import as_integer, as_real, nearest_name
@@ -19,7 +19,8 @@ OPTIONS = (*Rules._fields, "monotone_constraints")
 # Other keywords of the calls that take these options, for suggesting the right spelling.
 _NEIGHBOURS = (
     "n_rows", "features", "gain", "gain_params", "category_key", "n_threads", "num_leaves",
-    "max_depth", "grow_policy", "on_histogram", "histogram_pool_size",
+    "max_depth", "grow_policy", "on_histogram", "histogram_pool_size", "force_col_wise",
+    "force_row_wise",
 )  # fmt: skip
 _LEAST_COUNTS = {
     "min_data_in_leaf": 0,

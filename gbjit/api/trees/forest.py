@@ -1,23 +1,29 @@
 """Trees packed into arrays, and sending raw or binned rows down many of them at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbjit.api.bins.lookup import encode
+from gbjit.api.bins.encoders import SparseEncoder, encode_dense
 from gbjit.api.bins.mapper import bin_dtype
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Rule, bins_going_left
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.batches import Batch
+from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.kernels import routing
 from gbjit.kernels.threads import even_blocks, threads_for
 
 # Cycles for one row: to sweep a numerical or a categorical split, and to walk down one level.
 NUMERICAL_COST, CATEGORICAL_COST, LEVEL_COST = 0.1, 2.0, 13
+# Sparse rows are spread out into bins this many at a time, but never too few for the vectors.
+CHUNK_CELLS, MIN_CHUNK_ROWS = 1 << 23, 64
+
+Chunk = tuple[slice, Array, Array]  # some rows, a matrix of their bins, and each feature's line
 
 
 class Routes(NamedTuple):
@@ -66,32 +72,68 @@ def sum_terms(X: Any, terms: Sequence[Term], start: Array, n_threads: int) -> Ar
     """(n_outputs, n_rows): each output's `start` plus its terms, of which there must be some."""
     out = None
     for binning, group in groupby(terms, lambda term: term.routes.binning):
-        forest = _Forest(list(group))
-        columns, lines = _columns(X, binning, forest.features, n_threads)
+        source = _read(X, binning, n_threads)
         if out is None:
-            out = np.repeat(start[:, None], columns.shape[1], axis=1)
-        forest.add(columns, lines, out, n_threads)
+            out = np.repeat(start[:, None], source.n_rows, axis=1)
+        _add(source, binning, _Forest(list(group)), out, n_threads)
     assert out is not None
     return out
 
 
 def add_term(ds: Dataset, term: Term, out: Array, n_threads: int) -> None:
-    forest = _Forest([term])
-    forest.add(*_columns(ds, term.routes.binning, forest.features, n_threads), out, n_threads)
+    binning = term.routes.binning
+    _add(_read(ds, binning, n_threads), binning, _Forest([term]), out, n_threads)
 
 
-def _columns(X: Any, binning: Binning, features: list[int], n_threads: int) -> tuple[Array, Array]:
-    """A matrix of bins, and the line of it that holds each of `features`."""
+def _read(X: Any, binning: Binning, n_threads: int) -> Dataset | Batch:
     if isinstance(X, Dataset):
         binning.check_aligned(X.bin_mappers, "the dataset")
-        return X._table.matrix_of(features)
-    # Raw values are binned too, so that both kinds of input cannot but reach the same leaf.
-    batch, mappers = binning.read(X), binning.mappers
-    dtype = bin_dtype(max((mappers[j].n_bins for j in features), default=0))
-    columns = np.empty((len(features), batch.n_rows), dtype)
-    if features:
-        encode(batch, {j: mappers[j]._lookup for j in features}, columns, n_threads)
-    return columns, np.arange(len(features))
+        return X
+    return binning.read(X, n_threads)
+
+
+def _add(
+    source: Dataset | Batch, binning: Binning, forest: "_Forest", out: Array, n_threads: int
+) -> None:
+    if isinstance(source, Dataset):
+        chunks = _stored_chunks(source, forest.features.tolist())
+    else:
+        # Raw values are binned too, so that both kinds of input cannot but reach the same leaf.
+        chunks = _binned_chunks(source, binning, forest.features, n_threads)
+    for rows, columns, lines in chunks:
+        sums = np.ascontiguousarray(out[:, rows])  # a copy only for part of several outputs
+        forest.add(columns, lines, sums, n_threads)
+        out[:, rows] = sums
+
+
+def _stored_chunks(ds: Dataset, features: list[int]) -> Iterator[Chunk]:
+    table = ds._table
+    for rows in [slice(None)] if table.has_matrix(features) else _ranges(ds.n_rows, len(features)):
+        yield rows, *table.matrix_of(features, rows)
+
+
+def _binned_chunks(
+    batch: Batch, binning: Binning, features: Array, n_threads: int
+) -> Iterator[Chunk]:
+    lookups, lines = binning.mappers.lookups, np.arange(len(features))
+    dtype = bin_dtype(lookups.packed.n_bins[features].max(initial=0))
+    if not len(features):
+        yield slice(None), np.empty((0, batch.n_rows), dtype), lines
+    elif isinstance(batch, DenseBatch):
+        columns = np.empty((len(features), batch.n_rows), dtype)
+        encode_dense(batch, lookups, features, columns, n_threads)
+        yield slice(None), columns, lines
+    else:
+        encoder = SparseEncoder(batch, lookups, features, n_threads)
+        for rows in _ranges(batch.n_rows, len(features)):
+            columns = np.empty((len(features), rows.stop - rows.start), dtype)
+            encoder.fill(rows.start, columns)
+            yield rows, columns, lines
+
+
+def _ranges(n_rows: int, n_features: int) -> list[slice]:
+    step = max(MIN_CHUNK_ROWS, CHUNK_CELLS // max(1, n_features))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 class _Forest:
@@ -109,7 +151,7 @@ class _Forest:
         self._flags = np.concatenate([term.routes.flags for term in terms])
         self._values = np.concatenate([term.values.T.ravel() for term in terms])
         features, self._positions = np.unique(self._splits["line"], return_inverse=True)
-        self.features: list[int] = features.tolist()
+        self.features = features.astype(np.int64)
 
     def add(self, columns: Array, lines: Array, out: Array, n_threads: int) -> None:
         self._splits["line"] = lines[self._positions]

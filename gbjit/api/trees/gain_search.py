@@ -4,8 +4,8 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from gbjit.api.bins.store import BinnedTable
-from gbjit.api.dataset.histograms import HistogramBuilder
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.splitting import Rule
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
@@ -75,7 +75,7 @@ class GainSearch:
         self._faults = np.empty(self._n_threads, np.int64)
         self._scan_gains = custom_gain.scan_gains.pinned()
 
-    def take_over(self, builder: HistogramBuilder) -> float:
+    def take_over(self, builder: Builder) -> float:
         return -np.inf
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
@@ -88,9 +88,8 @@ class GainSearch:
                 self.impose(leaf, float(gains[line, side]), line, side)
 
     def gains(self, leaf: Leaf) -> Array:
-        gains, features = self._scan(leaf), self._table.features
-        undirected = (features["missing_bin"] < 0).repeat(features["n_bins"])
-        np.copyto(gains[:, 1], gains[:, 0], where=undirected)
+        gains = self._scan(leaf)
+        np.copyto(gains[:, 1], gains[:, 0], where=self._table.lacks_missing_bin())
         return gains
 
     def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> None:
@@ -115,11 +114,12 @@ class GainSearch:
         parents = np.array([leaf.sums]) if self._inherit else self._table.feature_totals(hist)
         min_rows = -np.inf if gain.min_data_in_leaf is None else gain.min_data_in_leaf
         gains = np.full((len(hist), 2), -np.inf)
-        self._scan_gains(
-            None, gain.loop.address, gain.params, hist.ravel(), hist.shape[1], min_rows, parents,
+        arguments = (
+            gain.loop.address, gain.params, hist.ravel(), hist.shape[1], min_rows, parents,
             self._scans, self._blocks, self._order, self._sides, self._flat, self._values, gains,
-            self._faults, n_threads=self._n_threads,
+            self._faults,
         )  # fmt: skip
+        self._scan_gains.run(None, arguments, self._n_threads)
         for b, fault in enumerate(self._faults.tolist()):
             if fault >= 0:
                 self._raise_again(b, self._scans[self._blocks[b] + fault], parents)

@@ -1,19 +1,21 @@
 """TreeGrower: the options of growth, checked, and the parts that each tree needs."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
 from typing import Any, Literal
 
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.histograms import HistogramBuilder
-from gbjit.api.dataset.statistics import as_float_columns
+from gbjit.api.dataset.histogram_builder import Builder, HistogramBuilder
+from gbjit.api.dataset.histograms import is_row_wise
+from gbjit.api.dataset.packed_builder import PackedBuilder
+from gbjit.api.dataset.statistics import as_float_columns, as_quantized
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.trees.criterion import Criterion
 from gbjit.api.trees.growth import Growth
-from gbjit.api.trees.leaf import Leaf
+from gbjit.api.trees.leaf import Leaf, Search
 from gbjit.api.trees.leaf_histograms import Hook, LeafHistograms
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree
@@ -44,6 +46,8 @@ class TreeGrower:
     histogram_pool_size : float
         The most megabytes of histograms to keep, though two always are. Below 0, there is no
         limit. If a leaf's histogram was dropped, both of its children are summed from rows.
+    force_col_wise, force_row_wise : bool
+        As in `Dataset.construct_histograms`.
     n_threads : int, optional
         By default, the dataset's.
 
@@ -71,6 +75,8 @@ class TreeGrower:
         category_key: Callable[..., float] | None = None,
         on_histogram: Hook | None = None,
         histogram_pool_size: float = -1.0,
+        force_col_wise: bool = False,
+        force_row_wise: bool = False,
         n_threads: int | None = None,
         **rules: Any,
     ) -> None:
@@ -83,12 +89,16 @@ class TreeGrower:
         self._hook = on_histogram
         megabytes = as_real("histogram_pool_size", histogram_pool_size)
         self._megabytes = inf if megabytes < 0 else megabytes
+        self._row_wise = is_row_wise(force_col_wise, force_row_wise)
         self._n_threads = check_threads(n_threads) or ds._n_threads
         self._criterion = Criterion(
             ds, gain, gain_params, category_key, rules, self._policy == "oblivious"
         )
         self._partition: Partition | None = None
         self._spare: dict[int, list[Array]] = defaultdict(list)  # histograms, by their width
+        # The last tree's search and builder, by what they were made for. Making them costs as
+        # much as five small splits.
+        self._idle: dict[Hashable, tuple[Search, Builder]] = {}
 
     @property
     def partition(self) -> Partition:
@@ -97,7 +107,9 @@ class TreeGrower:
             raise ValueError("the grower has no partition until it grows a tree")
         return self._partition
 
-    def grow(self, stats: Any, *, rows: Any = None, features: Any = None) -> Tree:
+    def grow(
+        self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
+    ) -> Tree:
         """Grow a tree.
 
         Parameters
@@ -107,19 +119,24 @@ class TreeGrower:
             leaf values are Newton steps, not yet scaled by a learning rate.
         rows, features : integers or boolean mask, optional
             The sample to grow on, with repeats if you like, and the features to use.
+        scales : K numbers, optional
+            For quantized statistics, as from a `GradientDiscretizer`. `stats` must be int8; it is
+            summed exactly, and faster, and each sum is then multiplied by its scale.
         """
         with self._keeping_partition_on_error():
-            tree, steps = self._start(stats, rows, features)
+            tree, steps = self._start(stats, rows, features, scales)
             deque(steps, maxlen=0)
         return tree
 
-    def steps(self, stats: Any, *, rows: Any = None, features: Any = None) -> Iterator[Tree]:
+    def steps(
+        self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
+    ) -> Iterator[Tree]:
         """As `grow`, but yield the tree, always the same object, after each split.
 
         `stats` is read as the tree grows, so leave it unchanged until the end.
         """
         with self._keeping_partition_on_error():
-            return self._start(stats, rows, features)[1]
+            return self._start(stats, rows, features, scales)[1]
 
     def __repr__(self) -> str:
         return f"<TreeGrower: {self._policy}, up to {self._num_leaves:,} leaves>"
@@ -137,23 +154,39 @@ class TreeGrower:
             self._partition = latest
             raise
 
-    def _start(self, stats: Any, rows: Any, features: Any) -> tuple[Tree, Iterator[Tree]]:
+    def _start(
+        self, stats: Any, rows: Any, features: Any, scales: Any
+    ) -> tuple[Tree, Iterator[Tree]]:
         ds, criterion, is_local = self._ds, self._criterion, self._hook is None
         n_threads = resolve_threads(self._n_threads)
-        columns, wanted = as_float_columns(stats, ds.n_rows), ds._usable(features)
+        if scales is None:
+            columns = as_float_columns(stats, ds.n_rows)
+        else:
+            columns, scales = as_quantized(stats, scales, ds.n_rows)
+        wanted = ds._usable(features)
         counted = criterion.needs_counts or not is_local
-        search = criterion.search(ds._table, wanted, len(columns), is_local, counted, n_threads)
-        builder = HistogramBuilder(ds._table, columns, counted, wanted, n_threads)
+        purpose = columns[0].dtype, len(columns), wanted.tobytes(), n_threads
+        try:
+            search, builder = self._idle.pop(purpose)
+        except KeyError:
+            search = criterion.search(ds._table, wanted, len(columns), is_local, counted, n_threads)
+            kind = HistogramBuilder if scales is None else PackedBuilder
+            builder = kind(ds._table, columns, counted, wanted, self._row_wise, n_threads)
+        builder.columns = tuple(columns)
+        if isinstance(builder, PackedBuilder):
+            builder.rescale(scales)
         tree, partition = Tree(ds), Partition(ds, rows=rows, n_threads=n_threads)
         self._partition = partition  # before the root is built, because a hook may look at it
         histograms = LeafHistograms(
             builder, partition, self._hook, self._megabytes, self._spare[builder.n_sums]
         )
-        root = Leaf(0, 0, partition._n_rows(0), None, wanted)
+        root = Leaf(0, 0, partition._size, None, wanted)
         if wanted.any():
             histograms.build(root)
         elif is_local:
-            root.sums = partition.sums(tuple(columns))[0].tolist()
+            root.sums = (
+                partition.sums(tuple(columns))[0] * (1 if scales is None else scales)
+            ).tolist()
         else:
             raise ValueError(
                 "no chosen feature has bins, so on_histogram would have nothing to change"
@@ -167,9 +200,11 @@ class TreeGrower:
             tree, partition, histograms, criterion, search, len(columns), is_local,
             self._num_leaves, self._max_depth, max_deferred,
         )  # fmt: skip
-        return tree, self._run(growth, root)
+        return tree, self._run(growth, root, purpose, builder)
 
-    def _run(self, growth: Growth, root: Leaf) -> Iterator[Tree]:
+    def _run(
+        self, growth: Growth, root: Leaf, purpose: Hashable, builder: Builder
+    ) -> Iterator[Tree]:
         if root.hist is None:
             return
         if self._policy == "oblivious":
@@ -177,3 +212,5 @@ class TreeGrower:
         else:
             yield from growth.best_first(root, by_depth=self._policy == "depthwise")
         growth.histograms.release_all()
+        builder.columns = ()  # they are the caller's to free
+        self._idle = {purpose: (growth.search, builder)}

@@ -1,8 +1,8 @@
 """Growing one tree: which leaf to split next, and which histograms that takes."""
 
-import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
 
 import numpy as np
 
@@ -29,16 +29,20 @@ class Growth:
 
     def best_first(self, root: Leaf, by_depth: bool) -> Iterator[Tree]:
         """Split the leaf that gains most; `by_depth`, only among the shallowest."""
-        self.search.find(root)
+        tree, queue, find = self.tree, self.queue, self.search.find
+        last_leaf, min_rows = self.num_leaves - 1, 2 * self.criterion.min_rows
+        find(root)
         self._enqueue(root, by_depth)
-        for _ in range(self.num_leaves - 1):
-            if not self.queue:
-                return
-            parent = heapq.heappop(self.queue)[1]
+        while queue:
+            parent = heappop(queue)[1]
             left, right = self._split(parent)
-            yield self.tree
-            if self._may_split_further(left, right):
-                self.search.find(*self._build_children(parent, left, right))
+            yield tree
+            if right.number == last_leaf:
+                return
+            if left.depth < self.max_depth and (
+                left.n_rows >= min_rows or right.n_rows >= min_rows
+            ):
+                find(*self._build_children(parent, left, right))
                 self._enqueue(left, by_depth)
                 self._enqueue(right, by_depth)
             else:
@@ -88,14 +92,7 @@ class Growth:
             self.histograms.release(leaf)
         else:
             leaf.rank = by_depth * leaf.depth, -leaf.surplus, leaf.best.feature, leaf.number
-            heapq.heappush(self.queue, (leaf.rank, leaf))
-
-    def _may_split_further(self, left: Leaf, right: Leaf) -> bool:
-        return (
-            right.number + 1 < self.num_leaves
-            and left.depth < self.max_depth
-            and max(left.n_rows, right.n_rows) >= 2 * self.criterion.min_rows
-        )
+            heappush(self.queue, (leaf.rank, leaf))
 
     def _build_children(self, parent: Leaf, left: Leaf, right: Leaf) -> tuple[Leaf, Leaf, bool]:
         """Sum only the smaller child, if the larger can be what that leaves of the parent."""
@@ -113,19 +110,14 @@ class Growth:
         if len(left_sums) > self.n_stats:  # the count is ours, not one of the user's statistics
             rule = rule._replace(left=left_sums[:-1], right=right_sums[:-1])
         new_number = self.tree._split(number, rule, left_output, right_output)
-        if self.partition._split(number, rule) != new_number:
+        in_partition, n_left, n_right = self.partition._split(number, rule)
+        if in_partition != new_number:
             raise RuntimeError("the tree or its partition was split by hand while it was growing")
-        if self.rows_are_local:
-            n_left, n_right = self.partition._n_rows(number), self.partition._n_rows(new_number)
-        else:
+        if not self.rows_are_local:
             n_left, n_right = left_sums[-1], right_sums[-1]
 
-        depth, features, lower, upper = (
-            parent.depth + 1,
-            parent.features,
-            parent.lower,
-            parent.upper,
-        )
+        depth, features = parent.depth + 1, parent.features
+        lower, upper = parent.lower, parent.upper
         left = Leaf(number, depth, n_left, left_sums, features, left_output, lower, upper)
         right = Leaf(new_number, depth, n_right, right_sums, features, right_output, lower, upper)
         monotone = self.criterion.monotone

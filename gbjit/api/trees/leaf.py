@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gbjit.api.bins.store import BinnedTable
-from gbjit.api.dataset.histograms import HistogramBuilder
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.splitting import Rule, Threshold, bins_going_left
 from gbjit.api.inputs.arrays import Array
 from gbjit.kernels import leaves
@@ -34,7 +34,7 @@ class Leaf:
 class Search(Protocol):
     """Finds splits in histograms. Without `inherit`, each feature's own bins give the sums."""
 
-    def take_over(self, builder: HistogramBuilder) -> float:
+    def take_over(self, builder: Builder) -> float:
         """Up to how many `unsummed` rows `find` will sum by itself, when it subtracts; or -inf."""
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:

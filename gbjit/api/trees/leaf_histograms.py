@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.dataset.histograms import HistogramBuilder
+from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf
 from gbjit.api.trees.partition import Partition
@@ -21,7 +21,7 @@ class LeafHistograms:
 
     def __init__(
         self,
-        builder: HistogramBuilder,
+        builder: Builder,
         partition: Partition,
         hook: Hook | None,
         megabytes: float,
@@ -37,7 +37,7 @@ class LeafHistograms:
 
         If room is short, the least promising leaf but `keep` makes way.
         """
-        if len(self._held) + 1 > self._capacity:
+        if self.is_capped and len(self._held) + 1 > self._capacity:
             others = (held for held in self._held.values() if held is not keep)
             self.release(max(others, key=lambda held: held.rank))
         try:

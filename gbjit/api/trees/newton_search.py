@@ -1,13 +1,14 @@
 """Split search by LightGBM's rules, on gradients and Hessians."""
 
 from collections.abc import Sequence
-from math import isfinite, nan
+from math import nan
+from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.store import BinnedTable
-from gbjit.api.dataset.histograms import HistogramBuilder
-from gbjit.api.dataset.splitting import Rule, Threshold
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.histogram_builder import Builder
+from gbjit.api.dataset.splitting import Rule, Threshold, as_rule
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
 from gbjit.kernels import candidates, newton, search
@@ -17,6 +18,8 @@ from gbjit.kernels.threads import balanced_blocks, threads_for
 
 WORK_PER_BIN = 4  # about the nanoseconds that a bin of two leaves takes
 MAX_FUSED_ROWS = 2048  # a larger leaf is worth a call of its own, with its own share of threads
+
+_UNKNOWN_SUMS = (nan, nan), (nan, nan)
 
 
 class NewtonSearch:
@@ -51,45 +54,44 @@ class NewtonSearch:
         self._found = self._best[0, :, : search.RIGHT_OUTPUT + 1]
         self._is_categorical = table.features["is_categorical"].tolist()
         self._root_hess = 0.0
+        self._fused_arguments: tuple[Any, ...] = ()
         self._search_leaves = search.search_leaves.pinned()
         self._build_and_search = build_and_search.pinned()
 
-    def take_over(self, builder: HistogramBuilder) -> float:
+    def take_over(self, builder: Builder) -> float:
         sweeper = builder.only_sweeper
-        if sweeper is None or builder.n_sums != 2:
+        if sweeper is None or builder.n_sums != 2 or not sweeper.shares_evenly(self._n_threads):
             return -np.inf
-        self._fused_arguments = (
-            *sweeper.some_rows, np.empty(2 * MAX_FUSED_ROWS, builder.stats_dtype), self._features,
-            self._rules, self._constrained, self._orders, self._work, self._best, self._listed,
-            np.empty(2),
+        self._builder = builder
+        self._fused_arguments = self._fused_arguments or (
+            *sweeper.some_rows, np.empty(2 * MAX_FUSED_ROWS, builder.columns[0].dtype),
+            self._features, self._rules, self._constrained, self._orders, self._work, self._best,
+            self._listed, np.empty(2),
         )  # fmt: skip
         return MAX_FUSED_ROWS
 
     def find(self, built: Leaf, sibling: Leaf | None = None, subtract: bool = False) -> None:
         splittable = self._run(built, sibling, subtract, None)
-        found = self._found.tolist()
+        first, second = self._found.tolist()
         built.features = splittable[0]
-        if found[0][search.COLUMN] >= 0:
-            self._adopt(built, found[0], 0)
+        self._adopt(built, 0, first)
         if sibling is not None:
             sibling.features = splittable[1]
-            if found[1][search.COLUMN] >= 0:
-                self._adopt(sibling, found[1], 1)
+            self._adopt(sibling, 1, second)
 
     def gains(self, leaf: Leaf) -> Array:
         gains = np.full((len(leaf.hist), 2), -np.inf)
         self._run(leaf, None, False, gains)
-        features = self._table.features
         # Where nothing is missing, only one direction was scanned, and it stands for both.
-        undirected = (features["missing_bin"] < 0).repeat(features["n_bins"])
-        np.copyto(gains[:, 0], gains[:, 1], where=undirected)
+        np.copyto(gains[:, 0], gains[:, 1], where=self._table.lacks_missing_bin())
         return gains
 
     def impose(self, leaf: Leaf, gain: float, line: int, side: int) -> None:
         feature, threshold, default_left = locate(self._table, line, side)
         left, right = side_sums(self._table, leaf.hist, feature, threshold, default_left)
         hess = np.float64(left[1] + right[1] + 2 * EPSILON)
-        self._root_hess = self._root_hess or abs(float(hess))  # the root is split first
+        if not leaf.depth:
+            self._root_hess = abs(float(hess))
         node = newton.Node(nan, hess, leaf.n_rows, leaf.output, leaf.lower, leaf.upper)
         outputs = [self._imposed_output(sums, node) for sums in (left, right)]
         rise = 0 if self._monotone is None else self._monotone[feature]
@@ -99,9 +101,7 @@ class NewtonSearch:
         leaf.outputs = outputs[0], outputs[1]
 
     def output(self, leaf: Leaf) -> float:
-        grad, hess = leaf.sums[:2]
-        l2 = self._rules.lambda_l2
-        return newton.own_output(grad, hess, l2, self._rules) if hess + l2 else 0.0
+        return newton.lone_output(leaf.sums[0], leaf.sums[1], self._rules)
 
     def _imposed_output(self, sums: list[float], node: newton.Node) -> float:
         rules, (grad, hess) = self._rules, sums[:2]
@@ -114,38 +114,41 @@ class NewtonSearch:
 
     def _run(self, built: Leaf, sibling: Leaf | None, subtract: bool, gains: Array | None) -> Array:
         splittable, other = np.empty((2, len(built.features)), bool), sibling or built
-        if built.unsummed is not None:
-            self._build_and_search(
-                None, *self._fused_arguments, built.unsummed, built.hist.ravel(), built.hist,
-                other.hist, built.features, self._node(built) + self._node(other), splittable,
-                n_threads=self._n_threads,
-            )  # fmt: skip
-            return splittable
-        self._search_leaves(
-            gains is None, built.hist, other.hist, 1 if sibling is None else 2, subtract,
-            self._features, self._blocks, built.features, self._node(built) + self._node(other),
-            self._count_column, self._rules, self._constrained, self._orders, self._work, gains,
-            splittable, self._best, self._listed, n_threads=self._n_threads,
+        sums, other_sums = (built.sums, other.sums) if self._inherit else _UNKNOWN_SUMS
+        nodes = (
+            sums[0], sums[1], built.n_rows, built.output, built.lower, built.upper,
+            other_sums[0], other_sums[1], other.n_rows, other.output, other.lower, other.upper,
         )  # fmt: skip
+        if built.unsummed is not None:
+            arguments: tuple[Any, ...] = (
+                self._builder.columns, built.unsummed, built.hist.ravel(), built.hist, other.hist,
+                built.features, nodes, splittable,
+            )  # fmt: skip
+            self._build_and_search.run(None, self._fused_arguments + arguments, self._n_threads)
+            return splittable
+        arguments = (
+            built.hist, other.hist, 1 if sibling is None else 2, subtract, self._features,
+            self._blocks, built.features, nodes, self._count_column, self._rules, self._constrained,
+            self._orders, self._work, gains, splittable, self._best, self._listed,
+        )  # fmt: skip
+        self._search_leaves.run(gains is None, arguments, self._n_threads)
         return splittable
 
-    def _node(self, leaf: Leaf) -> tuple[float, ...]:
-        sums = leaf.sums if self._inherit else (nan, nan)
-        return sums[0], sums[1], leaf.n_rows, leaf.output, leaf.lower, leaf.upper
-
-    def _adopt(self, leaf: Leaf, found: list[float], side: int) -> None:
-        leaf.surplus, column, number, goes_left = found[: search.LEFT_GRAD]
-        feature, default_left = int(column), goes_left == 1
+    def _adopt(self, leaf: Leaf, side: int, found: list[float]) -> None:
+        surplus, column, number, goes_left, left_g, left_h, right_g, right_h, left_w, right_w = (
+            found
+        )
+        if column < 0:
+            return
+        feature, default_left = int(column), goes_left == 1.0
         threshold: Threshold = int(number)
         if self._is_categorical[feature]:
             threshold = tuple(sorted(self._listed[0, side, : int(number)].tolist()))
-        left: Sequence[float] = found[search.LEFT_GRAD], found[search.LEFT_HESS]
-        right: Sequence[float] = found[search.RIGHT_GRAD], found[search.RIGHT_HESS]
+        left: Sequence[float] = left_g, left_h
+        right: Sequence[float] = right_g, right_h
         if leaf.hist.shape[1] > 2:
             sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
             left, right = (*left, *sides[0][2:]), (*right, *sides[1][2:])
-        gain = leaf.surplus + self._rules.min_gain_to_split
-        leaf.best = Rule(feature, threshold, default_left, gain, left, right)
-        leaf.outputs = outputs = found[search.LEFT_OUTPUT], found[search.RIGHT_OUTPUT]
-        if not isfinite(outputs[0] + outputs[1]):  # no Hessian, so no Newton step, as at the root
-            leaf.outputs = tuple(w if isfinite(w) else 0.0 for w in outputs)
+        gain = surplus + self._rules.min_gain_to_split
+        leaf.best = as_rule((feature, threshold, default_left, gain, left, right))
+        leaf.surplus, leaf.outputs = surplus, (left_w, right_w)

@@ -70,7 +70,7 @@ class Partition:
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
         rule = checked_rule(split, self._ds.bin_mappers, self._ds.feature_names)
-        return self._split(as_leaf(leaf, self.n_leaves), rule)
+        return self._split(as_leaf(leaf, self.n_leaves), rule)[0]
 
     def rows(self, leaf: int) -> Array:
         """A copy of one leaf's row numbers."""
@@ -116,24 +116,22 @@ class Partition:
         start, stop = self._spans[leaf]
         return self._buffer[start:stop] if self._splits or self._is_sampled else None
 
-    def _n_rows(self, leaf: int) -> int:
-        start, stop = self._spans[leaf]
-        return stop - start
-
-    def _split(self, leaf: int, split: Rule) -> int:
-        table, (feature, threshold, default_left) = self._ds._table, split[:3]
-        goes_left = bins_going_left(table.mappers[feature], threshold, default_left)
+    def _split(self, leaf: int, split: Rule) -> tuple[int, int, int]:
+        """Returns the new leaf's number, and the sizes of the two sides."""
+        table, feature, spans, size = self._ds._table, split.feature, self._spans, self._size
+        goes_left = bins_going_left(table.mappers[feature], split.threshold, split.default_left)
+        cells, goes_left = table.cells_going_left(feature, goes_left)
         with self._lock:
-            start, stop = self._spans[leaf]
-            shift = self._size if stop <= self._size else -self._size
+            start, stop = spans[leaf]
+            shift = size if stop <= size else -size
             start, stop = start + shift, stop + shift
             middle = start + self._splitter.split(
-                table.column(feature), goes_left, self._rows(leaf), self._buffer[start:stop]
+                cells, goes_left, self._rows(leaf), self._buffer[start:stop]
             )
             self._splits.append((leaf, split))
-            self._spans[leaf] = start, middle
-            self._spans.append((middle, stop))
-            return len(self._splits)
+            spans[leaf] = start, middle
+            spans.append((middle, stop))
+            return len(spans) - 1, middle - start, stop - middle
 
     def _written_spans(self) -> Array:
         if self._rows(0) is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.splitting import Rule, Split, as_sums, checked_rule
+from gbjit.api.dataset.splitting import Rule, Split, as_rule, as_sums, checked_rule
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.scalars import as_leaf, check_threads, resolve_threads
 from gbjit.api.inputs.versions import check_version, stamped
@@ -45,14 +45,15 @@ class Tree:
 
     def _plant(self, binning: Binning, n_threads: int | None) -> None:
         self._binning, self._n_threads = binning, n_threads
-        self._splits: list[tuple[int, Rule]] = []
+        # A leaf and its Rule's fields: the garbage collector stops following only plain tuples.
+        self._records: list[tuple[Any, ...]] = []
         self._values: Array = np.zeros(1)  # may have room for more leaves
         self._root_stats: list[float] | None = None
         self._packed: forest.Routes | None = None
 
     @property
     def n_leaves(self) -> int:
-        return len(self._splits) + 1
+        return len(self._records) + 1
 
     @property
     def splits(self) -> tuple[tuple[int, Split], ...]:
@@ -137,12 +138,16 @@ class Tree:
         vars(self).update(vars(self._from_record(state["tree"], binning)))
         self._n_threads = check_threads(state["n_threads"])
 
+    @property
+    def _splits(self) -> list[tuple[int, Rule]]:
+        return [(record[0], as_rule(record[1:])) for record in self._records]
+
     def _split(self, leaf: int, split: Rule, left_value: Any, right_value: Any) -> int:
-        new_leaf = len(self._splits) + 1
+        new_leaf = len(self._records) + 1
         if new_leaf == len(self._values):
             self._values = np.concatenate([self._values, self._values])
         self._values[leaf], self._values[new_leaf] = left_value, right_value
-        self._splits.append((leaf, split))
+        self._records.append((leaf, *split))
         return new_leaf
 
     def _finite_values(self) -> Array:
@@ -150,9 +155,9 @@ class Tree:
 
     def _term(self, values: Array, output: int) -> forest.Term:
         # Splits are only ever added, so their number says whether the packed ones are current.
-        routes, splits = self._packed, self._splits[: len(values) - 1]
-        if routes is None or len(routes.splits) != len(splits):
-            self._packed = routes = forest.pack(self._binning, splits)
+        routes, n_splits = self._packed, len(values) - 1
+        if routes is None or len(routes.splits) != n_splits:
+            self._packed = routes = forest.pack(self._binning, self._splits[:n_splits])
         return forest.Term(routes, values, output)
 
     def _look_up(self, X: Any, values: Array, n_threads: int | None) -> Array:

@@ -17,7 +17,7 @@ THEIRS = _ConfigAliases._get_all_param_aliases()
 BINARY, RANK = {"objective": "binary"}, {"objective": "lambdarank"}
 BAG, GOSS = {"bagging_fraction": 0.5, "bagging_freq": 1}, {"boosting": "goss", "eta": 0.6}
 STOP = {"early_stopping_round": 1, "eta": 0.6}
-GROUPS = {"min_data_per_group": 5}
+GROUPS, QUANTIZED = {"min_data_per_group": 5}, {"use_quantized_grad": True}
 
 # A value, and the other parameters that let it matter.
 EFFECTS = {
@@ -42,6 +42,10 @@ EFFECTS = {
     "seed": (-9, BAG),
     "feature_fraction": (0.4, {}),
     "feature_fraction_seed": (9, {"feature_fraction": 0.4}),
+    "use_quantized_grad": (True, {}),
+    "num_grad_quant_bins": (16, QUANTIZED),
+    "stochastic_rounding": (False, QUANTIZED),
+    "quant_train_renew_leaf": (True, QUANTIZED),
     "metric": ("l1", {}),
     "eval_at": (7, RANK),
     "early_stopping_round": (1, {}),
@@ -64,7 +68,7 @@ EFFECTS = {
     "cat_l2": (1, GROUPS),
 }
 # These change how training runs, and not what it gives.
-RUNNING = {"num_threads", "verbosity", "histogram_pool_size"}
+RUNNING = {"num_threads", "verbosity", "histogram_pool_size", "force_col_wise", "force_row_wise"}
 SUPPORTED = {*EFFECTS, *RUNNING, *BINNING, *FIXED}
 
 

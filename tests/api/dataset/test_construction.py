@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
@@ -85,11 +84,6 @@ def test_any_string_names_a_feature():
     assert [mapper.is_categorical for mapper in ds.bin_mappers] == [False, False, True]
 
 
-def test_sparse_input_is_refused_with_a_way_out():
-    with pytest.raises(TypeError, match=r"X\.toarray\(\)"):
-        gb.Dataset(scipy.sparse.csr_array(X))
-
-
 def test_a_reference_lends_its_mappers_names_and_options():
     train = gb.Dataset(X, feature_name=["a", "b", "c"], categorical_feature=[1], max_bin=4)
     later = np.array([[-99, 100, np.nan], [99, X[0, 1], np.inf]])
@@ -116,7 +110,7 @@ def test_a_later_frame_is_matched_by_column_name_and_category():
         ({"forced_bins": {0: [1]}}, ValueError, "forced_bins is"),
         ({"categorical_feature": [0]}, ValueError, r"is \[0\], but the reference has \[\]"),
         ({"bin_mappers": {}}, TypeError, "not both"),
-        ({"reference": X}, TypeError, "must be a gbjit Dataset"),
+        ({"reference": X}, TypeError, "must be a gbjit.Dataset"),
     ],
 )
 def test_disagreeing_with_the_reference_is_an_error(arguments, error, message):

@@ -1,4 +1,4 @@
-"""The files in data/pickles/v1 must stay readable, so they are never made again."""
+"""The files in data/pickles must stay readable, so they are never made again."""
 
 import copy
 import pickle
@@ -7,16 +7,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.bins.tally import ZERO
+from tests.api.dataset.tables import (
+    FORMS,
+    OPTIONS,
+    SEEDS,
+    assert_same,
+    bins_of,
+    random_fields,
+    random_table,
+    raw_of,
+)
 
-V1 = Path(__file__).parents[2] / "data" / "pickles" / "v1"
+PICKLES = Path(__file__).parents[2] / "data" / "pickles"
 
 
-def load(name):
-    return pickle.loads((V1 / f"{name}.pkl").read_bytes())
+def load(name, version=1):
+    return pickle.loads((PICKLES / f"v{version}" / f"{name}.pkl").read_bytes())
 
 
 def test_a_version_1_mapper_opens():
@@ -63,14 +75,83 @@ def test_an_empty_dataset_makes_the_round_trip(shape):
     assert repr(pickle.loads(pickle.dumps(ds))) == repr(ds)
 
 
+def test_a_version_2_dataset_opens():
+    """It holds feature "x" as a column, "c" as entries, and its raw values compressed."""
+    ds = load("dataset", 2)
+    assert ds.feature_names == ("x", "zero", "c")
+    assert bins_of(ds).T.tolist() == [[1, 2, 3, 1, 2], [0] * 5, [1, 1, 0, 1, 1]]
+    assert_array_equal(raw_of(ds).T, [[1, 2, np.nan, 1, 3], [0] * 5, [1, 1, np.nan, 1, 1]])
+    assert_array_equal(ds.bin_mappers[0].upper_bounds, [ZERO, 1.25, np.inf, np.nan])
+    assert (ds.bin_mappers[2].levels, ds.bin_mappers[2].most_freq_bin) == (("a", "b"), 1)
+    assert ds.feature_infos == ("[1:3]", "none", "-1:1")
+    assert (ds._options.forced_bins, ds._table.storage) == ({0: (1.25,)}, (False, True))
+    for info in ds.info, load("meta_info", 2):
+        assert (info.label.tolist(), info.group_ptr.tolist()) == ([0, 1, 0, 1, 1], [0, 2, 5])
+        assert info.position.tolist() == [0, 1, 0, 1, 2]
+
+
+@FORMS
+@given(seed=SEEDS, protocol=st.sampled_from([2, 4, 5]), flag=st.booleans())
+def test_a_round_trip_keeps_everything(form, seed, protocol, flag):
+    rng = np.random.default_rng(seed)
+    X = random_table(rng)
+    ds = gb.Dataset(
+        form(X), **random_fields(rng), group=[9, 341], free_raw_data=False, enable_bundle=flag,
+        forced_bins={0: [0.5]}, n_threads=2, **OPTIONS,
+    )  # fmt: skip
+    loaded = pickle.loads(pickle.dumps(ds, protocol))
+    assert_same(loaded, ds)
+    assert_array_equal(raw_of(loaded), X)
+    assert type(loaded.get_data()) is type(ds.get_data())
+    assert (loaded.feature_infos, loaded._options) == (ds.feature_infos, ds._options)
+    assert (loaded._table.storage, loaded._n_threads) == ((flag, True), 2)
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_a_copy_has_fields_of_its_own(copied):
+    ds = gb.Dataset(np.eye(2), [0, 1])
+    copied(ds).info.label = [5, 5]
+    assert ds.info.label.tolist() == [0, 1]
+
+
 def test_a_newer_format_asks_for_an_upgrade(small):
-    for original in small, small.bin_mappers[0]:
-        with pytest.raises(ValueError, match="upgrade gbjit"):
-            object.__new__(type(original)).__setstate__(original.__getstate__() | {"version": 2})
+    for original, version in (small, 2), (small.info, 2), (small.bin_mappers[0], 1):
+        state = original.__getstate__()
+        assert state["version"] == version
+        with pytest.raises(ValueError, match=f"up to {version}; upgrade gbjit"):
+            object.__new__(type(original)).__setstate__(state | {"version": version + 1})
 
 
-def test_a_stored_bin_out_of_range_never_reaches_a_kernel(small):
-    state = small.__getstate__()
-    state["bins"][0] = np.full(5, 5, np.uint8)
+def test_a_version_1_bin_out_of_range_never_reaches_a_kernel(small):
+    bins = [np.full(5, 5, np.uint8), None, small.feature_bins(2)]
+    state = small.__getstate__() | {"version": 1, "mappers": (*small.bin_mappers,), "bins": bins}
     with pytest.raises(ValueError, match="feature 0 has 5 bins"):
         object.__new__(gb.Dataset).__setstate__(state)
+
+
+def compressed(indices):
+    return {"data": np.ones(2), "indices": np.int32(indices), "indptr": np.int32([0] + [2] * 5)}
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("info", gb.MetaInfo(5, 4), "3 mappers for 4 features"),
+        ("info", gb.MetaInfo(2, 3), "shape|outside the 2 rows"),
+        ("info", None, "not a MetaInfo"),
+        ("mappers", {}, "need n_bins"),
+        ("levels", {3: ("a",)}, "feature 3 is out of range"),
+        ("columns", [{"features": np.int64([0]), "bins": np.uint8([[5] * 5])}], "0 has 5 bins"),
+        ("column_names", ("a",), "1 feature names for 3"),
+        ("options", {"max_bin_by_feature": [2]}, "1 entries for 3"),
+        ("options", {"forced_bins": {3: [1]}}, "feature 3 is out of range"),
+        ("storage", {"enable_bundle": "no"}, "True or False"),
+        ("raw", np.ones((4, 3)), r"shape \(4, 3\)"),
+        ("raw", np.ones((5, 3), object), "cannot be object"),
+        ("raw", compressed([0, 3]), "holds 3"),
+        ("raw", compressed([1, 0]), "not in column order"),
+    ],
+)
+def test_a_corrupt_state_is_refused(small, field, value, message):
+    with pytest.raises(ValueError, match=f"pickled dataset is corrupt: .*({message})"):
+        object.__new__(gb.Dataset).__setstate__(small.__getstate__() | {field: value})

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from gbjit import Dataset, MetaInfo
-from gbjit.api.inputs import versions
+from gbjit.api.inputs import meta_info
 
 V1 = Path(__file__).parents[2] / "data" / "pickles" / "v1"
 FIELDS = [[1, -2], [0.5, 4], [5, 6]], [1, 0, 2.5], ("distance, km", "größe")
@@ -152,7 +152,7 @@ def test_a_file_of_format_1_opens():
 
 def test_a_future_format_is_refused(info, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(versions, "PICKLE_VERSION", 99)
+        future.setattr(meta_info, "PICKLE_VERSION", 99)
         stream = pickle.dumps(info)
     with pytest.raises(ValueError, match=r"has format 99.*upgrade gbjit"):
         pickle.loads(stream)
@@ -203,3 +203,38 @@ def test_a_dataset_takes_group_sizes_and_init_score_and_pickles_them():
 def test_group_sizes_must_cover_the_rows(group, message):
     with pytest.raises(ValueError, match=message):
         Dataset(np.eye(3), group=group)
+
+
+@pytest.mark.parametrize("make", [list, np.float64, pl.Series, lambda x: np.array(x)[:, None]])
+def test_positions_become_int32(info, make):
+    info.position = make([-(2**31), 0, 2**31 - 1])
+    assert (info.position.dtype, info.position.tolist()) == (np.int32, [-(2**31), 0, 2**31 - 1])
+    assert not info.position.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        *(([0, n, 0], "fit int32, but row 1 is") for n in (0.5, np.nan, np.inf, 2**31, 2.0**31)),
+        (np.uint64([0, 0, 2**64 - 1]), "row 2 is 18446744073709551615"),
+        (pl.Series([1, None, 1]), "row 1 is missing"),
+        ([1, 2], "one number for each of 3 rows"),
+        (np.ones((3, 2)), "one number for each of 3 rows"),
+    ],
+)
+def test_a_bad_position_is_refused(info, value, message):
+    with pytest.raises(ValueError, match=message):
+        info.position = value
+    assert info.position is None
+
+
+def test_query_weights_follow_the_weights_and_the_groups(info):
+    assert info.query_weights is None
+    info.group_ptr = [0, 2, 2, 3]
+    assert (info.query_weights.dtype, info.query_weights.tolist()) == (np.float32, [0.5, 0, 2.5])
+    info.weight = [3e38, 3e38, 0]
+    assert info.query_weights[0] == np.float32(3e38)
+    info.weight = None
+    assert info.query_weights is None
+    with pytest.raises(AttributeError, match="query_weights"):
+        info.query_weights = [1, 1, 1]

@@ -128,6 +128,8 @@ def test_a_matrix_that_no_page_can_hold_is_refused(X, error, message):
         SparsePage().push(X)
 
 
-def test_a_dataset_refuses_sparse_input_with_advice():
-    with pytest.raises(TypeError, match="toarray"):
-        Dataset(matrix("csr"))
+def test_a_dataset_refuses_a_damaged_matrix_too():
+    with pytest.raises(ValueError, match="indptr decreases"):
+        Dataset(matrix("csr", indptr=[0, 4, 2, 6]))
+    with pytest.raises(ValueError, match="indices array holds 3"):
+        Dataset(matrix("csc", indices=[0, 1, 1, 2, 0, 3]))

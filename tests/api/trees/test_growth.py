@@ -194,7 +194,8 @@ def test_memory_stays_near_the_pool_size(policy, gain):
         finally:
             tracemalloc.stop()
 
-    gb.TreeGrower(ds, **options).grow(stats)  # compiling would count too
+    for pool_size in 0.5, -1:  # compiling would count too
+        gb.TreeGrower(ds, histogram_pool_size=pool_size, **options).grow(stats)
     assert peak_megabytes(0.5) < 2.5 < peak_megabytes(-1)
 
 

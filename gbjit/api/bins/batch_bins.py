@@ -1,0 +1,50 @@
+"""From a batch of raw values to its bins."""
+
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.binned import Binned, Columns
+from gbjit.api.bins.encoders import SparseEncoder, encode_dense
+from gbjit.api.bins.lookup import Lookups
+from gbjit.api.bins.mapper import bin_dtype
+from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.batches import Batch
+from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.sparse import SparseBatch
+
+
+def bin_batch(batch: Batch, mappers: MapperTable, n_threads: int) -> Binned:
+    """A sparse batch must be canonical. The result shares no memory with the batch.
+
+    An unusable feature is not stored, but its values must still be valid categories.
+    """
+    if isinstance(batch, SparseBatch):
+        return _bin_sparse(batch.to_columns(), mappers.lookups, n_threads)
+    return _bin_dense(batch, mappers.lookups, n_threads)
+
+
+def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int) -> Binned:
+    def columns(dtype: np.dtype[Any], features: Array) -> Columns:
+        bins = np.empty((len(features), batch.n_rows), dtype)
+        encode_dense(batch, lookups, features, bins, n_threads)
+        return Columns(features, bins)
+
+    if len(unusable := lookups.unusable_categoricals):
+        columns(bin_dtype(0), unusable)
+    return Binned(batch.n_rows, [columns(*group) for group in lookups.usable.items()])
+
+
+def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int) -> Binned:
+    def columns(dtype: np.dtype[Any], features: Array) -> Columns:
+        bins = np.empty((len(features), batch.n_rows), dtype)
+        SparseEncoder(batch, lookups, features, n_threads).fill(0, bins)
+        return Columns(features, bins)
+
+    if len(unusable := lookups.unusable_categoricals):
+        SparseEncoder(batch, lookups, unusable, n_threads).entries(bin_dtype(0))
+    mostly_zero, others = lookups.split_by_zero
+    dtype = bin_dtype(lookups.packed.n_bins[mostly_zero].max(initial=0))
+    entries = SparseEncoder(batch, lookups, mostly_zero, n_threads).entries(dtype)
+    return Binned(batch.n_rows, [columns(*group) for group in others.items()], entries)

@@ -1,0 +1,169 @@
+"""Lines with a cell for every row, kept in the two layouts that the kernels read fastest.
+
+columns   f0: r0 r1 r2 ...          Split reads one column. A histogram of all rows
+          f1: r0 r1 r2 ...          sweeps a few at a time, whose bins fit the L1 cache.
+
+tiles     r0: f0 f1 ... f15         A histogram of scattered rows finds up to 16
+          r1: f0 f1 ... f15         lines in the one cache line that it must wait for.
+"""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from gbjit.api.bins.binned import Columns, Entries
+from gbjit.api.bins.store import Store, Walk, next_power_of_two, share_slots
+from gbjit.api.inputs.arrays import Array, aligned_empty
+from gbjit.kernels import cells, encoding
+from gbjit.kernels.threads import even_blocks, threads_for
+
+TILE_LANES = 16
+COLUMN_LANES = 4
+# Spare slots between lanes, so that equal bins of neighbours do not compete for one cache set.
+LANE_PADDING = 4
+# Cells up to this size stay in the second cache, so scattered rows have no need of tiles.
+CACHED_BYTES = 1 << 20
+
+DTYPES: dict[int, np.dtype[Any]] = {
+    cells.BYTES: np.dtype(np.uint8),
+    cells.SHORTS: np.dtype(np.uint16),
+    cells.WORDS: np.dtype(np.uint32),
+    cells.NIBBLES: np.dtype(np.uint8),
+}
+
+
+def dense_slots(number: int, known: Array, line_ptr: Array) -> tuple[Array, Array]:
+    """Each member's first slot, and each line's number of slots."""
+    sizes = np.diff(line_ptr)
+    if number == cells.NIBBLES:
+        is_second = np.arange(len(known)) - line_ptr[:-1].repeat(sizes)
+        return is_second * cells.NIBBLE_SLOTS, np.full(len(sizes), 2 * cells.NIBBLE_SLOTS)
+    first_slots, n_slots = share_slots(known, line_ptr)
+    alone = sizes == 1
+    first_slots[line_ptr[:-1][alone]], n_slots[alone] = 0, known["n_bins"][line_ptr[:-1][alone]]
+    return first_slots, n_slots
+
+
+def _tile_shape(n_lines: int, n_rows: int) -> tuple[tuple[int, int, int], int]:
+    """The shape of the tiles, and the lines that each holds."""
+    n_tiles = math.ceil(n_lines / TILE_LANES)
+    per_tile = math.ceil(n_lines / n_tiles)
+    return (n_tiles, n_rows, next_power_of_two(per_tile)), per_tile
+
+
+def make_tiles(columns: Array, n_threads: int) -> Array:
+    shape, per_tile = _tile_shape(*columns.shape)
+    if len(columns) == 1:
+        return columns.reshape(shape)
+    tiles = aligned_empty(shape, columns.dtype, np.zeros)  # the padding may go into a file
+    n_threads = threads_for(columns.size, n_threads)
+    blocks = even_blocks(shape[1], n_threads)
+    encoding.fill_tiles(columns, blocks, per_tile, tiles, n_threads=n_threads)
+    return tiles
+
+
+class DenseStore(Store):
+    """The dense features and bundles whose cells have one integer type; or the 4-bit features."""
+
+    def __init__(
+        self, number: int, known: Array, line_ptr: Array, columns: Array, tiles: Array
+    ) -> None:
+        super().__init__(number, known, line_ptr, *dense_slots(number, known, line_ptr))
+        self.columns, self._tiles, nibbles = columns, tiles, int(number == cells.NIBBLES)
+        self.is_plain = (np.diff(line_ptr) == 1) & (not nibbles)  # for each line
+        self.cells_per_line = 1 + nibbles
+
+        n_lines, n_rows = columns.shape
+        line, row_cells = np.arange(n_lines), tiles.shape[2]
+        tile, lane = np.divmod(line, _tile_shape(n_lines, n_rows)[1])
+        # The kernel tells lines apart by their first cells, which must differ without rows too.
+        step = max(1, n_rows)
+        most_slots = int(self.n_slots.max())
+        lane_slots = most_slots if nibbles else max(256, next_power_of_two(most_slots))
+        lane_slots += LANE_PADDING
+        # Wide cells are usually few, and each idle lane costs a test.
+        n_lanes = COLUMN_LANES if n_lines <= COLUMN_LANES and columns.itemsize > 1 else TILE_LANES
+        self.n_scratch_slots = min(TILE_LANES, n_lines) * lane_slots
+        self.all_rows = Walk(
+            columns.ravel(), None, step, 0, nibbles, COLUMN_LANES, lane_slots,
+            self._lines(line * step),
+        )  # fmt: skip
+        self._by_tile = Walk(
+            tiles.ravel(), None, row_cells, 1, nibbles, n_lanes, lane_slots,
+            self._lines(tile * step * row_cells + lane),
+        )  # fmt: skip
+
+    @property
+    def some_rows(self) -> Walk:
+        return self.all_rows if self.columns.nbytes <= CACHED_BYTES else self._by_tile
+
+    def to_arrays(self) -> dict[str, Array]:
+        tiles = {"tiles": self._tiles} if len(self.columns) > 1 else {}
+        return {"columns": self.columns, **tiles}
+
+    @classmethod
+    def from_arrays(
+        cls, number: int, known: Array, line_ptr: Array, n_rows: int, arrays: Mapping[str, Array]
+    ) -> Self:
+        sizes, columns, dtype = np.diff(line_ptr), arrays["columns"], DTYPES[number]
+        if columns.shape != (len(sizes), n_rows) or columns.dtype != dtype:
+            raise ValueError("a store's columns have the wrong shape or type")
+        tiles = arrays["tiles"] if len(columns) > 1 else make_tiles(columns, 1)
+        if tiles.shape != _tile_shape(*columns.shape)[0] or tiles.dtype != dtype:
+            raise ValueError("a store's tiles have the wrong shape or type")
+        n_slots = dense_slots(number, known, line_ptr)[1]
+        if number == cells.NIBBLES:  # any cell is safe
+            if sizes.max() > 2 or known["n_bins"].max() > cells.NIBBLE_SLOTS:
+                raise ValueError("the 4-bit store has features that do not fit it")
+        elif n_slots.max() > np.iinfo(dtype).max + 1 or n_slots.max() > np.iinfo(np.int32).max:
+            raise ValueError("a store has features that do not fit it")
+        elif (columns.max(axis=1, initial=0) >= n_slots).any() or (
+            tiles.max(initial=0) >= n_slots.max()
+        ):
+            raise ValueError("a store has a cell that is out of range")
+        return cls(number, known, line_ptr, columns, tiles)
+
+    def read(self, places: Array, start: int, lines: Array, out: Array) -> None:
+        cells.read_columns(self.columns, start, places, self.known[places["member"]], lines, out)
+
+    def bins_of_cells(self, place: Array) -> Array:
+        """For one member, given as an array of one PLACE, the bin that each cell stands for."""
+        n_cells = 256 if self.number == cells.NIBBLES else place["n_slots"].item()
+        every_cell, bins = np.arange(n_cells)[None], np.empty((1, n_cells), np.intp)
+        place, first = place.copy(), np.zeros(1, np.int64)
+        place["line"] = 0
+        cells.read_columns(every_cell, 0, place, self.known[place["member"]], first, bins)
+        return bins[0]
+
+    def groups(self) -> list[tuple[str, tuple[int, ...]]]:
+        shared = "4-bit" if self.number == cells.NIBBLES else "bundle"
+        features, spans = self.features.tolist(), pairwise(self.line_ptr.tolist())
+        return [
+            ("dense" if is_plain else shared, tuple(features[start:stop]))
+            for is_plain, (start, stop) in zip(self.is_plain.tolist(), spans, strict=True)
+        ]
+
+    def unpack(self) -> tuple[list[Columns], list[Entries]]:
+        if self.number == cells.NIBBLES:
+            bins = np.empty((len(self.known), self.columns.shape[1]), np.uint8)
+            self.read(self.places(), 0, np.arange(len(bins)), bins)
+            return [Columns(self.features, bins)], []
+        plain = self.columns if self.is_plain.all() else self.columns[self.is_plain]
+        features = self.features[self.line_ptr[:-1][self.is_plain]]
+        entries = [self._unbundle(line) for line in np.flatnonzero(~self.is_plain).tolist()]
+        return [Columns(features, plain)] if len(plain) else [], entries
+
+    def _unbundle(self, line: int) -> Entries:
+        own = slice(*self.line_ptr[line : line + 2])
+        known, first_slots, column = self.known[own], self.first_slots[own], self.columns[line]
+        slots = np.arange(self.n_slots[line])
+        owners = (first_slots + (known["most_frequent"] == 0)).searchsorted(slots, "right") - 1
+        bins = (slots - first_slots[owners]).astype(column.dtype)
+        rows = np.flatnonzero(((slots > 0) & (bins != known["most_frequent"][owners]))[column])
+        members = owners.astype(column.dtype)[column[rows]]  # narrow numbers sort by radix
+        rows = rows[members.argsort(kind="stable")].astype(np.int32)
+        indptr = np.append(0, np.bincount(members, minlength=len(known)).cumsum())
+        return Entries(self.features[own], indptr, rows, bins[column[rows]])

@@ -1,0 +1,134 @@
+"""Choosing a store for each feature, and filling the stores."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gbjit.api.bins.binned import Binned, Columns, Entries
+from gbjit.api.bins.dense_store import DTYPES, DenseStore, dense_slots, make_tiles
+from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.multi_value import MultiValueStore
+from gbjit.api.bins.rearranging import as_entries, merge_entries, take_features
+from gbjit.api.bins.store import Store, slot_counts
+from gbjit.api.inputs.arrays import Array
+from gbjit.kernels import bundling, cells
+
+SPARSE_SHARE = 0.4  # a feature is sparse if at most this share of the rows is outside its usual bin
+MIN_FILL = 0.3  # a line that fewer of the rows use is faster and smaller as a list of entries
+MIN_LINES = 5  # a store costs a pass over the rows, so is not opened to save fewer lines
+MAX_SLOTS = 1 << 16  # of a bundle
+SAMPLED_ROWS = 2048  # to see whether a column is sparse
+CELLS_AT_ONCE = 1 << 22  # turned into entries, to bound the memory
+
+
+class Storage(NamedTuple):
+    """Which stores a table may pick. They never change a result."""
+
+    enable_bundle: bool = True
+    is_enable_sparse: bool = True
+
+
+def make_stores(
+    mappers: MapperTable, binned: Binned, storage: Storage, n_threads: int
+) -> list[Store]:
+    known, n_rows, stores = mappers.features, binned.n_rows, list[Store]()
+    found = [p for c in binned.columns if any(storage) for p in _sparse_columns(mappers, c)]
+    entries = merge_entries([binned.entries, *found]) if found else binned.entries
+    counts = np.diff(entries.indptr)
+    is_sparse = (counts <= SPARSE_SHARE * n_rows) & (known["n_bins"][entries.features] < MAX_SLOTS)
+
+    # A line goes by the number of its first member; a dense feature is a line of its own.
+    leaders = np.arange(len(known))
+    if storage.enable_bundle and is_sparse.sum() > 1:
+        _bundle(known, entries, np.flatnonzero(is_sparse), n_rows, leaders)
+    is_dense = known["n_bins"] > 0
+    of_entries = leaders[entries.features]
+    is_thin = np.bincount(of_entries, counts)[of_entries] < MIN_FILL * n_rows
+    saved = len(np.unique(of_entries[is_thin])) - counts[is_thin].sum() / max(1, MIN_FILL * n_rows)
+    if storage.is_enable_sparse and saved >= MIN_LINES:
+        thin = entries if is_thin.all() else take_features(entries, is_thin)
+        stores.append(MultiValueStore.of(known[thin.features], thin, n_rows))
+        is_dense[thin.features] = False
+
+    features = np.flatnonzero(is_dense)
+    features = features[leaders[features].argsort(kind="stable")]
+    numbers = _store_numbers(known[features], _line_ptr(leaders[features]))
+    for number in np.unique(numbers).tolist():
+        members = known[features[numbers == number]]
+        line_ptr = _line_ptr(leaders[members["column"]])
+        columns = _fill(members, line_ptr, DTYPES[number], binned, entries)
+        if number == cells.NIBBLES:
+            line_ptr = np.append(line_ptr[:-1:2], len(members))
+            columns, seconds = columns[::2].copy(), columns[1::2]
+            columns[: len(seconds)] |= seconds << 4
+        stores.append(
+            DenseStore(number, members, line_ptr, columns, make_tiles(columns, n_threads))
+        )
+    return stores
+
+
+def _sparse_columns(mappers: MapperTable, columns: Columns) -> Iterator[Entries]:
+    usual = mappers.features["most_frequent"][columns.features]
+    sample, n_rows = columns.bins, columns.bins.shape[1]
+    if n_rows > SAMPLED_ROWS:  # by the golden ratio, since a fixed step can meet a period
+        sample = sample.take((np.arange(SAMPLED_ROWS) * 0.618034 % 1 * n_rows).astype(int), axis=1)
+    counts = (sample != usual.astype(sample.dtype)[:, None]).sum(axis=1)
+    sparse = np.flatnonzero(counts <= SPARSE_SHARE * sample.shape[1])
+    step = CELLS_AT_ONCE // max(1, n_rows) + 1
+    for lines in np.split(sparse, range(step, len(sparse), step)) if len(sparse) else ():
+        yield as_entries(Columns(columns.features[lines], columns.bins[lines]), mappers)
+
+
+def _bundle(known: Array, entries: Entries, sparse: Array, n_rows: int, leaders: Array) -> None:
+    """Column order suits one-hot blocks, and the fullest first suits the rest; keep the better."""
+    counts, sizes = np.diff(entries.indptr)[sparse], slot_counts(known[entries.features])
+    best, least = sparse, np.inf
+    for order in sparse, sparse[(-counts).argsort(kind="stable")]:
+        previous, bundles = np.empty((2, len(sizes)), np.int64)
+        bundling.first_fit(
+            entries.indptr, entries.rows, sizes, MAX_SLOTS - 1, order, np.zeros(n_rows, np.int64),
+            np.zeros((bundling.N_FIELDS, bundling.N_OPEN), np.int64), previous, bundles,
+        )  # fmt: skip
+        cost = np.minimum(np.bincount(bundles[sparse], counts), MIN_FILL * n_rows).sum()
+        if cost < least:
+            best, least = bundles[sparse], cost
+    features = entries.features[sparse]
+    leaders[features] = features[np.unique(best, return_index=True)[1]][best]
+
+
+def _line_ptr(leaders: Array) -> Array:
+    return np.append(np.flatnonzero(np.diff(leaders, prepend=-1)), len(leaders))
+
+
+def _store_numbers(members: Array, line_ptr: Array) -> Array:
+    sizes, n_slots = np.diff(line_ptr), dense_slots(cells.WORDS, members, line_ptr)[1]
+    numbers = cells.BYTES + (n_slots > 1 << 8) + (n_slots > 1 << 16)
+    is_small = (sizes == 1) & (n_slots <= cells.NIBBLE_SLOTS)
+    if is_small.sum() // 2 >= MIN_LINES:
+        numbers[is_small] = cells.NIBBLES
+    return numbers.repeat(sizes)
+
+
+def _fill(
+    members: Array, line_ptr: Array, dtype: np.dtype[np.generic], binned: Binned, entries: Entries
+) -> Array:
+    """The cells of dense lines and bundles."""
+    features, sizes = members["column"], np.diff(line_ptr)
+    for given in binned.columns:
+        if len(sizes) == len(features) and np.array_equal(given.features, features):
+            return given.bins
+    lines, alone = np.arange(len(sizes)).repeat(sizes), (sizes == 1).repeat(sizes)
+    columns = np.empty((len(sizes), binned.n_rows), dtype)
+    columns[:] = (members["most_frequent"] * alone)[line_ptr[:-1], None].astype(dtype)
+    is_listed = np.isin(features, entries.features)
+    if is_listed.any():
+        first_slots = dense_slots(cells.WORDS, members, line_ptr)[0][is_listed]
+        chosen = entries.features.searchsorted(features[is_listed])
+        cells.spread_entries(*entries[1:], chosen, 0, first_slots, lines[is_listed], columns)
+    targets = dict(zip(features[~is_listed].tolist(), lines[~is_listed].tolist(), strict=True))
+    for given in binned.columns:
+        for feature, bins in zip(given.features.tolist(), given.bins, strict=True):
+            if feature in targets:
+                columns[targets[feature]] = bins
+    return columns

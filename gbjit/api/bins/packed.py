@@ -1,0 +1,131 @@
+"""Many mappers as a few arrays, so that nothing has to loop over a million of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.schema import Levels
+from gbjit.kernels.features import FEATURE
+
+MISSING_TYPES = "none", "zero", "nan"
+NONE_MISSING, ZERO_MISSING, NAN_MISSING = range(3)
+SAMPLE = "min_value", "max_value", "sparse_rate"
+BIN_OF_ZERO = -1  # as a most frequent bin
+
+DTYPES = {
+    "n_bins": np.int64,
+    "values": np.float64,
+    "is_categorical": np.uint8,
+    "missing_type": np.uint8,
+    "most_freq_bin": np.int64,
+    **dict.fromkeys(SAMPLE, np.float64),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """`values` has an entry for each bin, and the other arrays one for each feature."""
+
+    n_bins: Array
+    values: Array  # upper bounds or categories
+    is_categorical: Array
+    missing_type: Array  # a place in MISSING_TYPES
+    most_freq_bin: Array  # or BIN_OF_ZERO
+    min_value: Array  # these three describe the sample, and are NaN if there was none
+    max_value: Array
+    sparse_rate: Array
+    levels: dict[int, Levels]  # of the features that have them
+
+    @classmethod
+    def of(cls, fields: Mapping[str, object], levels: Mapping[int, Levels]) -> Self:
+        arrays = (np.asarray(fields[name], dtype) for name, dtype in DTYPES.items())
+        return cls(**dict(zip(DTYPES, arrays, strict=True)), levels=dict(sorted(levels.items())))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        firsts = offsets_of(np.array([len(part) for part in parts], np.int64)).tolist()
+        levels = {
+            first + j: own
+            for first, part in zip(firsts, parts, strict=False)
+            for j, own in part.levels.items()
+        }
+        fields = {
+            name: np.concatenate([np.empty(0, dtype), *(getattr(part, name) for part in parts)])
+            for name, dtype in DTYPES.items()
+        }
+        return cls.of(fields, levels)
+
+    def __len__(self) -> int:
+        return len(self.n_bins)
+
+    def take(self, features: Array) -> Self:
+        fields = {name: getattr(self, name)[features] for name in DTYPES if name != "values"}
+        offsets = offsets_of(fields["n_bins"])
+        places = (self.bin_offsets[features] - offsets[:-1]).repeat(fields["n_bins"])
+        places += np.arange(len(places))
+        numbered = enumerate(features.tolist() if self.levels else ())
+        levels = {i: self.levels[j] for i, j in numbered if j in self.levels}
+        return self.of({**fields, "values": self.values[places]}, levels)
+
+    def per_bin(self, of_feature: Array) -> Array:
+        return of_feature.repeat(self.n_bins)
+
+    def owners(self, places: Array) -> Array:
+        """The feature of each of some places in `values`."""
+        return self.bin_offsets.searchsorted(places, "right") - 1
+
+    def bins_alike(self, other: Self) -> bool:
+        """Whether each feature's mapper equals the other's."""
+        ours, theirs = self.features, other.features
+        fields = "n_bins", "is_categorical", "missing_bin"
+        return (
+            all(np.array_equal(ours[name], theirs[name]) for name in fields)
+            and np.array_equal(self.values, other.values, equal_nan=True)
+            and self.levels == other.levels
+        )
+
+    @cached_property
+    def bin_offsets(self) -> Array:
+        return offsets_of(self.n_bins)
+
+    @cached_property
+    def default_bin(self) -> Array:
+        negative = np.diff(offsets_of(self.values < 0)[self.bin_offsets])
+        default = np.where(self.is_categorical, 0, negative)
+        zeros = np.flatnonzero((self.values == 0) & self.per_bin(self.is_categorical > 0))
+        owners = self.owners(zeros)
+        default[owners] = zeros - self.bin_offsets[owners]
+        return default
+
+    @property
+    def most_frequent(self) -> Array:
+        return np.where(self.most_freq_bin == BIN_OF_ZERO, self.default_bin, self.most_freq_bin)
+
+    @property
+    def nan_bin(self) -> Array:
+        numerical = np.where(self.missing_type == NAN_MISSING, self.n_bins - 1, self.default_bin)
+        return np.where(self.is_categorical, 0, numerical)
+
+    @cached_property
+    def features(self) -> Array:
+        is_categorical = self.is_categorical > 0
+        has_missing = (self.n_bins > 0) & (is_categorical | (self.missing_type != NONE_MISSING))
+        features = np.zeros(len(self), FEATURE)
+        features["column"], features["first_bin"] = np.arange(len(self)), self.bin_offsets[:-1]
+        features["n_bins"], features["most_frequent"] = self.n_bins, self.most_frequent
+        features["missing_bin"] = np.where(has_missing, self.nan_bin, -1)
+        features["nan_is_last"] = (self.missing_type == NAN_MISSING) & ~is_categorical
+        features["is_categorical"] = is_categorical
+        return features
+
+
+def fingerprints(values: Array, bin_offsets: Array) -> list[int]:
+    """For each feature, a hash of its values: so small that Python hashes it to itself."""
+    bits = (np.where(np.isnan(values), 0.0, values) + 0.0).view(np.int64)  # -0.0 becomes 0.0
+    return (np.diff(offsets_of(bits)[bin_offsets]).view(np.uint64) >> 4).tolist()

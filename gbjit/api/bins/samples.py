@@ -1,0 +1,62 @@
+"""The sampled values of a batch, a few columns at a time."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.batches import Batch
+from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.sparse import SparseBatch
+from gbjit.kernels.threads import even_blocks
+
+COLUMNS_AT_ONCE = 16  # sampled together: a cache line of a row-major float32 table
+CELLS_AT_ONCE = 1 << 18  # short columns come in greater numbers, to repay the calls
+
+# Some columns, and a function that copies their sample: a line of floats for each, in any order.
+# Lines may be shorter than the sample, by leaving out zeros.
+Group = tuple[Array, Callable[[], Array]]
+
+
+def sample_groups(batch: Batch, rows: Array, n_threads: int) -> list[Group]:
+    if isinstance(batch, SparseBatch):
+        return _sparse_groups(batch.to_columns(), rows)
+    return _dense_groups(batch, rows, n_threads)
+
+
+def _dense_groups(batch: DenseBatch, rows: Array, n_threads: int) -> list[Group]:
+    at_once = max(COLUMNS_AT_ONCE, CELLS_AT_ONCE // max(1, len(rows)))
+    n_groups = n_threads * math.ceil(batch.n_cols / at_once / n_threads)
+    return [
+        (np.arange(start, stop), partial(batch.sample, rows, slice(start, stop)))
+        for start, stop in pairwise(even_blocks(batch.n_cols, max(1, n_groups)).tolist())
+        if stop > start
+    ]
+
+
+def _sparse_groups(batch: SparseBatch, rows: Array) -> list[Group]:
+    """Columns of about one length go together, padded with zeros, so that NumPy can sort them."""
+    indptr, values = batch.indptr, batch.values
+    if len(rows) < batch.n_rows:
+        is_sampled = np.zeros(batch.n_rows, bool)
+        is_sampled[rows] = True
+        kept = np.flatnonzero(is_sampled[batch.indices])
+        indptr, values = kept.searchsorted(indptr), values[kept]
+    lengths = np.diff(indptr)
+
+    def padded(columns: Array) -> Array:
+        places = np.arange(lengths[columns].max())
+        lines = values.take(indptr[columns, None] + places, mode="clip")
+        lines[places >= lengths[columns, None]] = 0
+        return lines
+
+    groups: list[Group] = []
+    bit_lengths = np.frexp(lengths)[1]
+    for n_bits in np.flatnonzero(np.bincount(bit_lengths)).tolist():
+        alike, at_once = np.flatnonzero(bit_lengths == n_bits), max(1, CELLS_AT_ONCE >> n_bits)
+        for columns in np.split(alike, range(at_once, len(alike), at_once)):
+            groups.append((columns, partial(padded, columns)))
+    return groups

@@ -1,0 +1,15 @@
+"""All that a dataset holds, for the code that makes, derives and stores one."""
+
+from typing import Any, NamedTuple
+
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.inputs.meta_info import MetaInfo
+
+
+class Contents(NamedTuple):
+    table: BinnedTable
+    info: MetaInfo  # can be set, so is never shared between datasets
+    options: BinningOptions
+    column_names: tuple[str, ...] | None  # later frames are matched to these, even after renaming
+    raw: Any  # None, a 2-D float array, or a canonical float csr_array

@@ -1,0 +1,86 @@
+"""New datasets from old: some rows of one, or the features of two."""
+
+from dataclasses import replace
+
+from gbjit.api.bins import rearranging
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset import raw_values
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs.arrays import Array
+
+Names = tuple[str, ...] | None
+
+
+def subset(contents: Contents, rows: Array, n_threads: int) -> Contents:
+    """`rows` is trusted."""
+    table = contents.table
+    binned = rearranging.take_rows(table.unpack(), rows)
+    return contents._replace(
+        table=BinnedTable(table.mappers, binned, table.storage, n_threads),
+        info=contents.info._take(rows),
+        raw=raw_values.take_rows(contents.raw, rows),
+    )
+
+
+def join(a: Contents, b: Contents, n_threads: int) -> Contents:
+    if a.info.n_rows != b.info.n_rows:
+        raise ValueError(
+            f"this dataset has {a.info.n_rows:,} rows, but the other has {b.info.n_rows:,}"
+        )
+    info = a.info._beside(b.info)
+    info.feature_names = _feature_names(a, b)
+    mappers = a.table.mappers.joined(b.table.mappers)
+    binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features)
+    table = BinnedTable(mappers, binned, a.table.storage, n_threads)
+    raw = raw_values.side_by_side(a.raw, b.raw)
+    return Contents(table, info, _options(a, b), _column_names(a, b), raw)
+
+
+def _feature_names(a: Contents, b: Contents) -> Names:
+    if a.info.feature_names is None and b.info.feature_names is None:
+        return None
+    ours = _or_numbered(a.info.feature_names, 0, a.info.n_features)
+    theirs = _or_numbered(b.info.feature_names, a.info.n_features, b.info.n_features)
+    if shared := set(ours).intersection(theirs):
+        raise ValueError(
+            f"both datasets have a feature named {min(shared)!r}; "
+            "set info.feature_names of one of them first"
+        )
+    return ours + theirs
+
+
+def _column_names(a: Contents, b: Contents) -> Names:
+    """What a later frame must call its columns. None stands for the names of the features."""
+    if a.column_names is None and b.column_names is None:
+        return None
+    n_ours, n_theirs = a.info.n_features, b.info.n_features
+    ours = _or_numbered(a.column_names or a.info.feature_names, 0, n_ours)
+    theirs = _or_numbered(b.column_names or b.info.feature_names, n_ours, n_theirs)
+    return ours + theirs if set(ours).isdisjoint(theirs) else None
+
+
+def _or_numbered(names: Names, first: int, n_features: int) -> tuple[str, ...]:
+    """LightGBM's default names, by place in the joined dataset."""
+    return names or tuple(f"Column_{j}" for j in range(first, first + n_features))
+
+
+def _options(a: Contents, b: Contents) -> BinningOptions:
+    """Those of single features follow them; the rest are the first dataset's."""
+    ours, theirs, n_ours = a.options, b.options, a.info.n_features
+    limits = None
+    if ours.max_bin_by_feature or theirs.max_bin_by_feature or ours.max_bin != theirs.max_bin:
+        limits = (
+            *(ours.max_bin_by_feature or [ours.max_bin] * n_ours),
+            *(theirs.max_bin_by_feature or [theirs.max_bin] * b.info.n_features),
+        )
+    moved = {n_ours + j: bounds for j, bounds in (theirs.forced_bins or {}).items()}
+    # Training must know of the strictest filter that dropped features.
+    filters = [each.min_data_in_leaf for each in (ours, theirs) if each.feature_pre_filter]
+    return replace(
+        ours,
+        max_bin_by_feature=limits,
+        forced_bins=(ours.forced_bins or {}) | moved or None,
+        feature_pre_filter=bool(filters),
+        min_data_in_leaf=max(filters, default=ours.min_data_in_leaf),
+    )

@@ -1,0 +1,108 @@
+"""LightGBM's gradient discretizer."""
+
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.dataset.statistics import as_float_columns, extremes_of, refuse_not_finite
+from gbjit.api.inputs.arrays import Array, as_numbers
+from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
+from gbjit.kernels import quantized
+from gbjit.kernels.threads import even_blocks, threads_for
+
+MAX_QUANT_BINS = 127
+
+
+class GradientDiscretizer:
+    """Rounds gradients and Hessians to int8, whose histograms are faster, and exact.
+
+    Parameters
+    ----------
+    num_grad_quant_bins : int
+        From 2 to 127. Hessians reach this in size, and gradients half of it.
+    stochastic_rounding : bool
+        Round up or down at random, so that the expected value is right; or else to the nearest.
+    seed : int
+        Equal seeds give equal results for equal sequences of calls.
+    n_threads : int, optional
+
+    Examples
+    --------
+    >>> discretizer = GradientDiscretizer(stochastic_rounding=False)
+    >>> stats, scales = discretizer.discretize_gradients([-3.0, 0.5, 1.0], [1.0, 2.0, 0.4])
+    >>> stats.T, scales
+    (array([[-2,  0,  1],
+           [ 2,  4,  1]], dtype=int8), array([1.5, 0.5]))
+    """
+
+    def __init__(
+        self,
+        *,
+        num_grad_quant_bins: int = 4,
+        stochastic_rounding: bool = True,
+        seed: int = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self._n_bins = as_integer("num_grad_quant_bins", num_grad_quant_bins, 2, MAX_QUANT_BINS)
+        self._is_stochastic = as_flag("stochastic_rounding", stochastic_rounding)
+        self._seed = as_integer("seed", seed, -(2**31), 2**32 - 1)
+        self._n_threads = check_threads(n_threads)
+        self._shifts = _twister(self._seed)
+        self._noise = np.empty((0, 2), np.float32)
+
+    def discretize_gradients(
+        self, grad: Any, hess: Any, *, n_threads: int | None = None
+    ) -> tuple[Array, Array]:
+        """Return (n_rows, 2) int8 `stats` and two `scales`, whose product is about (grad, hess).
+
+        Pass `stats` to `construct_histograms`, or both to `TreeGrower.grow`. If all the Hessians
+        are equal, each becomes 1.
+        """
+        n_threads = resolve_threads(n_threads, self._n_threads)
+        grad, hess = as_numbers("grad", grad), as_numbers("hess", hess)
+        if grad.ndim != 1 or grad.shape != hess.shape:
+            raise ValueError(
+                f"grad and hess must be one number per row, not {grad.shape} and {hess.shape}"
+            )
+        columns, n_rows = as_float_columns((grad, hess), len(grad)), len(grad)
+        ends = np.array([extremes_of(column, n_threads) for column in columns])
+        for k in np.flatnonzero(~np.isfinite(ends).all(axis=1)).tolist():
+            refuse_not_finite(k, columns[k], None)
+        is_constant = ends[1, 0] == ends[1, 1]
+        scales = np.abs(ends).max(axis=1) / (self._n_bins // 2, self._n_bins)
+        # A scale too small to invert leaves zeros.
+        factors = np.divide(1, scales, out=np.zeros(2), where=scales > 1e-300)
+
+        noise, shift = self._draw(n_rows)
+        stats, n_threads = np.empty((n_rows, 2), np.int8), threads_for(n_rows, n_threads)
+        blocks = even_blocks(n_rows, n_threads)
+        quantized.discretize(*columns, factors, noise, shift, blocks, stats, n_threads=n_threads)
+        if is_constant:
+            stats[:, 1], scales[1] = 1, ends[1, 0]
+        return stats, scales
+
+    def __repr__(self) -> str:
+        rounding = "stochastic" if self._is_stochastic else "nearest"
+        return f"<GradientDiscretizer: {self._n_bins} bins, {rounding} rounding>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a GradientDiscretizer cannot be pickled or copied; make one with a seed")
+
+    def _draw(self, n_rows: int) -> tuple[Array, int]:
+        """LightGBM's numbers on one thread: two tables, drawn once and rotated for each call."""
+        if not self._is_stochastic:
+            return np.broadcast_to(np.float32(0.5), (n_rows, 2)), 0
+        noise = self._noise
+        if len(noise) != n_rows:
+            # Of each 64-bit draw, only as many leading bits as a float32 below 1 can hold.
+            words = [_words(_twister(self._seed + k), 2 * n_rows)[1::2] >> 8 for k in range(2)]
+            self._noise = noise = np.column_stack(words).astype(np.float32) / np.float32(2**24)
+        return noise, _words(self._shifts, 1).item() * (n_rows + 1) >> 32
+
+
+def _twister(seed: int) -> np.random.RandomState:
+    return np.random.RandomState(seed % 2**32)  # seeded as C++ seeds std::mt19937
+
+
+def _words(twister: np.random.RandomState, n: int) -> Array:
+    return twister.randint(0, 2**32, n, np.uint32)

@@ -1,0 +1,1 @@
+"""LightGBM's binary dataset, and its serialized reference: the same without rows."""

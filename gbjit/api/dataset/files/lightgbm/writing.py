@@ -1,0 +1,110 @@
+"""Writing LightGBM's binary dataset and its serialized reference.
+
+Each dense feature is a group of its own, and all the sparse ones form a last, multi-value group.
+Neither can lose a value, as LightGBM's own bundles can.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.binned import Binned, Entries
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.files.lightgbm import header, layout, limits, mappers, stores
+from gbjit.api.dataset.files.lightgbm.layout import GROUP, field, section
+from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.files import FilePath, replacing
+from gbjit.api.inputs.meta_info import MetaInfo
+
+
+def save_binary(path: FilePath, contents: Contents) -> None:
+    limits.check_file(contents)
+    table = contents.table
+    binned, encoder = table.unpack(), mappers.Encoder(table.mappers)
+    records, n_slots = encoder.records, mappers.slot_counts(encoder.records)
+    is_sparse = _settle_sparse_rates(records, binned)
+    lines = {j: line for js, bins in binned.columns for j, line in zip(js, bins, strict=True)}
+
+    def dense_store(j: int) -> bytes:
+        bins = lines[j] if j in lines else table.column(j)
+        return stores.encode_dense(bins, int(records["most_freq_bin"][j]), int(n_slots[j]))
+
+    sparse_stores = stores.encode_sparse(_select(binned.entries, is_sparse), records[is_sparse])
+    with replacing(path) as file:
+        file.write(layout.FILE_TOKEN)
+        file.write(_header(contents, records, is_sparse))
+        file.writelines(_fields(contents.info))
+        file.writelines(_groups(encoder, is_sparse, dense_store, sparse_stores))
+
+
+def serialize_reference(contents: Contents) -> bytes:
+    limits.check_reference(contents)
+    encoder = mappers.Encoder(contents.table.mappers)
+    records = encoder.records
+    records["sparse_rate"] = np.nan_to_num(records["sparse_rate"])
+    is_sparse = (records["n_bins"] > 0) & (records["sparse_rate"] >= layout.SPARSE_RATE)
+    is_sparse &= contents.table.storage.is_enable_sparse
+    start = layout.REFERENCE_TOKEN, layout.REFERENCE_VERSION, _header(contents, records, is_sparse)
+    return b"".join([*start, *_groups(encoder, is_sparse, lambda j: b"", b"")])
+
+
+def _settle_sparse_rates(records: Array, binned: Binned) -> Array:
+    """Give each record a sparse rate, and return a mask of the features to store as sparse.
+
+    LightGBM tells the kind of store from that rate, so the rows' own rate replaces the sample's
+    where there was no sample, and where the sample would make sparse rows dense.
+    """
+    rates = records["sparse_rate"]
+    for features, bins in binned.columns:
+        for i in np.flatnonzero(np.isnan(rates[features])):
+            rates[features[i]] = np.mean(bins[i] == records["most_freq_bin"][features[i]])
+    listed = binned.entries.features
+    sampled, actual = rates[listed], 1 - np.diff(binned.entries.indptr) / binned.n_rows
+    understated = (sampled < layout.SPARSE_RATE) & (actual >= layout.SPARSE_RATE)
+    rates[listed] = np.where(np.isnan(sampled) | understated, actual, sampled)
+    is_sparse = np.zeros(len(records), bool)
+    is_sparse[listed] = rates[listed] >= layout.SPARSE_RATE
+    return is_sparse
+
+
+def _select(entries: Entries, wanted: Array) -> Entries:
+    kept, lengths = wanted[entries.features], np.diff(entries.indptr)
+    places = slice(None) if kept.all() else kept.repeat(lengths)
+    indptr = offsets_of(lengths[kept])
+    return Entries(entries.features[kept], indptr, entries.rows[places], entries.bins[places])
+
+
+def _header(contents: Contents, records: Array, is_sparse: Array) -> bytes:
+    info, n_slots = contents.info, mappers.slot_counts(records)
+    dense = np.flatnonzero((records["n_bins"] > 0) & ~is_sparse)
+    sparse = np.flatnonzero(is_sparse)
+    sizes, values = np.ones(len(dense), np.int64), 1 + n_slots[dense]
+    if len(sparse):
+        sizes, values = np.append(sizes, len(sparse)), np.append(values, 1 + n_slots[sparse].sum())
+    head = header.Header(
+        info.n_rows, info.n_features, np.append(dense, sparse), sizes, contents.options,
+        info.feature_names,
+    )  # fmt: skip
+    return header.encode(head, values)
+
+
+def _fields(info: MetaInfo) -> list[Any]:
+    label = np.zeros(info.n_rows, np.float32) if info.label is None else info.label
+    weight = () if info.weight is None else info.weight
+    group_ptr = () if info.group_ptr is None else info.group_ptr
+    counts = map(layout.COUNT.pack, (info.n_rows, len(weight), max(0, len(group_ptr) - 1)))
+    return section(*counts, field(label, "<f4"), field(weight, "<f4"), field(group_ptr, "<i4"))
+
+
+def _groups(
+    encoder: mappers.Encoder, is_sparse: Array, dense_store: Callable[[int], bytes], sparse: Any
+) -> Iterator[Any]:
+    is_dense = (encoder.records["n_bins"] > 0) & ~is_sparse
+    content, offsets = encoder.encode(is_dense)
+    for i, j in enumerate(np.flatnonzero(is_dense).tolist()):
+        mapper = content[offsets[i] : offsets[i + 1]]
+        yield from section(GROUP.pack(False, False, False, 1), mapper, dense_store(j))
+    if n_sparse := np.count_nonzero(is_sparse):
+        content, _ = encoder.encode(is_sparse)
+        yield from section(GROUP.pack(True, False, False, n_sparse), content, sparse)

@@ -1,0 +1,120 @@
+"""Our own format: which part of a dataset goes where in a container."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.options import BinningOptions, as_forced_bins
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.files import container
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.files import FilePath, blaming, check_json_levels
+from gbjit.api.inputs.meta_info import MetaInfo, _Field
+from gbjit.api.inputs.scalars import as_flag, as_index, as_integer
+from gbjit.api.inputs.schema import Levels
+
+_CSR = "data", "indices", "indptr"
+
+
+def save(path: FilePath, contents: Contents) -> None:
+    table, info, options, column_names, raw = contents
+    levels = table.mappers.levels
+    check_json_levels(levels, info.feature_names, "convert them first, or pickle the dataset")
+    fields = {name: value for name, value in info._fields.items() if value is not None}
+    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    record = {
+        "n_rows": int(table.n_rows),
+        "fields": {name: value for name, value in fields.items() if name not in arrays},
+        "column_names": column_names,
+        "options": vars(options) | {"forced_bins": list((options.forced_bins or {}).items())},
+        "storage": table.storage._asdict(),
+        "levels": list(levels.items()),
+    }
+    sections = {
+        "fields": arrays,
+        "mappers": table.mappers.to_arrays(),
+        "stores": table.to_arrays(),
+        "raw": _raw_arrays(raw),
+    }
+    container.write(path, record, sections)
+
+
+def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) -> Contents:
+    record, sections = container.read(path, content)
+    with blaming(f"{path} is corrupt"):
+        n_rows = as_integer("the number of rows", record["n_rows"], 0)
+        n_features = len(sections["mappers"]["n_bins"])
+        info = _info(n_rows, n_features, {**record["fields"], **sections["fields"]})
+        column_names = _info(0, n_features, {"feature_names": record["column_names"]}).feature_names
+        options = _options(record["options"], n_features)
+        raw = _raw_values(sections["raw"], (n_rows, n_features))
+        mappers = MapperTable.from_arrays(
+            sections["mappers"], _levels(record["levels"], n_features)
+        )
+        stored = Storage(**{name: as_flag(name, on) for name, on in record["storage"].items()})
+        table = BinnedTable.from_arrays(n_rows, mappers, stored, sections["stores"])
+    if storage not in (Storage(), stored):
+        table = BinnedTable(mappers, table.unpack(), storage, n_threads)
+    return Contents(table, info, options, column_names, raw)
+
+
+def _info(n_rows: int, n_features: int, fields: Mapping[str, Any]) -> MetaInfo:
+    info = MetaInfo(n_rows, n_features)
+    known = [name for name, member in vars(MetaInfo).items() if isinstance(member, _Field)]
+    if unknown := sorted(fields.keys() - known):
+        raise ValueError(f"its field {unknown[0]!r} is unknown; if it is a new one, upgrade gbjit")
+    for name in known:  # in the order of the class, as a field's check may read an earlier field
+        if name in fields:
+            setattr(info, name, fields[name])
+    return info
+
+
+def _options(record: Mapping[str, Any], n_features: int) -> BinningOptions:
+    options = BinningOptions(**record)
+    options.forced_bins = as_forced_bins(dict(record["forced_bins"]), None, n_features, None)
+    options.check_width(n_features)
+    return options
+
+
+def _levels(pairs: Any, n_features: int) -> dict[int, Levels]:
+    levels = {as_index("feature", j, n_features): tuple(categories) for j, categories in pairs}
+    check_json_levels(levels, None, "no save writes such")
+    return levels
+
+
+def _raw_arrays(raw: Any) -> dict[str, Array]:
+    if raw is None:
+        return {}
+    if isinstance(raw, np.ndarray):
+        return {"dense": raw}
+    return {name: getattr(raw, name) for name in _CSR}
+
+
+def _raw_values(arrays: Mapping[str, Array], shape: tuple[int, int]) -> Any:
+    if not arrays:
+        return None
+    if "dense" in arrays:
+        if arrays["dense"].shape != shape or arrays["dense"].dtype.kind != "f":
+            raise ValueError("its raw values have the wrong shape or type")
+        return arrays["dense"]
+    from scipy.sparse import csr_array  # slow to import
+
+    data, indices, indptr = (arrays[name] for name in _CSR)
+    # SciPy's own check passes a falling indptr if it ends at 0, and its loops then trust it.
+    is_sound = (
+        data.dtype.char in "fd"
+        and indices.dtype.kind == indptr.dtype.kind == "i"
+        and indptr.shape == (shape[0] + 1,)
+        and data.shape == indices.shape == (indptr[-1],)
+        and (indptr[1:] >= indptr[:-1]).all()
+    )
+    if is_sound:
+        raw = csr_array((data, indices, indptr), shape)
+        raw.check_format()
+        if raw.has_canonical_format:
+            return raw
+    raise ValueError("its raw values are not a canonical sparse matrix")

@@ -1,0 +1,36 @@
+"""Opening a file, in the format that its first bytes announce."""
+
+import mmap
+from pathlib import Path
+
+import numpy as np
+
+from gbjit.api.bins.layout import Storage
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.files import container, native
+from gbjit.api.dataset.files.lightgbm import layout, reading
+from gbjit.api.inputs.files import FilePath
+
+
+def read(path: FilePath, storage: Storage, n_threads: int) -> Contents:
+    if Path(path).exists() and not Path(path).is_file():  # opening a pipe could wait forever
+        raise ValueError(f"{path} is a folder or a device, not a file")
+    with Path(path).open("rb") as file:
+        start = file.read(len(layout.REFERENCE_TOKEN))
+        if start == layout.REFERENCE_TOKEN:
+            raise ValueError(f"{path} is a serialized reference, which has bins but no rows")
+        if not start.startswith((container.TOKEN, layout.FILE_TOKEN)):
+            raise ValueError(
+                f"{path} is not a file from Dataset.save or save_binary, or LightGBM's binary "
+                "dataset; read it into an array or a data frame, and pass that"
+            )
+        # The mapping lasts as long as any array that is a view of it.
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    reader = native.read if start.startswith(container.TOKEN) else reading.read
+    with np.errstate(invalid="ignore"):  # damaged numbers are for the checks to report
+        return reader(path, content, storage, n_threads)
+
+
+def is_lightgbm_file(path: FilePath) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(len(layout.FILE_TOKEN)) == layout.FILE_TOKEN

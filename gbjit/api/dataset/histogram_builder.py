@@ -1,0 +1,146 @@
+"""The buffers and the order of kernel calls that build a histogram."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+
+from gbjit.api.bins import store
+from gbjit.api.bins.store import MAX_WIDTH, Stats, Sweeper, next_power_of_two
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.statistics import refuse_not_finite, sum_dtype
+from gbjit.api.inputs.arrays import Array, aligned_empty
+from gbjit.kernels import histogram
+from gbjit.kernels.threads import even_blocks, threads_for
+
+# Row-wise, the rows are summed in parts. These decide the bits of the result.
+MAX_PARTS = 32
+PART_ROWS = 8192  # at least, and at least one for each bin: a part's histogram has to be merged
+
+
+class Builder(Protocol):
+    """Builds histograms of the same features, one set of rows after another."""
+
+    table: BinnedTable
+    columns: Stats  # may be replaced by as many others of the same dtype
+    n_sums: int
+    nbytes: int  # of a histogram
+
+    @property
+    def only_sweeper(self) -> Sweeper | None:
+        """The one that builds a whole histogram by itself, if there is one."""
+
+    def empty(self) -> Array:
+        """Room for a histogram."""
+
+    def build(self, rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
+        """Fill `hist`, and return the rows' sums, unless no feature was wanted."""
+
+
+class HistogramBuilder:
+    """A `Builder` that sums vectors of any statistics, in `dtype` or else in their `sum_dtype`."""
+
+    def __init__(
+        self,
+        table: BinnedTable,
+        columns: list[Array],
+        count: bool,
+        wanted: Array | None,
+        row_wise: bool,
+        n_threads: int,
+        dtype: np.dtype[Any] | None = None,
+    ) -> None:
+        self.table, self.columns, self._n_threads = table, tuple(columns), n_threads
+        self.n_sums, self._dtype = len(columns) + count, dtype or sum_dtype(columns)
+        self._shape = int(table.bin_offsets[-1]), self.n_sums
+        self.nbytes = math.prod(self._shape) * self._dtype.itemsize
+        self._width = next_power_of_two(min(MAX_WIDTH, self.n_sums))
+        self.stats_dtype = columns[0].dtype if columns else self._dtype
+        self._packed = np.empty((1, 0), self.stats_dtype)
+        self._wanted = None if wanted is None or wanted[table.usable].all() else wanted
+        self._no_totals = np.empty(0, self._dtype)
+        self._part_rows = max(PART_ROWS, self._shape[0])
+        self._max_parts = max(1, min(MAX_PARTS, table.n_rows // self._part_rows)) if row_wise else 1
+
+        chosen = [
+            (s, None if self._wanted is None else self._wanted[s.features]) for s in table.stores
+        ]
+        chosen = [(s, members) for s, members in chosen if members is None or members.any()]
+        self._passes: list[tuple[int, list[Sweeper]]] = []  # by their first statistic
+        for first in range(0, self.n_sums if chosen else 0, MAX_WIDTH):
+            n_sums = min(MAX_WIDTH, self.n_sums - first)
+            rest = self._stats(first), n_sums, self._dtype, n_threads, self._max_parts
+            self._passes.append((first, [Sweeper(s, members, *rest) for s, members in chosen]))
+
+    @property
+    def only_sweeper(self) -> Sweeper | None:
+        sweepers = [sweeper for _, of_pass in self._passes for sweeper in of_pass]
+        return sweepers[0] if len(sweepers) == 1 else None
+
+    def empty(self) -> Array:
+        return aligned_empty(self._shape, self._dtype)
+
+    def build(
+        self, rows: Array | None, totals: Array | None, hist: Array, packed: Array | None = None
+    ) -> list[Any]:
+        """`packed`, if given, has the statistics of `rows` already, and room for one more row."""
+        if self._wanted is not None:
+            hist.fill(0)
+        n_rows = self.table.n_rows if rows is None else len(rows)
+        n_parts = min(self._max_parts, n_rows // self._part_rows) or 1
+        buffers = self._buffers(rows, n_parts) if packed is None else packed[None]
+        parts = hist.ravel() if n_parts == 1 else aligned_empty((n_parts * hist.size,), self._dtype)
+        sums, flat, given = [], parts, self._no_totals if totals is None else totals
+        for first, sweepers in self._passes:
+            if first:
+                given, flat = given[MAX_WIDTH:], flat[MAX_WIDTH:]
+            stats, is_packed = self._stats(first), packed is not None
+            for sweeper in sweepers:
+                sweeper.run(
+                    stats, rows, n_rows, buffers, is_packed, given, flat, self.n_sums, n_parts,
+                    hist.size,
+                )  # fmt: skip
+                is_packed = True
+            found = sweeper.sums
+            sums += (found[0] if n_parts == 1 else found[:n_parts].cumsum(axis=0)[-1]).tolist()
+        if not all(map(math.isfinite, sums)):
+            k = int(np.isfinite(sums).argmin())
+            refuse_not_finite(k, self.columns[k], rows)
+        if n_parts > 1 and sums:
+            totals = np.array(sums, self._dtype) if totals is None else totals
+            fix(self.table, self._wanted, totals, hist, self._n_threads, parts.reshape(n_parts, -1))
+        return sums
+
+    def _stats(self, first: int) -> Stats:
+        return self.columns[first : first + MAX_WIDTH] or (  # only the count is left
+            np.broadcast_to(self.stats_dtype.type(1), self.table.n_rows),
+        )
+
+    def _buffers(self, rows: Array | None, n_parts: int) -> Array:
+        if rows is None:
+            # Each chunk of rows copies the bins in and out, so many bins need long chunks.
+            n_rows = self.table.n_rows // n_parts + 1
+            size = max(store.CHUNK_VALUES, self._width * self._shape[0] * self.table.is_sparse)
+            shape = max(n_parts, self._n_threads), min(size, self._width * n_rows)
+            return np.empty(shape, self.stats_dtype)
+        if self._packed.size <= self._width * len(rows):
+            self._packed = np.empty((1, self._width * (len(rows) + 1)), self.stats_dtype)
+        return self._packed
+
+
+def fix(
+    table: BinnedTable,
+    wanted: Array | None,
+    totals: Array,
+    hist: Array,
+    n_threads: int,
+    parts: Array | None = None,
+) -> None:
+    """FixHistogram of a C-contiguous histogram, or of the sum of flat `parts`, which goes to it."""
+    features = table.features[
+        table.usable if wanted is None else table.usable[wanted[table.usable]]
+    ]
+    parts = np.empty((0, 0), hist.dtype) if parts is None else parts
+    n_threads = threads_for(max(hist.size, parts.size), n_threads)
+    blocks = even_blocks(len(features), n_threads)
+    histogram.fix_histograms(features, blocks, parts, totals, hist.ravel(), n_threads=n_threads)

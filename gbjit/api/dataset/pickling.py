@@ -1,0 +1,119 @@
+"""A dataset's pickle. It holds plain bins, so the layouts of the stores are free to change."""
+
+import copy
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
+from gbjit.api.bins.binned_checks import checked
+from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.options import BinningOptions, as_forced_bins
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.scalars import as_flag, as_index, check_threads, resolve_threads
+from gbjit.api.inputs.sparse import check_compressed
+from gbjit.api.inputs.versions import check_version, stamped
+
+PICKLE_VERSION = 2
+
+State = dict[str, Any]
+
+
+def to_state(contents: Contents, n_threads: int | None) -> State:
+    table, raw = contents.table, contents.raw
+    binned = table.unpack()
+    if not (raw is None or isinstance(raw, np.ndarray)):
+        raw = {"data": raw.data, "indices": raw.indices, "indptr": raw.indptr}
+    return stamped(
+        PICKLE_VERSION,
+        info=contents.info,
+        column_names=contents.column_names,
+        options=asdict(contents.options),
+        mappers=table.mappers.to_arrays(),
+        levels=dict(table.mappers.levels),
+        columns=[part._asdict() for part in binned.columns],
+        entries=binned.entries._asdict(),
+        storage=table.storage._asdict(),
+        raw=raw,
+        n_threads=n_threads,
+    )
+
+
+def from_state(state: State) -> tuple[Contents, int | None]:
+    check_version(state, PICKLE_VERSION)
+    try:
+        state = _from_version_1(state) if state["version"] == 1 else state
+        n_threads = check_threads(state["n_threads"])
+        return _contents(state, resolve_threads(n_threads)), n_threads
+    except KeyError as error:
+        raise ValueError(f"this pickled dataset is corrupt: it lacks {error}") from error
+    except (ValueError, TypeError, IndexError, AttributeError) as error:
+        raise ValueError(f"this pickled dataset is corrupt: {error}") from error
+
+
+def _from_version_1(state: State) -> State:
+    """It had a tuple of mappers, and a column of bins for each usable one."""
+    mappers = MapperTable(state["mappers"])
+    by_dtype: dict[Any, list[int]] = {}
+    for j, bins in enumerate(state["bins"]):
+        if bins is not None:
+            by_dtype.setdefault(bins.dtype, []).append(j)
+    return state | {
+        "mappers": mappers.to_arrays(),
+        "levels": mappers.levels,
+        "columns": [
+            {"features": np.array(js, np.int64), "bins": np.stack([state["bins"][j] for j in js])}
+            for js in by_dtype.values()
+        ],
+        "entries": NO_ENTRIES._asdict(),
+        "storage": Storage()._asdict(),
+        "raw": None,
+    }
+
+
+def _contents(state: State, n_threads: int) -> Contents:
+    if not isinstance(state["info"], MetaInfo):
+        raise TypeError("its info is not a MetaInfo")
+    info = copy.copy(state["info"])  # copy.copy(ds) hands over the original's
+    for j in state["levels"]:
+        as_index("feature", j, info.n_features)
+    mappers = MapperTable.from_arrays(state["mappers"], state["levels"])
+    if len(mappers) != info.n_features:
+        raise ValueError(f"it has {len(mappers):,} mappers for {info.n_features:,} features")
+    columns = [Columns(**part) for part in state["columns"]]
+    binned = checked(Binned(info.n_rows, columns, Entries(**state["entries"])), mappers)
+
+    options = BinningOptions(**state["options"])
+    options.check_width(info.n_features)
+    options.forced_bins = as_forced_bins(options.forced_bins, None, info.n_features, None)
+    storage = Storage(**{name: as_flag(name, flag) for name, flag in state["storage"].items()})
+    frame = MetaInfo(0, info.n_features)
+    frame.feature_names = state["column_names"]  # checks them
+    raw = _checked_raw(state["raw"], (info.n_rows, info.n_features), n_threads)
+    table = BinnedTable(mappers, binned, storage, n_threads)
+    return Contents(table, info, options, frame.feature_names, raw)
+
+
+def _checked_raw(stored: Any, shape: tuple[int, int], n_threads: int) -> Any:
+    if stored is None:
+        return None
+    is_dense = isinstance(stored, np.ndarray)
+    values = np.asarray(stored if is_dense else stored["data"])
+    if values.dtype.char not in "fd" or values.shape != (shape if is_dense else (values.size,)):
+        raise ValueError(f"its raw values cannot be {values.dtype} of shape {values.shape}")
+    values = np.require(values, values.dtype.newbyteorder("="), "A")
+    if is_dense:
+        return values
+    from scipy.sparse import csr_array  # slow to import
+
+    indptr, indices, _ = check_compressed(
+        stored["indptr"], stored["indices"], len(values), *shape, n_threads
+    )
+    raw = csr_array((values, indices, indptr), shape=shape)
+    if not raw.has_canonical_format:
+        raise ValueError("its raw values are not in column order")
+    return raw

@@ -1,0 +1,153 @@
+"""A dataset from bin numbers."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gbjit.api.bins.binned import Binned, Entries
+from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.mapper import MAX_BIN, BinMapper, bin_dtype
+from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.packed import MISSING_TYPES, SAMPLE
+from gbjit.api.bins.rearranging import empty_columns, spans
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.construction import check_same_order, is_auto
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.raw_values import compressed_copy
+from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.batches import read_batch
+from gbjit.api.inputs.dense import CHUNK_CELLS, DenseBatch
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.schema import Schema
+from gbjit.api.inputs.sparse import SparseBatch
+
+
+def read(
+    bins: Any, reference: Contents | None, bin_mappers: Any, feature_name: Any, n_threads: int
+) -> Contents:
+    if reference is None:
+        batch = read_batch(bins, n_threads)
+        for j in batch.schema.levels:
+            raise TypeError(f"{batch.schema.describe(j)} is categorical; convert it to bin numbers")
+        mappers = _given_mappers(bin_mappers, batch.n_cols)
+        names = column_names = batch.schema.names
+        options, storage = BinningOptions(), Storage()
+    elif bin_mappers is not None:
+        raise TypeError("give reference or bin_mappers, not both")
+    else:
+        names, column_names = reference.info.feature_names, reference.column_names
+        batch = read_batch(bins, n_threads, Schema(column_names or names))
+        mappers, names = reference.table.mappers, names or batch.schema.names
+        options, storage = reference.options, reference.table.storage
+        if batch.n_cols != len(mappers):
+            raise ValueError(
+                f"bins has {batch.n_cols:,} columns, but the reference has {len(mappers):,}"
+            )
+    info = MetaInfo(batch.n_rows, batch.n_cols)
+    info.feature_names = names if is_auto(feature_name) else feature_name
+    if reference is not None:
+        check_same_order(info.feature_names, names)
+    if isinstance(batch, SparseBatch):
+        mappers, binned = _read_sparse(batch, mappers)
+    else:
+        mappers, binned = _read_dense(batch, mappers)
+    table = BinnedTable(mappers, binned, storage, n_threads)
+    return Contents(table, info, options, column_names, None)
+
+
+def _given_mappers(given: Any, n_features: int) -> MapperTable | None:
+    if given is None:
+        return None
+    if not isinstance(given, MapperTable):
+        if not isinstance(given, Sequence) or not all(isinstance(m, BinMapper) for m in given):
+            raise TypeError("bin_mappers must be a list with a BinMapper for each feature")
+        given = MapperTable(given)
+    if len(given) != n_features:
+        raise ValueError(f"{len(given):,} bin_mappers for {n_features:,} features")
+    return given
+
+
+def _read_dense(batch: DenseBatch, mappers: MapperTable | None) -> tuple[MapperTable, Binned]:
+    limits, greatest = _limits(mappers, batch.n_cols), np.zeros(batch.n_cols, np.int64)
+    step = max(1, CHUNK_CELLS // max(1, batch.n_cols))  # bounds the temporary arrays
+    for first_row, table in batch.chunks():
+        for start in range(0, len(table), step):
+            block = table[start : start + step]
+            if not (valid := _are_bins(block, limits)).all():
+                row, j = np.argwhere(~valid)[0].tolist()
+                _refuse(first_row + start + row, j, block[row, j], limits, batch.schema)
+            np.maximum(greatest, block.max(0).astype(np.int64), out=greatest)
+    if mappers is None:
+        mappers = _counting_mappers(greatest)
+    columns = empty_columns(np.flatnonzero(mappers.features["n_bins"]), mappers, batch.n_rows)
+    for first_row, table in batch.chunks():
+        for start in range(0, len(table), step):
+            block, row = table[start : start + step], first_row + start
+            for features, matrix in columns:
+                matrix[:, row : row + len(block)] = block[:, features].T
+    return mappers, Binned(batch.n_rows, columns)
+
+
+def _read_sparse(batch: SparseBatch, mappers: MapperTable | None) -> tuple[MapperTable, Binned]:
+    matrix, limits = compressed_copy(batch).tocsc(), _limits(mappers, batch.n_cols)
+    matrix.eliminate_zeros()
+    lengths, rows = np.diff(matrix.indptr), matrix.indices
+    owners = np.arange(batch.n_cols, dtype=np.int32).repeat(lengths)
+    if not (valid := _are_bins(matrix.data, limits[owners])).all():
+        at = valid.argmin()
+        _refuse(rows[at], owners[at], matrix.data[at], limits, batch.schema)
+    bins = matrix.data.astype(bin_dtype(int(matrix.data.max(initial=0)) + 1))
+    if mappers is None:
+        greatest = np.zeros(batch.n_cols, np.int64)
+        greatest[lengths > 0] = np.maximum.reduceat(bins, matrix.indptr[:-1][lengths > 0])
+        mappers = _counting_mappers(greatest)
+
+    # Where bin 0 is not the most frequent, every absent cell would be an entry.
+    is_usable = mappers.features["n_bins"] > 0
+    is_dense = is_usable & (mappers.features["most_frequent"] != 0)
+    columns = empty_columns(np.flatnonzero(is_dense), mappers, batch.n_rows)
+    for features, out in columns:
+        held = spans(matrix.indptr[features], lengths[features])
+        out.fill(0)
+        out[np.arange(len(features)).repeat(lengths[features]), rows[held]] = bins[held]
+    features, kept = np.flatnonzero(is_usable & ~is_dense), ~is_dense[owners]
+    indptr = offsets_of(lengths[features])
+    entries = Entries(features, indptr, rows[kept].astype(np.int32, copy=False), bins[kept])
+    return mappers, Binned(batch.n_rows, columns, entries)
+
+
+def _limits(mappers: MapperTable | None, n_features: int) -> Array:
+    """What each feature's bins must stay below. An unusable feature is all zeros."""
+    if mappers is None:
+        return np.full(n_features, MAX_BIN)
+    return np.maximum(mappers.features["n_bins"], 1)
+
+
+def _are_bins(values: Array, limits: Array) -> Array:
+    valid = (values >= 0) & (values < limits)
+    return valid & (values == np.floor(values)) if values.dtype.kind == "f" else valid
+
+
+def _refuse(row: int, j: int, value: Any, limits: Array, schema: Schema) -> NoReturn:
+    rule = f"its bins are the whole numbers from 0 to {limits[j] - 1:,}"
+    if limits[j] == 1:
+        rule = "the feature is unusable, so must be all zeros"
+    raise ValueError(f"row {row}, {schema.describe(j)} holds {value}, but {rule}")
+
+
+def _counting_mappers(greatest: Array) -> MapperTable:
+    """Mappers that put the value b in bin b, up to each feature's greatest."""
+    n_bins, zeros = np.where(greatest > 0, greatest + 1, 0), np.zeros_like(greatest)
+    bounds = spans(zeros, n_bins) + 0.5
+    bounds[n_bins.cumsum()[n_bins > 0] - 1] = np.inf
+    arrays = {
+        "n_bins": n_bins,
+        "values": bounds,
+        "is_categorical": zeros.astype(np.uint8),
+        "missing_type": np.full(len(zeros), MISSING_TYPES.index("none"), np.uint8),
+        "most_freq_bin": zeros,
+        **{name: np.full(len(zeros), np.nan) for name in SAMPLE},
+    }
+    return MapperTable.from_arrays(arrays, {})
