@@ -34,3 +34,30 @@ class Split(measured.Measured):
     def prepare(self, share):
         ds = gb.Dataset(workloads.dense())
         return partial(ds.split, 5, 127, rows=workloads.leaf(ds.n_rows, share))
+
+
+class QuantizedHistograms(measured.Measured):
+    def prepare(self):
+        ds = gb.Dataset(workloads.dense())
+        stats, rows = workloads.quantized_statistics(ds.n_rows), workloads.leaf(ds.n_rows, 0.25)
+        return partial(ds.construct_histograms, stats, rows=rows)
+
+
+class OneHotBinning(measured.Measured):
+    def prepare(self):
+        return partial(gb.Dataset, workloads.one_hot_flights()[0], **workloads.ONE_HOT)
+
+
+class OneHotHistograms(measured.Measured):
+    param_names, params = ("storage",), (list(workloads.STORAGES),)
+
+    def prepare(self, storage):
+        options = workloads.ONE_HOT | workloads.STORAGES[storage]
+        self.ds = ds = gb.Dataset(workloads.one_hot_flights()[0], **options)
+        stats, rows = workloads.statistics(ds.n_rows), workloads.leaf(ds.n_rows, 0.25)
+        return partial(ds.construct_histograms, stats, rows=rows)
+
+    def track_nbytes(self, storage):
+        return self.ds.nbytes
+
+    track_nbytes.unit = "bytes"

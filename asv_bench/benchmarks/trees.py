@@ -22,6 +22,17 @@ class Train(measured.Measured):
         return partial(workloads.trained, *workloads.labelled(*SHAPES[shape]), n_rounds=20)
 
 
+class TrainOneHot(measured.Measured):
+    def prepare(self):
+        return partial(workloads.trained, *workloads.one_hot_flights(), 20, **workloads.ONE_HOT)
+
+
+class TrainQuantized(measured.Measured):
+    def prepare(self):
+        data = workloads.labelled(*SHAPES["1M x 28"])
+        return partial(workloads.trained, *data, 20, params={"use_quantized_grad": True})
+
+
 class Predict(measured.Measured):
     def prepare(self):
         booster = workloads.trained(*workloads.labelled(100_000, 28))

@@ -1,7 +1,9 @@
 """Seeded data for asv and for the comparison. GBJIT_BENCH_SCALE multiplies the numbers of rows."""
 
 import os
+import runpy
 from functools import partial
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -63,6 +65,12 @@ def statistics(n_rows, k=2):
     return tuple(rng.random(n_rows, np.float32) for _ in range(k))
 
 
+def quantized_statistics(n_rows):
+    grad, hess = statistics(n_rows)
+    stats, _ = gb.GradientDiscretizer().discretize_gradients(grad - 0.5, hess)
+    return tuple(stats.T.copy())
+
+
 def leaf(n_rows, share):
     """A random share of the rows, ascending; None stands for all of them."""
     if share == 1:
@@ -88,8 +96,33 @@ def labelled(n_rows, n_cols, seed=0):
     return X, (logit > 0).astype(np.float32)
 
 
-def trained(X, y, n_rounds=100, n_threads=None):
-    return gb.train(TRAINING, gb.Dataset(X, y, n_threads=n_threads), n_rounds)
+ONE_HOT = {"feature_pre_filter": True}
+STORAGES = {
+    "bundled": {},
+    "multi-value": {"enable_bundle": False},
+    "columns": {"enable_bundle": False, "is_enable_sparse": False},
+}
+
+
+def _from_flights(name):
+    # By path, because asv's environments hold the package alone.
+    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / "flights.py"))[name]
+
+
+def flights():
+    X, y = _from_flights("load_flights")()
+    step = max(1, min(20, round(1 / SCALE)))
+    return X[::step], y[::step]
+
+
+def one_hot_flights():
+    X, y = flights()
+    return _from_flights("one_hot")(X), y
+
+
+def trained(X, y, n_rounds=100, n_threads=None, params=None, **binning):
+    ds = gb.Dataset(X, y, n_threads=n_threads, **binning)
+    return gb.train(TRAINING | (params or {}), ds, n_rounds)
 
 
 @numba.njit

@@ -4,15 +4,16 @@ from functools import partial
 
 import lightgbm as lgb
 import numpy as np
+import scipy.sparse
 import xgboost as xgb
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from asv_bench.benchmarks import workloads
-from asv_bench.benchmarks.workloads import SCALE, TRAINING, TRAINING_SHAPES
+from asv_bench.benchmarks.workloads import ONE_HOT, SCALE, TRAINING, TRAINING_SHAPES
 from asv_bench.compare.timing import Contest, Race
-from examples.flights import hold_out, load_flights
+from examples.flights import hold_out
 
 N_ROUNDS = 100 if SCALE >= 1 else 5
 
@@ -46,8 +47,9 @@ def _sklearn(X, y, n_threads):
     return lambda X: model.predict_proba(X)[:, 1]
 
 
-def _ours(X, y, n_threads):
-    return workloads.trained(X, y, N_ROUNDS, n_threads).predict
+def _ours(X, y, n_threads, n_rounds=None):
+    binning = ONE_HOT if scipy.sparse.issparse(X) else {}  # as LightGBM has by default
+    return workloads.trained(X, y, n_rounds or N_ROUNDS, n_threads, **binning).predict
 
 
 def _race(name, X, y, X_test, y_test, n_threads, target):
@@ -56,15 +58,16 @@ def _race(name, X, y, X_test, y_test, n_threads, target):
         "LightGBM column-wise": partial(_lightgbm, X, y, n_threads, "col"),
         "XGBoost": partial(_xgboost, X, y, n_threads),
     }
-    if name != "flights":  # scikit-learn cannot take the 4,000 tail numbers
+    if "flights" not in name:  # scikit-learn takes neither 4,000 tail numbers nor sparse data
         peers["scikit-learn"] = partial(_sklearn, X, y, n_threads)
 
     def check(ours, peer, theirs):
-        if peer == "LightGBM column-wise":
+        # On one-hot data, LightGBM's bundles lose some values, and that changes its trees.
+        if peer == "LightGBM column-wise" and not scipy.sparse.issparse(X):
             np.testing.assert_allclose(ours(X_test), theirs(X_test), rtol=0, atol=1e-12)
         return log_loss(y_test, theirs(X_test)) / log_loss(y_test, ours(X_test))
 
-    workloads.trained(X, y, 2, n_threads)  # compiles
+    _ours(X, y, n_threads, 2)  # compiles
     return Race(f"train, {name}", partial(_ours, X, y, n_threads), peers, target, check=check)
 
 
@@ -82,9 +85,11 @@ def train_wide(n_threads):
 def train(n_threads):
     yield _dense_race("10k x 28", n_threads, 1.1)
     yield _dense_race("1M x 28", n_threads, 1.6)
-    X, y = load_flights()
-    step = max(1, min(20, round(1 / SCALE)))
-    yield _race("flights", *hold_out(X[::step], y[::step]), n_threads, 1.2)
+    yield _race("flights", *hold_out(*workloads.flights()), n_threads, 1.2)
+
+
+def train_one_hot(n_threads):
+    yield _race("one-hot flights", *hold_out(*workloads.one_hot_flights()), n_threads, 1.2)
 
 
 def predict(n_threads):
@@ -117,4 +122,4 @@ def custom_gain(n_threads):
         )
 
 
-FAMILIES = train, train_wide, predict, custom_gain
+FAMILIES = train, train_one_hot, train_wide, predict, custom_gain

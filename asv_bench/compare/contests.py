@@ -11,7 +11,7 @@ import gbjit as gb
 from asv_bench.benchmarks import workloads
 from asv_bench.compare.timing import Contest
 from tests.oracles.lightgbm_bins import assert_same_bins
-from tests.oracles.lightgbm_kernels import PARITY, LightGBMKernels
+from tests.oracles.lightgbm_kernels import PARITY, LightGBMKernels, assert_same_sums
 from tests.oracles.naive import assert_same_entries
 
 GROUP_TARGETS = {"histograms, K=2": 1.5}
@@ -74,7 +74,7 @@ def histograms(n_threads):
             stats, rows = workloads.statistics(ds.n_rows, k), workloads.leaf(ds.n_rows, share)
             ours = partial(ds.construct_histograms, stats, rows=rows)
             for peer in kernels.values():
-                _assert_same_sums(ds, ours(), peer, stats, rows)
+                assert_same_sums(ds, ours(), peer, stats, rows)
             yield Contest(
                 f"histograms, K={k}, {share:.0%} of {shape}",
                 ours,
@@ -109,15 +109,3 @@ def _lightgbm_dataset(X, n_threads):
 def _in_pairs(peer, stats, rows):
     for k in range(0, len(stats), 2):
         peer.histograms(stats[k], stats[k + 1], rows)
-
-
-def _assert_same_sums(ds, hist, peer, stats, rows):
-    for k in range(0, len(stats), 2):
-        theirs = peer.histograms(stats[k], stats[k + 1], rows)
-        for j, mapper in enumerate(ds.bin_mappers):
-            # LightGBM's kernel leaves the most frequent bin out, and has no line for it if it is 0.
-            bins = np.delete(np.arange(mapper.n_bins), mapper.most_freq_bin)
-            lines = peer.offsets[j] + bins - (mapper.most_freq_bin == 0)
-            np.testing.assert_allclose(
-                hist[ds.bin_offsets[j] + bins, k : k + 2], theirs[lines], 1e-12
-            )
