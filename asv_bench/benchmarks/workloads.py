@@ -117,7 +117,7 @@ def flights():
 
 def one_hot_flights():
     X, y = flights()
-    return _from_flights("one_hot")(X), y
+    return scipy.sparse.csr_matrix(_from_flights("one_hot")(X)), y  # the peers predate csr_array
 
 
 def trained(X, y, n_rounds=100, n_threads=None, params=None, **binning):
