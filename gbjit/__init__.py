@@ -12,7 +12,9 @@ from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.dataset.streaming import DatasetBuilder
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.page import CSCPage, SortedCSCPage, SparsePage
+from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.search import find_best_split, split_gains
@@ -22,11 +24,13 @@ __all__ = [
     "BinMapper",
     "Booster",
     "CSCPage",
+    "DMatrix",
     "Dataset",
     "DatasetBuilder",
     "GradientDiscretizer",
     "MetaInfo",
     "Partition",
+    "QuantileDMatrix",
     "SortedCSCPage",
     "SparsePage",
     "Split",

@@ -1,4 +1,4 @@
-"""Push, GetTranspose, PushCSC and the sorts."""
+"""Push, GetTranspose, PushCSC and the sorts, and the two matrices."""
 
 from functools import partial
 
@@ -18,6 +18,20 @@ class Push(measured.Measured):
 
     def prepare(self, name):
         return partial(workloads.page_of, INPUTS[name]())
+
+
+class DMatrix(Push):
+    def prepare(self, name):
+        return partial(gb.DMatrix, INPUTS[name]())
+
+
+class QuantileDMatrix(measured.Measured):
+    param_names, params = ("input", "weighted"), (["dense", "CSR"], [False, True])
+
+    def prepare(self, name, weighted):
+        X = INPUTS[name]()
+        weight = workloads.weights(X.shape[0]) if weighted else None
+        return partial(gb.QuantileDMatrix, X, weight=weight)
 
 
 class GetTranspose(measured.Measured):

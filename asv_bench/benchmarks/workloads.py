@@ -65,6 +65,10 @@ def statistics(n_rows, k=2):
     return tuple(rng.random(n_rows, np.float32) for _ in range(k))
 
 
+def weights(n_rows):
+    return np.random.default_rng(0).random(n_rows, np.float32)
+
+
 def quantized_statistics(n_rows):
     grad, hess = statistics(n_rows)
     stats, _ = gb.GradientDiscretizer().discretize_gradients(grad - 0.5, hess)

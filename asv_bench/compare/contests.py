@@ -13,21 +13,46 @@ from asv_bench.compare.timing import Contest
 from tests.oracles.lightgbm_bins import assert_same_bins
 from tests.oracles.lightgbm_kernels import PARITY, LightGBMKernels, assert_same_sums
 from tests.oracles.naive import assert_same_entries
+from tests.oracles.quantiles import assert_guarantees, feature_cuts, stored_bins
 
 GROUP_TARGETS = {"histograms, K=2": 1.5}
+PUSHED = (
+    ("dense 2M x 28", workloads.dense, 5),
+    ("dense 2M x 28, 20% NaN", partial(workloads.dense, nan_share=0.2), 5),
+    ("CSR 1M x 1,000", workloads.sparse, 4),
+)
 
 
 def push(n_threads):
-    for name, make, target in (
-        ("dense 2M x 28", workloads.dense, 5),
-        ("dense 2M x 28, 20% NaN", partial(workloads.dense, nan_share=0.2), 5),
-        ("CSR 1M x 1,000", workloads.sparse, 4),
-    ):
+    for name, make, target in PUSHED:
         X = make()
         ours = partial(workloads.page_of, X, n_threads=n_threads)
         peer = partial(xgb.DMatrix, X, nthread=n_threads)
         assert_same_entries(ours(), peer().get_data())
         yield Contest(f"push, {name}", ours, {"XGBoost": peer}, target)
+
+
+def dmatrix(n_threads):
+    for name, make, target in PUSHED:
+        X = make()
+        ours = partial(gb.DMatrix, X, n_threads=n_threads)
+        peer = partial(xgb.DMatrix, X, nthread=n_threads)
+        assert_same_entries(next(ours().get_row_batches()), peer().get_data())
+        yield Contest(f"DMatrix, {name}", ours, {"XGBoost": peer}, target)
+
+
+def quantile_dmatrix(n_threads):
+    X = workloads.dense()
+    for name, weight, target in ("", None, 4), (", weighted", workloads.weights(len(X)), None):
+        ours = partial(gb.QuantileDMatrix, X, weight=weight, n_threads=n_threads)
+        peer = partial(xgb.QuantileDMatrix, X, weight=weight, nthread=n_threads)
+        # The sketches differ, so ours is held to its guarantees, and the bins to XGBoost's cuts.
+        matrix, theirs = ours(), peer()
+        for j, column in enumerate(X.T):
+            assert_guarantees(feature_cuts(matrix, j), column, weight, 256)
+        same_cuts = ours(cuts=theirs.get_quantile_cut())
+        np.testing.assert_array_equal(stored_bins(same_cuts), stored_bins(theirs))
+        yield Contest(f"QuantileDMatrix, 2M x 28{name}", ours, {"XGBoost": peer}, target)
 
 
 def get_transpose(n_threads):
@@ -99,7 +124,7 @@ def split(n_threads):
         yield Contest(f"split, {share:.0%} of 2M", ours, {"LightGBM": theirs}, 2, prepare)
 
 
-FAMILIES = push, get_transpose, push_csc, dataset, histograms, split
+FAMILIES = push, get_transpose, push_csc, dmatrix, quantile_dmatrix, dataset, histograms, split
 
 
 def _lightgbm_dataset(X, n_threads):

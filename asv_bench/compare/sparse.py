@@ -59,7 +59,7 @@ def bundling(n_threads):
     ours = calls.pop("bundled")
     for name, call in calls.items():
         np.testing.assert_array_equal(ours(), call())
-        yield Contest("bundled histograms, 25% of one-hot", ours, {f"our {name}": call}, None)
+        yield Contest(f"one-hot, bundled or {name}", ours, {f"our {name}": call}, None)
 
 
 FAMILIES = quantized, one_hot_histograms, bundling

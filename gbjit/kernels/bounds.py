@@ -1,7 +1,8 @@
 """The loops of LightGBM's bin finding.
 
-A sample is a column's sampled values, ascending and with NaN last. It may leave out zeros, up to
-`n_sampled` values. A tally is its distinct values, with `before[i]` rows ahead of value i.
+A sample is a column's sampled values, ascending and with NaN last. It may leave out zeros, or with
+`omits_nan` NaNs, up to `n_sampled` values. A tally is its distinct values, with `before[i]` rows
+ahead of value i.
 """
 
 import math
@@ -47,11 +48,13 @@ def _append(sample: In, values: Out, before: Out, n: int) -> int:
 
 
 @serial
-def _tally(sample: In, n_sampled: int, nan_is_missing: bool, values: Out, before: Out) -> int:
+def _tally(
+    sample: In, n_sampled: int, omits_nan: bool, nan_is_missing: bool, values: Out, before: Out
+) -> int:
     n_numbers = count_up_to(sample, math.inf)
     negative = sample[: count_up_to(sample, GREATEST_NEGATIVE)]
     positive = sample[count_up_to(sample, ZERO) : n_numbers]
-    n_missing = len(sample) - n_numbers if nan_is_missing else 0
+    n_missing = (n_sampled if omits_nan else len(sample)) - n_numbers if nan_is_missing else 0
     n_zeros = n_sampled - len(negative) - len(positive) - n_missing
     before[0] = 0
     n = _append(negative, values, before, signed(0))
@@ -64,10 +67,16 @@ def _tally(sample: In, n_sampled: int, nan_is_missing: bool, values: Out, before
 
 @kernel
 def tally_sample(
-    sample: In, n_sampled: int, nan_is_missing: bool, values: Out, before: Out, size: Out
+    sample: In,
+    n_sampled: int,
+    omits_nan: bool,
+    nan_is_missing: bool,
+    values: Out,
+    before: Out,
+    size: Out,
 ) -> None:
     """NaN is left out if missing, else it is zero. `values` needs one more place than `sample`."""
-    size[0] = _tally(sample, n_sampled, nan_is_missing, values, before)
+    size[0] = _tally(sample, n_sampled, omits_nan, nan_is_missing, values, before)
 
 
 @serial
@@ -155,6 +164,7 @@ def _bounds_around_zero(values: In, before: In, budget: int, min_rows: int, boun
 def find_bounds(
     samples: In,
     n_sampled: int,
+    omits_nan: bool,
     nan_is_missing: bool,
     max_bins: In,
     min_rows: int,
@@ -168,13 +178,13 @@ def find_bounds(
     """LightGBM's FindBin for each line of `samples`, a numerical feature with no forced bounds.
 
     Each bin's upper bound and rows go to `bounds` and `counts`, one feature after another. A
-    feature has at most two bins more than its line has values. Missing values take the last,
+    feature has at most three bins more than its line has values. Missing values take the last,
     whose bound is NaN. `ranges` gets the least and greatest value; `values` and `before` are
     scratch for one tally.
     """
     at = 0
     for f in range(len(samples)):
-        n = _tally(samples[f], n_sampled, nan_is_missing, values, before)
+        n = _tally(samples[f], n_sampled, omits_nan, nan_is_missing, values, before)
         distinct, has_missing, first = values[:n], before[n] < n_sampled, at
         budget = max_bins[f] - int(has_missing)
         at += _bounds_around_zero(distinct, before[: n + 1], budget, min_rows, bounds[at:])

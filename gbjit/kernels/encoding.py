@@ -19,6 +19,8 @@ FEATURE = np.dtype(
         ("window", "i8"),  # a power of two above the most edges in one cell
         ("nan_bin", "i8"),
         ("is_categorical", "i8"),
+        ("is_rounded", "i4"),  # to float32, and then NaN if it equals `missing`
+        ("missing", "f4"),
     ]
 )
 
@@ -26,6 +28,12 @@ FEATURE = np.dtype(
 @inlined
 def is_no_category(value: float) -> bool:
     return value >= CATEGORY_LIMIT or value > np.floor(value)
+
+
+@inlined
+def as_xgboost_reads(value: float, missing: np.float32) -> np.float32:
+    rounded = np.float32(value)
+    return np.float32(np.nan) if rounded == missing else rounded
 
 
 @serial
@@ -69,8 +77,10 @@ def _encode_block(
         for f in range(len(chosen)):
             feature = features[chosen[f]]
             source, nan_bin, lo = chosen[f], feature["nan_bin"], feature["first_edge"]
+            is_rounded, missing = feature["is_rounded"], feature["missing"]
             for i in range(n):
-                values[i] = table[unsigned(first + i), unsigned(source)]
+                cell = table[unsigned(first + i), unsigned(source)]
+                values[i] = as_xgboost_reads(cell, missing) if is_rounded else np.float64(cell)
             _search(
                 edges[lo:], grids[feature["grid_start"] : feature["grid_stop"]],
                 feature["low"], feature["scale"], feature["window"], values[:n], places,

@@ -91,18 +91,18 @@ def sort_segments(
 
 
 @serial
-def _block_is_sorted(indptr: In, indices: In) -> bool:
+def _block_is_sorted(indptr: In, indices: In, least_step: int) -> bool:
     for segment in range(len(indptr) - 1):
         falls = False
         for k in range(indptr[segment] + 1, indptr[segment + 1]):
-            falls |= indices[unsigned(k)] < indices[unsigned(k - 1)]
+            falls |= indices[unsigned(k)] - indices[unsigned(k - 1)] < least_step
         if falls:
             return False
     return True
 
 
 @kernel
-def check_sorted(indptr: In, indices: In, blocks: In, is_sorted: Out) -> None:
-    """For each block, whether no index is less than the one before it in its segment."""
+def check_sorted(indptr: In, indices: In, least_step: int, blocks: In, is_sorted: Out) -> None:
+    """For each block, whether each index is at least `least_step` above the last in its segment."""
     for b in prange(len(blocks) - 1):
-        is_sorted[b] = _block_is_sorted(indptr[blocks[b] : blocks[b + 1] + 1], indices)
+        is_sorted[b] = _block_is_sorted(indptr[blocks[b] : blocks[b + 1] + 1], indices, least_step)

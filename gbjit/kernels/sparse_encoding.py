@@ -1,9 +1,9 @@
-"""LightGBM's ValueToBin for compressed columns, where an absent entry is zero.
+"""LightGBM's ValueToBin for compressed columns.
 
 Both kernels begin with the same arguments, all trusted. Line f is the feature chosen[f], and has
 the entries starts[f]:stops[f] of `rows` and `values`, by ascending row. `features` holds every
-feature's FEATURE. `edges` has an entry for each bin: upper bounds, or ascending categories whose
-bins are in `edge_bins`.
+feature's FEATURE, and `readings` its READING. `edges` has an entry for each bin: upper bounds, or
+ascending categories whose bins are in `edge_bins`.
 
 Block b owns its lines. `faults[b]` gets -1, or an entry whose value cannot be a category.
 """
@@ -15,20 +15,23 @@ from numba import prange
 
 from gbjit.kernels.bounds import count_up_to
 from gbjit.kernels.compiler import In, Out, inlined, kernel, serial, signed, unsigned
-from gbjit.kernels.encoding import is_no_category
+from gbjit.kernels.encoding import as_xgboost_reads, is_no_category
+
+READING = np.dtype(
+    [("absent_bin", "i4"), ("nan_bin", "i4"), ("is_rounded", "i4"), ("missing", "f4")]
+)
 
 
 @inlined
-def _bin_of(feature: Any, edges: In, edge_bins: In, value: float) -> int:
+def _bin_of(feature: Any, reading: Any, edges: In, edge_bins: In, value: float) -> int:
     """Negative for a fault. Most columns are too short to repay the grids of dense input."""
     first, n_left = feature["first_bin"], feature["n_bins"]
-    if feature["is_categorical"]:
-        if is_no_category(value):
-            return -1
-    elif value != value:
-        if feature["nan_is_last"]:
-            return n_left - 1
-        value = 0.0
+    if reading["is_rounded"]:
+        value = np.float64(as_xgboost_reads(value, reading["missing"]))
+    if value != value:
+        return signed(reading["nan_bin"])
+    if feature["is_categorical"] and is_no_category(value):
+        return -1
     at = first
     while n_left > 1:
         half = n_left >> 1
@@ -47,6 +50,7 @@ def _columns_block(
     values: In,
     chosen: In,
     features: In,
+    readings: In,
     edges: In,
     edge_bins: In,
     start: int,
@@ -56,10 +60,11 @@ def _columns_block(
 ) -> int:
     for f in range(start, stop):
         feature, out, own = features[chosen[f]], columns[f], rows[starts[f] : stops[f]]
-        out[:] = _bin_of(feature, edges, edge_bins, 0.0)
+        reading = readings[chosen[f]]
+        out[:] = reading["absent_bin"]
         first = starts[f] + count_up_to(own, first_row - 1)
         for k in range(first, starts[f] + count_up_to(own, first_row + len(out) - 1)):
-            found = _bin_of(feature, edges, edge_bins, np.float64(values[unsigned(k)]))
+            found = _bin_of(feature, reading, edges, edge_bins, np.float64(values[unsigned(k)]))
             if found < 0:
                 return k
             out[unsigned(rows[unsigned(k)] - first_row)] = found
@@ -74,6 +79,7 @@ def encode_columns(
     values: In,
     chosen: In,
     features: In,
+    readings: In,
     edges: In,
     edge_bins: In,
     blocks: In,
@@ -84,7 +90,7 @@ def encode_columns(
     """Fill columns[f] with the bins of the rows from `first_row` on."""
     for b in prange(len(blocks) - 1):
         faults[b] = _columns_block(
-            starts, stops, rows, values, chosen, features, edges, edge_bins,
+            starts, stops, rows, values, chosen, features, readings, edges, edge_bins,
             blocks[b], blocks[b + 1], first_row, columns,
         )  # fmt: skip
 
@@ -97,6 +103,7 @@ def _entries_block(
     values: In,
     chosen: In,
     features: In,
+    readings: In,
     edges: In,
     edge_bins: In,
     start: int,
@@ -107,9 +114,9 @@ def _entries_block(
     counts: Out,
 ) -> int:
     for f in range(start, stop):
-        feature, first = features[chosen[f]], at
+        feature, reading, first = features[chosen[f]], readings[chosen[f]], at
         for k in range(starts[f], stops[f]):
-            found = _bin_of(feature, edges, edge_bins, np.float64(values[unsigned(k)]))
+            found = _bin_of(feature, reading, edges, edge_bins, np.float64(values[unsigned(k)]))
             if found < 0:
                 return k
             new_rows[unsigned(at)], bins[unsigned(at)] = rows[unsigned(k)], found
@@ -126,6 +133,7 @@ def encode_entries(
     values: In,
     chosen: In,
     features: In,
+    readings: In,
     edges: In,
     edge_bins: In,
     blocks: In,
@@ -141,6 +149,6 @@ def encode_entries(
     """
     for b in prange(len(blocks) - 1):
         faults[b] = _entries_block(
-            starts, stops, rows, values, chosen, features, edges, edge_bins,
+            starts, stops, rows, values, chosen, features, readings, edges, edge_bins,
             blocks[b], blocks[b + 1], firsts[b], new_rows, bins, counts,
         )  # fmt: skip

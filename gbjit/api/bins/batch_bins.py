@@ -44,7 +44,7 @@ def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int) -> Binned:
 
     if len(unusable := lookups.unusable_categoricals):
         SparseEncoder(batch, lookups, unusable, n_threads).entries(bin_dtype(0))
-    mostly_zero, others = lookups.split_by_zero
-    dtype = bin_dtype(lookups.packed.n_bins[mostly_zero].max(initial=0))
-    entries = SparseEncoder(batch, lookups, mostly_zero, n_threads).entries(dtype)
+    _, mostly_absent, others = lookups.absences(batch.schema.missing is not None)
+    dtype = bin_dtype(lookups.packed.n_bins[mostly_absent].max(initial=0))
+    entries = SparseEncoder(batch, lookups, mostly_absent, n_threads).entries(dtype)
     return Binned(batch.n_rows, [columns(*group) for group in others.items()], entries)

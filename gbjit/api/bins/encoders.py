@@ -19,7 +19,8 @@ def encode_dense(
     batch: DenseBatch, lookups: Lookups, features: Array, out: Array, n_threads: int
 ) -> None:
     """Fill one line of `out` for each of `features`."""
-    for first_row, table in batch.chunks():
+    # An int64 must round to float32 directly, not by way of float64.
+    for first_row, table in batch.chunks(np.float32 if lookups.all_rounded else None):
         n_blocks = threads_for(4 * len(table) * len(features), n_threads)
         scratch = (n_blocks, encoding.BATCH)
         faults = np.empty(n_blocks, np.int64)
@@ -49,7 +50,8 @@ class SparseEncoder:
         self._offsets = offsets_of(self._stops - self._starts)
         self._source = (
             self._starts, self._stops, batch.indices, batch.values, features,
-            lookups.packed.features, *lookups.edges,
+            lookups.packed.features, lookups.absences(batch.schema.missing is not None).readings,
+            *lookups.edges,
         )  # fmt: skip
 
     def fill(self, first_row: int, out: Array) -> None:
@@ -64,7 +66,7 @@ class SparseEncoder:
         self._check(faults)
 
     def entries(self, dtype: np.dtype[Any]) -> Entries:
-        """Leaves out absent entries, so zero must be in each feature's most frequent bin."""
+        """Leaves out absent entries, so they must belong in each feature's most frequent bin."""
         n_entries = int(self._offsets[-1])
         n_blocks = threads_for(8 * n_entries, self._n_threads)
         blocks, faults = balanced_blocks(self._offsets, n_blocks), np.empty(n_blocks, np.int64)

@@ -52,7 +52,7 @@ def find_mappers(
     if len(given[0]) == batch.n_cols:
         return given[1]
     rows, _ = pick(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)
-    finder = _Finder(options, is_categorical, given[0], len(rows), batch.n_rows)
+    finder = _Finder(options, is_categorical, given[0], len(rows), batch)
 
     # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
     n_values = len(batch.values) if isinstance(batch, SparseBatch) else len(rows) * batch.n_cols
@@ -71,11 +71,12 @@ class _Finder:
         is_categorical: Array,
         skipped: Array,
         n_sampled: int,
-        n_rows: int,
+        batch: Batch,
     ) -> None:
         self._options, self._is_categorical, self._n_sampled = options, is_categorical, n_sampled
-        self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, n_rows))
-        self._nan_is_missing = options.use_missing and not options.zero_as_missing
+        self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, batch.n_rows))
+        nan_is_missing = options.use_missing and not options.zero_as_missing
+        self._reading = n_sampled, batch.schema.missing is not None, nan_is_missing
         limits = options.max_bin_by_feature or options.max_bin
         self._max_bins = np.broadcast_to(np.array(limits, np.int64), len(is_categorical))
         self._forced = {j: own for j, own in (options.forced_bins or {}).items() if own}
@@ -98,11 +99,11 @@ class _Finder:
 
     def _find_plain(self, features: Array, samples: Array) -> Found:
         max_bins, (n_features, width) = self._max_bins[features], samples.shape
-        room = np.minimum(max_bins, width + 2).sum()
+        room = np.minimum(max_bins, width + 3).sum()
         n_bins, ranges = np.empty(n_features, np.int64), np.empty((n_features, 2))
         bounds, counts = np.empty(room), np.empty(room, np.int64)
         find_bounds(
-            samples, self._n_sampled, self._nan_is_missing, max_bins, self._options.min_data_in_bin,
+            samples, *self._reading, max_bins, self._options.min_data_in_bin,
             *tally_room(width), n_bins, ranges, bounds, counts,
         )  # fmt: skip
         has_missing, used = np.isnan(bounds[n_bins.cumsum() - 1]), slice(n_bins.sum())
@@ -110,7 +111,7 @@ class _Finder:
 
     def _find_special(self, feature: int, sample: Array) -> Found:
         """A categorical feature, or one with forced bounds."""
-        tally = tally_sample(sample, self._n_sampled, self._nan_is_missing)
+        tally = tally_sample(sample, *self._reading)
         limits = int(self._max_bins[feature]), self._options.min_data_in_bin
         n_missing = self._n_sampled - tally.n_rows
         if self._is_categorical[feature]:

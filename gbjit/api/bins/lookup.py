@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.bins.packed import Packed
 from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.kernels import encoding
+from gbjit.kernels import encoding, sparse_encoding
 
 CELLS_PER_EDGE = 4  # leaves two steps of search for bell-shaped data, in a grid that stays in cache
 
@@ -21,9 +21,18 @@ class Grids(NamedTuple):
     cells: Array  # for each cell, the number of its feature's edges in earlier cells
 
 
+class Absences(NamedTuple):
+    """What becomes of the absent entries of a sparse batch."""
+
+    readings: Array  # a `sparse_encoding.READING` for each feature
+    usual: Array  # the usable features that put them in the most frequent bin
+    others: dict[np.dtype[Any], Array]  # the rest, by the type of their bins
+
+
 class Lookups:
     def __init__(self, packed: Packed) -> None:
         self.packed = packed
+        self._by_absent: dict[bool, Absences] = {}
 
     @cached_property
     def edges(self) -> tuple[Array, Array]:
@@ -51,11 +60,22 @@ class Lookups:
         return self._by_dtype(self.packed.n_bins > 0)
 
     @cached_property
-    def split_by_zero(self) -> tuple[Array, dict[np.dtype[Any], Array]]:
-        """The usable features whose most frequent bin is that of zero; and the others, by type."""
-        usable = self.packed.n_bins > 0
-        is_zero = self.packed.most_frequent == self.packed.default_bin
-        return np.flatnonzero(usable & is_zero), self._by_dtype(usable & ~is_zero)
+    def all_rounded(self) -> bool:
+        return bool(len(self.packed) and self.packed.is_rounded.all())
+
+    def absences(self, are_missing: bool) -> Absences:
+        """They are zeros, unless the batch or the feature's mapper says that they are missing."""
+        if are_missing not in self._by_absent:
+            packed, usable = self.packed, self.packed.n_bins > 0
+            readings = np.empty(len(packed), sparse_encoding.READING)
+            readings["is_rounded"], readings["missing"] = packed.is_rounded, packed.missing_value
+            absent = np.where(packed.is_rounded | are_missing, packed.nan_bin, packed.default_bin)
+            readings["nan_bin"], readings["absent_bin"] = packed.nan_bin, absent
+            is_usual = packed.most_frequent == absent
+            self._by_absent[are_missing] = Absences(
+                readings, np.flatnonzero(usable & is_usual), self._by_dtype(usable & ~is_usual)
+            )
+        return self._by_absent[are_missing]
 
     def _by_dtype(self, chosen: Array) -> dict[np.dtype[Any], Array]:
         groups, n_bins = {}, self.packed.n_bins
@@ -96,4 +116,5 @@ def _grids(packed: Packed, edges: Array, edge_bins: Array) -> Grids:
     features["grid_start"], features["grid_stop"] = grid_offsets[:-1], grid_offsets[1:]
     features["low"], features["scale"] = low, scale
     features["nan_bin"], features["is_categorical"] = packed.nan_bin, packed.is_categorical
+    features["is_rounded"], features["missing"] = packed.is_rounded, packed.missing_value
     return Grids(features, padded, padded_bins, grid)

@@ -18,9 +18,10 @@ from gbjit.api.inputs.scalars import MAX_SIZE, as_index, resolve_threads
 from gbjit.api.inputs.schema import Levels, are_numbers
 from gbjit.api.inputs.versions import check_version, stamped
 
-MissingType = Literal["none", "zero", "nan"]
+MissingType = Literal["none", "zero", "nan", "last"]
 
 MAX_BIN = 65_535
+PICKLE_VERSION = 2  # version 1 had no missing_value, so it needs no migration
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Bins:
     levels: Levels | None = None
     # The sample's min_value, max_value and sparse_rate, as LightGBM records them.
     sample: dict[str, float] = field(default_factory=dict)
+    missing_value: float | None = None
 
     @cached_property
     def default_bin(self) -> int:
@@ -43,13 +45,13 @@ class Bins:
 
     @cached_property
     def nan_bin(self) -> int:
-        if self.is_categorical:
+        if self.is_categorical or not len(self.values):
             return 0
-        return len(self.values) - 1 if self.missing_type == "nan" else self.default_bin
+        return len(self.values) - 1 if self.missing_type in ("nan", "last") else self.default_bin
 
     @cached_property
     def missing_bin(self) -> int | None:
-        has_one = len(self.values) and (self.is_categorical or self.missing_type != "none")
+        has_one = len(self.values) and (self.is_categorical or self.missing_type in ("zero", "nan"))
         return self.nan_bin if has_one else None
 
     @cached_property
@@ -66,9 +68,9 @@ class BinMapper:
         Increasing, inclusive upper edges. A last bin up to infinity is added.
     categories : sequence of int, optional
         Instead of `upper_bounds`: the categories of bins 1, 2... Bin 0 takes all other values.
-    missing_type : {"nan", "zero", "none"}
-        For `upper_bounds`. With "nan", NaN has a last bin of its own. Otherwise NaN counts as
-        0, and with "zero" the bin of 0 is the missing bin.
+    missing_type : {"nan", "zero", "none", "last"}
+        For `upper_bounds`. With "nan", NaN has a last bin of its own, and with "last" it joins
+        the greatest values. Otherwise it counts as 0, whose bin is the missing one with "zero".
 
     Examples
     --------
@@ -94,8 +96,10 @@ class BinMapper:
     ) -> None:
         if (upper_bounds is None) == (categories is None):
             raise TypeError("give either upper_bounds or categories")
-        if missing_type not in ("none", "zero", "nan"):
-            raise ValueError(f'missing_type must be "nan", "zero" or "none", not {missing_type!r}')
+        if missing_type not in MISSING_TYPES:
+            raise ValueError(
+                f'missing_type must be "nan", "zero", "none" or "last", not {missing_type!r}'
+            )
         if categories is None:
             values = _own_bounds(upper_bounds, missing_type)
         elif missing_type == "nan":
@@ -155,8 +159,17 @@ class BinMapper:
 
     @property
     def missing_type(self) -> MissingType:
-        """What counts as missing: "nan", "zero" (and NaN), or "none" (NaN is read as 0)."""
+        """What has a missing bin: "nan", or "zero" and NaN; else NaN is 0 ("none") or "last"."""
         return self._bins.missing_type
+
+    @property
+    def missing_value(self) -> float | None:
+        """None if raw values are read exactly, and an absent sparse entry as 0.
+
+        Otherwise the mapper comes from a `DMatrix` or `QuantileDMatrix`, and this is its `missing`.
+        Values are then rounded to float32, and this one and absent entries are read as NaN.
+        """
+        return self._bins.missing_value
 
     @property
     def missing_bin(self) -> int | None:
@@ -214,16 +227,18 @@ class BinMapper:
         return f"<BinMapper: {self.n_bins:,} {kind} bins, missing_bin={self.missing_bin}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(bins=asdict(self._bins))
+        return stamped(PICKLE_VERSION, bins=asdict(self._bins))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state)
+        check_version(state, PICKLE_VERSION)
         self._packed, self._unpacked = None, _checked_bins(state["bins"])
 
     def _identity(self) -> tuple[Any, ...]:
         # Adding 0 turns -0.0 into 0.0. A NaN can only be last, and may have any bits.
         values = np.fmax(self._bins.values + 0.0, -np.inf).tobytes()
-        return values, self.is_categorical, self.missing_bin, self.levels
+        reading = None if self.missing_value is None else repr(self.missing_value + 0.0)
+        nan_rule = self.missing_bin, self._bins.nan_bin
+        return values, self.is_categorical, nan_rule, reading, self.levels
 
     def _codes(self, values: Any) -> Any:
         if self.levels is None:
@@ -261,6 +276,7 @@ def _unpack(packed: Packed, j: int) -> Bins:
         values.astype(np.int32) if is_categorical else values, is_categorical, missing_type,
         None if most_frequent == BIN_OF_ZERO else most_frequent, packed.levels.get(j),
         stored_mappers.known_sample(getattr(packed, name).item(j) for name in SAMPLE),
+        packed.missing_value.item(j) if packed.is_rounded[j] else None,
     )  # fmt: skip
 
 

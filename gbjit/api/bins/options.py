@@ -56,13 +56,13 @@ class BinningOptions:
                 f"for {n_features:,} features"
             )
 
-    def check_agrees(self, reference: "BinningOptions") -> None:
+    def check_agrees(self, reference: "BinningOptions", source: str = "the reference") -> None:
         """Refuse any option that was set and differs from the reference's, which decides."""
         defaults = BinningOptions()
         for name, value in vars(self).items():
             if value not in (getattr(defaults, name), getattr(reference, name)):
                 raise ValueError(
-                    f"{name} is {value}, but the reference was binned with "
+                    f"{name} is {value}, but {source} was binned with "
                     f"{getattr(reference, name)}; leave it out"
                 )
 

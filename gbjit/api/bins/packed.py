@@ -1,9 +1,9 @@
 """Many mappers as a few arrays, so that nothing has to loop over a million of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import Levels
 from gbjit.kernels.features import FEATURE
 
-MISSING_TYPES = "none", "zero", "nan"
-NONE_MISSING, ZERO_MISSING, NAN_MISSING = range(3)
+MISSING_TYPES = "none", "zero", "nan", "last"
+NONE_MISSING, ZERO_MISSING, NAN_MISSING, LAST_MISSING = range(4)
 SAMPLE = "min_value", "max_value", "sparse_rate"
 BIN_OF_ZERO = -1  # as a most frequent bin
 
@@ -23,7 +23,10 @@ DTYPES = {
     "missing_type": np.uint8,
     "most_freq_bin": np.int64,
     **dict.fromkeys(SAMPLE, np.float64),
+    "is_rounded": np.uint8,
+    "missing_value": np.float32,
 }
+EXACT_READING = {"is_rounded": 0, "missing_value": np.nan}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +41,14 @@ class Packed:
     min_value: Array  # these three describe the sample, and are NaN if there was none
     max_value: Array
     sparse_rate: Array
+    is_rounded: Array  # whether values are read as XGBoost does; see BinMapper.missing_value
+    missing_value: Array  # NaN unless they are
     levels: dict[int, Levels]  # of the features that have them
 
     @classmethod
-    def of(cls, fields: Mapping[str, object], levels: Mapping[int, Levels]) -> Self:
+    def of(cls, fields: Mapping[str, Any], levels: Mapping[int, Levels]) -> Self:
+        n_features = np.size(fields["n_bins"])
+        fields = {name: np.full(n_features, x) for name, x in EXACT_READING.items()} | dict(fields)
         arrays = (np.asarray(fields[name], dtype) for name, dtype in DTYPES.items())
         return cls(**dict(zip(DTYPES, arrays, strict=True)), levels=dict(sorted(levels.items())))
 
@@ -73,6 +80,11 @@ class Packed:
         levels = {i: self.levels[j] for i, j in numbered if j in self.levels}
         return self.of({**fields, "values": self.values[places]}, levels)
 
+    def read_as(self, missing: float) -> Self:
+        """The same bins, for values that are read as XGBoost does."""
+        missing_value = np.full(len(self), missing, np.float32)
+        return replace(self, is_rounded=np.ones(len(self), np.uint8), missing_value=missing_value)
+
     def per_bin(self, of_feature: Array) -> Array:
         return of_feature.repeat(self.n_bins)
 
@@ -87,6 +99,9 @@ class Packed:
         return (
             all(np.array_equal(ours[name], theirs[name]) for name in fields)
             and np.array_equal(self.values, other.values, equal_nan=True)
+            and np.array_equal(self.nan_bin, other.nan_bin)
+            and np.array_equal(self.is_rounded, other.is_rounded)
+            and np.array_equal(self.missing_value, other.missing_value, equal_nan=True)
             and self.levels == other.levels
         )
 
@@ -107,15 +122,16 @@ class Packed:
     def most_frequent(self) -> Array:
         return np.where(self.most_freq_bin == BIN_OF_ZERO, self.default_bin, self.most_freq_bin)
 
-    @property
+    @cached_property
     def nan_bin(self) -> Array:
-        numerical = np.where(self.missing_type == NAN_MISSING, self.n_bins - 1, self.default_bin)
-        return np.where(self.is_categorical, 0, numerical)
+        numerical = np.where(self.missing_type >= NAN_MISSING, self.n_bins - 1, self.default_bin)
+        return np.where((self.is_categorical > 0) | (self.n_bins == 0), 0, numerical)
 
     @cached_property
     def features(self) -> Array:
         is_categorical = self.is_categorical > 0
-        has_missing = (self.n_bins > 0) & (is_categorical | (self.missing_type != NONE_MISSING))
+        is_set_apart = (self.missing_type == ZERO_MISSING) | (self.missing_type == NAN_MISSING)
+        has_missing = (self.n_bins > 0) & (is_categorical | is_set_apart)
         features = np.zeros(len(self), FEATURE)
         features["column"], features["first_bin"] = np.arange(len(self)), self.bin_offsets[:-1]
         features["n_bins"], features["most_frequent"] = self.n_bins, self.most_frequent

@@ -17,7 +17,7 @@ COLUMNS_AT_ONCE = 16  # sampled together: a cache line of a row-major float32 ta
 CELLS_AT_ONCE = 1 << 18  # short columns come in greater numbers, to repay the calls
 
 # Some columns, and a function that copies their sample: a line of floats for each, in any order.
-# Lines may be shorter than the sample, by leaving out zeros.
+# Lines may be shorter than the sample, by leaving out absent entries.
 Group = tuple[Array, Callable[[], Array]]
 
 
@@ -27,18 +27,23 @@ def sample_groups(batch: Batch, rows: Array, n_threads: int) -> list[Group]:
     return _dense_groups(batch, rows, n_threads)
 
 
+def column_ranges(n_cols: int, n_rows: int, n_threads: int) -> list[slice]:
+    """The columns of a dense table to copy together, in equal shares for the threads."""
+    at_once = max(COLUMNS_AT_ONCE, CELLS_AT_ONCE // max(1, n_rows))
+    n_groups = n_threads * math.ceil(n_cols / at_once / n_threads)
+    ends = pairwise(even_blocks(n_cols, max(1, n_groups)).tolist())
+    return [slice(start, stop) for start, stop in ends if stop > start]
+
+
 def _dense_groups(batch: DenseBatch, rows: Array, n_threads: int) -> list[Group]:
-    at_once = max(COLUMNS_AT_ONCE, CELLS_AT_ONCE // max(1, len(rows)))
-    n_groups = n_threads * math.ceil(batch.n_cols / at_once / n_threads)
     return [
-        (np.arange(start, stop), partial(batch.sample, rows, slice(start, stop)))
-        for start, stop in pairwise(even_blocks(batch.n_cols, max(1, n_groups)).tolist())
-        if stop > start
+        (np.arange(columns.start, columns.stop), partial(batch.sample, rows, columns))
+        for columns in column_ranges(batch.n_cols, len(rows), n_threads)
     ]
 
 
 def _sparse_groups(batch: SparseBatch, rows: Array) -> list[Group]:
-    """Columns of about one length go together, padded with zeros, so that NumPy can sort them."""
+    """Columns of about one length go together, padded as if absent, so NumPy can sort them."""
     indptr, values = batch.indptr, batch.values
     if len(rows) < batch.n_rows:
         is_sampled = np.zeros(batch.n_rows, bool)
@@ -50,7 +55,7 @@ def _sparse_groups(batch: SparseBatch, rows: Array) -> list[Group]:
     def padded(columns: Array) -> Array:
         places = np.arange(lengths[columns].max())
         lines = values.take(indptr[columns, None] + places, mode="clip")
-        lines[places >= lengths[columns, None]] = 0
+        lines[places >= lengths[columns, None]] = 0 if batch.schema.missing is None else np.nan
         return lines
 
     groups: list[Group] = []

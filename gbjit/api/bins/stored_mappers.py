@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.packed import BIN_OF_ZERO, DTYPES, MISSING_TYPES, NAN_MISSING, SAMPLE, Packed
+from gbjit.api.bins.packed import (
+    BIN_OF_ZERO,
+    DTYPES,
+    EXACT_READING,
+    MISSING_TYPES,
+    NAN_MISSING,
+    SAMPLE,
+    Packed,
+)
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
-from gbjit.api.inputs.scalars import MAX_SIZE, as_choice, as_flag, as_integer
+from gbjit.api.inputs.scalars import MAX_SIZE, as_choice, as_flag, as_integer, as_real
 from gbjit.api.inputs.schema import Levels
 
 
@@ -19,7 +27,8 @@ def to_arrays(packed: Packed) -> dict[str, Array]:
 
 
 def from_arrays(arrays: Mapping[str, Array], levels: Mapping[int, Levels]) -> Packed:
-    for name, dtype in DTYPES.items():
+    given = {name: t for name, t in DTYPES.items() if name in arrays or name not in EXACT_READING}
+    for name, dtype in given.items():
         array = arrays.get(name)
         if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype != dtype:
             raise ValueError(f"the mappers need {name} as a 1-D array of {np.dtype(dtype)}")
@@ -30,7 +39,7 @@ def from_arrays(arrays: Mapping[str, Array], levels: Mapping[int, Levels]) -> Pa
     if (n_bins < 0).any() or n_bins.sum(dtype=np.float64) != n_values:
         raise ValueError(f"the mappers are corrupt: n_bins does not add up to {n_values:,} values")
     # Copies, because what has been checked must not change with a mapped file.
-    packed = Packed.of({name: np.array(arrays[name]) for name in DTYPES}, {})
+    packed = Packed.of({name: np.array(arrays[name]) for name in given}, {})
     _refuse((packed.most_freq_bin < 0) & (n_bins > 0), "its most frequent bin is out of range")
     packed.most_freq_bin[n_bins == 0] = BIN_OF_ZERO
     return _checked(packed, levels)
@@ -52,6 +61,7 @@ def to_records(packed: Packed) -> list[dict[str, Any]]:
                 "most_freq_bin": None if most_frequent == BIN_OF_ZERO else most_frequent,
                 "levels": packed.levels.get(j),
                 "sample": known_sample(sample),
+                "missing_value": packed.missing_value.item(j) if packed.is_rounded[j] else None,
             }
         )
     return records
@@ -72,6 +82,8 @@ def from_records(records: Iterable[Mapping[str, Any]]) -> Packed:
             raise ValueError("a mapper's values must be a list of numbers")
         if record["most_freq_bin"] is not None:
             as_integer("a mapper's most frequent bin", record["most_freq_bin"], 0)
+        if record.get("missing_value") is not None:  # records of version 1 have none
+            as_real("a mapper's missing value", record["missing_value"], finite=False)
     packed = pack_records(records)
     return _checked(packed, packed.levels)
 
@@ -82,6 +94,7 @@ def pack_records(records: list[Mapping[str, Any]]) -> Packed:
     if values.ndim != 1:
         raise ValueError(f"a mapper's values must have 1 dimension, not {values.ndim}")
     most_frequent = (r["most_freq_bin"] for r in records)
+    missing = [r.get("missing_value") for r in records]
     fields = {
         "n_bins": [len(r["values"]) for r in records],
         "values": as_floats(values, np.float64),
@@ -89,6 +102,8 @@ def pack_records(records: list[Mapping[str, Any]]) -> Packed:
         "missing_type": [MISSING_TYPES.index(r["missing_type"]) for r in records],
         "most_freq_bin": [BIN_OF_ZERO if b is None else b for b in most_frequent],
         **{name: [float(r["sample"].get(name, np.nan)) for r in records] for name in SAMPLE},
+        "is_rounded": [value is not None for value in missing],
+        "missing_value": as_floats(np.array(missing, float), np.float32),
     }
     levels = {j: r["levels"] for j, r in enumerate(records) if r["levels"] is not None}
     return Packed.of(fields, levels)
@@ -98,6 +113,8 @@ def _checked(packed: Packed, levels: Mapping[int, Levels]) -> Packed:
     """Kernels trust what passes."""
     _refuse(packed.is_categorical > 1, "is_categorical is not 0 or 1")
     _refuse(packed.missing_type >= len(MISSING_TYPES), "its missing type is unknown")
+    is_exact = (packed.is_rounded == 0) & np.isnan(packed.missing_value)
+    _refuse((packed.is_rounded != 1) & ~is_exact, "its way of reading values is unknown")
     _refuse(packed.n_bins == 1, "it has one bin")
     _refuse(packed.most_freq_bin >= packed.n_bins, "its most frequent bin is out of range")
     _check_bounds(packed)

@@ -47,11 +47,11 @@ class Tally(NamedTuple):
         return found[: size[0]].tolist()
 
 
-def tally_sample(sample: Array, n_sampled: int, nan_is_missing: bool) -> Tally:
-    """Tally a sorted sample, and the zeros that it leaves out."""
+def tally_sample(sample: Array, n_sampled: int, omits_nan: bool, nan_is_missing: bool) -> Tally:
+    """Tally a sorted sample, and the zeros or NaNs that it leaves out."""
     values, before = tally_room(len(sample))
     size = np.zeros(1, np.int64)
-    bounds.tally_sample(sample, n_sampled, nan_is_missing, values, before, size)
+    bounds.tally_sample(sample, n_sampled, omits_nan, nan_is_missing, values, before, size)
     return Tally(values, before).part(0, size[0])
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from gbjit.api.boosting import model_file
 from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.construction import read_table
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.batches import read_table
 from gbjit.api.inputs.scalars import (
     as_choice,
     as_flag,
@@ -21,8 +21,11 @@ from gbjit.api.inputs.scalars import (
     resolve_threads,
 )
 from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree
+
+PICKLE_VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
 
 Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
 
@@ -135,8 +138,9 @@ class Booster:
 
         Parameters
         ----------
-        X : 2-D array, SciPy sparse matrix, data frame or Dataset
-            An absent sparse entry is zero. A dataset's `init_score` is not added, as in LightGBM.
+        X : 2-D array, SciPy sparse matrix, data frame, DMatrix, Dataset or QuantileDMatrix
+            An absent sparse entry is zero, unless `X` is a DMatrix or the trees were grown on
+            one. No `init_score` or `base_margin` is added, as in LightGBM.
         raw_score : bool
             Leave out the link.
         pred_leaf : bool
@@ -191,10 +195,10 @@ class Booster:
         return f"<Booster: {self.n_trees:,} trees{outputs}, {self._link} link>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(booster=self._to_record(), n_threads=self._default_threads)
+        return stamped(PICKLE_VERSION, booster=self._to_record(), n_threads=self._default_threads)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state)
+        check_version(state, PICKLE_VERSION)
         vars(self).update(vars(self._from_record(state["booster"])))
         self._n_threads = check_threads(state["n_threads"])
 
@@ -298,6 +302,5 @@ def _check_fit(tree: Tree, output: int | None, n_outputs: int) -> None:
 def _sum(X: Any, terms: list[forest.Term], start: Array, n_threads: int) -> Array:
     if terms:
         return forest.sum_terms(X, terms, start, n_threads)
-    return np.repeat(
-        start[:, None], (X if isinstance(X, Dataset) else read_table(X)).n_rows, axis=1
-    )
+    table = X if isinstance(X, Dataset | QuantileDMatrix) else read_table(X)
+    return np.repeat(start[:, None], table.n_rows, axis=1)

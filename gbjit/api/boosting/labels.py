@@ -17,7 +17,7 @@ def one_target(info: MetaInfo) -> Array:
         raise ValueError(
             f"label has {info.label.shape[1]} targets, but built-in objectives and metrics take one"
         )
-    if not info.n_rows or (info.weight is not None and not info.weight.any()):
+    if not info.n_rows or ((weights := info.row_weights) is not None and not weights.any()):
         raise ValueError("the dataset has no rows, or none with any weight")
     return info.label
 

@@ -44,8 +44,8 @@ def make_metric(name: str, info: MetaInfo, parameters: Parameters) -> Metric:
     if name == "ndcg":
         return _ndcg(info, parameters)
     if name == "auc":
-        return partial(_auc, one_target(info) > 0, info.weight)
-    n_classes, weight = parameters.num_class, info.weight
+        return partial(_auc, one_target(info) > 0, info.row_weights)
+    n_classes, weight = parameters.num_class, info.row_weights
     label = whole_labels(info, n_classes, "below num_class") if n_classes > 1 else one_target(info)
     weights = None if weight is None else weight.astype(np.float64)
 
@@ -71,8 +71,8 @@ def _ndcg(info: MetaInfo, parameters: Parameters) -> Metric:
     """A query weighs the mean of its rows' weights, and scores 1 if no row is relevant."""
     queries, cutoffs = Queries(info, parameters.label_gain), sorted(set(parameters.eval_at))
     ideal, weights = queries.dcg(queries.labels, cutoffs), None
-    if info.weight is not None:
-        totals = np.bincount(queries.query, info.weight, len(queries.sizes))
+    if (row_weights := info.row_weights) is not None:
+        totals = np.bincount(queries.query, row_weights, len(queries.sizes))
         weights = totals / np.maximum(queries.sizes, 1)
 
     def ndcg(predicted: Array) -> list[Score]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gbjit.api.inputs.files import blaming, check_file_version, check_json_levels, replacing
 
 FORMAT = "gbjit booster"
-VERSION = 1
+VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
 
 Model = TypeVar("Model")
 

@@ -21,7 +21,7 @@ class Objective(ABC):
     link = "identity"
 
     def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int) -> None:
-        self._ds, self._parameters, self._weight = ds, parameters, ds.info.weight
+        self._ds, self._parameters, self._weight = ds, parameters, ds.info.row_weights
         self._n_threads = threads_for(4 * ds.n_rows * parameters.num_class, n_threads)
         self._blocks = even_blocks(ds.n_rows, self._n_threads)
         self.start = np.zeros(parameters.num_class)  # the best constant scores
@@ -158,4 +158,6 @@ def make_objective(ds: Dataset, parameters: Parameters, n_threads: int) -> Objec
             "for position bias",
             stacklevel=4,
         )
+    if ds.info.feature_weights is not None and parameters.feature_fraction < 1:
+        warnings.warn("feature_weights has no effect: features are sampled evenly", stacklevel=4)
     return kind(ds, parameters, n_threads)

@@ -1,23 +1,16 @@
 """Which rows have come so far, with their fields, and whether a new batch fits among them."""
 
 import bisect
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gbjit.api.bins.binned import Binned
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.meta_info import MetaInfo, group_ptr_of_runs, integers_per_row
+from gbjit.api.inputs.groups import Runs, group_ptr_of_runs, scattered
+from gbjit.api.inputs.meta_info import ROW, MetaInfo
 
 ARGUMENTS = {"base_margin": "init_score"}  # fields that `push_rows` calls otherwise
 GAPS_NAMED = 5
-
-
-class Runs(NamedTuple):
-    """A batch's queries."""
-
-    ids: Array
-    sizes: Array
 
 
 class Batch(NamedTuple):
@@ -28,16 +21,6 @@ class Batch(NamedTuple):
     @property
     def stop(self) -> int:
         return self.start + self.info.n_rows
-
-
-def runs_of(qid: Any, n_rows: int) -> Runs:
-    ids = integers_per_row("qid", qid, n_rows, np.int64)
-    ptr = group_ptr_of_runs(ids)
-    runs = Runs(ids[ptr[:-1]], np.diff(ptr))
-    distinct, counts = np.unique(runs.ids, return_counts=True)
-    if len(distinct) < len(runs.ids):
-        raise _scattered(distinct[counts.argmax()])
-    return runs
 
 
 class Arrivals:
@@ -78,6 +61,8 @@ class Arrivals:
         if self._first is None:
             return MetaInfo(0, self._n_features)
         batches = self._batches or [self._first]
+        for batch in batches:  # only frames come with names
+            batch.info._fields = batch.info._along(ROW)
         info = MetaInfo._stack([batch.info for batch in batches])
         info.feature_names = self._names
         if runs := [batch.runs for batch in batches if batch.runs is not None]:
@@ -104,10 +89,10 @@ class Arrivals:
     def _check_queries(self, qids: list[int], before: int | None, after: int | None) -> None:
         """A query may go on only in the nearest batches, whose facing qids are given."""
         if before is not None and before == after and qids != [before]:
-            raise _scattered(before)
+            raise scattered(before)
         new = qids[qids[0] == before : len(qids) - (qids[-1] == after)]
         if again := self._qids.intersection(new):
-            raise _scattered(min(again))
+            raise scattered(min(again))
 
     def _check_complete(self) -> None:
         if self.n_arrived < self.n_rows:
@@ -126,12 +111,6 @@ def _end_qid(neighbours: list[Batch], end: int) -> int | None:
     return next((int(b.runs.ids[end]) for b in neighbours if b.runs is not None), None)
 
 
-def _scattered(qid: int) -> ValueError:
-    return ValueError(
-        f"a query's rows must be adjacent, but other rows lie among those of qid {qid}"
-    )
-
-
 def _rows(start: int, stop: int) -> str:
     return f"row {start:,}" if stop == start + 1 else f"rows {start:,} to {stop - 1:,}"
 
@@ -139,7 +118,7 @@ def _rows(start: int, stop: int) -> str:
 def _widths(batch: Batch) -> dict[str, int]:
     widths = {
         ARGUMENTS.get(name, name): array.shape[1] if array.ndim == 2 else 1
-        for name, array in batch.info._row_fields().items()
+        for name, array in batch.info._along(ROW).items()
     }
     return widths if batch.runs is None else widths | {"qid": 1}
 

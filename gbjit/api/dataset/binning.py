@@ -7,10 +7,9 @@ from typing import Any, Self
 from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.dataset import construction
-from gbjit.api.inputs.batches import Batch
+from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.schema import Schema, are_numbers
+from gbjit.api.inputs.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -21,16 +20,9 @@ class Binning:
 
     def read(self, X: Any, n_threads: int = 1) -> Batch:
         """Raw values, with a frame's columns and categories matched to ours."""
-        levels = self.mappers.levels
-        known = Schema(self.column_names or self.feature_names, levels)
-        batch = construction.read_table(X, known, len(self.mappers), n_threads)
-        for j, categories in levels.items() if batch.schema.names is None else ():
-            if are_numbers(categories) and categories != tuple(range(len(categories))):
-                raise ValueError(
-                    f"{known.describe(j)} had numbers for categories, so an array could hold "
-                    "either those or their codes; pass a data frame"
-                )
-        return batch
+        known = Schema(self.column_names or self.feature_names, self.mappers.levels)
+        rounded = self.mappers.lookups.all_rounded
+        return read_table(X, known, len(self.mappers), n_threads, rounded=rounded)
 
     def check_aligned(self, mappers: tuple[BinMapper, ...], what: str) -> None:
         if mappers != self.mappers:

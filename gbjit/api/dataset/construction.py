@@ -11,10 +11,9 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.batches import Batch, is_sparse, read_dense
-from gbjit.api.inputs.schema import Schema
+from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.selection import feature_mask, feature_number
-from gbjit.api.inputs.sparse import SparseBatch, read_canonical
+from gbjit.api.inputs.sparse import SparseBatch
 
 Names = Sequence[str] | None
 
@@ -23,30 +22,10 @@ def is_auto(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "auto")
 
 
-def read_table(
-    X: Any, known: Schema | None = None, n_features: int | None = None, n_threads: int = 1
-) -> Batch:
-    batch = read_canonical(X, n_threads) if is_sparse(X) else read_dense(X, known)
-    if n_features not in (None, batch.n_cols):
-        raise ValueError(f"X has {batch.n_cols:,} columns, but the reference has {n_features:,}")
-    return batch
-
-
 def categorical_mask(categorical_feature: Any, batch: Batch, names: Names) -> Array:
-    if is_auto(categorical_feature):  # as in LightGBM, ranked categories stay numerical
-        categorical_feature = list(batch.schema.levels.keys() - batch.schema.ordered)
+    if is_auto(categorical_feature):
+        categorical_feature = batch.schema.categorical
     return feature_mask(categorical_feature, batch.n_cols, names)
-
-
-def check_same_order(given: Names, theirs: Names) -> None:
-    """Features may be renamed, but a name that moved would get another feature's bins."""
-    places = {name: j for j, name in enumerate(theirs or ())}
-    for j, name in enumerate(given or ()):
-        if places.get(name, j) != j:
-            raise ValueError(
-                f"feature_name has {name!r} as column {j}, but the reference has it as column "
-                f"{places[name]}; put the columns in the reference's order"
-            )
 
 
 def check_same_categoricals(categorical_feature: Any, names: Names, mappers: MapperTable) -> None:
@@ -69,8 +48,6 @@ def choose_mappers(
     """The batch, coded as the given mappers expect, and a mapper for each of its columns."""
     options.check_width(batch.n_cols)
     is_categorical = categorical_mask(categorical_feature, batch, names)
-    if isinstance(batch, SparseBatch):
-        batch = batch.to_columns()  # once, for both finding and binning
     features, table = given_mappers(bin_mappers, batch.n_cols, names)
     mistaken = is_categorical[features] & ~table.features["is_categorical"]
     if mistaken.any() and not is_auto(categorical_feature):
@@ -79,12 +56,16 @@ def choose_mappers(
             "but its mapper is numerical"
         )
     levels = {**batch.schema.levels, **{int(features[i]): own for i, own in table.levels.items()}}
-    if levels != batch.schema.levels and not isinstance(batch, SparseBatch):
-        batch = read_dense(X, replace(batch.schema, levels=levels))
-    if len(table) == batch.n_cols and levels == table.levels:
+    missing = batch.schema.missing
+    if levels != batch.schema.levels and batch.schema.names is not None:
+        batch = read_table(X, replace(batch.schema, levels=levels), None, n_threads)
+    if isinstance(batch, SparseBatch):
+        batch = batch.to_columns()  # once, for both finding and binning
+    if len(table) == batch.n_cols and levels == table.levels and missing is None:
         return batch, table
     packed = find_mappers(batch, options, is_categorical, (features, table.packed), n_threads)
-    return batch, MapperTable.of(replace(packed, levels=dict(sorted(levels.items()))))
+    packed = replace(packed, levels=dict(sorted(levels.items())))
+    return batch, MapperTable.of(packed if missing is None else packed.read_as(missing))
 
 
 def given_mappers(bin_mappers: Any, n_features: int, names: Names) -> tuple[Array, MapperTable]:

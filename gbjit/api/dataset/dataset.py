@@ -12,6 +12,7 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import (
+    bridge,
     construction,
     deriving,
     describing,
@@ -26,9 +27,13 @@ from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import Array, read_only
+from gbjit.api.inputs.batches import info_of, read_table
+from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
+from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.kernels.features import DatasetView
 
 Feature = int | str  # a column's number or its name
@@ -39,9 +44,12 @@ class Dataset:
 
     Parameters
     ----------
-    X : 2-D array, SciPy sparse matrix, data frame or path
+    X : 2-D array, SciPy sparse matrix, data frame, DMatrix, QuantileDMatrix or path
         It is binned at once. NaN, masked cells and nulls are missing, and an absent sparse entry
-        is zero. A path is a file from `save` or `save_binary`, or from LightGBM; the fields given
+        is zero. A DMatrix brings its fields and XGBoost's way of reading values, in which an
+        absent entry is missing; a QuantileDMatrix also brings its bins.
+
+        A path is a file from `save` or `save_binary`, or from LightGBM; the fields given
         here replace its own, and the binning options must agree with it.
     label, weight, position : array-like, optional
         One line per row; see `MetaInfo`.
@@ -154,32 +162,44 @@ class Dataset:
                 min_data_in_leaf, forced,
             )  # fmt: skip
 
+        theirs = None if reference is None else reference._table.mappers
         if isinstance(X, str | os.PathLike):
             contents = files.read(X, storage, n_threads)
             options = describe(contents.info, contents.info.feature_names)
-            theirs = None if reference is None else reference._table.mappers
             given = categorical_feature, bin_mappers, keeps_raw, n_threads
             self._adopt(files.check_request(X, contents, options, theirs, *given))
             return
 
+        if isinstance(X, QuantileDMatrix):
+            bridge.check_request(bin_mappers, keeps_raw)
+            info, options = X.info.copy(), BinningOptions(X.max_bin)
+            describe(info, X.feature_names).check_agrees(options, "the QuantileDMatrix")
+            table = bridge.table_of(X, theirs, storage, n_threads)
+            names = info.feature_names
+            construction.check_same_categoricals(categorical_feature, names, table.mappers)
+            bridge.match_types(info, table.mappers)
+            self._adopt(Contents(table, info, options, X.feature_names, None))
+            return
+
         if reference is None:
-            batch = construction.read_table(X, n_threads=n_threads)
+            batch = read_table(X, n_threads=n_threads)
             names = column_names = batch.schema.names
         else:
             batch, column_names = reference._binning.read(X, n_threads), reference._column_names
             names = reference.feature_names or batch.schema.names
-        info = MetaInfo(batch.n_rows, batch.n_cols)
+        info = info_of(X, batch)
         options = describe(info, names)
         if reference is None:
             batch, mappers = construction.choose_mappers(
                 X, batch, info.feature_names, options, categorical_feature, bin_mappers, n_threads
             )
         else:
-            construction.check_same_order(info.feature_names, names)
+            check_same_order(info.feature_names, names)
             options.check_agrees(reference._options)
             options, mappers = reference._options, reference._table.mappers
             construction.check_same_categoricals(categorical_feature, info.feature_names, mappers)
         table = BinnedTable(mappers, bin_batch(batch, mappers, n_threads), storage, n_threads)
+        bridge.match_types(info, mappers)
         raw = raw_values.copy_of(batch) if keeps_raw else None
         self._adopt(Contents(table, info, options, column_names, raw))
 
@@ -483,5 +503,7 @@ def check_dataset(ds: Any, name: str = "ds") -> Dataset:
     if not isinstance(ds, Dataset):
         kind = f"{type(ds).__module__}.{type(ds).__qualname__}".removeprefix("builtins.")
         advice = "; call its finish_load()" if hasattr(ds, "finish_load") else ""
+        if isinstance(ds, Described):
+            kind, advice = type(ds).__name__, "; pass Dataset(matrix)"
         raise TypeError(f"{name} must be a gbjit.Dataset, not {kind}{advice}")
     return ds

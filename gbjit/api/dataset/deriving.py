@@ -33,7 +33,7 @@ def join(a: Contents, b: Contents, n_threads: int) -> Contents:
     mappers = a.table.mappers.joined(b.table.mappers)
     binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features)
     table = BinnedTable(mappers, binned, a.table.storage, n_threads)
-    raw = raw_values.side_by_side(a.raw, b.raw)
+    raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()))
     return Contents(table, info, _options(a, b), _column_names(a, b), raw)
 
 

@@ -59,13 +59,17 @@ def take_rows(raw: Any, rows: Array) -> Any:
     return raw[rows]
 
 
-def side_by_side(left: Any, right: Any) -> Any:
-    """None unless both were kept, and sparse if either is."""
+def side_by_side(left: Any, right: Any, keeps_zeros: bool) -> Any:
+    """None unless both were kept, and sparse if either is. An absent entry may not mean zero."""
     if left is None or right is None:
         return None
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
         return np.hstack([left, right])
     from scipy import sparse
 
-    parts = [sparse.csr_array(left), sparse.csr_array(right)]
+    parts = []
+    for raw in left, right:
+        if keeps_zeros and isinstance(raw, np.ndarray):
+            raw = sparse.coo_array((raw.ravel(), np.indices(raw.shape).reshape(2, -1)), raw.shape)
+        parts.append(sparse.csr_array(raw))
     return sparse.csr_array(sparse.hstack(parts, format="csr"))

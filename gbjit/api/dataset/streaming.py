@@ -7,10 +7,11 @@ from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import files
-from gbjit.api.dataset.arrivals import Arrivals, Batch, runs_of
+from gbjit.api.dataset.arrivals import Arrivals, Batch
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.inputs.groups import runs_of
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_integer, check_threads, resolve_threads
 

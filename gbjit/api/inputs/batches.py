@@ -1,17 +1,33 @@
 """The one way in: any table that a user passes becomes a dense or a sparse batch."""
 
 import sys
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.matching import check_codes_are_clear, column_order, matched_entries
+from gbjit.api.inputs.meta_info import FEATURE, MetaInfo
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
-from gbjit.api.inputs.sparse import SparseBatch, read_sparse
+from gbjit.api.inputs.sparse import SparseBatch, canonical, read_sparse
 
 Batch = DenseBatch | SparseBatch
+
+_ADVICE = {
+    "DMatrix": "; convert XGBoost's with gbjit.DMatrix(X)",
+    "QuantileDMatrix": ", which keeps no raw values",
+}
+
+
+class Stored(ABC):
+    """A page or a matrix of ours, whose absent entries are missing."""
+
+    @abstractmethod
+    def _as_batch(self, n_threads: int) -> SparseBatch:
+        """Its own arrays, with a schema that has `missing`."""
 
 
 def is_sparse(X: Any) -> bool:
@@ -25,6 +41,48 @@ def read_batch(X: Any, n_threads: int, known: Schema | None = None) -> Batch:
     return read_sparse(X, n_threads) if is_sparse(X) else read_dense(X, known, extend=True)
 
 
+def read_table(
+    X: Any,
+    known: Schema | None = None,
+    n_features: int | None = None,
+    n_threads: int = 1,
+    *,
+    extend: bool = False,
+    rounded: bool = False,
+) -> Batch:
+    """Read any table with one value in each cell, and match it to `known`, as `read_dense` does.
+
+    A sparse result is canonical. Its values lose nothing, unless they are `rounded` to float32.
+    """
+    batch: Batch
+    if isinstance(X, Stored):
+        batch = canonical(X._as_batch(n_threads), n_threads)
+        batch = _dense_if_full(batch if known is None else matched_entries(batch, known, extend))
+    elif is_sparse(X):
+        batch = canonical(read_sparse(X, n_threads), n_threads, X.dtype == bool)
+    else:
+        batch = read_dense(X, known, extend=extend)
+    if isinstance(batch, SparseBatch):
+        batch = batch.with_floats(np.float32 if rounded else None)
+    if n_features not in (None, batch.n_cols):
+        raise ValueError(f"X has {batch.n_cols:,} columns, but the reference has {n_features:,}")
+    if known is not None:
+        check_codes_are_clear(batch.schema, known)
+    return batch
+
+
+def info_of(X: Any, batch: Batch) -> MetaInfo:
+    """A copy of the fields of a matrix, with its features in the order of `batch`; else none."""
+    theirs = getattr(X, "info", None) if isinstance(X, Stored) else None
+    if theirs is None:
+        return MetaInfo(batch.n_rows, batch.n_cols)
+    info = theirs.copy()
+    if info.feature_names not in (None, batch.schema.names):
+        order = column_order(info.feature_names, batch.schema.names or ())
+        info._update({name: [own[j] for j in order] for name, own in info._along(FEATURE).items()})
+    return info
+
+
 def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> DenseBatch:
     """Read an array or a frame. Unless `extend`, categories that `known` lacks are missing."""
     if not isinstance(X, np.ndarray | list | tuple):
@@ -34,7 +92,8 @@ def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> 
         if isinstance(frame, frames.DataFrame):
             return frames.read_frame(frame, known, extend)
         if not hasattr(X, "__array__"):
-            raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}")
+            advice = _ADVICE.get(type(X).__name__, "")
+            raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}{advice}")
     array = as_numbers("X", X)
     if array.ndim != 2:
         raise ValueError(
@@ -44,3 +103,10 @@ def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> 
     n_rows, n_cols = array.shape
     check_shape(n_rows, n_cols)
     return DenseBatch(array, n_rows, n_cols, Schema())
+
+
+def _dense_if_full(batch: SparseBatch) -> Batch:
+    if len(batch.values) < max(1, batch.n_rows * batch.n_cols):
+        return batch
+    table = batch.values.reshape(batch.n_rows, batch.n_cols, order="F" if batch.by_column else "C")
+    return DenseBatch(table, batch.n_rows, batch.n_cols, batch.schema)

@@ -39,6 +39,12 @@ class DenseBatch:
             else:
                 yield start, copy_as_floats(source[rows], np.empty(source[rows].shape, dtype))
 
+    def block(self, rows: slice, columns: slice, dtype: DTypeLike) -> Array:
+        """Some cells as a table that kernels can read: a view, or if need be a `dtype` copy."""
+        if not isinstance(self.source, list) and is_native(self.source):
+            return self.source[rows, columns]
+        return self._gather(rows, rows.stop - rows.start, columns, dtype).T
+
     def sample(self, rows: Array, columns: slice) -> Array:
         """A float copy of some cells, with one line for each column."""
         chosen = slice(None) if len(rows) == self.n_rows else rows

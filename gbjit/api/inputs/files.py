@@ -13,6 +13,12 @@ from gbjit.api.inputs.schema import Levels
 FilePath = str | os.PathLike[str]
 
 
+def opened(path: FilePath) -> BinaryIO:
+    if Path(path).exists() and not Path(path).is_file():  # opening a pipe could wait forever
+        raise ValueError(f"{path} is a folder or a device, not a file")
+    return Path(path).open("rb")
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` if the block ends without an error."""
@@ -69,4 +75,4 @@ def blaming(verdict: str) -> Iterator[None]:
         ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
     ) as error:  # fmt: skip
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ValueError(f"{verdict}: {cause}") from None
+        raise ValueError(f"{verdict}: {str(cause).removeprefix('X is corrupt: ')}") from None

@@ -1,6 +1,5 @@
 """Data frames and series of any library, read through narwhals."""
 
-from numbers import Number
 from typing import Any
 
 import narwhals
@@ -9,8 +8,9 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 
 from gbjit.api.inputs import arrow
-from gbjit.api.inputs.arrays import Array, as_floats
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.matching import column_order, level_values, recoding, sorted_levels
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema, check_unique
 
@@ -51,7 +51,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     check_unique("column names", names)
     all_series = list(frame.iter_columns())
     if known and known.names is not None and known.names != names:
-        all_series, names = _in_order(all_series, names, known.names), known.names
+        all_series, names = [all_series[j] for j in column_order(names, known.names)], known.names
 
     columns, levels, ordered = [], {}, set()
     for j, series in enumerate(all_series):
@@ -68,7 +68,8 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
             if is_ordered:
                 ordered.add(j)
         columns.append(column)
-    schema = Schema(names, levels, known.ordered if known else frozenset(ordered))
+    types = tuple("c" if j in levels else _type_of(s) for j, s in enumerate(all_series))
+    schema = Schema(names, levels, known.ordered if known else frozenset(ordered), types)
     return DenseBatch(columns, len(frame), len(columns), schema)
 
 
@@ -77,34 +78,12 @@ def category_codes(
 ) -> tuple[Array, Levels]:
     """Each row's position in `levels`, NaN if it has none; and the levels, perhaps extended."""
     present, positions = _factorize(label, series)
-    if present and levels and _kinds(present).isdisjoint(_kinds(levels)):
-        raise TypeError(
-            f"{label} holds values like {present[0]!r}, but its categories are like {levels[0]!r}"
-        )
-    codes = {level: code for code, level in enumerate(levels)}
-    if extend:
-        for level in _sorted([level for level in present if level not in codes]):
-            codes.setdefault(level, len(codes))  # Arrow lists -0.0 and 0.0 apart
-    dtype = np.float32 if len(codes) <= 2**24 else np.float64
-    return np.array([*(codes.get(v, np.nan) for v in present), np.nan], dtype)[positions], (*codes,)
+    codes, levels = recoding(label, present, levels, extend)
+    return codes[positions], levels
 
 
-def _kinds(values: Levels | list[Any]) -> set[str]:
-    return {
-        "text" if issubclass(kind, str) else "number" if issubclass(kind, Number | np.bool_) else ""
-        for kind in set(map(type, values))
-    }
-
-
-def _in_order(
-    series: list[Column], names: tuple[str, ...], wanted: tuple[str, ...]
-) -> list[Column]:
-    by_name = dict(zip(names, series, strict=True))
-    if lacking := [name for name in wanted if name not in by_name]:
-        raise ValueError(f"X lacks columns that the earlier data had: {lacking}")
-    if extra := sorted(by_name.keys() - wanted):
-        raise ValueError(f"X has columns that the earlier data lacked: {extra}; drop them")
-    return [by_name[name] for name in wanted]
+def _type_of(series: Column) -> str:
+    return "int" if series.dtype.is_integer() else "i" if series.dtype == nw.Boolean else "float"
 
 
 def _numbers(label: str, series: Column) -> Array:
@@ -143,10 +122,7 @@ def _numbers(label: str, series: Column) -> Array:
 def _category_values(label: str, series: Column) -> Array:
     """A categorical column where the earlier data had plain numbers: its values, not its codes."""
     present, positions = _factorize(label, series)
-    values = np.array([*present, np.nan])
-    if values.dtype.kind != "f":
-        raise TypeError(f"{label} is categorical, but the earlier data had numbers there")
-    return as_floats(values[positions], np.float64)
+    return level_values(label, present)[positions]
 
 
 def _plainly_named(series: Column) -> Column:
@@ -191,8 +167,4 @@ def _declared_levels(label: str, series: Column) -> tuple[Levels, bool]:
         return tuple(series.cat.get_categories().to_list()), nw.is_ordered_categorical(series)
     elif series.dtype == nw.Enum:  # how polars declares any fixed set of categories, ranked or not
         return tuple(series.to_native().dtype.categories), False
-    return tuple(_sorted([*{*_distinct(label, _by_value(series))}])), False
-
-
-def _sorted(levels: list[Any]) -> list[Any]:
-    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+    return tuple(sorted_levels([*{*_distinct(label, _by_value(series))}])), False

@@ -1,10 +1,10 @@
-"""What a frame says about its columns, kept so that later frames can be matched to it."""
+"""What a table says about its columns, kept so that later ones can be matched to it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 Levels = tuple[Any, ...]  # a column's categories; the position of one is its code
 
@@ -14,6 +14,26 @@ class Schema:
     names: tuple[str, ...] | None = None
     levels: Mapping[int, Levels] = field(default_factory=dict)
     ordered: frozenset[int] = frozenset()  # columns whose codes are ranks
+    types: tuple[str, ...] | None = None  # as MetaInfo.feature_types
+    # Set if values are read as XGBoost does: as float32, with this and absent entries missing.
+    missing: float | None = None
+
+    @property
+    def categorical(self) -> list[int]:
+        """As in LightGBM, a frame's ranked categories are numerical. XGBoost goes by the types."""
+        if self.missing is None:
+            return sorted(self.levels.keys() - self.ordered)
+        return [j for j, kind in enumerate(self.types or ()) if kind == "c"]
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """For the columns order[0], order[1]..."""
+        return replace(
+            self,
+            names=self.names and tuple(self.names[j] for j in order),
+            levels={i: self.levels[j] for i, j in enumerate(order) if j in self.levels},
+            ordered=frozenset(i for i, j in enumerate(order) if j in self.ordered),
+            types=self.types and tuple(self.types[j] for j in order),
+        )
 
     def describe(self, column: int) -> str:
         """A column as error messages name it."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gbjit.api.inputs.arrays import (
     Array,
@@ -16,6 +17,8 @@ from gbjit.api.inputs.arrays import (
 )
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
+from gbjit.kernels.sorting import check_sorted
+from gbjit.kernels.threads import balanced_blocks, threads_for
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,15 @@ class SparseBatch:
         matrix = self._to_scipy()
         return self._holding((matrix if columns is None else matrix[:, columns]).tocsc())
 
+    def with_floats(self, dtype: DTypeLike | None = None) -> Self:
+        """As the encoders read it. By default, the floats lose nothing."""
+        dtype = dtype or exact_float(self.values.dtype)
+        values = self.values if self.values.dtype == dtype else as_floats(self.values, dtype)
+        indptr, indices = self.indptr, self.indices
+        if self.by_column:  # one type for each array, so that kernels compile once
+            indptr, indices = np.asarray(indptr, np.int64), np.asarray(indices, np.int32)
+        return replace(self, indptr=indptr, indices=indices, values=values)
+
     def _to_scipy(self) -> Any:
         """Shares the arrays, which may be the caller's."""
         from scipy.sparse import csc_array, csr_array  # slow to import
@@ -52,27 +64,30 @@ class SparseBatch:
         return (csc_array if self.by_column else csr_array)(arrays, (self.n_rows, self.n_cols))
 
     def _holding(self, matrix: Any) -> Self:
-        by_column, values = matrix.format == "csc", matrix.data
-        indptr, indices = matrix.indptr, matrix.indices
-        if by_column:  # one type for each array, so that kernels compile once
-            indptr, indices = np.asarray(indptr, np.int64), np.asarray(indices, np.int32)
         return replace(
-            self, indptr=indptr, indices=indices, by_column=by_column, n_cols=matrix.shape[1],
-            values=values.astype(exact_float(values.dtype), copy=False),
-            n_indexed=int(indices.max(initial=-1)) + 1,
-        )  # fmt: skip
+            self, indptr=matrix.indptr, indices=matrix.indices, values=matrix.data,
+            by_column=matrix.format == "csc", n_cols=matrix.shape[1],
+            n_indexed=int(matrix.indices.max(initial=-1)) + 1,
+        ).with_floats()  # fmt: skip
 
 
-def read_canonical(matrix: Any, n_threads: int) -> SparseBatch:
-    """Float values, with ascending and distinct indices in each segment. Duplicates are summed."""
-    batch = read_sparse(matrix, n_threads)
-    own = batch._to_scipy()  # the caller's matrix may remember an order that no longer holds
-    if not own.has_canonical_format:
-        own = own.copy()
-        if matrix.dtype == bool:  # SciPy's sum of those is "or"
-            own.data = own.data.astype(bool)
-        own.sum_duplicates()
-    return batch._holding(own)
+def canonical(batch: SparseBatch, n_threads: int, is_boolean: bool = False) -> SparseBatch:
+    """With ascending and distinct indices in each segment. Duplicates are summed."""
+    if indices_ascend(batch.indptr, batch.indices, n_threads, strictly=True):
+        return batch
+    own = batch._to_scipy().copy()  # the caller's matrix may remember an order that no longer holds
+    if is_boolean:  # SciPy's sum of those is "or"
+        own.data = own.data.astype(bool)
+    own.sum_duplicates()
+    values = own.data.astype(batch.values.dtype, copy=False)
+    return replace(batch, indptr=own.indptr, indices=own.indices, values=values)
+
+
+def indices_ascend(indptr: Array, indices: Array, n_threads: int, *, strictly: bool) -> bool:
+    n_threads = threads_for(len(indices), n_threads)
+    blocks, is_sorted = balanced_blocks(indptr, n_threads), np.empty(n_threads, bool)
+    check_sorted(indptr, indices, int(strictly), blocks, is_sorted, n_threads=n_threads)
+    return bool(is_sorted.all())
 
 
 def read_sparse(matrix: Any, n_threads: int) -> SparseBatch:

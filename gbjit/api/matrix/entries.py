@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.kernels import merge, sorting
+from gbjit.api.inputs.arrays import Array, extremes, offsets_of
+from gbjit.api.inputs.schema import Schema
+from gbjit.api.inputs.sparse import SparseBatch
+from gbjit.kernels import merge, slicing, sorting
 from gbjit.kernels.threads import balanced_blocks, threads_for
 
 
@@ -40,6 +42,12 @@ class Entries:
     @property
     def data(self) -> Array:
         return self.buffers[2][: self.nnz]
+
+    def as_batch(self, by_column: bool, width: int, schema: Schema, n_threads: int) -> SparseBatch:
+        shape = (width, self.n_segments) if by_column else (self.n_segments, width)
+        n_indexed = extremes(self.indices, n_threads)[1] + 1
+        arrays = self.indptr, self.indices, self.data
+        return SparseBatch(*arrays, by_column, *shape, n_indexed, schema)
 
     def reserve(self, n_segments: int, nnz: int) -> "Entries":
         """These entries followed by so many more, which the caller must fill in."""
@@ -96,8 +104,24 @@ def sort_segments(entries: Entries, n_threads: int, *, by_value: bool) -> Entrie
     return Entries.of(entries.indptr, new[0], new[1].view(np.float32))
 
 
-def indices_are_sorted(entries: Entries, n_threads: int) -> bool:
-    n_threads = threads_for(entries.nnz, n_threads)
-    blocks, is_sorted = balanced_blocks(entries.indptr, n_threads), np.empty(n_threads, bool)
-    sorting.check_sorted(entries.indptr, entries.indices, blocks, is_sorted, n_threads=n_threads)
-    return bool(is_sorted.all())
+def take_spans(entries: Entries, starts: Array, stops: Array, n_threads: int) -> Entries:
+    """A segment for each of the trusted ranges starts[i]:stops[i] of the entries."""
+    indptr = offsets_of(stops - starts)
+    n_threads = threads_for(int(indptr[-1]), n_threads)
+    indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    slicing.copy_spans(
+        entries.indices, entries.data, starts, indptr, balanced_blocks(indptr, n_threads),
+        indices, data, n_threads=n_threads,
+    )  # fmt: skip
+    return Entries.of(indptr, indices, data)
+
+
+def first_from(entries: Entries, index: int, n_threads: int) -> Array:
+    """In each sorted segment, the place of the first entry whose index is not below `index`."""
+    n_threads = threads_for(8 * entries.n_segments, n_threads)
+    places, blocks = (
+        np.empty(entries.n_segments, np.int64),
+        balanced_blocks(entries.indptr, n_threads),
+    )
+    slicing.find_index(entries.indptr, entries.indices, index, blocks, places, n_threads=n_threads)
+    return places

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, extremes, read_only
-from gbjit.api.inputs.batches import read_batch
+from gbjit.api.inputs.batches import Stored, read_batch
 from gbjit.api.inputs.scalars import (
     MAX_SIZE,
     as_index,
@@ -17,14 +18,9 @@ from gbjit.api.inputs.scalars import (
     resolve_threads,
 )
 from gbjit.api.inputs.schema import Schema
-from gbjit.api.inputs.sparse import SparseBatch, check_compressed
+from gbjit.api.inputs.sparse import SparseBatch, check_compressed, indices_ascend
 from gbjit.api.inputs.versions import check_version, stamped
-from gbjit.api.matrix.entries import (
-    Entries,
-    indices_are_sorted,
-    merge_segments,
-    sort_segments,
-)
+from gbjit.api.matrix.entries import Entries, merge_segments, sort_segments
 from gbjit.api.matrix.push import as_missing, push_dense, push_sparse
 from gbjit.api.matrix.transposing import append_transposed
 
@@ -32,7 +28,7 @@ if TYPE_CHECKING:
     import scipy.sparse
 
 
-class _Page:
+class _Page(Stored):
     """What row and column pages share. A segment is a row of one and a column of the other."""
 
     _by_column: ClassVar[bool]
@@ -112,7 +108,8 @@ class _Page:
 
     def is_indices_sorted(self, *, n_threads: int | None = None) -> bool:
         """Whether the indices of each segment ascend; equal neighbours are allowed."""
-        return indices_are_sorted(self._entries, self._threads(n_threads))
+        entries, n_threads = self._entries, self._threads(n_threads)
+        return indices_ascend(entries.indptr, entries.indices, n_threads, strictly=False)
 
     def sort_indices(self, *, n_threads: int | None = None) -> None:
         """Order each segment by index, stably."""
@@ -168,10 +165,17 @@ class _Page:
 
     def _as_batch(self, n_threads: int) -> SparseBatch:
         with self._lock:
-            entries, shape, schema = self._entries, (self.n_rows, self.n_cols), self._schema
-        n_indexed = extremes(entries.indices, n_threads)[1] + 1
-        arrays = entries.indptr, entries.indices, entries.data
-        return SparseBatch(*arrays, self._by_column, *shape, n_indexed, schema or Schema())
+            entries, width, schema = self._entries, self._width, self._schema
+        schema = replace(schema or Schema(), missing=np.nan)
+        return entries.as_batch(self._by_column, width, schema, n_threads)
+
+    @classmethod
+    def _of(cls, entries: Entries, width: int, schema: Schema, n_threads: int | None) -> Self:
+        """Shares trusted entries, but not their spare room, which a push would fill."""
+        page = cls(n_threads=n_threads)
+        page._entries = Entries.of(entries.indptr, entries.indices, entries.data)
+        page._width, page._schema = width, schema if schema.names else None
+        return page
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
@@ -200,7 +204,8 @@ class _Page:
         )
         if state["schema"]:
             names, levels, ordered = state["schema"]
-            self._schema = Schema(names, levels, frozenset(ordered))
+            types = tuple("c" if j in levels else "q" for j in range(len(names or ())))
+            self._schema = Schema(names, levels, frozenset(ordered), types)
 
 
 class SparsePage(_Page):
@@ -229,7 +234,7 @@ class SparsePage(_Page):
 
         Parameters
         ----------
-        X : 2-D array, SciPy sparse matrix, data frame or page
+        X : 2-D array, SciPy sparse matrix, data frame, page or DMatrix
             Values are rounded to float32. Zeros are data; NaN, masked cells and nulls are not
             stored. A categorical column is stored as its codes. Later frames are matched to the
             first by column name and by category, and a new category gets the next code.
@@ -248,7 +253,7 @@ class SparsePage(_Page):
         """
         dropped, n_threads = as_missing(missing), self._threads(n_threads)
         # Another page is read before taking our lock: two pages may be pushed into each other.
-        other = X._as_batch(n_threads) if isinstance(X, _Page) else None
+        other = X._as_batch(n_threads) if isinstance(X, Stored) else None
         with self._lock:
             batch = other or read_batch(X, n_threads, self._schema)
             check_shape(len(self) + batch.n_rows, batch.n_cols)
@@ -395,4 +400,4 @@ def _common_schema(ours: Schema | None, theirs: Schema | None) -> Schema | None:
                 "give both frames the same categories, or push both into one page"
             )
         levels[j] = long
-    return Schema(ours.names, levels, ours.ordered)
+    return replace(ours, levels=levels)

@@ -39,8 +39,8 @@ def push_dense(
         else:
             push.count_strided(table, blocks, missing, tallies, n_threads=n_blocks)
         if tallies[:, 1].any():
-            row, column = divmod(_first_infinity(table, missing), batch.n_cols)
-            _refuse_infinity(first_row + row, column, batch.schema)
+            row, column = divmod(first_infinity(table, missing), batch.n_cols)
+            refuse_infinity(first_row + row, column, batch.schema)
         counted.append((blocks, tallies[:, 0]))
 
     result = entries.reserve(batch.n_rows, sum(int(counts.sum()) for _, counts in counted))
@@ -65,7 +65,7 @@ def push_sparse(
     bounds = batch.indptr[blocks].astype(np.int64)
     push.count_values(batch.values, bounds, missing, tallies, n_threads=n_blocks)
     if tallies[:, 1].any():
-        _refuse_infinity(*batch.cell(_first_infinity(batch.values, missing)), batch.schema)
+        refuse_infinity(*batch.cell(first_infinity(batch.values, missing)), batch.schema)
 
     if batch.by_column:
         result = append_transposed(entries, source, batch.n_rows, n_threads, missing=missing)
@@ -82,7 +82,7 @@ def _offsets(start: int, counts: Array) -> Array:
     return np.cumsum([start, *counts], dtype=np.int64)
 
 
-def _first_infinity(values: Array, missing: np.float32) -> int:
+def first_infinity(values: Array, missing: np.float32) -> int:
     for start in range(0, values.size, _SEARCH_CELLS):
         cells = as_floats(values.flat[start : start + _SEARCH_CELLS], np.float32)
         found = np.isinf(cells) & (cells != missing)
@@ -91,7 +91,7 @@ def _first_infinity(values: Array, missing: np.float32) -> int:
     raise ValueError("X changed while it was being read")
 
 
-def _refuse_infinity(row: int, column: int, schema: Schema) -> NoReturn:
+def refuse_infinity(row: int, column: int, schema: Schema) -> NoReturn:
     raise ValueError(
         f"row {row}, {schema.describe(column)} is infinite or too large for float32; "
         "replace it, or name it as `missing`"

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.bins.encoders import SparseEncoder, encode_dense
+from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import bin_dtype
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset import bridge
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Rule, bins_going_left
@@ -15,6 +18,7 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.scalars import MAX_SIZE
+from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.kernels import routing
 from gbjit.kernels.threads import even_blocks, threads_for
 
@@ -85,17 +89,19 @@ def add_term(ds: Dataset, term: Term, out: Array, n_threads: int) -> None:
     _add(_read(ds, binning, n_threads), binning, _Forest([term]), out, n_threads)
 
 
-def _read(X: Any, binning: Binning, n_threads: int) -> Dataset | Batch:
+def _read(X: Any, binning: Binning, n_threads: int) -> BinnedTable | Batch:
     if isinstance(X, Dataset):
         binning.check_aligned(X.bin_mappers, "the dataset")
-        return X
+        return X._table
+    if isinstance(X, QuantileDMatrix):
+        return bridge.table_of(X, binning.mappers, Storage(enable_bundle=False), n_threads)
     return binning.read(X, n_threads)
 
 
 def _add(
-    source: Dataset | Batch, binning: Binning, forest: "_Forest", out: Array, n_threads: int
+    source: BinnedTable | Batch, binning: Binning, forest: "_Forest", out: Array, n_threads: int
 ) -> None:
-    if isinstance(source, Dataset):
+    if isinstance(source, BinnedTable):
         chunks = _stored_chunks(source, forest.features.tolist())
     else:
         # Raw values are binned too, so that both kinds of input cannot but reach the same leaf.
@@ -106,9 +112,9 @@ def _add(
         out[:, rows] = sums
 
 
-def _stored_chunks(ds: Dataset, features: list[int]) -> Iterator[Chunk]:
-    table = ds._table
-    for rows in [slice(None)] if table.has_matrix(features) else _ranges(ds.n_rows, len(features)):
+def _stored_chunks(table: BinnedTable, features: list[int]) -> Iterator[Chunk]:
+    is_whole = table.has_matrix(features)
+    for rows in [slice(None)] if is_whole else _ranges(table.n_rows, len(features)):
         yield rows, *table.matrix_of(features, rows)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from gbjit.api.bins.tally import ZERO
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import Rule
@@ -36,6 +38,11 @@ def _rounded(bound: float) -> str:
     return f"{bound:.{digits}g}".replace("nan", "inf")
 
 
+def _is_below_a_cut(bound: float) -> bool:
+    """XGBoost's cuts are kept as the float32 just below them."""
+    return abs(bound) < float(np.finfo(np.float32).max) and float(np.float32(bound)) == bound
+
+
 def _condition(binning: Binning, split: Rule) -> str:
     mapper, name = binning.mappers[split.feature], binning.describe(split.feature)
     name = name if name.isprintable() else repr(name)
@@ -43,6 +50,8 @@ def _condition(binning: Binning, split: Rule) -> str:
         bound = mapper.bin_to_value(split.threshold)
         if mapper.levels is not None:
             test = f"<= {bound!r}"
+        elif mapper.missing_value is not None and _is_below_a_cut(bound):
+            test = f"< {np.nextafter(np.float32(bound), np.float32(np.inf)) + 0!s}"
         else:  # bounds lie an ulp above a midpoint, or a hair from zero; neither is worth showing
             test = {ZERO: "<= 0", -ZERO: "< 0"}.get(bound, f"<= {_rounded(bound)}")
         if mapper.missing_bin is None:

@@ -15,6 +15,8 @@ from gbjit.api.trees import forest
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.printing import draw
 
+PICKLE_VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
+
 
 class Tree:
     """Splits, and a value for each leaf. It starts as one leaf, number 0, with the value 0.
@@ -102,7 +104,7 @@ class Tree:
         return self._split(leaf, rule, self._values[leaf], self._values[leaf])
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
-        """Each row's leaf value. `X` is raw values, or a Dataset with this tree's bins."""
+        """Each row's leaf value. `X` is raw values, a DMatrix, or data with this tree's bins."""
         values = self._finite_values()
         out = self._look_up(X, values, n_threads)
         return out[0] if values.ndim == 1 else out.T
@@ -130,10 +132,12 @@ class Tree:
 
     def __getstate__(self) -> dict[str, Any]:
         binning = self._binning.to_record()
-        return stamped(tree=self._to_record(), binning=binning, n_threads=self._n_threads)
+        return stamped(
+            PICKLE_VERSION, tree=self._to_record(), binning=binning, n_threads=self._n_threads
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state)
+        check_version(state, PICKLE_VERSION)
         binning = Binning.from_record(state["binning"])
         vars(self).update(vars(self._from_record(state["tree"], binning)))
         self._n_threads = check_threads(state["n_threads"])

@@ -13,7 +13,7 @@ from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.files import container
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, blaming, check_json_levels
-from gbjit.api.inputs.meta_info import MetaInfo, _Field
+from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, as_index, as_integer
 from gbjit.api.inputs.schema import Levels
 
@@ -24,7 +24,7 @@ def save(path: FilePath, contents: Contents) -> None:
     table, info, options, column_names, raw = contents
     levels = table.mappers.levels
     check_json_levels(levels, info.feature_names, "convert them first, or pickle the dataset")
-    fields = {name: value for name, value in info._fields.items() if value is not None}
+    fields = info._fields
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     record = {
         "n_rows": int(table.n_rows),
@@ -64,12 +64,7 @@ def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) 
 
 def _info(n_rows: int, n_features: int, fields: Mapping[str, Any]) -> MetaInfo:
     info = MetaInfo(n_rows, n_features)
-    known = [name for name, member in vars(MetaInfo).items() if isinstance(member, _Field)]
-    if unknown := sorted(fields.keys() - known):
-        raise ValueError(f"its field {unknown[0]!r} is unknown; if it is a new one, upgrade gbjit")
-    for name in known:  # in the order of the class, as a field's check may read an earlier field
-        if name in fields:
-            setattr(info, name, fields[name])
+    info._restore(fields)
     return info
 
 

@@ -1,7 +1,6 @@
 """Opening a file, in the format that its first bytes announce."""
 
 import mmap
-from pathlib import Path
 
 import numpy as np
 
@@ -9,20 +8,18 @@ from gbjit.api.bins.layout import Storage
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.files import container, native
 from gbjit.api.dataset.files.lightgbm import layout, reading
-from gbjit.api.inputs.files import FilePath
+from gbjit.api.inputs.files import FilePath, opened
 
 
 def read(path: FilePath, storage: Storage, n_threads: int) -> Contents:
-    if Path(path).exists() and not Path(path).is_file():  # opening a pipe could wait forever
-        raise ValueError(f"{path} is a folder or a device, not a file")
-    with Path(path).open("rb") as file:
+    with opened(path) as file:
         start = file.read(len(layout.REFERENCE_TOKEN))
         if start == layout.REFERENCE_TOKEN:
             raise ValueError(f"{path} is a serialized reference, which has bins but no rows")
         if not start.startswith((container.TOKEN, layout.FILE_TOKEN)):
             raise ValueError(
                 f"{path} is not a file from Dataset.save or save_binary, or LightGBM's binary "
-                "dataset; read it into an array or a data frame, and pass that"
+                "dataset; read it into an array, a data frame or a DMatrix, and pass that"
             )
         # The mapping lasts as long as any array that is a view of it.
         content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
@@ -32,5 +29,5 @@ def read(path: FilePath, storage: Storage, n_threads: int) -> Contents:
 
 
 def is_lightgbm_file(path: FilePath) -> bool:
-    with Path(path).open("rb") as file:
+    with opened(path) as file:
         return file.read(len(layout.FILE_TOKEN)) == layout.FILE_TOKEN

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.inputs import cursor
 from gbjit.api.inputs.arrays import Array
 
 FILE_TOKEN = b"______LightGBM_Binary_File_Token______\n\0"
@@ -36,26 +37,7 @@ def default_names(n_features: int) -> list[str]:
     return list(map("Column_{}".format, range(n_features)))
 
 
-class Cursor:
-    """Reads forwards, and never past the end."""
-
-    def __init__(self, content: memoryview, name: str) -> None:
-        self._content, self._name, self._at = content, name, 0
-
-    @property
-    def n_left(self) -> int:
-        return len(self._content) - self._at
-
-    def take(self, size: int, padding: int = 0) -> memoryview:
-        start = self._at
-        self._at += size + padding
-        if self._at > len(self._content):
-            raise ValueError(f"{self._name} is cut short, or a size in it is wrong")
-        return self._content[start : start + size]
-
-    def unpack(self, fields: struct.Struct) -> tuple[Any, ...]:
-        return fields.unpack(self.take(fields.size))
-
+class Cursor(cursor.Cursor):
     def count(self) -> int:
         return COUNT.unpack(self.take(COUNT.size))[0]
 
@@ -65,10 +47,6 @@ class Cursor:
 
     def section(self, name: str) -> "Cursor":
         return Cursor(self.take(*self.unpack(SIZE)), name)
-
-    def finish(self) -> None:
-        if self.n_left:
-            raise ValueError(f"{self._name} has {self.n_left:,} bytes too many")
 
 
 def field(array: Any, dtype: str) -> bytes:

@@ -4,9 +4,11 @@ import re
 import warnings
 from collections.abc import Sequence
 
+from gbjit.api.bins.packed import LAST_MISSING
 from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs.meta_info import FIELDS
 
-_KEPT_FIELDS = "label", "weight", "group_ptr", "feature_names"
+_KEPT_FIELDS = "label", "weight", "group_weight", "group_ptr", "feature_names", "feature_types"
 # LightGBM refuses JSON's punctuation in names that it is given, and replaces spaces, but checks
 # none that it loads. Its model text splits names at spaces and lines, so could not be read back.
 _BAD_CHARACTER = re.compile(r'[",:\[\]{}\x00-\x20\ud800-\udfff]')
@@ -20,11 +22,12 @@ def check_file(contents: Contents) -> None:
         raise ValueError(
             f"LightGBM's file holds one label for each row, not {info.label.shape[1]:,}; use save"
         )
+    _check_reading(contents)
     _check_names(info.feature_names or ())
     lost = [
         "init_score" if name == "base_margin" else name
-        for name, value in info._fields.items()
-        if value is not None and name not in _KEPT_FIELDS
+        for name in FIELDS
+        if name in info._fields and name not in _KEPT_FIELDS
     ]
     lost += _lost_levels(contents)
     if contents.raw is not None:
@@ -35,8 +38,18 @@ def check_file(contents: Contents) -> None:
 
 
 def check_reference(contents: Contents) -> None:
+    _check_reading(contents)
     _check_names(contents.info.feature_names or ())
     _warn("a serialized reference", _lost_levels(contents))
+
+
+def _check_reading(contents: Contents) -> None:
+    packed = contents.table.mappers.packed
+    if packed.is_rounded.any() or (packed.missing_type == LAST_MISSING).any():
+        raise ValueError(
+            "LightGBM cannot record that these bins read raw values as XGBoost does, so it would "
+            "bin later data otherwise; use save"
+        )
 
 
 def _check_names(names: Sequence[str]) -> None:

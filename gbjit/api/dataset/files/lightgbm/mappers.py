@@ -104,7 +104,7 @@ class Decoder:
         is_sound = (
             (records["n_bins"] >= 2)
             & (records["most_freq_bin"] < records["n_bins"])
-            & (records["missing_type"] < len(MISSING_TYPES))
+            & (records["missing_type"] <= MISSING_TYPES.index("nan"))
             & (records["is_categorical"] <= 1)
             & (records["is_trivial"] == 0)
         )

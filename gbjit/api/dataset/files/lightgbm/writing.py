@@ -91,7 +91,7 @@ def _header(contents: Contents, records: Array, is_sparse: Array) -> bytes:
 
 def _fields(info: MetaInfo) -> list[Any]:
     label = np.zeros(info.n_rows, np.float32) if info.label is None else info.label
-    weight = () if info.weight is None else info.weight
+    weight = () if (weights := info.row_weights) is None else weights
     group_ptr = () if info.group_ptr is None else info.group_ptr
     counts = map(layout.COUNT.pack, (info.n_rows, len(weight), max(0, len(group_ptr) - 1)))
     return section(*counts, field(label, "<f4"), field(weight, "<f4"), field(group_ptr, "<i4"))

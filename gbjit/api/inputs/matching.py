@@ -1,0 +1,106 @@
+"""Matching later data to the columns and categories of earlier data, by name and by value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.schema import Levels, Schema, are_numbers
+from gbjit.api.inputs.sparse import SparseBatch
+
+
+def column_order(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    """Where each of the `wanted` names is among `names`."""
+    places = {name: j for j, name in enumerate(names)}
+    if lacking := [name for name in wanted if name not in places]:
+        raise ValueError(f"X lacks columns that the earlier data had: {lacking}")
+    if extra := sorted(places.keys() - wanted):
+        raise ValueError(f"X has columns that the earlier data lacked: {extra}; drop them")
+    return [places[name] for name in wanted]
+
+
+def check_same_order(
+    given: Sequence[str] | None, theirs: Sequence[str] | None, argument: str = "feature_name"
+) -> None:
+    """Features may be renamed, but a name that moved would get another feature's bins."""
+    places = {name: j for j, name in enumerate(theirs or ())}
+    for j, name in enumerate(given or ()):
+        if places.get(name, j) != j:
+            raise ValueError(
+                f"{argument} has {name!r} as column {j}, but the reference has it as column "
+                f"{places[name]}; put the columns in the reference's order"
+            )
+
+
+def recoding(
+    label: str, present: Sequence[Any], levels: Levels, extend: bool
+) -> tuple[Array, Levels]:
+    """The code in `levels` of each `present` value, then a NaN; and the levels, perhaps extended.
+
+    A value that has no code gets a new one if `extend`, and NaN otherwise.
+    """
+    if present and levels and _kinds(present).isdisjoint(_kinds(levels)):
+        raise TypeError(
+            f"{label} holds values like {present[0]!r}, but its categories are like {levels[0]!r}"
+        )
+    codes = {level: code for code, level in enumerate(levels)}
+    if extend:
+        for level in sorted_levels([level for level in present if level not in codes]):
+            codes.setdefault(level, len(codes))  # Arrow lists -0.0 and 0.0 apart
+    dtype = np.float32 if len(codes) <= 2**24 else np.float64
+    return np.array([*(codes.get(v, np.nan) for v in present), np.nan], dtype), (*codes,)
+
+
+def level_values(label: str, present: Sequence[Any]) -> Array:
+    """For a categorical column where the earlier data had plain numbers: its values, then a NaN."""
+    values = np.array([*present, np.nan])
+    if values.dtype.kind != "f":
+        raise TypeError(f"{label} is categorical, but the earlier data had numbers there")
+    return values.astype(np.float64)
+
+
+def sorted_levels(levels: list[Any]) -> list[Any]:
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+
+
+def check_codes_are_clear(ours: Schema, known: Schema) -> None:
+    """Refuse plain numbers in a column whose categories were numbers other than their codes."""
+    for j in known.levels.keys() - ours.levels.keys():
+        categories = known.levels[j]
+        if are_numbers(categories) and categories != tuple(range(len(categories))):
+            raise ValueError(
+                f"{known.describe(j)} had numbers for categories, so an array could hold "
+                "either those or their codes; pass a data frame"
+            )
+
+
+def matched_entries(batch: SparseBatch, known: Schema, extend: bool) -> SparseBatch:
+    """A canonical batch that came from a frame, with the columns and the codes of `known`."""
+    ours = batch.schema
+    if None not in (ours.names, known.names) and ours.names != known.names:
+        order = column_order(ours.names or (), known.names or ())
+        batch, ours = batch.to_columns(np.array(order)), ours.reordered(order)
+    levels, tables = {j: known.levels[j] for j in ours.levels if j in known.levels}, {}
+    for j, own in ours.levels.items():
+        if j not in levels:
+            tables[j] = level_values(ours.describe(j), own)
+        elif own != levels[j][: len(own)]:
+            tables[j], levels[j] = recoding(ours.describe(j), own, levels[j], extend)
+    if tables:
+        batch = batch.to_columns()
+        batch = replace(batch, values=batch.values.astype(np.result_type(*tables.values())))
+    for j, table in tables.items():
+        codes = batch.values[batch.indptr[j] : batch.indptr[j + 1]]
+        is_code = (codes >= 0) & (codes < len(table)) & (codes == np.floor(codes))
+        codes[:] = table[np.where(is_code, codes, -1).astype(np.intp)]
+    return replace(batch, schema=replace(ours, levels=levels))
+
+
+def _kinds(values: Sequence[Any]) -> set[str]:
+    return {
+        "text" if issubclass(kind, str) else "number" if issubclass(kind, Number | np.bool_) else ""
+        for kind in set(map(type, values))
+    }

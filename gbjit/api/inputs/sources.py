@@ -1,0 +1,211 @@
+"""Data that comes in batches, each with its fields: a list, an iterator, a function, a DataIter."""
+
+import pickle
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gbjit.api.inputs import groups
+from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
+from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ROW, WHOLE, MetaInfo
+from gbjit.api.inputs.schema import Levels, Schema
+from gbjit.api.inputs.sparse import SparseBatch
+
+_SAME = "it is read more than once, and must give the same rows in the same order each time"
+
+
+class Part(NamedTuple):
+    batch: Batch
+    info: MetaInfo
+    runs: groups.Runs | None  # if its groups came as `qid`, they may go on in the next part
+    extras: dict[str, Any]  # what came with it, but is no field of MetaInfo
+
+
+class _Seen(NamedTuple):
+    info: MetaInfo
+    runs: groups.Runs | None
+
+
+def is_source(X: Any) -> bool:
+    """Whether `X` gives batches, rather than being one table."""
+    if isinstance(X, list | tuple):  # else it holds the rows of a table
+        first = X[0] if X else None
+        table = first[0] if isinstance(first, tuple) and first else first
+        has_rows = len(getattr(table, "shape", ())) == 2 or isinstance(table, Stored)
+        return has_rows or isinstance(first, Mapping)
+    if isinstance(X, Stored | str | bytes | Mapping | Set) or hasattr(X, "shape"):
+        return False
+    return _is_data_iter(X) or callable(X) or isinstance(X, Iterable)
+
+
+class Source:
+    """Reads a table or a source of batches as parts, with one set of columns and categories.
+
+    Frames are matched to `known` if that is given. Otherwise they are matched to the first, and
+    a new category gets the next code.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        n_threads: int,
+        known: Schema | None = None,
+        extras: tuple[str, ...] = (),
+    ) -> None:
+        self._X, self.n_threads, self._extras = X, n_threads, extras
+        self._extends, self._schema = known is None, known
+        self._seen: list[_Seen] | None = None  # the batches of the last whole pass
+        self.is_table = not is_source(X)
+
+    def __iter__(self) -> Iterator[Part]:
+        seen: list[_Seen] = []
+        for number, item in enumerate([{"data": self._X}] if self.is_table else _items(self._X)):
+            with self.blaming(number):
+                part = self._read(item, seen[0].info if seen else None)
+                if self._seen is not None:
+                    _check_repeats(part.info, self._seen[number : number + 1])
+            seen.append(_Seen(part.info, part.runs))
+            yield part
+        if self._seen is not None and len(seen) != len(self._seen):
+            raise ValueError(f"X gave {len(self._seen):,} batches, and then {len(seen):,}; {_SAME}")
+        if not seen:
+            raise ValueError("X gave no batches")
+        self._seen = seen
+
+    @contextmanager
+    def repeatable(self) -> Iterator[Iterable[Part]]:
+        """The parts, for several passes. Those of a one-shot iterator wait in a temporary file."""
+        if self.is_table:
+            [part] = self
+            if isinstance(part.batch, SparseBatch):  # once, rather than in each pass
+                part = part._replace(batch=part.batch.to_columns())
+            yield [part]
+        elif _is_data_iter(self._X) or not (isinstance(self._X, Iterator) or _is_reader(self._X)):
+            yield self
+        else:
+            with tempfile.TemporaryFile() as file:
+                yield _Spool(self, file)
+
+    @contextmanager
+    def blaming(self, number: int) -> Iterator[None]:
+        """Row numbers in an error count from the start of its batch, so name that."""
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            if self.is_table or type(error) not in (ValueError, TypeError):
+                raise
+            raise type(error)(f"in batch {number:,}, {error}") from None
+
+    def whole(self) -> tuple[MetaInfo, Mapping[int, Levels]]:
+        """The fields of all the rows, and their categories. It makes a pass if none was made."""
+        if self._seen is None:
+            deque(self, 0)
+        assert self._seen is not None and self._schema is not None
+        info = MetaInfo._stack([part.info for part in self._seen])
+        runs = [part.runs for part in self._seen if part.runs is not None]
+        if len(runs) == len(self._seen) > 1:
+            _join_queries(info, groups.Runs(*map(np.concatenate, zip(*runs, strict=True))))
+        return info, self._schema.levels
+
+    def _read(self, item: Any, first: MetaInfo | None) -> Part:
+        given = _as_fields(item)
+        X, extras = given.pop("data"), {name: given.pop(name, None) for name in self._extras}
+        batch = read_table(
+            X, self._schema, None, self.n_threads, extend=self._extends, rounded=True
+        )
+        info = info_of(X, batch)
+        info.set_info(feature_names=batch.schema.names, feature_types=batch.schema.types)
+        info.set_info(**given)
+        if first is not None:
+            _follow(info, first, given)
+        if self._schema is None:
+            self._schema = batch.schema
+        elif self._extends:
+            levels = {**self._schema.levels, **batch.schema.levels}
+            self._schema = replace(self._schema, levels=levels)
+        qid = given.get("qid")
+        return Part(batch, info, None if qid is None else groups.runs_of(qid, info.n_rows), extras)
+
+
+class _Spool:
+    def __init__(self, parts: Iterable[Part], file: Any) -> None:
+        self._file, self._n_parts = file, 0
+        for part in parts:
+            pickle.dump(part, file, pickle.HIGHEST_PROTOCOL)
+            self._n_parts += 1
+
+    def __iter__(self) -> Iterator[Part]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._n_parts))
+
+
+def _is_data_iter(X: Any) -> bool:
+    return callable(getattr(X, "next", None)) and callable(getattr(X, "reset", None))
+
+
+def _is_reader(X: Any) -> bool:
+    return hasattr(X, "read_next_batch")  # Arrow's, which is used up by one pass
+
+
+def _items(X: Any) -> Iterator[Any]:
+    if _is_data_iter(X):
+        handed: list[dict[str, Any]] = []
+        X.reset()
+        while X.next(lambda **fields: handed.append(fields)):
+            yield from handed
+            handed.clear()
+    elif isinstance(X, Iterable):
+        yield from X
+    elif isinstance(batches := X(), list | tuple) or is_source(batches):
+        yield from _items(batches)
+    else:
+        kind = type(batches).__name__
+        raise TypeError(f"X is a function, so must return an iterable of batches, not {kind}")
+
+
+def _as_fields(item: Any) -> dict[str, Any]:
+    if isinstance(item, Mapping):
+        if "data" not in item:
+            raise TypeError('a dict needs its table as "data", beside fields such as "label"')
+        return dict(item)
+    if isinstance(item, tuple):
+        if len(item) != 2:
+            raise TypeError('a tuple must be (X, label); for more, give {"data": X, "weight": ...}')
+        return {"data": item[0], "label": item[1]}
+    return {"data": item}
+
+
+def _follow(info: MetaInfo, first: MetaInfo, given: Mapping[str, Any]) -> None:
+    """What the first batch said of the features holds for all; a later one may only repeat it."""
+    if info.n_features == first.n_features:
+        own = info._along(FEATURE)
+        # Columns were matched by name already, and integers with one null come as floats.
+        for name in "feature_names", "feature_types":
+            if given.get(name) is None:
+                own.pop(name, None)
+        info._fields = info._along(ROW, GROUP, BOUNDARY, WHOLE) | first._along(FEATURE) | own
+    first._check_continued_by(info)
+
+
+def _check_repeats(info: MetaInfo, earlier: list[_Seen]) -> None:
+    if not earlier or earlier[0].info._shape != info._shape:
+        raise ValueError(f"X gave other rows than before; {_SAME}")
+    for name, values in earlier[0].info._along(ROW).items():
+        if not np.array_equal(values, getattr(info, name)):
+            raise ValueError(f"X gave another {name} than before; {_SAME}")
+
+
+def _join_queries(info: MetaInfo, runs: groups.Runs) -> None:
+    """Make one group of a query that spans batches."""
+    firsts, weights = groups.group_ptr_of_runs(runs.ids), info.group_weight
+    if weights is not None:
+        if not np.array_equal(weights[firsts[:-1]].repeat(np.diff(firsts)), weights):
+            raise ValueError("a query that spans batches needs the same group_weight in each")
+        weights = weights[firsts[:-1]]
+    info.group_weight = None
+    info.set_info(qid=runs.ids.repeat(runs.sizes), group_weight=weights)

@@ -1,0 +1,104 @@
+"""Writing XGBoost's binary file, for releases on either side of 3.1."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import as_floats
+from gbjit.api.inputs.files import FilePath, replacing
+from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
+from gbjit.api.inputs.schema import Levels, Schema
+from gbjit.api.matrix.files import categories, layout
+from gbjit.api.matrix.files.layout import SIZE, Content
+
+ENTRIES_AT_ONCE = 1 << 20
+
+
+def save_binary(path: FilePath, content: Content, version: Any, stacklevel: int = 3) -> None:
+    (rows, info, _), stamp = content, _stamp(version)
+    fields, has_levels = _stored_fields(info), stamp == layout.NEW_STAMP
+    levels = _kept_levels(content) if has_levels else {}
+    if lost := _losses(content, levels):
+        message = f"XGBoost's matrix cannot hold {', '.join(lost)}; a pickle keeps everything"
+        warnings.warn(message, stacklevel=stacklevel)
+    with replacing(path) as file:
+        file.write(layout.TOKEN + layout.HEADER.pack(*stamp, layout.N_OLD_FIELDS + has_levels))
+        sizes = rows.n_rows, rows.n_cols, len(rows.values)
+        for name, size in zip(layout.SCALARS, sizes, strict=True):
+            file.write(_start(name, layout.UINT64, True) + SIZE.pack(size))
+        for name in layout.VECTORS:
+            file.writelines(_vector(name, fields.get(name)))
+        if has_levels:
+            names = categories.dump(levels, rows.n_cols)
+            file.write(_start(layout.CATEGORIES, layout.TEXT, False))
+            file.write(layout.DIMENSIONS.pack(len(names), 1) + _string(names))
+        file.writelines([SIZE.pack(len(rows.indptr)), rows.indptr.astype("<u8").data])
+        file.write(SIZE.pack(len(rows.values)))
+        for start in range(0, len(rows.values), ENTRIES_AT_ONCE):
+            span = slice(start, start + ENTRIES_AT_ONCE)
+            entries = np.empty(len(rows.values[span]), layout.ENTRY)
+            entries["index"], entries["value"] = rows.indices[span], rows.values[span]
+            file.write(entries.data)
+
+
+def _stamp(version: Any) -> tuple[int, int, int]:
+    if not isinstance(version, str):
+        raise TypeError(f'version must be a string such as "3.1", not {version!r}')
+    found = re.match(r"(\d+)\.(\d+)", version)
+    release = tuple(map(int, found.groups())) if found else ()
+    if release < layout.OLD_STAMP[:2]:
+        raise ValueError(f'version must be a release of XGBoost from "1.6" on, not {version!r}')
+    return layout.OLD_STAMP if release < layout.NEW_STAMP[:2] else layout.NEW_STAMP
+
+
+def _stored_fields(info: MetaInfo) -> dict[str | None, Any]:
+    if info.weight is not None and info.group_weight is not None:
+        raise ValueError("XGBoost's matrix has one field for weight and group_weight; unset one")
+    fields = {FIELDS[name].in_file: value for name, value in info._fields.items()}
+    if info.base_margin is not None:
+        fields["base_margin"] = as_floats(info.base_margin, np.float32)
+        if np.isinf(fields["base_margin"]).any():
+            raise ValueError("base_margin is too large for XGBoost's matrix, which holds float32")
+    return fields
+
+
+def _kept_levels(content: Content) -> dict[int, Levels]:
+    types = content.info.feature_types
+    return {
+        j: own
+        for j, own in content.levels.items()
+        if types and types[j] == "c" and categories.can_hold(own)
+    }
+
+
+def _losses(content: Content, kept: dict[int, Levels]) -> list[str]:
+    lost = [name for name in content.info._fields if not FIELDS[name].in_file]
+    if unnamed := sorted(content.levels.keys() - kept):
+        more = f" and {len(unnamed) - 1:,} more" if len(unnamed) > 1 else ""
+        column = Schema(content.info.feature_names).describe(unnamed[0])
+        lost.append(f"the categories' levels in {column}{more} (their codes stay)")
+    return lost
+
+
+def _vector(name: str, value: Any) -> Iterator[Any]:
+    kind = layout.VECTORS[name]
+    yield _start(name, kind, False)
+    if value is None:
+        yield layout.DIMENSIONS.pack(0, name not in layout.MATRICES) + SIZE.pack(0)
+    elif kind == layout.TEXT:
+        yield layout.DIMENSIONS.pack(len(value), 1) + SIZE.pack(len(value))
+        yield from (_string(text.encode()) for text in value)
+    else:
+        yield layout.DIMENSIONS.pack(*(*value.shape, 1)[:2]) + SIZE.pack(value.size)
+        yield value.astype(layout.DTYPES[kind]).tobytes()
+
+
+def _start(name: str, kind: int, is_scalar: bool) -> bytes:
+    return _string(name.encode()) + layout.KIND.pack(kind, is_scalar)
+
+
+def _string(content: bytes) -> bytes:
+    return SIZE.pack(len(content)) + content
