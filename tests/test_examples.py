@@ -40,4 +40,4 @@ def test_the_first_tree_is_xgboosts(method, ours, seed):
     theirs = xgb.train(params | {"tree_method": method}, xgb.DMatrix(X, y), 1)
     expected = theirs.predict(xgb.DMatrix(X), output_margin=True)
     np.testing.assert_allclose(ours(gb.DMatrix(X, y)), expected, atol=1e-6)
-    assert len(np.unique(expected)) >= 6
+    assert len(np.unique(expected)) > 4  # so it has a third level

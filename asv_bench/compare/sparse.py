@@ -41,6 +41,9 @@ def one_hot_histograms(n_threads):
     assert_same_sums(ds, ours(), peers["LightGBM unbundled"], stats, rows)
     calls = {name: partial(peer.histograms, *stats, rows) for name, peer in peers.items()}
     yield Contest("histograms, 25% of one-hot flights", ours, calls, 1.1)
+    by_rows = partial(ours, force_row_wise=True)
+    np.testing.assert_allclose(by_rows(), ours(), atol=1e-9)
+    yield Contest("the same, with force_row_wise", by_rows, calls, None)
 
 
 def bundling(n_threads):

@@ -126,7 +126,7 @@ class _Pinned:
 
     def _find(self, key: Any, parallel: bool, args: tuple[Any, ...]) -> Callable[..., None]:
         if numba.config.DISABLE_JIT:
-            return self._kernel._function
+            return np.errstate(all="ignore")(self._kernel._function)  # silent, as when compiled
         if (kinds := self._kinds.get(key)) is None:
             kinds = self._kinds[key] = tuple(map(_kind, args, self._kernel._roles))
         twins = self._parallel if parallel else self._serial

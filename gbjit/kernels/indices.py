@@ -1,5 +1,6 @@
 """Checking arrays of indices at memory speed, so that other kernels can trust them."""
 
+import numpy as np
 from numba import prange
 
 from gbjit.kernels.compiler import In, Out, kernel, serial
@@ -15,7 +16,7 @@ def _block_range(indices: In, narrow: Out | None, start: int, stop: int, extreme
     if narrow is not None:
         copy = narrow[start:stop]
         for i in range(len(block)):
-            copy[i] = block[i]
+            copy[i] = np.int32(block[i])  # it may wrap; the caller then refuses the extremes
 
 
 @kernel

@@ -15,7 +15,7 @@ from gbjit.kernels.threads import even_blocks, threads_for
 
 # Row-wise, the rows are summed in parts. These decide the bits of the result.
 MAX_PARTS = 32
-PART_ROWS = 8192  # at least, and at least one for each bin: a part's histogram has to be merged
+PART_ROWS = 8192  # at least, and at least two for each bin: a part's histogram has to be merged
 
 
 class Builder(Protocol):
@@ -59,7 +59,7 @@ class HistogramBuilder:
         self._packed = np.empty((1, 0), self.stats_dtype)
         self._wanted = None if wanted is None or wanted[table.usable].all() else wanted
         self._no_totals = np.empty(0, self._dtype)
-        self._part_rows = max(PART_ROWS, self._shape[0])
+        self._part_rows = max(PART_ROWS, 2 * self._shape[0])
         self._max_parts = max(1, min(MAX_PARTS, table.n_rows // self._part_rows)) if row_wise else 1
 
         chosen = [
@@ -87,7 +87,8 @@ class HistogramBuilder:
         if self._wanted is not None:
             hist.fill(0)
         n_rows = self.table.n_rows if rows is None else len(rows)
-        n_parts = min(self._max_parts, n_rows // self._part_rows) or 1
+        most = min(self._max_parts, n_rows // self._part_rows) or 1
+        n_parts = 1 << most.bit_length() - 1  # a power of two, which most pools share evenly
         buffers = self._buffers(rows, n_parts) if packed is None else packed[None]
         parts = hist.ravel() if n_parts == 1 else aligned_empty((n_parts * hist.size,), self._dtype)
         sums, flat, given = [], parts, self._no_totals if totals is None else totals
@@ -137,9 +138,8 @@ def fix(
     parts: Array | None = None,
 ) -> None:
     """FixHistogram of a C-contiguous histogram, or of the sum of flat `parts`, which goes to it."""
-    features = table.features[
-        table.usable if wanted is None else table.usable[wanted[table.usable]]
-    ]
+    chosen = table.usable if wanted is None else table.usable[wanted[table.usable]]
+    features = table.features if len(chosen) == len(table.features) else table.features.take(chosen)
     parts = np.empty((0, 0), hist.dtype) if parts is None else parts
     n_threads = threads_for(max(hist.size, parts.size), n_threads)
     blocks = even_blocks(len(features), n_threads)

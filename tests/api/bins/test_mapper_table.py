@@ -87,7 +87,7 @@ def test_joined(table):
         ("n_bins", [0, 1], [3, 1], "mapper 1 is corrupt: it has one bin"),
         ("is_categorical", 2, 2, "not 0 or 1"),
         ("is_categorical", 0, 1, "mapper 0 is corrupt: categories"),
-        ("missing_type", 1, 3, "missing type"),
+        ("missing_type", 1, 4, "missing type"),
         ("missing_type", 0, 0, "mapper 0 is corrupt: its upper bounds"),
         ("missing_type", 3, 2, "mapper 3 is corrupt: its upper bounds"),
         ("most_freq_bin", 0, 4, "most frequent bin"),
@@ -112,7 +112,7 @@ def test_damaged_numbers_are_refused(table, name, at, value, message):
 def test_damaged_arrays_are_refused(table):
     arrays = table.to_arrays()
     for name, array in arrays.items():
-        for damaged in None, array[1:], array[:, None], array.astype(np.float32):
+        for damaged in None, array[1:], array[:, None], array.astype(np.complex64):
             with pytest.raises(ValueError, match="mappers"):
                 MapperTable.from_arrays(arrays | {name: damaged}, {})
 

@@ -61,7 +61,7 @@ def test_compressed_values_become_canonical_rows(kind, index):
 def test_compressed_values_are_taken_and_joined(rows, limit, monkeypatch):
     monkeypatch.setattr(raw_values, "MAX_SIZE", limit)
     X, more = np.float32([[1, 0], [0, 0], [np.nan, 3]]), np.full((len(rows), 1), 0.1)
-    raw = raw_values.side_by_side(raw_values.take_rows(csr_array(X), np.int32(rows)), more)
+    raw = raw_values.side_by_side(raw_values.take_rows(csr_array(X), np.int32(rows)), more, False)
     assert (type(raw), raw.has_canonical_format) == (csr_array, True)
     assert_array_equal(raw.toarray(), np.hstack([X[rows], more]), strict=True)
 

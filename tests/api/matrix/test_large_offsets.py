@@ -68,7 +68,7 @@ def test_sorting_works_past_the_limit(far):
     assert after_start(new[0], page.indices)
     assert after_start(new[1], page.data)
     for keys, expected in (indices, False), (new[0], True):
-        sorting.check_sorted(indptr, keys, blocks, is_sorted)
+        sorting.check_sorted(indptr, keys, 0, blocks, is_sorted)
         assert is_sorted[0] == expected
 
 
