@@ -1,0 +1,1 @@
+"""gbjit in other libraries: scikit-learn and matplotlib."""
