@@ -39,6 +39,7 @@ class ValidSet:
     ) -> None:
         """`scores` are the training scores if `ds` is the training set, and otherwise None."""
         self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
+        self._has_own_objective = callable(parameters.objective)
         try:
             self._scores = starting_scores(ds, booster._base) if scores is None else scores
             self._metrics = {m: make_metric(m, ds.info, parameters) for m in parameters.metric}
@@ -54,8 +55,10 @@ class ValidSet:
         scores = []
         for name, metric in self._metrics.items():
             scores += metric(by_row(self._scores) if name in BY_RANK else predicted)
+        # As in LightGBM, a user's metric sees the same scores as that user's objective.
+        shown = by_row(self._scores) if self._has_own_objective else predicted
         for function in functions:
-            returned = function(predicted.copy(), self.ds)
+            returned = function(shown.copy(), self.ds)
             scores += map(_as_score, returned if isinstance(returned, list) else [returned])
         check_unique("metric names", (name for name, _, _ in scores))
         return [Result(self.name, *score) for score in scores]

@@ -4,6 +4,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,17 @@ class LambdaRank(Objective):
             stats[0] *= self._weight[:, None]
 
 
+@dataclass(frozen=True)
+class LinkedFunction:
+    """A user's objective, with the link that turns its scores into predictions."""
+
+    function: Callable[[Array, Dataset], Any]
+    link: str
+
+    def __call__(self, scores: Array, ds: Dataset) -> Any:
+        return self.function(scores, ds)
+
+
 class Custom(Objective):
     """A user's function of (scores, dataset). As in LightGBM, it must apply weights itself."""
 
@@ -121,6 +133,8 @@ class Custom(Objective):
         if not self._ds.n_rows:
             raise ValueError("the dataset has no rows")
         self._function: Callable[[Array, Dataset], Any] = self._parameters.objective
+        if isinstance(self._function, LinkedFunction):
+            self.link = self._function.link
 
     def gradients(self, scores: Array, stats: Array) -> None:
         given = by_row(scores).copy()

@@ -136,7 +136,7 @@ _KNOWN = {*_CHECKS, *GROWER, *BINNING, *FIXED}
 def read_parameters(
     params: Any, ds: Dataset, num_boost_round: int, has_valid_sets: bool
 ) -> Parameters:
-    given = _by_main_name(params)
+    given = by_main_name(params)
     for name in given.keys() & FIXED:
         if not any(_same(given[name], allowed) for allowed in FIXED[name]):
             allowed = " or ".join(map(repr, FIXED[name]))
@@ -146,9 +146,9 @@ def read_parameters(
     rounds = _count("num_boost_round", num_boost_round)
     if own.setdefault("num_iterations", rounds) != rounds != Parameters.num_iterations:
         raise ValueError(f"num_boost_round is {rounds}, but params has {own['num_iterations']}")
-    if "seed" in own:  # LightGBM draws six seeds from it, and we use the second and the fourth
-        for name, n_draws in ("bagging_seed", 2), ("feature_fraction_seed", 4):
-            own.setdefault(name, (advance(own["seed"], n_draws) >> 16 & 0x7FFF) % 0x7FFF)
+    if "seed" in own:
+        for name in "bagging_seed", "feature_fraction_seed":
+            own.setdefault(name, derived_seed(own["seed"], name))
     parameters = Parameters({name: given[name] for name in GROWER if name in given}, **own)
     if not parameters.metric and not callable(parameters.objective):
         parameters.metric = (METRICS[parameters.objective],)
@@ -158,11 +158,17 @@ def read_parameters(
     return parameters
 
 
+def derived_seed(seed: Any, name: str) -> int:
+    """LightGBM draws six seeds from `seed`, in a fixed order."""
+    n_draws = {"data_random_seed": 1, "bagging_seed": 2, "feature_fraction_seed": 4}[name]
+    return (advance(_seed("seed", seed), n_draws) >> 16 & 0x7FFF) % 0x7FFF
+
+
 def _same(first: Any, second: Any) -> bool:
     return first is second or np.array_equal(np.asarray(first, object), np.asarray(second, object))
 
 
-def _by_main_name(params: Any) -> dict[str, Any]:
+def by_main_name(params: Any) -> dict[str, Any]:
     if not isinstance(params, Mapping):
         raise TypeError(f"params must be a dict, not {type(params).__name__}")
     given: dict[str, Any] = {}

@@ -12,17 +12,28 @@ from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.scalars import as_integer
 from gbjit.api.trees import forest
+from gbjit.api.trees.criterion import checked_rules
 from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels import newton
 from gbjit.kernels.newton import EPSILON
 
+LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
+
 
 class Rounds:
-    def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int) -> None:
+    def __init__(
+        self, ds: Dataset, parameters: Parameters, gain: Any, gain_params: Any, n_threads: int
+    ) -> None:
         self._ds, self._parameters, self._n_threads = ds, parameters, n_threads
-        self._grower = TreeGrower(ds, n_threads=n_threads, **parameters.grower)
+        options, self._has_own_gain = parameters.grower, gain is not None
+        self._leaf_rules = checked_rules({k: options[k] for k in LEAF_RULES if k in options})
+        self._grower = TreeGrower(
+            ds, gain=gain, gain_params=gain_params, n_threads=n_threads,
+            **(_beside_own_gain(options) if self._has_own_gain else options),
+        )  # fmt: skip
         self._objective = objective = make_objective(ds, parameters, n_threads)
         self._rows = RowSampler(ds.n_rows, parameters)
         self._features = FeatureSampler(ds._table.usable, parameters)
@@ -38,7 +49,7 @@ class Rounds:
         self.booster = Booster(
             base_score=base_score if len(base_score) > 1 else base_score[0],
             link=objective.link,
-            link_scale=parameters.sigmoid if objective.link == "sigmoid" else 1.0,
+            link_scale=parameters.sigmoid if parameters.objective == "binary" else 1.0,
         )
         self.scores = starting_scores(ds, base_score)
         self._stats = np.empty((*self.scores.shape, 2), np.float32)
@@ -80,14 +91,28 @@ class Rounds:
     def _grow(self, stats: Array, rows: Array | None) -> Tree:
         grower, features = self._grower, self._features.draw()
         if self._discretizer is None:
-            return grower.grow(stats, rows=rows, features=features)
-        quantized, scales = self._discretizer.discretize_gradients(*stats.T)
-        tree = grower.grow(quantized, rows=rows, features=features, scales=scales)
+            tree = grower.grow(stats, rows=rows, features=features)
+        else:
+            quantized, scales = self._discretizer.discretize_gradients(*stats.T)
+            tree = grower.grow(quantized, rows=rows, features=features, scales=scales)
         if self._renews:
-            rules: Any = grower._criterion.rules
-            sums = grower.partition.sums(stats).tolist()
-            tree.leaf_values = [newton.lone_output(grad, hess, rules) for grad, hess in sums]
+            tree.leaf_values = self._newton_steps(grower.partition.sums(stats))
+        elif self._has_own_gain and (sums := tree.leaf_stats) is not None:
+            # An oblivious tree may have empty leaves, whose sums are only rounding errors.
+            has_rows = [len(grower.partition.rows(leaf)) > 0 for leaf in range(tree.n_leaves)]
+            tree.leaf_values = self._newton_steps(sums * np.array(has_rows)[:, None])
         return tree
+
+    def _newton_steps(self, sums: Array) -> list[float]:
+        return [newton.lone_output(grad, hess, self._leaf_rules) for grad, hess in sums.tolist()]
+
+
+def _beside_own_gain(options: dict[str, Any]) -> dict[str, Any]:
+    """The grower's options, less those for leaves. It refuses any others that cannot apply."""
+    least = options.get("min_data_in_leaf", int(newton.Rules().min_data_in_leaf))
+    kept = {name: value for name, value in options.items() if name not in LEAF_RULES}
+    # As in LightGBM, a leaf needs a row if no least Hessian keeps it from being empty.
+    return kept | {"min_data_in_leaf": max(as_integer("min_data_in_leaf", least, 0), 1)}
 
 
 def _discretizer(p: Parameters, n_threads: int) -> GradientDiscretizer | None:

@@ -20,6 +20,7 @@ from gbjit.api.boosting.evaluation import (
 from gbjit.api.boosting.parameters import Parameters, read_parameters
 from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import check_threads, resolve_threads
 
 logger = logging.getLogger("gbjit")
@@ -46,6 +47,8 @@ def train(
     valid_names: Sequence[str] | None = None,
     feval: Function | Sequence[Function] | None = None,
     callbacks: Sequence[Callable[[Progress], Any]] = (),
+    gain: Callable[..., float] | None = None,
+    gain_params: Sequence[float] | Array = (),
     n_threads: int | None = None,
 ) -> Booster:
     """Boost trees as LightGBM does.
@@ -68,6 +71,13 @@ def train(
         Each is called after each round, and ends training by returning True. Its argument has
         `model`, `params`, `iteration` (from 0), `begin_iteration`, `end_iteration` and
         `evaluation_result_list`, of (set's name, metric's name, value, higher_is_better).
+    gain : function, optional
+        `gain(left, right, parent, feature, params)` rates splits, as in `find_best_split`, from
+        sums of (gradient, Hessian). Leaves are still Newton steps, and `lambda_l1`, `lambda_l2`
+        and `max_delta_step` act on those alone. `min_data_in_leaf` and `min_gain_to_split` still
+        apply. LightGBM's other rules for splits do not, and giving one is an error.
+    gain_params : sequence of float
+        Passed to `gain` as `params`.
     n_threads : int, optional
         By default the parameter `num_threads`, or else the dataset's. `predict` inherits it.
 
@@ -91,7 +101,7 @@ def train(
     wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or ds._n_threads
     n_threads = resolve_threads(wanted_threads)
 
-    rounds = Rounds(ds, p, n_threads)
+    rounds = Rounds(ds, p, gain, gain_params, n_threads)
     booster, sizes, best = rounds.booster, [], None  # sizes: the trees after each round
     booster._n_threads = wanted_threads
     followed = [

@@ -56,7 +56,7 @@ class Criterion:
             raise ValueError("gain_params and category_key need a gain of your own")
         else:
             self.monotone = _checked_monotone(given.pop("monotone_constraints", ()), ds)
-            self.rules = _checked_rules(given)
+            self.rules = checked_rules(given)
             if single_categories:
                 self.rules = self.rules._replace(max_cat_to_onehot=np.inf)
         self.min_gain = self.rules.min_gain_to_split
@@ -105,7 +105,7 @@ def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, 
     return Gain(compile_gain(gain), read_only(params), key, min_gain, min_rows)
 
 
-def _checked_rules(given: dict[str, Any]) -> Rules:
+def checked_rules(given: dict[str, Any]) -> Rules:
     numbers = {}
     for name, value in given.items():
         if name in _LEAST_COUNTS:
