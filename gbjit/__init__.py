@@ -1,7 +1,10 @@
 """The inside of XGBoost and LightGBM, as Numba kernels under plain-Python classes.
 
-Only the names listed here are public.
+Only the names listed here are public, and those listed in `kernels`, `plot` and `sklearn`.
 """
+
+import importlib as _importlib
+import typing as _typing
 
 from gbjit import kernels as kernels
 from gbjit.api.bins.mapper import BinMapper
@@ -40,3 +43,14 @@ __all__ = [
     "split_gains",
     "train",
 ]
+
+# These need extras, and are slow to import, so they wait for their first use.
+if _typing.TYPE_CHECKING:
+    from gbjit import plot as plot
+    from gbjit import sklearn as sklearn
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("plot", "sklearn"):
+            return _importlib.import_module(f"gbjit.{name}")
+        raise AttributeError(f"module 'gbjit' has no attribute {name!r}")

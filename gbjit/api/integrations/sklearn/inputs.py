@@ -1,0 +1,89 @@
+"""Tables, targets and weights, checked as scikit-learn expects."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.frames import DataFrame, as_frame
+
+
+class Rows(NamedTuple):
+    """A set to train or to validate on, as the user gave it."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+    class_weight: Any
+    init_score: Any
+
+
+def checked_table(estimator: Any, X: Any, reset: bool) -> Any:
+    """With `reset`, note the columns on the estimator; otherwise compare them with those."""
+    if isinstance(as_frame("X", X), DataFrame):  # as an array, it would lose its categories
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if np.ma.is_masked(X):  # scikit-learn would drop the mask
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    return validate_data(estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+
+
+def checked_target(y: Any) -> Array:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked entries; drop those rows")
+    target = column_or_1d(y, warn=True)
+    assert_all_finite(target, input_name="y")
+    return target
+
+
+def checked_weights(given: Any, n_rows: int) -> Array:
+    if isinstance(given, Real):
+        given = np.full(n_rows, given)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but y has {n_rows:,} rows")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero")
+    return weights
+
+
+def validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[Any]:
+    """Each set's (X, y), from either way of giving them."""
+    if eval_X is None and eval_y is None:
+        pairs = [] if eval_set is None else eval_set
+        if not isinstance(pairs, list | tuple) or (pairs and not _is_pair(pairs[0])):
+            pairs = [pairs]
+        if not all(map(_is_pair, pairs)):
+            raise TypeError("eval_set must be a pair (X, y), or a list of pairs")
+        return list(pairs)
+    if eval_set is not None:
+        raise ValueError("give eval_set, or eval_X and eval_y, not both")
+    if eval_X is None or eval_y is None:
+        raise ValueError("eval_X and eval_y must be given together")
+    if not isinstance(eval_X, tuple):
+        return [(eval_X, eval_y)]
+    if not isinstance(eval_y, tuple) or len(eval_X) != len(eval_y):
+        raise ValueError(f"eval_X is a tuple of {len(eval_X)} tables, so eval_y must be one too")
+    return list(zip(eval_X, eval_y, strict=True))
+
+
+def for_each_set(name: str, given: Any, n_sets: int) -> list[Any]:
+    """From a list with an entry for each validation set, or a dict from some of their numbers."""
+    if given is None:
+        return [None] * n_sets
+    if isinstance(given, list | tuple) and len(given) <= n_sets:
+        given = dict(enumerate(given))
+    if not isinstance(given, Mapping) or given.keys() - range(n_sets):
+        raise ValueError(
+            f"{name} must be a list with an entry for each validation set, and there are {n_sets}"
+        )
+    return [given.get(i) for i in range(n_sets)]
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2

@@ -1,0 +1,110 @@
+"""An estimator's parameters, and its pickled form."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from gbjit.api.boosting.parameters import by_main_name
+from gbjit.api.inputs.versions import check_version, stamped
+
+# A pickle holds the attributes as they are. To add or change one, raise this and migrate.
+PICKLE_VERSION = 1
+
+_NOT_FOR_TRAIN = "class_weight", "importance_type", "gain", "gain_params"
+
+
+class Settings(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        *,
+        boosting_type: str = "gbdt",
+        num_leaves: int = 31,
+        max_depth: int = -1,
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        subsample_for_bin: int = 200_000,
+        objective: str | Callable[..., Any] | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        min_split_gain: float = 0.0,
+        min_child_weight: float = 1e-3,
+        min_child_samples: int = 20,
+        subsample: float = 1.0,
+        subsample_freq: int = 0,
+        colsample_bytree: float = 1.0,
+        reg_alpha: float = 0.0,
+        reg_lambda: float = 0.0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+        importance_type: str = "split",
+        gain: Callable[..., float] | None = None,
+        gain_params: Sequence[float] = (),
+        **kwargs: Any,
+    ) -> None:
+        self.boosting_type = boosting_type
+        self.num_leaves = num_leaves
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.n_estimators = n_estimators
+        self.subsample_for_bin = subsample_for_bin
+        self.objective = objective
+        self.class_weight = class_weight
+        self.min_split_gain = min_split_gain
+        self.min_child_weight = min_child_weight
+        self.min_child_samples = min_child_samples
+        self.subsample = subsample
+        self.subsample_freq = subsample_freq
+        self.colsample_bytree = colsample_bytree
+        self.reg_alpha = reg_alpha
+        self.reg_lambda = reg_lambda
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.importance_type = importance_type
+        self.gain = gain
+        self.gain_params = gain_params
+        self._further_names = tuple(kwargs)
+        vars(self).update(kwargs)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, with any further ones of LightGBM's that were given."""
+        # A subclass's signature may hide ours behind **kwargs.
+        names = *_DEFAULTS, *self._further_names
+        return super().get_params(deep) | {name: getattr(self, name) for name in names}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, which may be any that `gbjit.train` knows. Returns the estimator."""
+        known = self.get_params()
+        further = [name for name in params if name not in known and "__" not in name]
+        by_main_name(dict.fromkeys(further))  # refuses unknown names
+        self._further_names += tuple(further)
+        vars(self).update(dict.fromkeys(further))
+        return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(PICKLE_VERSION, attributes=dict(vars(self)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state, PICKLE_VERSION)
+        vars(self).update(state["attributes"])
+
+    def _chosen(self) -> dict[str, Any]:
+        """Those for `train`. Defaults are left out, or they would clash with their aliases."""
+        return {
+            name: getattr(self, name)
+            for name in (*_DEFAULTS, *self._further_names)
+            if name not in _NOT_FOR_TRAIN and not _is_default(name, getattr(self, name))
+        }
+
+
+_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(Settings).parameters.items()
+    if parameter.kind is parameter.KEYWORD_ONLY
+}
+
+
+def _is_default(name: str, value: Any) -> bool:
+    return isinstance(value, str | Real) and value == _DEFAULTS.get(name)

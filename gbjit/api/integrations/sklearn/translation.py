@@ -1,0 +1,95 @@
+"""From an estimator's parameters and functions to those of `train` and `Dataset`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.boosting.evaluation import Function, as_functions
+from gbjit.api.boosting.parameters import BINNING, by_main_name, derived_seed
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.scalars import MAX_SIZE, as_integer
+from gbjit.kernels.threads import default_threads
+
+Params = dict[str, Any]
+
+_FOR_DATASET = (*BINNING, "enable_bundle", "is_enable_sparse", "min_data_in_leaf")
+
+
+def training_params(given: Params) -> Params:
+    """By their main names. A grid search would fill the screen with bars, so there are none."""
+    params = {"verbosity": 0} | by_main_name(given)
+    seed = params.get("seed")
+    if isinstance(seed, np.random.RandomState):
+        params["seed"] = int(seed.randint(MAX_SIZE))
+    elif isinstance(seed, np.random.Generator):
+        params["seed"] = int(seed.integers(MAX_SIZE))
+    if seed is not None:
+        params.setdefault("data_random_seed", derived_seed(params["seed"], "data_random_seed"))
+    params["num_threads"] = thread_count(params.get("num_threads"))
+    return params
+
+
+def dataset_options(params: Params) -> Params:
+    return {name: params[name] for name in _FOR_DATASET if name in params}
+
+
+def thread_count(n_jobs: Any) -> int | None:
+    """As in joblib, -1 is every core and -2 all but one. None leaves it to gbjit."""
+    count = 0 if n_jobs is None else as_integer("n_jobs", n_jobs)
+    if count in (0, -1):
+        return None
+    return count if count > 0 else max(default_threads() + 1 + count, 1)
+
+
+def on_dataset(name: str, function: Callable[..., Any]) -> Function:
+    """A function of (y_true, y_pred, weight, group), or of the first two or three, for `train`."""
+    signature = inspect.signature(function)
+    # So `weight=None` gets the weights, but a setting such as `gamma=2` keeps its value.
+    names = [
+        p.name
+        for p in signature.parameters.values()
+        if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+        and (p.default is p.empty or p.default is None)
+    ]
+    if not 2 <= len(names) <= 4:
+        raise TypeError(
+            f"{name} must take (y_true, y_pred) or (y_true, y_pred, weight), not {signature}"
+        )
+
+    def call(scores: Array, ds: Dataset) -> Any:
+        return function(*(ds.info.label, scores, ds.info.weight, None)[: len(names)])
+
+    return call
+
+
+def metrics_of(eval_metric: Any) -> tuple[list[str], list[Function]]:
+    """The built-in metrics, and the user's own."""
+    items = as_list(eval_metric)
+    if not all(isinstance(item, str) or callable(item) for item in items):
+        raise TypeError("eval_metric must be a metric's name, a function, or a list of those")
+    functions = [on_dataset("eval_metric", item) for item in items if callable(item)]
+    return [item for item in items if isinstance(item, str)], functions
+
+
+def as_list(given: Any) -> list[Any]:
+    if isinstance(given, set | frozenset):
+        return sorted(given)
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def without_stopping(callbacks: Any, params: Params) -> list[Any]:
+    """`lightgbm.early_stopping` needs LightGBM's Booster, so move its settings to `params`."""
+    others = []
+    for callback in as_functions("callbacks", callbacks):
+        if not hasattr(callback, "stopping_rounds"):
+            others.append(callback)
+            continue
+        if params.get("early_stopping_round", 0) > 0:
+            raise ValueError("early stopping is asked for twice; give a parameter or one callback")
+        params["early_stopping_round"] = callback.stopping_rounds
+        params["early_stopping_min_delta"] = callback.min_delta
+        params["first_metric_only"] = callback.first_metric_only
+    return others

@@ -1,0 +1,5 @@
+"""Estimators for scikit-learn, with the parameters of LightGBM's. They need the extra "sklearn"."""
+
+from gbjit.api.integrations.sklearn.estimators import GBJitClassifier, GBJitRegressor
+
+__all__ = ["GBJitClassifier", "GBJitRegressor"]
