@@ -7,11 +7,14 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from gbjit.api.boosting import model_file
+from gbjit.api.boosting.export import lightgbm_text, peers, xgboost_json
+from gbjit.api.boosting.export.model import Model
 from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.batches import read_table
+from gbjit.api.inputs.files import replacing
 from gbjit.api.inputs.scalars import (
     as_choice,
     as_flag,
@@ -181,9 +184,84 @@ class Booster:
         gains = [split.gain or 0.0 for split in splits] if by_gain else None
         return np.bincount(features, gains, n_features).astype(float if by_gain else int)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the booster to a JSON file. If that fails, an earlier file stays as it was."""
-        model_file.write(path, self._to_record())
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: Literal["gbjit", "lightgbm", "xgboost"] = "gbjit",
+        exact: bool = True,
+    ) -> None:
+        """Write the booster to a file. If that fails, an earlier file stays as it was.
+
+        Parameters
+        ----------
+        path : str or path
+        format : {"gbjit", "lightgbm", "xgboost"}
+            Our own JSON, which alone `load` reads; LightGBM's text model; or XGBoost's JSON model.
+            Writing needs neither library.
+        exact : bool
+            For the other libraries' formats, as in `to_lightgbm` and `to_xgboost`.
+        """
+        chosen = as_choice("format", format, ("gbjit", "lightgbm", "xgboost"))
+        if chosen == "gbjit":
+            if not as_flag("exact", exact):
+                raise ValueError('exact=False is for the formats "lightgbm" and "xgboost"')
+            model_file.write(path, self._to_record())
+            return
+        if chosen == "xgboost" and os.fspath(path).lower().endswith(".ubj"):
+            raise ValueError("the model is JSON, but XGBoost reads .ubj as UBJSON; name it .json")
+        encode = lightgbm_text.encode if chosen == "lightgbm" else xgboost_json.encode
+        content = encode(self._exported(exact))
+        with replacing(path) as file:
+            file.write(content)
+
+    def to_lightgbm(self, *, exact: bool = True) -> Any:
+        """The same model as a `lightgbm.Booster`. What LightGBM cannot hold is an error.
+
+        Parameters
+        ----------
+        exact : bool
+            If a number other than 0 counts as missing, such as a DMatrix's `missing`, copy
+            subtrees so that it takes NaN's way. With False no tree grows, and you must give the
+            result NaN in place of such numbers.
+
+        Returns
+        -------
+        lightgbm.Booster
+
+        Examples
+        --------
+        >>> booster = Booster(base_score=10)
+        >>> booster.append(Tree(Dataset([[1.0], [2.0]])))
+        >>> booster.to_lightgbm().predict(np.array([[7.0]]))
+        array([10.])
+        """
+        return peers.lightgbm_booster(lightgbm_text.encode(self._exported(exact)))
+
+    def to_xgboost(self, *, exact: bool = True) -> Any:
+        """The same model, for float32 input, as an `xgboost.Booster`.
+
+        What XGBoost cannot hold is an error. Its margins are our raw scores times `link_scale`.
+
+        Parameters
+        ----------
+        exact : bool
+            If a number counts as missing, by `zero_as_missing` or a DMatrix's `missing`, copy
+            subtrees so that it takes NaN's way. With False no tree grows, and you must give the
+            result NaN in place of such numbers, or name one as XGBoost's `missing`.
+
+        Returns
+        -------
+        xgboost.Booster
+
+        Examples
+        --------
+        >>> booster = Booster(base_score=10)
+        >>> booster.append(Tree(Dataset([[1.0], [2.0]])))
+        >>> booster.to_xgboost().inplace_predict(np.array([[7.0]]))
+        array([10.], dtype=float32)
+        """
+        return peers.xgboost_booster(xgboost_json.encode(self._exported(exact)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -227,6 +305,11 @@ class Booster:
             for k in outputs:
                 n_earlier[k] += 1
         return chosen
+
+    def _exported(self, exact: bool) -> Model:
+        n_outputs = self.n_outputs
+        members, base = self._rounds(0, None, n_outputs), np.zeros(n_outputs) + self._base
+        return Model(members, base, self._link, self._link_scale, as_flag("exact", exact))
 
     def _to_record(self) -> dict[str, Any]:
         """Plain lists and dicts, for files and pickles."""

@@ -10,6 +10,7 @@ from gbjit.api.inputs.files import blaming, check_file_version, check_json_level
 
 FORMAT = "gbjit booster"
 VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
+EXPORTED = {b"tree\n": "LightGBM", b'{"learner":': "XGBoost"}  # how their files begin
 
 Model = TypeVar("Model")
 
@@ -28,6 +29,9 @@ def write(path: str | os.PathLike[str], record: dict[str, Any]) -> None:
 
 def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], Model]) -> Model:
     content = Path(path).read_bytes()
+    for opening, library in EXPORTED.items():
+        if content.startswith(opening):
+            raise ValueError(f"{path} is {library}'s model, not gbjit's own file from Booster.save")
     try:
         record = json.loads(content)
     except (ValueError, RecursionError) as error:

@@ -1,0 +1,5 @@
+"""A booster as LightGBM's or XGBoost's model.
+
+`conditions` turns splits of bins into tests of raw values, `nodes` makes trees of those, and
+`model` arranges them in rounds. Each format's module then only spells the result.
+"""

@@ -1,0 +1,153 @@
+"""A split of bins, as tests of raw float64 values that send every row the same way."""
+
+from collections.abc import Sequence
+from math import inf, isinf, isnan, nextafter
+from typing import NamedTuple
+
+import numpy as np
+
+from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.bins.tally import ZERO
+from gbjit.api.dataset.splitting import Rule, bins_going_left
+
+LEFT, RIGHT, UNDECIDED = 0, 1, 2
+PAST_FLOAT32 = 2.0**128  # where infinity lies, as far as rounding is concerned
+
+Span = tuple[float, float]  # both ends are included
+
+
+class Question(NamedTuple):
+    """What one node asks: whether the value is <= `bound`, or else is one of `categories`."""
+
+    feature: int
+    bound: float = 0.0
+    categories: tuple[int, ...] = ()
+    missing_says_yes: bool = False
+    zero_is_missing: bool = False
+
+
+class Reach(NamedTuple):
+    """The values of one feature that can arrive at a node."""
+
+    low: float = -inf
+    high: float = inf
+    has_missing: bool = True
+
+
+# A question, and the side and the reach of a yes and of a no; or no question, and the only side.
+Step = tuple[Question | None, list[tuple[int, Reach]]]
+
+
+class Piece(NamedTuple):
+    low: float
+    high: float
+    side: int
+    is_home: bool  # of missing values: keeping them with their like saves later questions
+
+
+class Numerical(NamedTuple):
+    """The number line in pieces that go left and right in turn. Most splits have two."""
+
+    feature: int
+    pieces: list[Piece]
+    missing_side: int
+    zero_is_missing: bool
+
+    def step(self, reach: Reach) -> Step:
+        """The question that parts the lowest piece within reach from the others."""
+        low, high, has_missing = reach
+        pieces = [p for p in self.pieces if max(p.low, low) <= min(p.high, high)]
+        if not pieces:
+            return None, [(self.missing_side, reach)]
+        first, *rest = pieces
+        says_yes = first.side == self.missing_side and not any(p.is_home for p in rest)
+        if not rest and (says_yes or not has_missing):
+            return None, [(first.side, reach)]
+        yes = Reach(low, min(first.high, high), has_missing and says_yes)
+        no = Reach(rest[0].low if rest else inf, high if rest else -inf, has_missing > says_yes)
+        question = Question(self.feature, first.high, (), says_yes, self.zero_is_missing)
+        return question, [(first.side, yes), (UNDECIDED if rest[1:] else 1 - first.side, no)]
+
+
+class Categorical(NamedTuple):
+    feature: int
+    categories: tuple[int, ...]  # those that part from missing and unseen values
+    missing_side: int
+
+    def step(self, reach: Reach) -> Step:
+        others = self.missing_side, reach
+        if not self.categories:
+            return None, [others]
+        question = Question(self.feature, categories=self.categories)
+        return question, [(1 - self.missing_side, reach), others]
+
+
+def condition_of(
+    rule: Rule, mapper: BinMapper, knows_zero: bool, exact: bool
+) -> Numerical | Categorical:
+    """With `knows_zero`, a node can treat 0 as missing. Unless `exact`, no other number is."""
+    goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
+    missing_side = LEFT if goes_left[mapper._bins.nan_bin] else RIGHT
+    if mapper.is_categorical:
+        listed = mapper._bins.values[goes_left != goes_left[0]].tolist()
+        categories = tuple(sorted(set(listed) - {mapper.missing_value}))
+        return Categorical(rule.feature, categories, missing_side)
+    spans = _missing_spans(mapper)
+    zero_is_missing = knows_zero and any(low <= 0 <= high for low, high in spans)
+    if zero_is_missing:
+        spans = [(low, high) for low, high in spans if low < -ZERO or high > ZERO]
+    assert isinstance(rule.threshold, int)
+    pieces = _pieces(_raw_bound(mapper, rule.threshold), spans if exact else [], missing_side)
+    return Numerical(rule.feature, pieces, missing_side, zero_is_missing)
+
+
+def float32_above(bound: float) -> float:
+    """The least float32 that is greater, or infinity."""
+    with np.errstate(over="ignore"):
+        nearest = np.float32(bound)
+        return float(nearest if float(nearest) > bound else np.nextafter(nearest, np.float32(inf)))
+
+
+def _before_rounding(bound: float) -> float:
+    """The greatest float64 that is still <= `bound` once it is rounded to float32."""
+    if bound == inf:
+        return inf
+    above = float32_above(bound)
+    below = -float32_above(-above)
+    middle = (max(below, -PAST_FLOAT32) + min(above, PAST_FLOAT32)) / 2
+    with np.errstate(over="ignore"):
+        return middle if float(np.float32(middle)) == below else nextafter(middle, -inf)
+
+
+def _raw_bound(mapper: BinMapper, bin: int) -> float:
+    bound = mapper._bins.values.item(bin)
+    if isnan(bound):
+        return inf
+    return bound if mapper.missing_value is None else _before_rounding(bound)
+
+
+def _missing_spans(mapper: BinMapper) -> list[Span]:
+    """The numbers that go wherever NaN goes."""
+    spans, marker = [], mapper.missing_value
+    if mapper.missing_type == "zero":
+        bin = mapper.default_bin
+        low = nextafter(_raw_bound(mapper, bin - 1), inf) if bin else -inf
+        spans.append((low, _raw_bound(mapper, bin)))
+    if marker is not None and not isnan(marker):
+        spans.append((-_before_rounding(-marker), _before_rounding(marker)))
+    return spans
+
+
+def _pieces(bound: float, spans: Sequence[Span], missing_side: int) -> list[Piece]:
+    ends = {bound, inf, *(high for _, high in spans)}
+    ends.update(nextafter(low, -inf) for low, _ in spans if not isinf(low))
+    pieces: list[Piece] = []
+    for end in sorted(ends):
+        is_home = any(low <= end <= high for low, high in spans)
+        side = missing_side if is_home else LEFT if end <= bound else RIGHT
+        if pieces and pieces[-1].side == side:
+            pieces[-1] = Piece(pieces[-1].low, end, side, is_home or pieces[-1].is_home)
+        else:
+            start = nextafter(pieces[-1].high, inf) if pieces else -inf
+            pieces.append(Piece(start, end, side, is_home))
+    return pieces

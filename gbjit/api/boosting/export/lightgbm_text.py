@@ -1,0 +1,164 @@
+"""LightGBM's text model: a header, a block of `key=value` lines for each tree, and the levels."""
+
+import json
+import re
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.boosting.export.conditions import Question
+from gbjit.api.boosting.export.model import Model, Scored
+from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.files import check_json_levels
+from gbjit.api.inputs.schema import check_unique
+
+CATEGORICAL, DEFAULT_LEFT, ZERO_MISSING, NAN_MISSING = 1, 2, 4, 8  # the parts of a decision_type
+NOMINAL_ROWS, MAX_ROWS = 10**6, 2**30
+# LightGBM escapes nothing, in the file or in `dump_model`, and drops an "=" at the end of a line.
+_BAD_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]|\A=|=\Z|\A\Z')
+
+
+def encode(model: Model) -> bytes:
+    objective, scale = _objective(model)
+    header = _header(model, objective)
+    check_json_levels(model.levels, model.names, "convert them before training")
+    trees = model.trees(scale, sys.float_info.max, knows_zero=True)
+    rounded = {j for j, mapper in model.used if mapper.missing_value is not None}
+    for tree in trees:
+        model.check_categories(tree.nodes, rounded)
+    blocks = [_lines({"Tree": i, **_tree(tree)}) for i, tree in enumerate(trees)]
+    # With a list, even an empty one, LightGBM refuses a frame that has other categorical columns.
+    levels = json.dumps(list(model.levels.values()))
+    _warn_of_absent_entries(model)
+    parts = "tree\n" + _lines(header), *blocks, "end of trees\n", f"pandas_categorical:{levels}\n"
+    return "\n".join(parts).encode()
+
+
+def _objective(model: Model) -> tuple[str | None, float]:
+    """The objective that applies the link, and what it leaves of the link's scale to the leaves."""
+    n_outputs, scale = model.n_outputs, model.link_scale
+    if model.link == "sigmoid":
+        name = "binary" if n_outputs == 1 else f"multiclassova num_class:{n_outputs}"
+        return (f"{name} sigmoid:{scale!r}", 1.0) if scale > 0 else (f"{name} sigmoid:1", scale)
+    if model.link == "softmax":
+        return f"multiclass num_class:{n_outputs}", scale
+    if n_outputs == 1:
+        return {"identity": "regression", "exp": "poisson"}[model.link], scale
+    if model.link == "exp":
+        raise ValueError(
+            "LightGBM has no objective with the exp link and several outputs; "
+            'put the trees in a Booster with link="identity", and apply np.exp yourself'
+        )
+    return None, scale
+
+
+def _header(model: Model, objective: str | None) -> dict[str, Any]:
+    infos = ["none"] * model.n_features
+    for j, mapper in model.used:
+        infos[j] = _feature_info(mapper)
+    return {
+        "version": "v4",
+        "num_class": model.n_outputs,
+        "num_tree_per_iteration": model.n_outputs,
+        "label_index": 0,
+        "max_feature_idx": model.n_features - 1,
+        **({"objective": objective} if objective else {}),
+        "feature_names": _names(model),
+        "feature_infos": infos,
+    }
+
+
+def _names(model: Model) -> list[str]:
+    if model.names is None:
+        return [f"Column_{j}" for j in range(model.n_features)]
+    for name in filter(_BAD_NAME.search, model.names):
+        raise ValueError(
+            f"LightGBM's model cannot keep the feature name {name!r}: a name must not be empty, "
+            'start or end with =, or have a control character, \\ or "; train with other names'
+        )
+    names = [name.replace(" ", "_") for name in model.names]  # as LightGBM does
+    check_unique("feature names, in which LightGBM writes _ for a space,", names)
+    return names
+
+
+def _feature_info(mapper: BinMapper) -> str:
+    if mapper.categories is not None:
+        return ":".join(map(str, mapper.categories.tolist()))
+    low, high = (mapper._bins.sample.get(end) for end in ("min_value", "max_value"))
+    return "none" if low is None or high is None else f"[{low!r}:{high!r}]"
+
+
+def _warn_of_absent_entries(model: Model) -> None:
+    for j, mapper in model.used:
+        if mapper.missing_value not in (None, 0) and mapper.missing_type != "zero":
+            warnings.warn(
+                f"{model.describe(j)} was binned from a DMatrix, so an absent sparse entry is "
+                "missing, but LightGBM reads one as 0; give LightGBM dense data with NaN for those",
+                stacklevel=4,
+            )
+            return
+
+
+def _tree(tree: Scored) -> dict[str, Any]:
+    nodes, values = tree
+    questions, inner = nodes.questions, slice(len(nodes.questions))
+    bitsets = [_bitset(question.categories) for question in questions if question.categories]
+    places = iter(range(len(bitsets)))
+    counts = _counts(nodes.covers)
+    fields = {
+        "num_leaves": len(values),
+        "num_cat": len(bitsets),
+        "split_feature": [question.feature for question in questions],
+        "split_gain": nodes.gains,
+        "threshold": [next(places) if q.categories else q.bound for q in questions],
+        "decision_type": list(map(_decision_type, questions)),
+        "left_child": [yes for yes, _ in nodes.children],
+        "right_child": [no for _, no in nodes.children],
+        "leaf_value": values,
+        "leaf_weight": nodes.covers,
+        "leaf_count": counts,
+        "internal_value": nodes.means(values)[inner],
+        "internal_weight": nodes.totals(nodes.covers)[inner],
+        "internal_count": nodes.totals(counts)[inner],
+    }
+    if bitsets:
+        fields["cat_boundaries"] = offsets_of([bitset.count(" ") + 1 for bitset in bitsets])
+        fields["cat_threshold"] = bitsets
+    return fields | {"is_linear": 0, "shrinkage": 1}
+
+
+def _decision_type(question: Question) -> int:
+    if question.categories:
+        return CATEGORICAL + NAN_MISSING
+    missing = ZERO_MISSING if question.zero_is_missing else NAN_MISSING
+    return missing + DEFAULT_LEFT * question.missing_says_yes
+
+
+def _bitset(categories: Sequence[int]) -> str:
+    """32-bit words, for ascending categories. Large codes make long runs of zeros."""
+    words: dict[int, int] = defaultdict(int)
+    for category in categories:
+        words[category // 32] |= 1 << category % 32
+    gaps = np.diff([-1, *words]) - 1
+    return " ".join("0 " * gap + str(word) for gap, word in zip(gaps, words.values(), strict=True))
+
+
+def _counts(covers: Array) -> Array:
+    """Whole numbers above 0 in the covers' proportions; the covers themselves, if they are such."""
+    whole = covers.round()
+    if whole.sum() > MAX_ROWS or not np.allclose(whole, covers, rtol=1e-9, atol=0):
+        whole = np.ceil(covers / covers.sum() * NOMINAL_ROWS)
+    return whole.astype(np.int64)
+
+
+def _lines(fields: Mapping[str, Any]) -> str:
+    lines = []
+    for key, value in fields.items():
+        items = value.tolist() if isinstance(value, np.ndarray) else value
+        lines.append(f"{key}={' '.join(map(str, items)) if isinstance(items, list) else items}\n")
+    return "".join(lines)
