@@ -41,18 +41,18 @@ class BinAxis:
         centres, half = self._centres()[at], np.full(len(at), 0.4 if len(self.bins) < 100 else 0.5)
         half[at >= self.n_joined] = 0.4 * self._missing_width()
         drawn = canvas.boxes(ax, centres - half, centres + half, 0, heights[self.bins[at]], color)
-        drawn.sticky_edges.y.append(0)  # type: ignore[union-attr]
+        drawn.sticky_edges.y.append(0)
         ax.autoscale_view()
         return drawn
 
-    def label(self, ax: Axes, title: str, *, by_value: bool) -> None:
+    def label(self, ax: Axes, notes: list[str], *, by_value: bool) -> None:
         """Ticks name categories. Otherwise they give bin numbers, or the bounds between bins."""
         end = self._centres()[-1] + self._missing_width()
         ax.set_xlim(-self._missing_width(), end)
         room = canvas.size_in_points(ax)[0] * self.n_joined / (end + 1)
         ticks = self._names(room) if self.has_names else self._numbers(room, by_value)
         if self.has_names and len(ticks) < self.n_joined:
-            title += f"; {len(ticks):,} of {self.n_joined:,} bars are named"
+            notes = [*notes, f"{len(ticks):,} of {self.n_joined:,} bars are named"]
         is_tight = self.has_names and not _fit(ticks, room)
         if self.n_joined < len(self.bins):
             ticks[self._centres()[-1]] = "(other)" if self.mapper.is_categorical else "(missing)"
@@ -60,7 +60,7 @@ class BinAxis:
             list(ticks), list(ticks.values()), rotation=90 * is_tight, fontsize=canvas.SMALL,
             **canvas.LITERAL,
         )  # fmt: skip
-        ax.set_xlabel(title, **canvas.LITERAL)
+        ax.set_xlabel(canvas.clauses(ax, notes), **canvas.LITERAL)
 
     def _missing_width(self) -> float:
         return max(1, len(self.bins) / 50)

@@ -37,9 +37,9 @@ def bins(ds: Dataset, feature: int | str, *, ax: Axes | None = None) -> Axes:
     """
     mapper = check_dataset(ds)._usable_mapper(feature)
     counts = np.bincount(ds.feature_bins(feature), minlength=mapper.n_bins)
-    axis, x_title = BinAxis.in_order(mapper), "bin"
+    axis, notes = BinAxis.in_order(mapper), ["bin"]
     if mapper.is_categorical:
-        shown, x_title = _fullest(counts)
+        shown, notes = _fullest(counts)
         axis = BinAxis(mapper, shown)
 
     ax = canvas.open_axes(ax)
@@ -48,7 +48,7 @@ def bins(ds: Dataset, feature: int | str, *, ax: Axes | None = None) -> Axes:
     if is_missing.any():
         words = "missing, rare or unseen" if mapper.is_categorical else "missing"
         entries.append((axis.bars(ax, counts, is_missing, canvas.GREY), words))
-    axis.label(ax, x_title, by_value=False)
+    axis.label(ax, notes, by_value=False)
     if not axis.has_names:
         entries.append((_draw_bounds(ax, finite_bounds(mapper)), "upper bound"))
     ax.set_ylabel("rows")
@@ -59,17 +59,17 @@ def bins(ds: Dataset, feature: int | str, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _fullest(counts: Array) -> tuple[Array, str]:
+def _fullest(counts: Array) -> tuple[Array, list[str]]:
     """The bins of the categories to draw, and what to say of them."""
     order = 1 + np.argsort(-counts[1:], kind="stable")
     shown, rest = np.append(order[:MAX_CATEGORIES], 0), order[MAX_CATEGORIES:]
     if not len(rest):
-        return shown, "category"
+        return shown, ["category"]
     share = counts[rest].sum() / max(1, counts.sum())
-    return shown, (
-        f"the {MAX_CATEGORIES} fullest of {len(order):,} categories; "
-        f"the rest hold {share:.1%} of the rows"
-    )
+    return shown, [
+        f"the {MAX_CATEGORIES} fullest of {len(order):,} categories",
+        f"the rest hold {share:.1%} of the rows",
+    ]
 
 
 def _draw_bounds(ax: Axes, bounds: Array) -> Artist:

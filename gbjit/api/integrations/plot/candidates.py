@@ -20,7 +20,7 @@ class Curve(NamedTuple):
 
 class Candidates(NamedTuple):
     axis: BinAxis
-    note: str  # how the bins are ordered, and which are left out
+    notes: list[str]  # how the bins are ordered, and which are left out
     curves: list[Curve]
     best_x: float | None
     are_cuts: bool  # whether each lies between two bars, or else is one category
@@ -45,7 +45,7 @@ def _thresholds(mapper: BinMapper, gains: Array, best: Split | None) -> Candidat
         labels = ["gain"]
     curves = [Curve(label, x, gains[:, side]) for side, label in enumerate(labels)]
     best_x = None if best is None else x[best.threshold]
-    return Candidates(BinAxis.in_order(mapper), "bins in order of value", curves, best_x, True)
+    return Candidates(BinAxis.in_order(mapper), ["bins in order of value"], curves, best_x, True)
 
 
 def _single_categories(mapper: BinMapper, gains: Array, best: Split | None) -> Candidates:
@@ -57,16 +57,16 @@ def _single_categories(mapper: BinMapper, gains: Array, best: Split | None) -> C
     shown = order[:MAX_CATEGORIES]
     curve = Curve("gain, alone on the left", np.arange(len(shown)), gains[shown, 0])
     best_x = None if best is None else 0
-    return Candidates(BinAxis(mapper, np.append(shown, 0)), note, [curve], best_x, False)
+    return Candidates(BinAxis(mapper, np.append(shown, 0)), [note], [curve], best_x, False)
 
 
 def _category_sets(mapper: BinMapper, order: Array, gains: Array, best: Split | None) -> Candidates:
-    n_categories, note = mapper.n_bins - 1, "categories as the search sorts them"
+    n_categories, notes = mapper.n_bins - 1, ["categories as the search sorts them"]
     shown = np.append(order, np.setdiff1d(np.arange(1, mapper.n_bins), order))
     if n_categories > MAX_CATEGORIES:
         shown = _both_ends(order, gains)
     if n_left_out := n_categories - np.count_nonzero(shown != GAP):
-        note += f"; not drawn: {n_left_out:,} that always go right"
+        notes.append(f"not drawn: {n_left_out:,} that always go right")
     x, of_shown = np.arange(len(shown)), np.where((shown == GAP)[:, None], -np.inf, gains[shown])
     curves = []
     for side, end in enumerate(["low", "high"]):
@@ -78,7 +78,7 @@ def _category_sets(mapper: BinMapper, order: Array, gains: Array, best: Split | 
     if best is not None:
         left = np.flatnonzero(np.isin(shown, best.threshold))
         best_x = left[-1] + 0.5 if left[0] == 0 else left[0] - 0.5
-    return Candidates(BinAxis(mapper, np.append(shown, 0)), note, curves, best_x, True)
+    return Candidates(BinAxis(mapper, np.append(shown, 0)), notes, curves, best_x, True)
 
 
 def _both_ends(order: Array, gains: Array) -> Array:

@@ -45,6 +45,12 @@ def width_of(text: str) -> float:
     return 0.6 * SMALL * len(text)
 
 
+def clauses(ax: Axes, parts: Sequence[str]) -> str:
+    """On one line if that fits."""
+    line = "; ".join(parts)
+    return line if 1.1 * width_of(line) <= size_in_points(ax)[0] else "\n".join(parts)
+
+
 def second_scale(ax: Axes, label: str) -> Axes:
     twin = ax.twinx()
     twin.set_ylabel(label, **LITERAL)

@@ -11,6 +11,8 @@ from gbjit.api.integrations.plot import canvas, wording
 
 MAX_LINES = 24
 MAX_NAMED = 40  # features
+MAX_MARKS = 200  # in a line
+FAINTEST = 0.25
 COLORS = {
     "dense": canvas.BLUE,
     "4-bit": canvas.GREEN,
@@ -30,7 +32,8 @@ def feature_groups(ds: Dataset, *, ax: Axes | None = None) -> Axes:
     """Draw `ds.feature_groups`: a line for each column or store, marking the features in it.
 
     If there are more than 24, all dense columns share a line, and so do all 4-bit ones, and the
-    smaller bundles. Features without bins get a last line.
+    smaller bundles. Features without bins get a last line. Beyond 200 features, a mark stands for
+    several neighbours, and is darker the more of them are in the line.
 
     Parameters
     ----------
@@ -60,8 +63,7 @@ def feature_groups(ds: Dataset, *, ax: Axes | None = None) -> Axes:
     is_named = ds.feature_names is not None and ds.n_features <= MAX_NAMED
     ax = canvas.open_axes(ax, 8, 1.2 + is_named + 0.22 * len(lines))
     for y, line in enumerate(lines):
-        firsts, lasts = _runs(line.features, joined=ds.n_features > MAX_NAMED)
-        canvas.boxes(ax, firsts - 0.4, lasts + 0.4, y - 0.35, y + 0.35, COLORS[line.kind])
+        _draw_line(ax, y, line, ds.n_features)
     labels = [_label(ds, line) for line in lines]
     ax.set_yticks(range(len(lines)), labels, fontsize=canvas.SMALL, **canvas.LITERAL)
     ax.set_ylim(max(1, len(lines)) - 0.4, -0.6)
@@ -88,10 +90,19 @@ def _merged(lines: list[Line]) -> list[Line]:
     return merged
 
 
-def _runs(features: Array, joined: bool) -> tuple[Array, Array]:
-    """The first and last of each stretch of neighbours."""
-    starts = np.flatnonzero(np.diff(features, prepend=-2) > joined)
-    return features[starts], features[np.append(starts[1:], len(features)) - 1]
+def _span(n_features: int) -> int:
+    """How many neighbouring features one mark stands for."""
+    return max(1, -(-n_features // MAX_MARKS))
+
+
+def _draw_line(ax: Axes, y: int, line: Line, n_features: int) -> None:
+    span, inset = _span(n_features), 0.1 * (n_features <= MAX_NAMED)
+    marks, counts = np.unique(line.features // span, return_counts=True)
+    starts, stops = marks * span, np.minimum(n_features, (marks + 1) * span)
+    lefts, rights = starts - 0.5 + inset, stops - 0.5 - inset
+    drawn = canvas.boxes(ax, lefts, rights, y - 0.35, y + 0.35, COLORS[line.kind])
+    # Even one feature in thousands must show.
+    drawn.set(alpha=FAINTEST + (1 - FAINTEST) * counts / (stops - starts), linewidth=0)
 
 
 def _label(ds: Dataset, line: Line) -> str:
@@ -112,7 +123,10 @@ def _label_features(ax: Axes, ds: Dataset, is_named: bool) -> None:
         )
     else:
         canvas.whole_ticks(ax.xaxis)
-        ax.set_xlabel("feature")
+        notes, span = ["feature"], _span(ds.n_features)
+        if span > 1:
+            notes.append(f"a mark spans {span:,}, and is darker the more of them it has")
+        ax.set_xlabel(canvas.clauses(ax, notes))
 
 
 def _size(n_bytes: int) -> str:

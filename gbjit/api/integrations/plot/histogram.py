@@ -70,7 +70,7 @@ def histogram(
     ax = canvas.open_axes(ax, 10 if found.axis.has_names and len(found.axis.bins) > 45 else 8)
     entries = _draw_bars(ax, found.axis, sums[:, column], best)
     name = wording.feature_name(ds._binning, j)
-    found.axis.label(ax, f"{name}: {found.note}", by_value=True)
+    found.axis.label(ax, [f"{name}: {found.notes[0]}", *found.notes[1:]], by_value=True)
     known = {0: "sum of gradients", 1: "sum of Hessians"} if search.get("gain") is None else {}
     ax.set_ylabel(known.get(column, f"hist[:, {column}]"))
     entries += _draw_gains(canvas.second_scale(ax, "gain"), found, best)

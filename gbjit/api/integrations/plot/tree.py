@@ -68,7 +68,7 @@ def tree(tree: Tree, *, max_leaves: int | None = None, ax: Axes | None = None) -
     for leaf, _ in splits[n_ends - 1 :]:
         owners.append(owners[leaf])
 
-    height = min(MAX_HEIGHT, 0.5 + len(nodes) * LINE / canvas.POINTS)
+    height = min(MAX_HEIGHT, 0.7 + len(nodes) * LINE / canvas.POINTS)
     ax, held = canvas.open_axes(ax, 8, max(1, height)), np.array(owners)
     texts = []
     for node in nodes:
@@ -76,11 +76,15 @@ def tree(tree: Tree, *, max_leaves: int | None = None, ax: Axes | None = None) -
             texts.append(_end_box(ax, node.leaf, values[held == node.leaf], abs(values).max()))
         else:
             texts.append(_box(ax, wording.condition(tree._binning, splits[node.split][1]), "white"))
-    title = wording.counted(tree.n_leaves, "leaf", "leaves")
+    title = [wording.counted(tree.n_leaves, "leaf", "leaves")]
     if n_ends < tree.n_leaves:
-        title += f"; the first {n_ends - 1:,} of {len(splits):,} splits are drawn"
-    canvas.heading(ax, title)
-    _arrange(ax, nodes, texts)
+        title.append(f"the first {n_ends - 1:,} of {len(splits):,} splits are drawn")
+    edges = [_edges(ax, canvas.GREEN, "-"), _edges(ax, canvas.GREY, "--")]
+    entries = [(edges[0], "yes"), (edges[1], "no")] if n_ends > 1 else []
+    canvas.heading(ax, canvas.clauses(ax, title), entries)
+    indent = _arrange(ax, nodes, texts)
+    for side, drawn in enumerate(edges):
+        drawn.set_segments([_elbow(node, side, indent) for node in nodes if node.children])
     return ax
 
 
@@ -124,7 +128,9 @@ def _end_box(ax: Axes, leaf: int, values: Array, greatest: float) -> Text:
     """For a leaf, or for a folded branch whose leaves have these values."""
     if len(values) > 1:
         span = f": {values.min():.4g} to {values.max():.4g}" if values[0].size == 1 else ""
-        return _box(ax, f"{len(values):,} leaves{span}", "#eeeeee", "--")
+        box = _box(ax, f"{len(values):,} leaves{span}", "white", "--")
+        box.set_fontstyle("italic")
+        return box
     numbers = [f"{value:.4g}" for value in values.ravel()[:MAX_VALUES]]
     more = f" and {values.size - MAX_VALUES:,} more" if values.size > MAX_VALUES else ""
     color: object = "#fdf0d0"
@@ -133,8 +139,11 @@ def _end_box(ax: Axes, leaf: int, values: Array, greatest: float) -> Text:
     return _box(ax, f"leaf {leaf}: {', '.join(numbers)}{more}", color)
 
 
-def _arrange(ax: Axes, nodes: list[Node], texts: list[Text]) -> None:
-    """x is in points, and y in lines. The text shrinks only if the Axes are too small for it."""
+def _arrange(ax: Axes, nodes: list[Node], texts: list[Text]) -> float:
+    """Place the boxes, and return the indent. x is in points, and y in lines.
+
+    The text shrinks only if the Axes are too small for it.
+    """
     ax.set_axis_off()
     ax.set_ylim(len(nodes) - 0.5, -0.5)
     for text in texts:
@@ -150,22 +159,15 @@ def _arrange(ax: Axes, nodes: list[Node], texts: list[Text]) -> None:
     ax.set_xlim(-canvas.SMALL, width - canvas.SMALL)
     for node, text in zip(nodes, texts, strict=True):
         text.set(position=(node.depth * indent, node.line), fontsize=scale * canvas.SMALL)
-    _draw_edges(ax, nodes, indent)
+    return indent
 
 
-def _draw_edges(ax: Axes, nodes: list[Node], indent: float) -> None:
-    entries = []
-    for side, (words, color) in enumerate([("yes", canvas.GREEN), ("no", canvas.GREY)]):
-        elbows = []
-        for node in nodes:
-            if node.children:
-                x, y = node.depth * indent, node.children[side].line
-                elbows.append([(x + 2, node.line), (x + 2, y), (x + indent, y)])
-        edges = LineCollection(elbows, color=color, linewidth=1.2, linestyle=("-", "--")[side])
-        ax.add_collection(edges, autolim=False)
-        entries.append((edges, words))
-    if len(nodes) > 1:
-        canvas.legend(
-            ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False,
-            fontsize=canvas.SMALL, borderaxespad=0,
-        )  # fmt: skip
+def _edges(ax: Axes, color: str, dashes: str) -> LineCollection:
+    edges = LineCollection([], color=color, linewidth=1.2, linestyle=dashes)
+    ax.add_collection(edges, autolim=False)
+    return edges
+
+
+def _elbow(node: Node, side: int, indent: float) -> list[tuple[float, float]]:
+    x, y = node.depth * indent, node.children[side].line
+    return [(x + 2, node.line), (x + 2, y), (x + indent, y)]

@@ -65,7 +65,7 @@ def condition(binning: Binning, rule: Rule) -> str:
 def distinct_numbers(values: Sequence[float]) -> list[str]:
     """With few digits, but enough to tell them apart, and to keep the half in 1259.5."""
     for digits in range(4, 18):
-        texts = [f"{v:.{digits + 3 * (100 <= abs(v) < 1e6 and v % 0.5 < 1e-9)}g}" for v in values]
+        texts = [f"{v:.{digits + 2 * (100 <= abs(v) < 1e6)}g}" for v in values]
         if len(set(texts)) == len(set(values)):
             break
     return texts
