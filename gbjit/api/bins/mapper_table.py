@@ -64,6 +64,11 @@ class MapperTable(tuple[BinMapper, ...]):
         """That of the plain tuple, which is equal to this one."""
         return hash(tuple(fingerprints(self.packed.values, self.bin_offsets)))
 
+    def __repr__(self) -> str:
+        if len(self) <= 10:
+            return super().__repr__()
+        return f"({self[0]!r}, {self[1]!r}, ... {len(self) - 3:,} more ..., {self[-1]!r})"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (stamped(arrays=self.to_arrays(), levels=self.levels),)
 

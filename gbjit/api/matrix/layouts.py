@@ -27,6 +27,10 @@ class GradientIndex(NamedTuple):
     cut_ptr: Array
     cut_values: Array  # each global bin's exclusive upper edge, or its category
 
+    def __repr__(self) -> str:
+        bins = f"{len(self.bins):,} {'local' if self.is_local else 'global'} bins"
+        return f"<GradientIndex: {len(self.row_ptr) - 1:,} rows, {bins} as {self.bins.dtype}>"
+
 
 class ColumnMatrix(NamedTuple):
     """Feature j has the local bins[feature_offsets[j]:feature_offsets[j + 1]]."""
@@ -38,6 +42,10 @@ class ColumnMatrix(NamedTuple):
     row_offsets: Array
     row_ind: Array  # a sparse column j has the rows row_ind[row_offsets[j]:row_offsets[j + 1]]
 
+    def __repr__(self) -> str:
+        columns = f"{len(self.is_sparse):,} columns, {self.is_sparse.sum():,} of them sparse"
+        return f"<ColumnMatrix: {columns}, {len(self.bins):,} slots as {self.bins.dtype}>"
+
 
 class Ellpack(NamedTuple):
     """`row_stride` slots for each row, packed into bytes at `n_bits` each, high bit first."""
@@ -47,6 +55,10 @@ class Ellpack(NamedTuple):
     n_bits: int
     null_value: int  # in the slots without a value
     is_local: bool  # then slot j has feature j's local bin; else global bins come first
+
+    def __repr__(self) -> str:
+        slots = f"{self.row_stride:,} slots a row, {self.n_bits} bits each"
+        return f"<Ellpack: {slots}, {self.buffer.nbytes:,} bytes>"
 
 
 def count_values(binned: Binned, cuts: Cuts, presence: Presence) -> Array:
