@@ -9,7 +9,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.frames import DataFrame, as_frame
+from gbjit.api.inputs.frames import DataFrame, Series, as_frame
 
 
 class Rows(NamedTuple):
@@ -34,8 +34,9 @@ def checked_table(estimator: Any, X: Any, reset: bool) -> Any:
 def checked_target(y: Any) -> Array:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    if np.ma.is_masked(y):
-        raise ValueError("y has masked entries; drop those rows")
+    series = as_frame("y", y)
+    if series.null_count() if isinstance(series, Series) else np.ma.is_masked(y):
+        raise ValueError("y has NaN, null or masked entries; drop those rows")
     target = column_or_1d(y, warn=True)
     assert_all_finite(target, input_name="y")
     return target

@@ -66,7 +66,7 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         self.gain = gain
         self.gain_params = gain_params
         self._further_names = tuple(kwargs)
-        vars(self).update(kwargs)
+        self.__dict__.update(kwargs)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters, with any further ones of LightGBM's that were given."""
@@ -80,7 +80,7 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         further = [name for name in params if name not in known and "__" not in name]
         by_main_name(dict.fromkeys(further))  # refuses unknown names
         self._further_names += tuple(further)
-        vars(self).update(dict.fromkeys(further))
+        self.__dict__.update(dict.fromkeys(further))
         return super().set_params(**params)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -88,7 +88,7 @@ class Settings(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, PICKLE_VERSION)
-        vars(self).update(state["attributes"])
+        self.__dict__.update(state["attributes"])
 
     def _chosen(self) -> dict[str, Any]:
         """Those for `train`. Defaults are left out, or they would clash with their aliases."""

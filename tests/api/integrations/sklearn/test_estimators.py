@@ -2,6 +2,7 @@ import pickle
 
 import lightgbm as lgb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -89,6 +90,7 @@ def test_threads_change_nothing(n_jobs, eager_threads):
         ({"early_stopping_rounds": 2}, {"callbacks": [lgb.early_stopping(3)]}, "twice"),
         ({}, {"y": ["low"] * len(Y)}, "only one class"),
         ({}, {"y": np.ma.masked_equal(Y, "low")}, "masked"),
+        ({}, {"y": pd.Series([None, *Y[1:]], dtype="string")}, "null"),
         ({}, {"eval_set": X}, "must be a pair"),
         ({}, {"eval_set": [(X, ["odd"] * len(Y))]}, "(?s)odd.*validation set 0"),
         ({}, {"eval_set": (X[["b", "a", "c", "town"]], Y)}, "same order"),
