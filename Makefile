@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint bench asv-smoke
+.PHONY: demo test lint docs bench asv-smoke
 
 demo: .venv/.demo
 	$(BIN)/python -u -m examples.demo
@@ -14,6 +14,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python docs/reference.py
 
 # All of it takes about an hour on two cores. For a part: make bench ONLY="histograms split"
 bench: .venv/.dev
