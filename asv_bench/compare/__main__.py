@@ -10,7 +10,7 @@ import lightgbm
 import xgboost
 
 from asv_bench.benchmarks.workloads import SCALE
-from asv_bench.compare import boosters, contests, costs, sparse
+from asv_bench.compare import boosters, contests, costs, files, sparse
 from gbjit.kernels.threads import default_threads
 
 LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
@@ -45,7 +45,7 @@ def report(name, ours, theirs, peer, ratios, target):
 
 
 def main():
-    listed = contests.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
+    listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
     families = {family.__name__: family for family in listed}
     parts = [*families, "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,6 +8,7 @@ from gbjit.api.bins.binned import Entries
 from gbjit.api.bins.lookup import Lookups
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
@@ -90,7 +91,7 @@ class SparseEncoder:
 
 
 def _no_category(schema: Schema, row: int, column: int, value: Any) -> ValueError:
-    return ValueError(
-        f"row {row}, {schema.describe(column)} holds {value}, "
-        f"but a category is a whole number up to {MAX_SIZE:,}"
-    )
+    return RowError(
+        "", row, f", {schema.describe(column)} holds {value}, "
+        f"but a category is a whole number up to {MAX_SIZE:,}",
+    )  # fmt: skip

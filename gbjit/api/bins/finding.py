@@ -44,15 +44,17 @@ def find_mappers(
     is_categorical: Array,
     given: tuple[Array, Packed],
     n_threads: int,
+    n_rows: int,
 ) -> Packed:
     """A mapper for each column: the given one, or one found on a sample of the rows.
 
     `given` is some ascending features and their mappers. Those that are found have no levels.
+    `n_rows` is more than the batch's if that is the sample already.
     """
     if len(given[0]) == batch.n_cols:
         return given[1]
     rows, _ = pick(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)
-    finder = _Finder(options, is_categorical, given[0], len(rows), batch)
+    finder = _Finder(options, is_categorical, given[0], len(rows), n_rows, batch)
 
     # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
     n_values = len(batch.values) if isinstance(batch, SparseBatch) else len(rows) * batch.n_cols
@@ -71,10 +73,11 @@ class _Finder:
         is_categorical: Array,
         skipped: Array,
         n_sampled: int,
+        n_rows: int,
         batch: Batch,
     ) -> None:
         self._options, self._is_categorical, self._n_sampled = options, is_categorical, n_sampled
-        self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, batch.n_rows))
+        self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, n_rows))
         nan_is_missing = options.use_missing and not options.zero_as_missing
         self._reading = n_sampled, batch.schema.missing is not None, nan_is_missing
         limits = options.max_bin_by_feature or options.max_bin

@@ -18,11 +18,14 @@ class Binning:
     feature_names: tuple[str, ...] | None
     column_names: tuple[str, ...] | None  # of the frame, however the features were renamed
 
+    @property
+    def known(self) -> Schema:
+        return Schema(self.column_names or self.feature_names, self.mappers.levels)
+
     def read(self, X: Any, n_threads: int = 1) -> Batch:
         """Raw values, with a frame's columns and categories matched to ours."""
-        known = Schema(self.column_names or self.feature_names, self.mappers.levels)
         rounded = self.mappers.lookups.all_rounded
-        return read_table(X, known, len(self.mappers), n_threads, rounded=rounded)
+        return read_table(X, self.known, len(self.mappers), n_threads, rounded=rounded)
 
     def check_aligned(self, mappers: tuple[BinMapper, ...], what: str) -> None:
         if mappers != self.mappers:

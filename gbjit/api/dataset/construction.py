@@ -44,8 +44,12 @@ def choose_mappers(
     categorical_feature: Any,
     bin_mappers: Any,
     n_threads: int,
+    n_rows: int | None = None,
 ) -> tuple[Batch, MapperTable]:
-    """The batch, coded as the given mappers expect, and a mapper for each of its columns."""
+    """The batch, coded as the given mappers expect, and a mapper for each of its columns.
+
+    With `n_rows`, the batch is the sample of a table that has so many.
+    """
     options.check_width(batch.n_cols)
     is_categorical = categorical_mask(categorical_feature, batch, names)
     features, table = given_mappers(bin_mappers, batch.n_cols, names)
@@ -63,7 +67,8 @@ def choose_mappers(
         batch = batch.to_columns()  # once, for both finding and binning
     if len(table) == batch.n_cols and levels == table.levels and missing is None:
         return batch, table
-    packed = find_mappers(batch, options, is_categorical, (features, table.packed), n_threads)
+    given = features, table.packed
+    packed = find_mappers(batch, options, is_categorical, given, n_threads, n_rows or batch.n_rows)
     packed = replace(packed, levels=dict(sorted(levels.items())))
     return batch, MapperTable.of(packed if missing is None else packed.read_as(missing))
 

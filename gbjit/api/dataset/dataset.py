@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 
-from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
-from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import (
-    bridge,
     construction,
     deriving,
     describing,
@@ -24,14 +22,15 @@ from gbjit.api.dataset import (
     splitting,
 )
 from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.building import Order
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.splitting import Split
+from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array, read_only
-from gbjit.api.inputs.batches import info_of, read_table
-from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
+from gbjit.api.inputs.sources import is_source
 from gbjit.api.matrix.described import Described
 from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.kernels.features import DatasetView
@@ -44,13 +43,16 @@ class Dataset:
 
     Parameters
     ----------
-    X : 2-D array, SciPy sparse matrix, data frame, DMatrix, QuantileDMatrix or path
+    X : 2-D array, SciPy sparse matrix, data frame, DMatrix, QuantileDMatrix, batches or path
         It is binned at once. NaN, masked cells and nulls are missing, and an absent sparse entry
         is zero. A DMatrix brings its fields and XGBoost's way of reading values, in which an
         absent entry is missing; a QuantileDMatrix also brings its bins.
 
-        A path is a file from `save` or `save_binary`, or from LightGBM; the fields given
-        here replace its own, and the binning options must agree with it.
+        Batches are as for `DMatrix`. They are read once, and give the bins of their whole table.
+
+        A path is a CSV, TSV, LibSVM or Parquet file, compressed or not, with LightGBM's side
+        files; or a binary file from `save`, `save_binary` or LightGBM, with which the binning
+        options must agree. The fields given here replace a file's own.
     label, weight, position : array-like, optional
         One line per row; see `MetaInfo`.
     group : sequence of int, optional
@@ -95,6 +97,10 @@ class Dataset:
         If False, keep a copy of the raw values for `get_data`.
     n_threads : int, optional
         For binning, and the default for the methods. Results never depend on it.
+    **file_options
+        For text and Parquet, as in `DMatrix`, but with LightGBM's rules: `label_column` is 0
+        unless given, the other columns are counted without it, and weight, group and ignored
+        columns stay as unusable features. A column in `categorical_feature` may hold text.
 
     Examples
     --------
@@ -108,6 +114,8 @@ class Dataset:
     >>> ds.split(0, 1, default_left=True)
     (array([0, 2, 3], dtype=int32), array([1], dtype=int32))
     """
+
+    _file_options: Mapping[str, Any] = {}  # for files that have this dataset as their reference
 
     def __init__(
         self,
@@ -137,6 +145,7 @@ class Dataset:
         is_enable_sparse: bool = True,
         free_raw_data: bool = True,
         n_threads: int | None = None,
+        **file_options: Unpack[readers.FileOptions],
     ) -> None:
         self._n_threads = check_threads(n_threads)
         n_threads = resolve_threads(n_threads)
@@ -150,7 +159,6 @@ class Dataset:
                 raise TypeError("give reference or bin_mappers, not both")
 
         def describe(info: MetaInfo, names: construction.Names) -> BinningOptions:
-            """Set the given fields, and check the options, which may name features."""
             info._set_given(label, weight, group, init_score, position)
             info.feature_names = names if construction.is_auto(feature_name) else feature_name
             forced = as_forced_bins(
@@ -162,46 +170,29 @@ class Dataset:
                 min_data_in_leaf, forced,
             )  # fmt: skip
 
-        theirs = None if reference is None else reference._table.mappers
-        if isinstance(X, str | os.PathLike):
-            contents = files.read(X, storage, n_threads)
-            options = describe(contents.info, contents.info.feature_names)
-            given = categorical_feature, bin_mappers, keeps_raw, n_threads
-            self._adopt(files.check_request(X, contents, options, theirs, *given))
+        theirs = None if reference is None else reference._contents
+        order = Order(
+            describe, theirs, categorical_feature, bin_mappers, storage, keeps_raw, n_threads
+        )
+        if not readers.is_path(X):
+            readers.refuse_options(file_options, Dataset)
+            build = order.from_batches if is_source(X) else order.from_table
+            self._adopt(order.from_quantiles(X) if isinstance(X, QuantileDMatrix) else build(X))
             return
-
-        if isinstance(X, QuantileDMatrix):
-            bridge.check_request(bin_mappers, keeps_raw)
-            info, options = X.info.copy(), BinningOptions(X.max_bin)
-            describe(info, X.feature_names).check_agrees(options, "the QuantileDMatrix")
-            table = bridge.table_of(X, theirs, storage, n_threads)
-            names = info.feature_names
-            construction.check_same_categoricals(categorical_feature, names, table.mappers)
-            bridge.match_types(info, table.mappers)
-            self._adopt(Contents(table, info, options, X.feature_names, None))
+        request = readers.Request.of(X, file_options, Dataset)
+        if files.is_binary(request.path):
+            request.check_plain("a binary dataset")
+            self._adopt(order.from_binary(request.path))
             return
-
-        if reference is None:
-            batch = read_table(X, n_threads=n_threads)
-            names = column_names = batch.schema.names
-        else:
-            batch, column_names = reference._binning.read(X, n_threads), reference._column_names
-            names = reference.feature_names or batch.schema.names
-        info = info_of(X, batch)
-        options = describe(info, names)
-        if reference is None:
-            batch, mappers = construction.choose_mappers(
-                X, batch, info.feature_names, options, categorical_feature, bin_mappers, n_threads
-            )
-        else:
-            check_same_order(info.feature_names, names)
-            options.check_agrees(reference._options)
-            options, mappers = reference._options, reference._table.mappers
-            construction.check_same_categoricals(categorical_feature, info.feature_names, mappers)
-        table = BinnedTable(mappers, bin_batch(batch, mappers, n_threads), storage, n_threads)
-        bridge.match_types(info, mappers)
-        raw = raw_values.copy_of(batch) if keeps_raw else None
-        self._adopt(Contents(table, info, options, column_names, raw))
+        request = replace(
+            request.given(
+                label=label, weight=weight, group=group, base_margin=init_score, position=position
+            ),
+            feature_names=None if construction.is_auto(feature_name) else feature_name,
+            inherited={} if reference is None else reference._file_options,
+        )
+        contents, self._file_options = order.from_text(request)
+        self._adopt(contents)
 
     @classmethod
     def from_bins(

@@ -65,11 +65,27 @@ def side_by_side(left: Any, right: Any, keeps_zeros: bool) -> Any:
         return None
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
         return np.hstack([left, right])
+    return _joined([left, right], keeps_zeros, "hstack")
+
+
+def stacked(parts: list[Any], keeps_zeros: bool) -> Any:
+    """The rows of all the parts, which it frees one by one. It is sparse if any of them is."""
+    if not all(isinstance(part, np.ndarray) for part in parts):
+        return _joined(parts, keeps_zeros, "vstack")
+    stop, dtype = sum(map(len, parts)), np.result_type(*{part.dtype for part in parts})
+    whole = np.empty_like(parts[0], dtype, shape=(stop, parts[0].shape[1]))
+    while parts:
+        part = parts.pop()
+        whole[stop - len(part) : stop], stop = part, stop - len(part)
+    return whole
+
+
+def _joined(raws: list[Any], keeps_zeros: bool, how: str) -> Any:
     from scipy import sparse
 
     parts = []
-    for raw in left, right:
+    for raw in raws:
         if keeps_zeros and isinstance(raw, np.ndarray):
             raw = sparse.coo_array((raw.ravel(), np.indices(raw.shape).reshape(2, -1)), raw.shape)
         parts.append(sparse.csr_array(raw))
-    return sparse.csr_array(sparse.hstack(parts, format="csr"))
+    return sparse.csr_array(getattr(sparse, how)(parts, format="csr"))

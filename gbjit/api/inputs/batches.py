@@ -8,7 +8,12 @@ import numpy as np
 
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.matching import check_codes_are_clear, column_order, matched_entries
+from gbjit.api.inputs.matching import (
+    check_codes_are_clear,
+    column_order,
+    matched_cells,
+    matched_entries,
+)
 from gbjit.api.inputs.meta_info import FEATURE, MetaInfo
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
@@ -55,7 +60,11 @@ def read_table(
     A sparse result is canonical. Its values lose nothing, unless they are `rounded` to float32.
     """
     batch: Batch
-    if isinstance(X, Stored):
+    if isinstance(X, DenseBatch):
+        batch = X if known is None else matched_cells(X, known, extend)
+    elif isinstance(X, SparseBatch):  # canonical already
+        batch = X if known is None else matched_entries(X, known, extend)
+    elif isinstance(X, Stored):
         batch = canonical(X._as_batch(n_threads), n_threads)
         batch = _dense_if_full(batch if known is None else matched_entries(batch, known, extend))
     elif is_sparse(X):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.scalars import MAX_SIZE, as_choice
 from gbjit.api.inputs.schema import check_unique
 
@@ -130,4 +131,6 @@ def _one_column(name: str, array: Array, extent: Extent) -> Array:
 def _require(is_valid: Array, rule: str, array: Array, extent: Extent) -> None:
     if not is_valid.all():
         at = np.unravel_index(is_valid.argmin(), array.shape)
+        if extent.unit == "row":
+            raise RowError(f"{rule}, but ", int(at[0]), f" is {array[at]}")
         raise ValueError(f"{rule}, but {extent.unit} {at[0]} is {array[at]}")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.schema import Levels, Schema, are_numbers
 from gbjit.api.inputs.sparse import SparseBatch
 
@@ -79,24 +80,50 @@ def check_codes_are_clear(ours: Schema, known: Schema) -> None:
 
 def matched_entries(batch: SparseBatch, known: Schema, extend: bool) -> SparseBatch:
     """A canonical batch that came from a frame, with the columns and the codes of `known`."""
-    ours = batch.schema
+    order, schema, tables = _matching(batch.schema, known, extend)
+    if order is not None:
+        batch = batch.to_columns(np.array(order))
+    if tables:
+        batch = batch.to_columns()
+        batch = replace(batch, values=batch.values.astype(np.result_type(*tables.values())))
+    for j, table in tables.items():
+        codes = batch.values[batch.indptr[j] : batch.indptr[j + 1]]
+        codes[:] = _recoded(codes, table)
+    return replace(batch, schema=schema)
+
+
+def matched_cells(batch: DenseBatch, known: Schema, extend: bool) -> DenseBatch:
+    """The same, for a dense batch."""
+    order, schema, tables = _matching(batch.schema, known, extend)
+    if order is None and not tables:
+        return replace(batch, schema=schema)
+    columns = batch.source if isinstance(batch.source, list) else list(batch.source.T)
+    columns = [columns[j] for j in order or range(batch.n_cols)]
+    for j, table in tables.items():
+        columns[j] = _recoded(columns[j], table)
+    return replace(batch, source=columns, schema=schema)
+
+
+def _matching(
+    ours: Schema, known: Schema, extend: bool
+) -> tuple[list[int] | None, Schema, dict[int, Array]]:
+    """The columns' new order, if any; their schema; and the new codes of those that need them."""
+    order = None
     if None not in (ours.names, known.names) and ours.names != known.names:
         order = column_order(ours.names or (), known.names or ())
-        batch, ours = batch.to_columns(np.array(order)), ours.reordered(order)
+        ours = ours.reordered(order)
     levels, tables = {j: known.levels[j] for j in ours.levels if j in known.levels}, {}
     for j, own in ours.levels.items():
         if j not in levels:
             tables[j] = level_values(ours.describe(j), own)
         elif own != levels[j][: len(own)]:
             tables[j], levels[j] = recoding(ours.describe(j), own, levels[j], extend)
-    if tables:
-        batch = batch.to_columns()
-        batch = replace(batch, values=batch.values.astype(np.result_type(*tables.values())))
-    for j, table in tables.items():
-        codes = batch.values[batch.indptr[j] : batch.indptr[j + 1]]
-        is_code = (codes >= 0) & (codes < len(table)) & (codes == np.floor(codes))
-        codes[:] = table[np.where(is_code, codes, -1).astype(np.intp)]
-    return replace(batch, schema=replace(ours, levels=levels))
+    return order, replace(ours, levels=levels), tables
+
+
+def _recoded(codes: Array, table: Array) -> Array:
+    is_code = (codes >= 0) & (codes < len(table)) & (codes == np.floor(codes))
+    return table[np.where(is_code, codes, -1).astype(np.intp)]
 
 
 def _kinds(values: Sequence[Any]) -> set[str]:

@@ -1,10 +1,8 @@
 """Data that comes in batches, each with its fields: a list, an iterator, a function, a DataIter."""
 
-import pickle
-import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +10,12 @@ import numpy as np
 
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
+from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ROW, WHOLE, MetaInfo
+from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sparse import SparseBatch
+from gbjit.api.inputs.spool import Spool
 
 _SAME = "it is read more than once, and must give the same rows in the same order each time"
 
@@ -38,7 +39,8 @@ def is_source(X: Any) -> bool:
         table = first[0] if isinstance(first, tuple) and first else first
         has_rows = len(getattr(table, "shape", ())) == 2 or isinstance(table, Stored)
         return has_rows or isinstance(first, Mapping)
-    if isinstance(X, Stored | str | bytes | Mapping | Set) or hasattr(X, "shape"):
+    is_table = hasattr(X, "shape") or hasattr(X, "__array__")
+    if is_table or isinstance(X, Stored | str | bytes | Mapping | Set):
         return False
     return _is_data_iter(X) or callable(X) or isinstance(X, Iterable)
 
@@ -47,8 +49,10 @@ class Source:
     """Reads a table or a source of batches as parts, with one set of columns and categories.
 
     Frames are matched to `known` if that is given. Otherwise they are matched to the first, and
-    a new category gets the next code.
+    a new category gets the next code. Sparse values are `rounded` to float32.
     """
+
+    shared_options: Mapping[str, Any] = {}  # of a file: those that later files inherit
 
     def __init__(
         self,
@@ -56,15 +60,17 @@ class Source:
         n_threads: int,
         known: Schema | None = None,
         extras: tuple[str, ...] = (),
+        rounded: bool = True,
     ) -> None:
         self._X, self.n_threads, self._extras = X, n_threads, extras
-        self._extends, self._schema = known is None, known
+        self._extends, self._schema, self._rounded = known is None, known, rounded
         self._seen: list[_Seen] | None = None  # the batches of the last whole pass
         self.is_table = not is_source(X)
 
     def __iter__(self) -> Iterator[Part]:
         seen: list[_Seen] = []
-        for number, item in enumerate([{"data": self._X}] if self.is_table else _items(self._X)):
+        items = [{"data": self._X}] if self.is_table else _counted(_items(self._X))
+        for number, item in enumerate(items):
             with self.blaming(number):
                 part = self._read(item, seen[0].info if seen else None)
                 if self._seen is not None:
@@ -77,19 +83,17 @@ class Source:
             raise ValueError("X gave no batches")
         self._seen = seen
 
-    @contextmanager
-    def repeatable(self) -> Iterator[Iterable[Part]]:
-        """The parts, for several passes. Those of a one-shot iterator wait in a temporary file."""
+    def repeatable(self, reads_once: bool = False) -> AbstractContextManager[Iterable[Part]]:
+        """The parts, for several passes. Those that are read once wait in a temporary file."""
         if self.is_table:
             [part] = self
             if isinstance(part.batch, SparseBatch):  # once, rather than in each pass
                 part = part._replace(batch=part.batch.to_columns())
-            yield [part]
-        elif _is_data_iter(self._X) or not (isinstance(self._X, Iterator) or _is_reader(self._X)):
-            yield self
-        else:
-            with tempfile.TemporaryFile() as file:
-                yield _Spool(self, file)
+            return nullcontext([part])
+        is_used_up = isinstance(self._X, Iterator) or _is_reader(self._X)
+        if reads_once or (is_used_up and not _is_data_iter(self._X)):
+            return self._spooled()
+        return nullcontext(self)
 
     @contextmanager
     def blaming(self, number: int) -> Iterator[None]:
@@ -97,9 +101,10 @@ class Source:
         try:
             yield
         except (ValueError, TypeError) as error:
-            if self.is_table or type(error) not in (ValueError, TypeError):
+            kind = ValueError if isinstance(error, RowError) else type(error)
+            if self.is_table or kind not in (ValueError, TypeError):
                 raise
-            raise type(error)(f"in batch {number:,}, {error}") from None
+            raise kind(f"in batch {number:,}, {error}") from None
 
     def whole(self) -> tuple[MetaInfo, Mapping[int, Levels]]:
         """The fields of all the rows, and their categories. It makes a pass if none was made."""
@@ -112,11 +117,21 @@ class Source:
             _join_queries(info, groups.Runs(*map(np.concatenate, zip(*runs, strict=True))))
         return info, self._schema.levels
 
+    def close(self) -> None:
+        """Free what a file's source holds."""
+
+    @contextmanager
+    def _spooled(self) -> Iterator[Iterable[Part]]:
+        with closing(Spool[Part]()) as spool:
+            for part in self:
+                spool.append(part)
+            yield spool
+
     def _read(self, item: Any, first: MetaInfo | None) -> Part:
         given = _as_fields(item)
         X, extras = given.pop("data"), {name: given.pop(name, None) for name in self._extras}
         batch = read_table(
-            X, self._schema, None, self.n_threads, extend=self._extends, rounded=True
+            X, self._schema, None, self.n_threads, extend=self._extends, rounded=self._rounded
         )
         info = info_of(X, batch)
         info.set_info(feature_names=batch.schema.names, feature_types=batch.schema.types)
@@ -132,16 +147,11 @@ class Source:
         return Part(batch, info, None if qid is None else groups.runs_of(qid, info.n_rows), extras)
 
 
-class _Spool:
-    def __init__(self, parts: Iterable[Part], file: Any) -> None:
-        self._file, self._n_parts = file, 0
-        for part in parts:
-            pickle.dump(part, file, pickle.HIGHEST_PROTOCOL)
-            self._n_parts += 1
-
-    def __iter__(self) -> Iterator[Part]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._n_parts))
+def _counted(items: Iterator[Any]) -> Iterator[Any]:
+    with progress_bar("reading", "batch") as bar:
+        for item in items:
+            yield item
+            bar.update()
 
 
 def _is_data_iter(X: Any) -> bool:
@@ -172,7 +182,10 @@ def _as_fields(item: Any) -> dict[str, Any]:
     if isinstance(item, Mapping):
         if "data" not in item:
             raise TypeError('a dict needs its table as "data", beside fields such as "label"')
-        return dict(item)
+        fields = dict(item)
+        if "init_score" in fields and "base_margin" not in fields:  # LightGBM's name for it
+            fields["base_margin"] = fields.pop("init_score")
+        return fields
     if isinstance(item, tuple):
         if len(item) != 2:
             raise TypeError('a tuple must be (X, label); for more, give {"data": X, "weight": ...}')

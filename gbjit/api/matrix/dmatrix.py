@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+from gbjit.api.inputs import readers
 from gbjit.api.inputs.batches import Batch, Stored
 from gbjit.api.inputs.files import blaming
 from gbjit.api.inputs.meta_info import MetaInfo
@@ -19,13 +20,13 @@ from gbjit.api.inputs.scalars import (
 )
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.selection import as_indices
-from gbjit.api.inputs.sources import Source
 from gbjit.api.inputs.sparse import SparseBatch, canonical, check_compressed
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import files
 from gbjit.api.matrix.described import Described, inherited_missing
 from gbjit.api.matrix.entries import Entries, first_from, take_spans
 from gbjit.api.matrix.files.layout import Content
+from gbjit.api.matrix.opening import open_source
 from gbjit.api.matrix.page import CSCPage, SortedCSCPage, SparsePage
 from gbjit.api.matrix.push import push_dense, push_sparse
 
@@ -46,7 +47,9 @@ class DMatrix(Described, Stored):
         returns one; or XGBoost's `DataIter`. Each batch is a table, a pair (table, label), or a
         dict of "data" and any of the fields below. All need the same fields.
 
-        A path is a binary file from `save_binary`, or from XGBoost 1.6 or later.
+        A path is a CSV, TSV, LibSVM or Parquet file, compressed or not; or a binary file from
+        `save_binary`, or from XGBoost 1.6 or later. As in XGBoost, it may end in options:
+        "a.txt?format=csv&label_column=0".
     label, weight, base_margin, label_lower_bound, label_upper_bound : array-like, optional
         One line for each row; see `MetaInfo`. A field given here replaces that of `X`.
     group, qid : sequence of int, optional
@@ -59,6 +62,15 @@ class DMatrix(Described, Stored):
         A value besides NaN that is not stored, compared as float32.
     n_threads : int, optional
         For building, and the default for the methods.
+    **file_options
+        For text and Parquet. A column is a number from 0 or a name, and text is allowed in one
+        whose `feature_types` is "c".
+
+        - `label_column`, `weight_column`, `group_column`, `ignore_column`: none by default.
+        - `format`, `delimiter`, `header`: found from the file by default.
+        - `decimal="."`, `encoding="utf-8"`, `skip_rows=0`, and `na_values` for more spellings.
+        - For LibSVM, `n_features`, and `indexing_mode`: 0 takes indices as written, 1 subtracts
+          one, and -1 subtracts one unless the file has an index 0.
 
     Raises
     ------
@@ -92,27 +104,33 @@ class DMatrix(Described, Stored):
         feature_weights: Any = None,
         missing: float = np.nan,
         n_threads: int | None = None,
+        **file_options: Unpack[readers.FileOptions],
     ) -> None:
         self._n_threads, self._missing = check_threads(n_threads), inherited_missing(missing, X)
         n_threads = resolve_threads(n_threads)
-        entries = Entries.empty()
-        if isinstance(X, str | os.PathLike) or files.is_xgboosts(X):
-            read = files.from_xgboost if files.is_xgboosts(X) else files.read
-            rows, info, self._levels = read(X, n_threads)
-            with blaming(f"{X} is corrupt") if read is files.read else nullcontext():
-                entries = self._push(entries, canonical(rows, n_threads), n_threads)
+        fields = {
+            "label": label, "weight": weight, "group": group, "qid": qid,
+            "group_weight": group_weight, "base_margin": base_margin,
+            "label_lower_bound": label_lower_bound, "label_upper_bound": label_upper_bound,
+            "feature_names": feature_names, "feature_types": feature_types,
+            "feature_weights": feature_weights,
+        }  # fmt: skip
+        entries, source = Entries.empty(), open_source(X, fields, file_options, DMatrix, n_threads)
+        if source is not None:
+            with closing(source):
+                for number, part in enumerate(source):
+                    with source.blaming(number):
+                        entries = self._push(entries, part.batch, n_threads)
+                info, self._levels = source.whole()
+        elif files.is_xgboosts(X):
+            rows, info, self._levels = files.from_xgboost(X, n_threads)
+            entries = self._push(entries, canonical(rows, n_threads), n_threads)
         else:
-            source = Source(X, n_threads)
-            for number, part in enumerate(source):
-                with source.blaming(number):
-                    entries = self._push(entries, part.batch, n_threads)
-            info, self._levels = source.whole()
-        info.set_info(
-            label=label, weight=weight, group=group, qid=qid, group_weight=group_weight,
-            base_margin=base_margin, label_lower_bound=label_lower_bound,
-            label_upper_bound=label_upper_bound, feature_names=feature_names,
-            feature_types=feature_types, feature_weights=feature_weights,
-        )  # fmt: skip
+            path = readers.Request.of(X, file_options, DMatrix).path
+            rows, info, self._levels = files.read(path, n_threads)
+            with blaming(f"{path} is corrupt"):
+                entries = self._push(entries, canonical(rows, n_threads), n_threads)
+        info.set_info(**fields)
         self._hold(entries, info)
 
     def get_data(self) -> "scipy.sparse.csr_array":

@@ -7,6 +7,7 @@ import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_floats
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.api.matrix.entries import Entries
@@ -92,7 +93,7 @@ def first_infinity(values: Array, missing: np.float32) -> int:
 
 
 def refuse_infinity(row: int, column: int, schema: Schema) -> NoReturn:
-    raise ValueError(
-        f"row {row}, {schema.describe(column)} is infinite or too large for float32; "
-        "replace it, or name it as `missing`"
-    )
+    raise RowError(
+        "", row, f", {schema.describe(column)} is infinite or too large for float32; "
+        "replace it, or name it as `missing`",
+    )  # fmt: skip

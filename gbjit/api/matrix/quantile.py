@@ -1,8 +1,8 @@
 """XGBoost's QuantileDMatrix: the bins of values, at the quantiles of each feature."""
 
-import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from gbjit.api.bins.binned import Entries as BinnedEntries
 from gbjit.api.bins.binned_checks import checked
 from gbjit.api.bins.cuts import MAX_CUTS, Cuts, Presence
 from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import blaming
 from gbjit.api.inputs.scalars import as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source
 from gbjit.api.inputs.versions import check_version, stamped
-from gbjit.api.matrix import files, layouts, quantizing
+from gbjit.api.matrix import layouts, quantizing
 from gbjit.api.matrix.described import Described, inherited_missing
 from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.entries import Entries
+from gbjit.api.matrix.opening import open_source
 from gbjit.api.matrix.page import SparsePage
 from gbjit.api.matrix.transposing import append_transposed
 
@@ -85,6 +87,7 @@ class QuantileDMatrix(Described):
         feature_weights: Any = None,
         missing: float = np.nan,
         n_threads: int | None = None,
+        **file_options: Unpack[readers.FileOptions],
     ) -> None:
         self._n_threads, n_threads = check_threads(n_threads), resolve_threads(n_threads)
         self._max_bin = as_integer("max_bin", max_bin, 2, MAX_CUTS)
@@ -93,8 +96,6 @@ class QuantileDMatrix(Described):
         is_sketched = ref is None and (cuts is None or isinstance(cuts, Mapping))
         if hess is not None and not is_sketched:
             raise TypeError("hess weights the search for cuts, but ref or cuts gives them all")
-        if isinstance(X, str | os.PathLike) or files.is_xgboosts(X):
-            X = DMatrix(X, missing=missing, n_threads=n_threads)
         self._missing = inherited_missing(missing, X, ref)
         fields = {
             "label": label, "weight": weight, "group": group, "qid": qid,
@@ -105,8 +106,12 @@ class QuantileDMatrix(Described):
         }  # fmt: skip
 
         known = None if ref is None else ref._known(by_name=feature_names is None)
-        source = Source(X, n_threads, known, ("hess",))
-        with source.repeatable() as parts:
+        like = known, None if ref is None else ref.n_features, ("hess",)
+        source = open_source(X, fields, file_options, QuantileDMatrix, n_threads, *like)
+        if source is None:
+            X = DMatrix(X, missing=missing, n_threads=n_threads, **file_options)
+            source = Source(X, n_threads, known, ("hess",))
+        with closing(source), source.repeatable() as parts:
             bins_wanted = self._max_bin if is_sketched else None
             survey = quantizing.survey(source, parts, fields, hess, self._missing, bins_wanted)
             self._info, self._levels = source.whole()
@@ -116,8 +121,8 @@ class QuantileDMatrix(Described):
             else:
                 quantizing.follow_ref(self._info, ref._info, ref._cuts, feature_types)
                 self._cuts = ref._cuts
-            like = None if ref is None else ref._presence
-            self._describe_bins(Presence.of(self._cuts, survey.counts, self.n_rows, like))
+            theirs = None if ref is None else ref._presence
+            self._describe_bins(Presence.of(self._cuts, survey.counts, self.n_rows, theirs))
             self._hold(quantizing.bin_parts(source, parts, self._mappers))
 
     @property

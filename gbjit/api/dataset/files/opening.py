@@ -11,16 +11,17 @@ from gbjit.api.dataset.files.lightgbm import layout, reading
 from gbjit.api.inputs.files import FilePath, opened
 
 
+def is_binary(path: FilePath) -> bool:
+    with opened(path) as file:
+        start = file.read(len(layout.REFERENCE_TOKEN))
+    return start.startswith((container.TOKEN, layout.FILE_TOKEN, layout.REFERENCE_TOKEN))
+
+
 def read(path: FilePath, storage: Storage, n_threads: int) -> Contents:
     with opened(path) as file:
         start = file.read(len(layout.REFERENCE_TOKEN))
         if start == layout.REFERENCE_TOKEN:
             raise ValueError(f"{path} is a serialized reference, which has bins but no rows")
-        if not start.startswith((container.TOKEN, layout.FILE_TOKEN)):
-            raise ValueError(
-                f"{path} is not a file from Dataset.save or save_binary, or LightGBM's binary "
-                "dataset; read it into an array, a data frame or a DMatrix, and pass that"
-            )
         # The mapping lasts as long as any array that is a view of it.
         content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     reader = native.read if start.startswith(container.TOKEN) else reading.read

@@ -16,14 +16,16 @@ from gbjit.api.matrix.files import categories, layout
 from gbjit.api.matrix.files.layout import SIZE, Content
 
 
+def is_binary(path: FilePath) -> bool:
+    with opened(path) as file:
+        return file.read(len(layout.TOKEN)) == layout.TOKEN
+
+
 def read(path: FilePath, n_threads: int) -> Content:
     """The rows may hold duplicates, NaN and infinities, as any sparse input may."""
     with opened(path) as file:
         if file.read(len(layout.TOKEN)) != layout.TOKEN:
-            raise ValueError(
-                f"{path} is not a binary DMatrix from gbjit or from XGBoost 1.6 or later; "
-                "read it into an array or a data frame, and pass that"
-            )
+            raise ValueError(f"{path} is not a binary DMatrix from XGBoost 1.6 or later")
         cursor = Cursor(np.fromfile(file, np.uint8).data, "it")
     with blaming(f"{path} is corrupt"), np.errstate(invalid="ignore"):
         *release, n_fields = cursor.unpack(layout.HEADER)

@@ -169,10 +169,10 @@ def test_a_write_that_fails_midway_leaves_the_earlier_file_alone(path, method):
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], b"earlier")
 
 
-@pytest.mark.parametrize("content", [b"", b"1,2\n3,4\n", b'{"format": "gbjit booster"}'])
+@pytest.mark.parametrize("content", [b"", b"\x89PNG\r\n", b'{"format": "gbjit booster"}'])
 def test_other_kinds_of_file_are_refused(path, content):
     path.write_bytes(content)
-    with pytest.raises(ValueError, match=r"data\.set is not a file from Dataset\.save"):
+    with pytest.raises(ValueError, match=r"data\.set, .*(no rows|no binary format)"):
         gb.Dataset(path)
 
 

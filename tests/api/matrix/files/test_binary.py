@@ -153,8 +153,8 @@ def test_xgboosts_duplicates_are_summed_and_its_slices_read():
 
 
 def test_other_things_are_refused_with_advice(path, monkeypatch):
-    path.write_text("1,2\n")
-    with pytest.raises(ValueError, match="is not a binary DMatrix"):
+    gb.Dataset([[1.0]]).save(path)
+    with pytest.raises(ValueError, match="no binary format that this class reads"):
         gb.DMatrix(path)
     with pytest.raises(ValueError, match="is a folder"):
         gb.DMatrix(path.parent)

@@ -1,0 +1,65 @@
+"""A dataset from batches, of which only the sample and one batch are ever held raw."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.binned import Binned
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.stacking import Stack, as_chunk
+from gbjit.api.bins.tally import pick
+from gbjit.api.dataset import raw_values
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.inputs.batches import Batch, read_table
+from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.progress import progress_bar
+from gbjit.api.inputs.sources import Part, Source
+
+
+class Batches:
+    """The parts of a source, read once already."""
+
+    def __init__(self, source: Source, parts: Iterable[Part]) -> None:
+        self._source, self._parts = source, parts
+        self.info, levels = source.whole()
+        first = next(iter(parts)).batch
+        self.schema = replace(first.schema, levels=levels)
+
+    def sample(self, options: BinningOptions) -> Batch:
+        """The rows that LightGBM would sample from the whole table."""
+        n_rows, seed = self.info.n_rows, options.data_random_seed % 2**32
+        rows, _ = pick(n_rows, options.bin_construct_sample_cnt, seed)
+        pieces, first = [], 0
+        for _, batch in self._each("sampling"):
+            start, stop = rows.searchsorted([first, first + batch.n_rows])
+            own = rows[start:stop] - first
+            if isinstance(batch, DenseBatch):
+                pieces.append(batch.sample(own, slice(None)).T)
+            else:
+                pieces.append(raw_values.copy_of(batch)[own])
+            first += batch.n_rows
+        whole = raw_values.stacked(pieces, self.schema.missing is not None)
+        return replace(read_table(whole, n_threads=self._source.n_threads), schema=self.schema)
+
+    def bin(self, binning: Binning, keeps_raw: bool) -> tuple[Binned, Any]:
+        chunks, raws, n_threads = [], [], self._source.n_threads
+        for number, batch in self._each("binning"):
+            with self._source.blaming(number):
+                batch = binning.read(batch, n_threads)
+                chunks.append(as_chunk(bin_batch(batch, binning.mappers, n_threads)))
+            if keeps_raw:
+                raws.append(raw_values.copy_of(batch))
+        raw = raw_values.stacked(raws, self.schema.missing is not None) if keeps_raw else None
+        return Stack(chunks, binning.mappers).join(), raw
+
+    def _each(self, what: str) -> Iterator[tuple[int, Batch]]:
+        with progress_bar(what, "row", self.info.n_rows) as bar:
+            for number, (batch, *_) in enumerate(self._parts):
+                if str(batch.schema.missing) != str(self.schema.missing):  # NaN equals itself
+                    raise ValueError(
+                        f"batch {number:,} reads missing values otherwise than the first; make "
+                        "all of them matrices with one `missing`, or none"
+                    )
+                yield number, batch
+                bar.update(batch.n_rows)

@@ -1,0 +1,140 @@
+"""The ways from what `Dataset` is given to its contents."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset import bridge, construction, files, raw_values
+from gbjit.api.dataset.batched import Batches
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.construction import Names, is_auto
+from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs import readers
+from gbjit.api.inputs.batches import info_of, read_table
+from gbjit.api.inputs.matching import check_same_order
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.readers.roles import listed_features
+from gbjit.api.inputs.sources import Source
+from gbjit.api.matrix.quantile import QuantileDMatrix
+
+
+@dataclass(frozen=True)
+class Order:
+    """The arguments of `Dataset`, other than its data."""
+
+    # Sets the given fields and names, and checks the options, which may name features.
+    describe: Callable[[MetaInfo, Names], BinningOptions]
+    reference: Contents | None
+    categorical_feature: Any
+    bin_mappers: Any
+    storage: Storage
+    keeps_raw: bool
+    n_threads: int
+
+    def from_table(self, X: Any) -> Contents:
+        n_threads = self.n_threads
+        if self.reference is None:
+            batch = read_table(X, n_threads=n_threads)
+            info, names = info_of(X, batch), batch.schema.names
+            options = self.describe(info, names)
+            batch, mappers = construction.choose_mappers(
+                X, batch, info.feature_names, options, self.categorical_feature, self.bin_mappers,
+                n_threads,
+            )  # fmt: skip
+        else:
+            batch = _binning_of(self.reference).read(X, n_threads)
+            info = info_of(X, batch)
+            mappers, options, names = self._follow(self.reference, info, batch.schema.names)
+        table = BinnedTable(mappers, bin_batch(batch, mappers, n_threads), self.storage, n_threads)
+        bridge.match_types(info, mappers)
+        raw = raw_values.copy_of(batch) if self.keeps_raw else None
+        return Contents(table, info, options, names, raw)
+
+    def from_batches(self, X: Any) -> Contents:
+        known = None if self.reference is None else _binning_of(self.reference).known
+        return self._from_source(Source(X, self.n_threads, known, rounded=False))
+
+    def from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
+        """Also returns the options that files with this one as their reference inherit."""
+        listed = None if is_auto(self.categorical_feature) else self.categorical_feature
+        request = replace(request, as_lightgbm=True, categorical=listed)
+        if self.reference is not None:
+            binning = _binning_of(self.reference)
+            request = replace(request, known=binning.known, n_known=len(binning.mappers))
+        with closing(readers.read(request, self.n_threads)) as source:
+            info, _ = source.whole()
+            names = request.feature_names or info.feature_names
+            listed = listed_features(listed, info.n_features, names)
+            contents = replace(self, categorical_feature=listed)._from_source(source)
+            return contents, source.shared_options
+
+    def from_binary(self, path: str) -> Contents:
+        contents = files.read(path, self.storage, self.n_threads)
+        options = self.describe(contents.info, contents.info.feature_names)
+        return files.check_request(
+            path, contents, options, self._their_mappers, self.categorical_feature,
+            self.bin_mappers, self.keeps_raw, self.n_threads,
+        )  # fmt: skip
+
+    def from_quantiles(self, matrix: QuantileDMatrix) -> Contents:
+        bridge.check_request(self.bin_mappers, self.keeps_raw)
+        info, options = matrix.info.copy(), BinningOptions(matrix.max_bin)
+        self.describe(info, matrix.feature_names).check_agrees(options, "the QuantileDMatrix")
+        table = bridge.table_of(matrix, self._their_mappers, self.storage, self.n_threads)
+        names, mappers = info.feature_names, table.mappers
+        construction.check_same_categoricals(self.categorical_feature, names, mappers)
+        bridge.match_types(info, mappers)
+        return Contents(table, info, options, matrix.feature_names, None)
+
+    def _from_source(self, source: Source) -> Contents:
+        with source.repeatable(reads_once=True) as parts:
+            batches = Batches(source, parts)
+            info, names = batches.info, batches.schema.names
+            if self.reference is None:
+                options = self.describe(info, info.feature_names)
+                sample, listed = batches.sample(options), self.categorical_feature
+                if is_auto(listed):  # a batch's dict may bring types
+                    typed = (j for j, kind in enumerate(info.feature_types or ()) if kind == "c")
+                    sample_levels = sample.schema.levels
+                    extra = [j for j in typed if j not in sample_levels]
+                    listed = [*sample.schema.categorical, *extra] if extra else listed
+                _, mappers = construction.choose_mappers(
+                    sample, sample, info.feature_names, options, listed, self.bin_mappers,
+                    self.n_threads, info.n_rows,
+                )  # fmt: skip
+                del sample
+            else:
+                mappers, options, names = self._follow(self.reference, info, info.feature_names)
+            binned, raw = batches.bin(Binning(mappers, info.feature_names, names), self.keeps_raw)
+        bridge.match_types(info, mappers)
+        table = BinnedTable(mappers, binned, self.storage, self.n_threads)
+        return Contents(table, info, options, names, raw)
+
+    def _follow(
+        self, reference: Contents, info: MetaInfo, own_names: Names
+    ) -> tuple[MapperTable, BinningOptions, tuple[str, ...] | None]:
+        """Describe `info`, and check that the arguments agree with the reference, which decides."""
+        mappers, names = reference.table.mappers, reference.info.feature_names or own_names
+        if info.n_features != len(mappers):
+            raise ValueError(
+                f"X has {info.n_features:,} columns, but the reference has {len(mappers):,}"
+            )
+        options = self.describe(info, names)
+        check_same_order(info.feature_names, names)
+        options.check_agrees(reference.options)
+        construction.check_same_categoricals(self.categorical_feature, info.feature_names, mappers)
+        return mappers, reference.options, reference.column_names
+
+    @property
+    def _their_mappers(self) -> MapperTable | None:
+        return None if self.reference is None else self.reference.table.mappers
+
+
+def _binning_of(contents: Contents) -> Binning:
+    return Binning(contents.table.mappers, contents.info.feature_names, contents.column_names)

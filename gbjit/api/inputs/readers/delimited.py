@@ -1,0 +1,211 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import reprlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.readers import layout
+from gbjit.api.inputs.readers.chunk import Chunk
+from gbjit.api.inputs.readers.notices import notify
+from gbjit.api.inputs.readers.numbers import MISSING, NotANumber, Spelling
+from gbjit.api.inputs.readers.options import Request
+from gbjit.api.inputs.readers.roles import assign_roles
+from gbjit.api.inputs.readers.stream import Block, Lines
+from gbjit.api.inputs.readers.tables import TableReader, coded
+from gbjit.api.inputs.schema import Levels
+
+
+class DelimitedReader(TableReader):
+    unit = "line"
+
+    def __init__(self, request: Request, lines: Lines, head: Block) -> None:
+        options, self._lines = request.options, lines
+        self._spelling = Spelling(options.get("decimal", "."), options.get("na_values", ()))
+        self._layout = layout.find_layout(head, options, self._spelling)
+        lines.skip_to(self._layout.first_line)
+        columns, self._unnamed = _named_columns(request.path, self._layout)
+        roles = assign_roles(request, columns, self._layout.names)
+        super().__init__(request, roles, self._layout.text_columns)
+        self._texts = [*roles.categorical, *roles.group, *self._unnamed]
+        self._empty_rows: list[int] = []
+
+    def jobs(self) -> Iterator[Callable[[], Chunk]]:
+        for block in self._lines.blocks(self._layout.delimiter, self._layout.width):
+            yield partial(self._read, block)
+
+    def conclude(self) -> Any:
+        if self._empty_rows and not self._roles.label:  # with one, they cannot be data
+            notify(
+                f"in {self._request.path}, rows with nothing but delimiters were left out, from "
+                f"line {min(self._empty_rows):,} on; write NA in those that are data"
+            )
+        return super().conclude()
+
+    def _read(self, block: Block) -> Chunk:
+        data = layout.squeezed(block.text, self._layout.delimiter).encode()
+        numbers, texts, places = self._read_clean(block, data) or self._read_any(block, data)
+        for j in self._unnamed:
+            if (row := pc.index(pc.not_equal(texts[j], ""), True).as_py()) >= 0:
+                raise ValueError(f"line {places[row]:,} has a value in a column without a name")
+        for j in self._roles.group:
+            spellings = [q for q in texts[j].unique().to_pylist() if self._spelling.is_missing(q)]
+            texts[j] = pc.if_else(pc.is_in(texts[j], pa.array(spellings, "str")), None, texts[j])
+        return self._chunk(numbers, texts, places)
+
+    def _read_clean(self, block: Block, data: bytes) -> Any:
+        """pyarrow converts the numbers as it splits them. None unless each line is a plain row."""
+        if not self._spelling.is_usual or not self._numerical:
+            return None
+        kinds = dict.fromkeys(self._numerical, pa.float64())
+        if not kinds.keys().isdisjoint(self._texts):
+            return None
+        try:
+            columns = self._split(data, kinds | dict.fromkeys(self._texts, pa.string()))
+        except pa.ArrowInvalid:
+            return None
+        numbers = [columns[j] for j in self._numerical]
+        if len(numbers[0]) != block.n_lines or all(column.null_count for column in numbers):
+            return None
+        return (
+            {j: columns[j].to_numpy(zero_copy_only=False) for j in self._numerical},
+            {j: pc.utf8_trim_whitespace(columns[j]) for j in self._texts},
+            block.first_line + np.arange(block.n_lines),
+        )
+
+    def _read_any(self, block: Block, data: bytes) -> Any:
+        """By way of strings: for blank rows, other spellings, and finding what is wrong."""
+        width = self._layout.width
+        try:
+            cells = self._split(data, dict.fromkeys(range(width), pa.string()), skips_blank=True)
+        except pa.ArrowInvalid as error:
+            self._row_lines(block)
+            raise ValueError(f"from line {block.first_line:,} on: {error}") from None
+        cells = {j: pc.utf8_trim_whitespace(column) for j, column in cells.items()}
+        is_plain = len(cells[0]) == block.n_lines
+        places = block.first_line + np.arange(block.n_lines) if is_plain else self._row_lines(block)
+        is_filled = sum(pc.binary_length(column).to_numpy() for column in cells.values()) > 0
+        if not np.all(is_filled):
+            if width > 1:
+                self._empty_rows.append(int(places[np.argmin(is_filled)]))
+            cells, places = (
+                {j: own.filter(is_filled) for j, own in cells.items()},
+                places[is_filled],
+            )
+        numbers, faults = {}, []
+        for j in self._numerical:
+            try:
+                numbers[j] = self._spelling.parse(cells[j])
+            except NotANumber as fault:
+                faults.append((int(places[fault.index]), j, fault.text))
+        if faults:
+            raise self._not_a_number(*min(faults))
+        return numbers, cells, places
+
+    def _split(
+        self, data: bytes, kinds: dict[int, pa.DataType], skips_blank: bool = False
+    ) -> dict[int, pa.Array]:
+        delimiter = self._layout.delimiter
+
+        def on_ragged(row: Any) -> str:
+            return "error" if row.text.replace(delimiter, "").replace('""', "").strip() else "skip"
+
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(self._layout.width))),
+                block_size=len(data) + 1,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=b'"' in data,
+                invalid_row_handler=on_ragged if skips_blank else None,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={str(j): kind for j, kind in kinds.items()},
+                include_columns=list(map(str, kinds)),
+                null_values=MISSING,
+                decimal_point=self._spelling.decimal,
+                check_utf8=False,
+            ),
+        )
+        return {j: _in_one_piece(own) for j, own in zip(kinds, table.columns, strict=True)}
+
+    def _row_lines(self, block: Block) -> Array:
+        """The line on which each row starts. Raises for a row of another width."""
+        delimiter, width, lines = self._layout.delimiter, self._layout.width, []
+        try:
+            for line, cells in layout.records(block, delimiter):
+                if len(cells) == width:
+                    lines.append(line)
+                elif not layout.is_blank(cells):
+                    raise ValueError(
+                        f"line {line:,} has {len(cells):,} fields, but most have {width:,}; "
+                        + layout.ragged_advice(delimiter, len(cells) > width)
+                        + self._advice_on_top(line)
+                    )
+        except csv.Error as error:
+            after = lines[-1] if lines else block.first_line - 1
+            raise ValueError(f"the row after line {after:,} cannot be split: {error}") from None
+        return np.array(lines, np.int64)
+
+    def _not_a_number(self, line: int, column: int, text: str) -> ValueError:
+        names, roles = self._layout.names, self._roles
+        where = f"column {names[column]!r}" if names else f"column {column}"
+        if not (advice := self._spelling.advice(text)):
+            listing = "categorical_feature" if self._request.as_lightgbm else "feature_types"
+            advice = f"list the feature in {listing} or ignore_column, or the value in na_values"
+            if column in roles.label + roles.weight:
+                role = "label" if column in roles.label else "weight"
+                advice = f"that is the {role}, so convert it to numbers or set {role}_column"
+        return ValueError(
+            f"line {line:,} has {reprlib.repr(text)} in {where}, which is not a number; {advice}"
+            + self._advice_on_top(line)
+        )
+
+    def _advice_on_top(self, line: int) -> str:
+        if line != self._layout.first_line:
+            return ""
+        return ". If the line is a header, pass header=True; if it is above one, skip_rows="
+
+    def _interpret(self, column: int, values: list[Any]) -> tuple[Levels | None, dict[Any, float]]:
+        """A column of numbers stays one, unless the reference had categories there."""
+        known = self._roles.known_levels.get(column)
+        spelled = {level for level in known or () if isinstance(level, str)}
+        values = [v for v in values if v in spelled or not self._spelling.is_missing(v)]
+        if not any(map(self._spelling.is_number, spelled)):
+            with suppress(NotANumber):
+                numbers = self._spelling.parse(pa.array(values, pa.string())).tolist()
+                if known is None:
+                    return None, dict(zip(values, numbers, strict=True))
+                levels, codes = coded(tuple(sorted(set(numbers))))
+                return levels, dict(zip(values, map(codes.__getitem__, numbers), strict=True))
+        return coded(tuple(sorted(values)))
+
+
+def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _named_columns(path: str, found: layout.Layout) -> tuple[list[int], list[int]]:
+    """The columns that count, and those that must stay empty, as spreadsheets leave them."""
+    columns = range(found.width)
+    if found.names is None:
+        return list(columns), []
+    unnamed = [j for j in columns if not found.names[j]]
+    if unnamed[:1] == [0] and 0 not in found.empty_columns:
+        notify(
+            f"in {path}, the first column has no name, so it is taken for an index: it is left "
+            "out, and the columns are counted without it"
+        )
+        unnamed = unnamed[1:]
+    return [j for j in columns if found.names[j]], unnamed

@@ -1,0 +1,181 @@
+"""What the first lines of a text file say: its format, delimiter, title and header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
+
+from gbjit.api.inputs.readers.numbers import Spelling
+from gbjit.api.inputs.readers.stream import Block
+
+DELIMITERS = "\t;|,"  # if two fit equally well, the earlier wins
+N_RECORDS, N_CELLS = 200, 64  # how much of the head is judged
+
+_LIBSVM_LINE = re.compile(r"\s*[^\s,;|]+\s+(qid|-?\d+):|\s*[-+.\d]+:[.\d]+(\s|$)")
+_WORD = re.compile(r"[^\W\d_]{2}")
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Layout(NamedTuple):
+    delimiter: str
+    names: list[str] | None
+    width: int
+    first_line: int  # of the data
+    text_columns: frozenset[int]  # in the head
+    empty_columns: frozenset[int]
+
+
+def is_libsvm(head: Block) -> bool:
+    lines = [line.partition("#")[0] for line in head.text.split("\n", N_RECORDS)[:-1]]
+    votes = [bool(_LIBSVM_LINE.match(line)) for line in lines if len(line.split(None, 1)) > 1]
+    return 2 * sum(votes) >= len(votes) > 0
+
+
+def squeezed(text: str, delimiter: str) -> str:
+    """Spaces that delimit may be repeated to align the columns."""
+    if delimiter == " " and ("  " in text or " \n" in text or "\n " in text or text[0] == " "):
+        return re.sub(r'("[^"]*")|^ +| +$|( ) +', r"\1\2", text, flags=re.MULTILINE)
+    return text
+
+
+def records(block: Block, delimiter: str) -> Iterator[Record]:
+    """Those that pyarrow sees: all but the empty lines."""
+    reader, n_read = (
+        csv.reader(io.StringIO(squeezed(block.text, delimiter)), delimiter=delimiter),
+        0,
+    )
+    for cells in reader:
+        if cells:
+            yield Record(block.first_line + n_read, cells)
+        n_read = reader.line_num
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def find_layout(head: Block, options: Mapping[str, Any], spelling: Spelling) -> Layout:
+    delimiter = options.get("delimiter") or _find_delimiter(head, spelling)
+    rows = _first_records(head, delimiter)
+    if not rows:
+        raise ValueError("there are no rows")
+    width = _usual_width(rows, spelling)[0]
+    rows = rows[_count_titles(rows, width, spelling) :]
+    has_header = options.get("header")
+    if has_header is None:
+        has_header = _has_header(rows, spelling)
+    names = [cell.strip() for cell in rows.pop(0).cells] if has_header else None
+    if not rows:
+        raise ValueError("there are no rows below the header")
+    width = width if len(rows) > 1 else len(rows[0].cells)
+    columns = list(zip(*(row.cells for row in rows if len(row.cells) == width), strict=True))
+    empty = frozenset(j for j, cells in enumerate(columns) if is_blank(list(cells)))
+    text = frozenset(j for j, cells in enumerate(columns) if any(map(spelling.is_text, cells)))
+    if names is not None:
+        names = _fitted(names, width, empty, rows, delimiter)
+    return Layout(delimiter, names, width, rows[0].line, text, empty)
+
+
+def _first_records(head: Block, delimiter: str) -> list[Record]:
+    with suppress(csv.Error):  # a huge field: a long line, and the wrong delimiter
+        filled = (row for row in records(head, delimiter) if not is_blank(row.cells))
+        return list(islice(filled, N_RECORDS))
+    return []
+
+
+def _usual_width(rows: list[Record], spelling: Spelling) -> tuple[int, list[Record]]:
+    """That of most rows with a number, which leaves out most titles; and the rows that have it."""
+    data = [row for row in rows if any(map(spelling.is_number, row.cells[:N_CELLS]))] or rows[-1:]
+    [(width, _)] = Counter(len(row.cells) for row in data).most_common(1)
+    return width, [row for row in rows if len(row.cells) == width]
+
+
+def _find_delimiter(head: Block, spelling: Spelling) -> str:
+    """The one that leaves the greatest share of numbers. Text has spaces, so those come last."""
+    shares = {}
+    for delimiter in DELIMITERS.replace(spelling.decimal, ""):
+        if rows := _first_records(head, delimiter):
+            width, usual = _usual_width(rows, spelling)
+            if width > 1 and 4 * len(usual) >= len(rows[-8:]):
+                cells = [cell for row in usual for cell in row.cells[:N_CELLS]]
+                shares[delimiter] = sum(map(spelling.is_number, cells)) / min(width, N_CELLS)
+    if shares:
+        return max(shares, key=shares.__getitem__)
+    rows = _first_records(head, " ")
+    return " " if rows and _usual_width(rows, spelling)[0] > 1 else "\t"
+
+
+def _count_titles(rows: list[Record], width: int, spelling: Spelling) -> int:
+    """The records above the table. Any that could be a broken row of it must not count."""
+
+    def filled(row: Record) -> list[str]:
+        return [cell for cell in row.cells if cell.strip()]
+
+    def is_names(row: Record) -> bool:
+        has_room = len(row.cells) == len(filled(row)) == width or 2 * len(filled(row)) > width + 1
+        return has_room and abs(len(row.cells) - width) <= 1 and _are_names(row.cells, spelling)
+
+    def is_short(row: Record) -> bool:
+        return len(row.cells) != width or len(filled(row)) < width
+
+    wordy = list(takewhile(lambda row: spelling.is_text(filled(row)[0]), rows[:-1]))
+    headers = [i for i, row in enumerate(wordy) if is_names(row)]
+    for i in reversed(headers):
+        if all(map(is_short, wordy[:i])):
+            return i
+    starts_with_text = spelling.is_text(rows[-1].cells[0])
+    for i, row in enumerate(wordy):
+        is_lone_phrase = len(filled(row)) == 1 < width and _WORD.search(filled(row)[0])
+        if not is_lone_phrase or (starts_with_text and len(row.cells) == width):
+            return i
+    return len(wordy)
+
+
+def _are_names(cells: list[str], spelling: Spelling) -> bool:
+    return any(map(spelling.is_text, cells)) and not any(map(spelling.is_number, cells))
+
+
+def _has_header(rows: list[Record], spelling: Spelling) -> bool:
+    (line, first), below = rows[0], rows[1:]
+    numbering = [cell.strip() for cell in first[not first[0].strip() :]]
+    if len(numbering) > 2 and numbering == list(map(str, range(len(numbering)))):
+        doubt = "numbers its columns from 0, as pandas does"
+    elif not _are_names(first, spelling):
+        return False
+    elif not below or any(
+        spelling.is_text(name) and spelling.is_number(cell)
+        for row in below
+        for name, cell in zip(first, row.cells, strict=False)
+    ):
+        return True
+    else:
+        doubt = "has only text, but so have the lines below it"
+    raise ValueError(f"line {line:,} {doubt}; say if it is a header with header=True or False")
+
+
+def _fitted(
+    names: list[str], width: int, empty: frozenset[int], rows: list[Record], delimiter: str
+) -> list[str]:
+    """A delimiter at the end of the header alone, or of the rows alone, changes nothing."""
+    if is_blank(names[width:]) and empty.issuperset(range(len(names), width)):
+        return (names + [""] * width)[:width]
+    line = next((row.line for row in rows if len(row.cells) == width), rows[0].line)
+    raise ValueError(
+        f"the header has {len(names):,} fields, but line {line:,} has {width:,}; "
+        + ragged_advice(delimiter, width > len(names))
+        + ", and leave out a title with skip_rows="
+    )
+
+
+def ragged_advice(delimiter: str, has_more: bool) -> str:
+    if delimiter == "," and has_more:
+        return "put fields that hold commas, decimal ones too, in quotes"
+    return f"check the line, or give another delimiter= than {delimiter!r}"

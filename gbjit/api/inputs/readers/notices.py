@@ -1,0 +1,11 @@
+"""Warnings about a file, which point at the user's call however deep the reader is."""
+
+import inspect
+import warnings
+
+
+def notify(message: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("gbjit.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -1,0 +1,95 @@
+"""One pass over a file: choose its format's reader, and run its jobs side by side."""
+
+import os
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from gbjit.api.inputs.files import opened
+from gbjit.api.inputs.progress import progress_bar
+from gbjit.api.inputs.readers import layout, parquet
+from gbjit.api.inputs.readers.chunk import Chunk, Reader
+from gbjit.api.inputs.readers.delimited import DelimitedReader
+from gbjit.api.inputs.readers.libsvm import LibsvmReader
+from gbjit.api.inputs.readers.options import Request
+from gbjit.api.inputs.readers.stream import Lines, decompressed, without_compression
+
+
+def parse(
+    request: Request, n_threads: int, keep: Callable[[Reader, Chunk], None]
+) -> tuple[str, Reader]:
+    """Hand `keep` each chunk that has rows, in order. Returns the format, and its reader."""
+    with opened(request.path) as file, naming(request.path), ExitStack() as stack:
+        kind, reader = _choose(request, file, stack)
+        size = os.fstat(file.fileno()).st_size
+        bar = stack.enter_context(progress_bar(f"reading {request.path}", "B", size))
+        for chunk in _in_order(reader.jobs(), n_threads):
+            if len(chunk.places):
+                reader.note(chunk)
+                keep(reader, chunk)
+            bar.update(max(0, (size if file.closed else file.tell()) - bar.n))
+    return kind, reader
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, IndexError) as error:
+        kind = next(own for own in (ValueError, TypeError, IndexError) if isinstance(error, own))
+        raise kind(f"in {path}, {error}") from None
+
+
+def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[str, Reader]:
+    options = request.options
+    kind = options.get("format")
+    # pandas suggests names such as "a.parquet.gz" for a file that is compressed inside.
+    stream = file if _is_parquet(file) else stack.enter_context(decompressed(file, request.path))
+    if kind == "parquet" or (kind is None and _is_parquet(stream)):
+        if stream is not file:  # Parquet is read from its end
+            packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(packed, stream)
+        stack.enter_context(_damaged_parquet())
+        return "parquet", parquet.ParquetReader(request.for_kind("parquet"), stream)
+
+    lines = Lines(stream, options.get("encoding", "utf-8"), options.get("skip_rows", 0))
+    head = lines.head()
+    is_named_csv = without_compression(request.path).suffix.lower() in (".csv", ".tsv")
+    may_be_libsvm = kind is None and not is_named_csv and "delimiter" not in options
+    if kind == "libsvm" or (may_be_libsvm and layout.is_libsvm(head)):
+        return "libsvm", LibsvmReader(request.for_kind("libsvm"), lines)
+    return "csv", DelimitedReader(request.for_kind("csv"), lines, head)
+
+
+def _is_parquet(stream: Any) -> bool:
+    return stream.peek(len(parquet.TOKENS[0])).startswith(parquet.TOKENS)
+
+
+@contextmanager
+def _damaged_parquet() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        if getattr(error, "errno", None) is not None:
+            raise
+        raise ValueError(f"the Parquet data cannot be read: {error}") from None
+
+
+def _in_order(jobs: Iterable[Callable[[], Chunk]], n_threads: int) -> Iterator[Chunk]:
+    """Unlike a pool's map, it reads no further ahead than the threads need."""
+    if n_threads == 1:
+        yield from (job() for job in jobs)
+        return
+    running: deque[Future[Chunk]] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for job in jobs:
+            running.append(pool.submit(job))
+            if len(running) > n_threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

@@ -1,0 +1,102 @@
+"""A parsed file as a source of batches."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.batches import Batch, read_table
+from gbjit.api.inputs.errors import RowError
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.readers.chunk import Chunk, Reader
+from gbjit.api.inputs.readers.fields import Fields
+from gbjit.api.inputs.readers.options import Request, family_of
+from gbjit.api.inputs.readers.parsing import naming, parse
+from gbjit.api.inputs.readers.side_files import add_side_files
+from gbjit.api.inputs.scalars import check_shape
+from gbjit.api.inputs.schema import Levels
+from gbjit.api.inputs.sources import Part, Source
+from gbjit.api.inputs.spool import Spool
+
+
+class FileSource(Source):
+    is_table = False
+
+    def __init__(self, request: Request, n_threads: int) -> None:
+        self._request, self.n_threads = request, n_threads
+        self._spool = Spool[Chunk]()
+        try:
+            self._read_file()
+        except BaseException:
+            self.close()
+            raise
+
+    def __iter__(self) -> Iterator[Part]:
+        first = 0
+        for number, chunk in enumerate(self._spool):
+            self._places = chunk.places
+            with self.blaming(number):
+                batch = self._matched(chunk)
+            info = MetaInfo(batch.n_rows, batch.n_cols)
+            if (weight := self._info.weight) is not None:
+                info.weight = weight[first : first + batch.n_rows]
+            yield Part(batch, info, None, {"hess": None})
+            first += batch.n_rows
+
+    def repeatable(self, reads_once: bool = False) -> AbstractContextManager[Iterable[Part]]:
+        return nullcontext(self)
+
+    @contextmanager
+    def blaming(self, number: int) -> Iterator[None]:
+        """For the part that was handed out last."""
+        with naming(self._request.path), _placing(self._reader, self._places):
+            yield
+
+    def whole(self) -> tuple[MetaInfo, Mapping[int, Levels]]:
+        return self._info.copy(), self._levels
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def _read_file(self) -> None:
+        request = self._request
+        fields = Fields(request.path, request.given_fields)
+
+        def keep(reader: Reader, chunk: Chunk) -> None:
+            check_shape(fields.n_rows + len(chunk.places), 0)
+            with _placing(reader, chunk.places):
+                fields.add(chunk)
+            self._spool.append(chunk._replace(fields={}))
+
+        kind, self._reader = parse(request, self.n_threads, keep)
+        with naming(request.path):
+            if not fields.n_rows:
+                raise ValueError("there are no rows")
+            shared = self._reader.conclude()
+            first = self._matched(next(iter(self._spool)))
+        self.shared_options = {family_of(kind): shared}
+        self._info, self._levels = MetaInfo(fields.n_rows, first.n_cols), first.schema.levels
+        self._info.set_info(**fields.whole(), feature_names=first.schema.names)
+        if request.as_lightgbm:
+            has = {"weight": self._info.weight, "group": self._info.group_ptr}
+            present = request.given_fields | {name for name in has if has[name] is not None}
+            add_side_files(self._info, request, present)
+        elif self._levels:
+            is_coded = np.isin(np.arange(first.n_cols), list(self._levels))
+            self._info.feature_types = np.where(is_coded, "c", "float").tolist()
+
+    def _matched(self, chunk: Chunk) -> Batch:
+        request = self._request
+        return read_table(
+            self._reader.finish(chunk), request.known, request.n_known, self.n_threads,
+            rounded=not request.as_lightgbm,
+        )  # fmt: skip
+
+
+@contextmanager
+def _placing(reader: Reader, places: Array) -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        raise ValueError(error.at(f"{reader.unit} {places[error.row]:,}")) from None
