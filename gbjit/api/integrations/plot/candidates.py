@@ -45,7 +45,10 @@ def _thresholds(mapper: BinMapper, gains: Array, best: Split | None) -> Candidat
         labels = ["gain"]
     curves = [Curve(label, x, gains[:, side]) for side, label in enumerate(labels)]
     best_x = None if best is None else x[best.threshold]
-    return Candidates(BinAxis.in_order(mapper), ["bins in order of value"], curves, best_x, True)
+    notes = ["bins in order of value"]
+    if mapper.missing_type == "zero":
+        notes.append("that of 0 is the missing one")
+    return Candidates(BinAxis.in_order(mapper), notes, curves, best_x, True)
 
 
 def _single_categories(mapper: BinMapper, gains: Array, best: Split | None) -> Candidates:

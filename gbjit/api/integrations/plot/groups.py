@@ -12,7 +12,7 @@ from gbjit.api.integrations.plot import canvas, wording
 MAX_LINES = 24
 MAX_NAMED = 40  # features
 MAX_MARKS = 200  # in a line
-FAINTEST = 0.25
+FAINTEST = 0.35
 COLORS = {
     "dense": canvas.BLUE,
     "4-bit": canvas.GREEN,

@@ -27,7 +27,7 @@ def test_a_wide_dataset_is_summed_up():
         "40 × dense: 40 features", "bundle: 500 features", "unusable: 99,460 features",
     ]  # fmt: skip
     assert "a mark spans 500" in ax.get_xlabel() and not overlaps(ax.get_yticklabels())
-    np.testing.assert_allclose(ax.collections[1].get_alpha(), 0.25 + 0.75 * np.array([0.92, 0.08]))
+    np.testing.assert_allclose(ax.collections[1].get_alpha(), 0.35 + 0.65 * np.array([0.92, 0.08]))
 
 
 def test_the_smallest_of_many_bundles_share_a_line(ax):

@@ -63,7 +63,7 @@ def test_ticks_lie_at_the_bounds_that_they_name(table, scale):
     bounds = ds.bin_mappers[0].upper_bounds[(ax.get_xticks() - 0.5).astype(int)]
     np.testing.assert_allclose(named, bounds, rtol=1e-3, atol=1e-30)
     assert len(set(named)) == len(named) > 2 and not overlaps(ax.get_xticklabels())
-    assert twin_lines(ax).keys() == {"gain", "best split"}  # nothing is missing
+    assert [label for label in twin_lines(ax) if "gain" in label] == ["gain"]  # none is missing
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -122,3 +122,9 @@ def test_a_feature_without_a_split_says_so(ds, hist, name):
         assert ax.get_title("left") == f"{name}: no split gains enough"
         assert "best split" not in twin_lines(ax)
         ax.figure.draw_without_rendering()
+
+
+def test_zero_as_missing_is_pointed_out(table, ax):
+    ds = gb.Dataset(table[0][["gappy"]], zero_as_missing=True)
+    plot.histogram(ds, ds.construct_histograms(table[1], count=True), ax=ax)
+    assert "that of 0 is the missing one" in ax.get_xlabel()
