@@ -238,7 +238,7 @@ class BinMapper:
         values = np.fmax(self._bins.values + 0.0, -np.inf).tobytes()
         reading = None if self.missing_value is None else repr(self.missing_value + 0.0)
         nan_rule = self.missing_bin, self._bins.nan_bin
-        return values, self.is_categorical, nan_rule, reading, self.levels
+        return values, self.is_categorical and self.n_bins > 0, nan_rule, reading, self.levels
 
     def _codes(self, values: Any) -> Any:
         if self.levels is None:

@@ -95,9 +95,11 @@ class Packed:
     def bins_alike(self, other: Self) -> bool:
         """Whether each feature's mapper equals the other's."""
         ours, theirs = self.features, other.features
-        fields = "n_bins", "is_categorical", "missing_bin"
+        fields, usable = ("n_bins", "missing_bin"), ours["n_bins"] > 0
         return (
             all(np.array_equal(ours[name], theirs[name]) for name in fields)
+            # LightGBM's files do not say of what kind an unusable feature is.
+            and np.array_equal(self.is_categorical[usable], other.is_categorical[usable])
             and np.array_equal(self.values, other.values, equal_nan=True)
             and np.array_equal(self.nan_bin, other.nan_bin)
             and np.array_equal(self.is_rounded, other.is_rounded)

@@ -9,6 +9,7 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import Schema
 
 
@@ -25,7 +26,18 @@ class Binning:
     def read(self, X: Any, n_threads: int = 1) -> Batch:
         """Raw values, with a frame's columns and categories matched to ours."""
         rounded = self.mappers.lookups.all_rounded
-        return read_table(X, self.known, len(self.mappers), n_threads, rounded=rounded)
+        batch = read_table(X, self.known, len(self.mappers), n_threads, rounded=rounded)
+        for j, values in batch.schema.by_value.items():
+            # Files that lack the levels hold codes, and do not say so. Codes start at 0.
+            categories = self.mappers[j].categories
+            known = set() if categories is None else set(categories.tolist())
+            if 0 in known and 0 not in values and not known.issuperset(values):
+                notify(
+                    f"the categories of {batch.schema.describe(j)} are read by their values, but "
+                    "the bins look as if made from codes, as in a file without levels; if so, "
+                    "pass the codes"
+                )
+        return batch
 
     def check_aligned(self, mappers: tuple[BinMapper, ...], what: str) -> None:
         if mappers != self.mappers:

@@ -21,6 +21,7 @@ from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.readers.roles import listed_features
 from gbjit.api.inputs.sources import Source
+from gbjit.api.matrix.files import is_binary as is_binary_dmatrix
 from gbjit.api.matrix.quantile import QuantileDMatrix
 
 
@@ -62,6 +63,8 @@ class Order:
 
     def from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
         """Also returns the options that files with this one as their reference inherit."""
+        if is_binary_dmatrix(request.path):
+            raise ValueError(f"{request.path} is XGBoost's binary file; pass gbjit.DMatrix(path)")
         listed = None if is_auto(self.categorical_feature) else self.categorical_feature
         request = replace(request, as_lightgbm=True, categorical=listed)
         if self.reference is not None:

@@ -175,7 +175,7 @@ class Dataset:
             describe, theirs, categorical_feature, bin_mappers, storage, keeps_raw, n_threads
         )
         if not readers.is_path(X):
-            readers.refuse_options(file_options, Dataset)
+            readers.refuse_options(X, file_options, Dataset)
             build = order.from_batches if is_source(X) else order.from_table
             self._adopt(order.from_quantiles(X) if isinstance(X, QuantileDMatrix) else build(X))
             return

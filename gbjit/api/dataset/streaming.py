@@ -3,6 +3,8 @@
 import threading
 from typing import Any, NoReturn
 
+import numpy as np
+
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.bins.table import BinnedTable
@@ -11,8 +13,9 @@ from gbjit.api.dataset.arrivals import Arrivals, Batch
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.inputs.batches import info_of
 from gbjit.api.inputs.groups import runs_of
-from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.meta_info import ROW, MetaInfo
 from gbjit.api.inputs.scalars import as_integer, check_threads, resolve_threads
 
 
@@ -73,7 +76,7 @@ class DatasetBuilder:
 
         Parameters
         ----------
-        X : 2-D array, SciPy sparse matrix or data frame
+        X : 2-D array, SciPy sparse matrix, data frame or DMatrix
             It is read as by `Dataset(X, reference=...)`, and is not kept.
         start_row : int
             The number of the batch's first row in the dataset. Each row comes once.
@@ -91,6 +94,12 @@ class DatasetBuilder:
                 f"for {self._n_rows:,} rows"
             )
         info = MetaInfo(batch.n_rows, batch.n_cols)
+        theirs = info_of(X, batch)  # a DMatrix brings its own
+        info._fields = theirs._along(ROW)
+        if theirs.group_weight is not None and weight is None:
+            info.weight = theirs.row_weights
+        if theirs.group_ptr is not None and qid is None:  # named by their first rows
+            qid = (start + theirs.group_ptr[:-1]).repeat(np.diff(theirs.group_ptr))
         if self._binning.feature_names is None:
             info.feature_names = batch.schema.names
         try:

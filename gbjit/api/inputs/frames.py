@@ -53,7 +53,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     if known and known.names is not None and known.names != names:
         all_series, names = [all_series[j] for j in column_order(names, known.names)], known.names
 
-    columns, levels, ordered = [], {}, set()
+    columns, levels, ordered, by_value = [], {}, set(), {}
     for j, series in enumerate(all_series):
         label = f"column {names[j]!r}"
         if known and j in known.levels:
@@ -61,7 +61,8 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
         elif series.dtype not in (nw.Categorical, nw.Enum):
             column = _numbers(label, series)
         elif known:
-            column = _category_values(label, series)
+            present, positions = _factorize(label, series)
+            column, by_value[j] = level_values(label, present)[positions], tuple(present)
         else:
             levels[j], is_ordered = _declared_levels(label, series)
             column, _ = category_codes(label, series, levels[j], extend=False)
@@ -69,7 +70,8 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
                 ordered.add(j)
         columns.append(column)
     types = tuple("c" if j in levels else _type_of(s) for j, s in enumerate(all_series))
-    schema = Schema(names, levels, known.ordered if known else frozenset(ordered), types)
+    ranked = known.ordered if known else frozenset(ordered)
+    schema = Schema(names, levels, ranked, types, by_value=by_value)
     return DenseBatch(columns, len(frame), len(columns), schema)
 
 
@@ -117,12 +119,6 @@ def _numbers(label: str, series: Column) -> Array:
     else:
         advice = "convert it to numbers"
     raise TypeError(f"{label} has the type {dtype}; {advice}")
-
-
-def _category_values(label: str, series: Column) -> Array:
-    """A categorical column where the earlier data had plain numbers: its values, not its codes."""
-    present, positions = _factorize(label, series)
-    return level_values(label, present)[positions]
 
 
 def _plainly_named(series: Column) -> Column:

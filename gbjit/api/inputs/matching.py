@@ -59,7 +59,10 @@ def level_values(label: str, present: Sequence[Any]) -> Array:
     """For a categorical column where the earlier data had plain numbers: its values, then a NaN."""
     values = np.array([*present, np.nan])
     if values.dtype.kind != "f":
-        raise TypeError(f"{label} is categorical, but the earlier data had numbers there")
+        raise TypeError(
+            f"{label} is categorical, but the earlier data had numbers there; if those were the "
+            "codes that a LightGBM file keeps, pass the codes"
+        )
     return values.astype(np.float64)
 
 
@@ -118,7 +121,8 @@ def _matching(
             tables[j] = level_values(ours.describe(j), own)
         elif own != levels[j][: len(own)]:
             tables[j], levels[j] = recoding(ours.describe(j), own, levels[j], extend)
-    return order, replace(ours, levels=levels), tables
+    by_value = {j: own for j, own in ours.levels.items() if j not in levels}
+    return order, replace(ours, levels=levels, by_value=by_value), tables
 
 
 def _recoded(codes: Array, table: Array) -> Array:

@@ -17,6 +17,8 @@ class Schema:
     types: tuple[str, ...] | None = None  # as MetaInfo.feature_types
     # Set if values are read as XGBoost does: as float32, with this and absent entries missing.
     missing: float | None = None
+    # Categorical columns that were read by value, as the earlier data had no categories there.
+    by_value: Mapping[int, Levels] = field(default_factory=dict)
 
     @property
     def categorical(self) -> list[int]:

@@ -1,5 +1,6 @@
 """Data that comes in batches, each with its fields: a list, an iterator, a function, a DataIter."""
 
+import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.inputs import groups
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ROW, WHOLE, MetaInfo
@@ -17,6 +19,7 @@ from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.api.inputs.spool import Spool
 
+_CHECKED_ROWS, _CHECKED_ENTRIES = 16, 512  # of each batch, from pass to pass
 _SAME = "it is read more than once, and must give the same rows in the same order each time"
 
 
@@ -30,6 +33,7 @@ class Part(NamedTuple):
 class _Seen(NamedTuple):
     info: MetaInfo
     runs: groups.Runs | None
+    checksum: int
 
 
 def is_source(X: Any) -> bool:
@@ -52,6 +56,7 @@ class Source:
     a new category gets the next code. Sparse values are `rounded` to float32.
     """
 
+    markers: frozenset[float | None] = frozenset()  # the `missing` of each kind of batch so far
     shared_options: Mapping[str, Any] = {}  # of a file: those that later files inherit
 
     def __init__(
@@ -73,9 +78,10 @@ class Source:
         for number, item in enumerate(items):
             with self.blaming(number):
                 part = self._read(item, seen[0].info if seen else None)
+                summary = _Seen(part.info, part.runs, 0 if self.is_table else _checksum(part.batch))
                 if self._seen is not None:
-                    _check_repeats(part.info, self._seen[number : number + 1])
-            seen.append(_Seen(part.info, part.runs))
+                    _check_repeats(summary, self._seen[number : number + 1])
+            seen.append(summary)
             yield part
         if self._seen is not None and len(seen) != len(self._seen):
             raise ValueError(f"X gave {len(self._seen):,} batches, and then {len(seen):,}; {_SAME}")
@@ -136,6 +142,15 @@ class Source:
         info = info_of(X, batch)
         info.set_info(feature_names=batch.schema.names, feature_types=batch.schema.types)
         info.set_info(**given)
+        for name in () if self.is_table else given.keys() & {"label", "base_margin"}:
+            # Most likely those of all the batches, and not several for each row.
+            if (
+                given[name] is not None
+                and (size := len(as_numbers(name, given[name]))) != info.n_rows
+            ):
+                raise ValueError(f"{name} has {size:,} lines, but there are {info.n_rows:,} rows")
+        marker = batch.schema.missing
+        self.markers |= {None if marker is None or np.isnan(marker) else marker}
         if first is not None:
             _follow(info, first, given)
         if self._schema is None:
@@ -205,12 +220,26 @@ def _follow(info: MetaInfo, first: MetaInfo, given: Mapping[str, Any]) -> None:
     first._check_continued_by(info)
 
 
-def _check_repeats(info: MetaInfo, earlier: list[_Seen]) -> None:
+def _checksum(batch: Batch) -> int:
+    """Of a few values from all over: enough to notice a shuffle or fresh noise."""
+    if isinstance(batch, SparseBatch):
+        step = 1 + len(batch.values) // _CHECKED_ENTRIES
+        values = np.append(batch.values[::step], batch.indices[::step])
+    else:
+        rows = np.arange(0, batch.n_rows, 1 + batch.n_rows // _CHECKED_ROWS)
+        values = batch.sample(rows, slice(None))
+    return zlib.crc32(np.fmax(values, -np.inf, dtype=np.float64).tobytes())  # NaNs differ in bits
+
+
+def _check_repeats(now: _Seen, earlier: list[_Seen]) -> None:
+    info = now.info
     if not earlier or earlier[0].info._shape != info._shape:
         raise ValueError(f"X gave other rows than before; {_SAME}")
     for name, values in earlier[0].info._along(ROW).items():
         if not np.array_equal(values, getattr(info, name)):
             raise ValueError(f"X gave another {name} than before; {_SAME}")
+    if earlier[0].checksum != now.checksum:
+        raise ValueError(f"X gave other values than before; {_SAME}")
 
 
 def _join_queries(info: MetaInfo, runs: groups.Runs) -> None:

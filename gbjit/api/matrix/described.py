@@ -8,6 +8,8 @@ import numpy as np
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_index, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Levels, Schema
+from gbjit.api.inputs.sources import Source
+from gbjit.api.matrix.files import is_xgboosts
 from gbjit.api.matrix.push import as_missing
 
 
@@ -88,8 +90,25 @@ class Described:
 def inherited_missing(missing: Any, *earlier: Any) -> np.float32:
     """The one value besides NaN that is missing, here and in any matrices among `earlier`."""
     value = as_missing(missing)
-    for theirs in (matrix._missing for matrix in earlier if isinstance(matrix, Described)):
-        if not (np.isnan(value) or np.isnan(theirs) or value == theirs):
-            raise ValueError(f"missing is {value}, but it is {theirs} in the matrix that was given")
-        value = theirs if np.isnan(value) else value
+    for matrix in earlier:
+        if isinstance(matrix, Described):
+            value = _merged(value, matrix._missing)
+        elif is_xgboosts(matrix) and getattr(matrix, "missing", None) is not None:
+            value = _merged(value, as_missing(matrix.missing))
     return value
+
+
+def missing_of_batches(given: np.float32, source: Source) -> np.float32:
+    """The same, once a source has been read. Batches that are matrices bring their own."""
+    value = given
+    for marker in source.markers - {None}:
+        value = _merged(value, as_missing(marker))
+    if np.isnan(given) and not np.isnan(value) and None in source.markers:
+        raise ValueError(f"missing is {value} in only some batches; pass it as missing= for all")
+    return value
+
+
+def _merged(value: np.float32, theirs: np.float32) -> np.float32:
+    if not (np.isnan(value) or np.isnan(theirs) or value == theirs):
+        raise ValueError(f"missing is {value}, but it is {theirs} in the matrix that was given")
+    return theirs if np.isnan(value) else value

@@ -23,7 +23,7 @@ from gbjit.api.inputs.selection import as_indices
 from gbjit.api.inputs.sparse import SparseBatch, canonical, check_compressed
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import files
-from gbjit.api.matrix.described import Described, inherited_missing
+from gbjit.api.matrix.described import Described, inherited_missing, missing_of_batches
 from gbjit.api.matrix.entries import Entries, first_from, take_spans
 from gbjit.api.matrix.files.layout import Content
 from gbjit.api.matrix.opening import open_source
@@ -122,6 +122,7 @@ class DMatrix(Described, Stored):
                     with source.blaming(number):
                         entries = self._push(entries, part.batch, n_threads)
                 info, self._levels = source.whole()
+            self._missing = missing_of_batches(self._missing, source)
         elif files.is_xgboosts(X):
             rows, info, self._levels = files.from_xgboost(X, n_threads)
             entries = self._push(entries, canonical(rows, n_threads), n_threads)

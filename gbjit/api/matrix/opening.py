@@ -22,7 +22,7 @@ def open_source(
 ) -> Source | None:
     """Close the result when done."""
     if not readers.is_path(X):
-        readers.refuse_options(file_options, caller)
+        readers.refuse_options(X, file_options, caller)
         return None if files.is_xgboosts(X) else Source(X, n_threads, known, extras)
     request = readers.Request.of(X, file_options, caller)
     if files.is_binary(request.path):

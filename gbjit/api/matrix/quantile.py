@@ -19,7 +19,7 @@ from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import layouts, quantizing
-from gbjit.api.matrix.described import Described, inherited_missing
+from gbjit.api.matrix.described import Described, inherited_missing, missing_of_batches
 from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.entries import Entries
 from gbjit.api.matrix.opening import open_source
@@ -115,6 +115,7 @@ class QuantileDMatrix(Described):
             bins_wanted = self._max_bin if is_sketched else None
             survey = quantizing.survey(source, parts, fields, hess, self._missing, bins_wanted)
             self._info, self._levels = source.whole()
+            self._missing = missing_of_batches(self._missing, source)
             self._info.set_info(**fields)
             if ref is None:
                 self._cuts = quantizing.choose_cuts(survey, cuts, self._schema)
@@ -249,5 +250,5 @@ def _check_ref(ref: Any, max_bin: int, cuts: Any) -> QuantileDMatrix:
     if cuts is not None:
         raise TypeError("give ref or cuts, not both")
     if max_bin not in (DEFAULT_MAX_BIN, ref.max_bin):
-        raise ValueError(f"max_bin is {max_bin}, but ref was cut with {ref.max_bin}; leave it out")
+        raise ValueError(f"max_bin is {max_bin}, but that of ref is {ref.max_bin}; leave it out")
     return ref

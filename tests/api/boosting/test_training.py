@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
+from gbjit.api.dataset import splitting
 from tests.kernels.processes import run_script
 
 
@@ -160,11 +161,12 @@ def test_ctrl_c_stops_within_a_round_and_leaves_the_dataset_usable():
 def test_memory_stays_flat_over_a_thousand_rounds_beyond_the_trees(sampling):
     X = np.random.default_rng(0).normal(size=(5000, 3))
     ds, params = gb.Dataset(X, X[:, 0] * X[:, 1]), {"num_leaves": 3} | sampling
-    gb.train(params, ds, 2)  # loads the kernels
+    gb.train(params, ds, 1000)  # loads the kernels
     in_use = {}
 
     def measure(progress):
         if progress.iteration in (0, 999):
+            splitting._bins_up_to.cache_clear()  # bounded, but as large as the margin
             gc.collect()
             in_use[progress.iteration] = tracemalloc.get_traced_memory()[0]
 

@@ -129,7 +129,7 @@ def test_a_ref_hands_down_its_missing_value():
     ("X", "options", "error", "message"),
     [
         (np.eye(3), {}, ValueError, "X has 3 columns, but ref has 2"),
-        (np.eye(2), {"max_bin": 5}, ValueError, "max_bin is 5, but ref was cut with 9"),
+        (np.eye(2), {"max_bin": 5}, ValueError, "max_bin is 5, but that of ref is 9"),
         (np.eye(2), {"cuts": {}}, TypeError, "give ref or cuts, not both"),
         (np.eye(2), {"feature_types": ["q", "q"]}, ValueError, "whether feature 1 is categorical"),
         (np.eye(2), {"feature_names": ["town", "age"]}, ValueError, "has 'town' as column 0"),

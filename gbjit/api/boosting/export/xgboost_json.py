@@ -94,8 +94,8 @@ def _cats(model: Model) -> dict[str, Any]:
             )
     columns = [model.levels.get(j, ()) for j in range(model.n_features)]
     return {
-        "enc": list(map(categories._as_record, columns)),
-        "feature_segments": categories._offsets(columns),
+        "enc": list(map(categories.as_record, columns)),
+        "feature_segments": categories.offsets_for(columns),
         "sorted_idx": [code for levels in columns for code in _search_order(levels)],
     }
 

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers import layout
 from gbjit.api.inputs.readers.chunk import Chunk
-from gbjit.api.inputs.readers.notices import notify
 from gbjit.api.inputs.readers.numbers import MISSING, NotANumber, Spelling
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import assign_roles

@@ -9,8 +9,8 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.groups import group_ptr_of_runs
 from gbjit.api.inputs.meta_info import FIELDS, ROW
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers.chunk import Chunk
-from gbjit.api.inputs.readers.notices import notify
 
 
 class Fields:

@@ -39,6 +39,10 @@ APPLICABLE = {
     "libsvm": ("encoding", "skip_rows", "ignore_column", "indexing_mode", "n_features"),
     "parquet": ROLES,
 }
+_HABITS = {
+    "enable_categorical": "; categories always work, so leave it out",
+    "params": "; give each parameter as a keyword argument",
+}
 _IN_URI: dict[str, Callable[[str], Any]] = {
     "skip_rows": int,
     "indexing_mode": int,
@@ -100,16 +104,19 @@ def is_path(X: Any) -> bool:
     return isinstance(X, str | os.PathLike)
 
 
-def refuse_options(given: Mapping[str, Any], caller: Callable[..., Any]) -> None:
+def refuse_options(X: Any, given: Mapping[str, Any], caller: Callable[..., Any]) -> None:
     """For input that is not a file."""
     _check_names(given, caller)
+    if isinstance(X, list | tuple) and X and all(map(is_path, X[:2])):
+        raise TypeError("X is a list of text; give one path, or a DMatrix of each file as batches")
     for name in given:
         raise TypeError(f"{name} is an option for files, but X is not a path")
 
 
 def _check_names(given: Mapping[str, Any], caller: Callable[..., Any]) -> None:
     for name in given.keys() - NAMES:
-        near = nearest_name(name, [*inspect.signature(caller).parameters, *NAMES])
+        known = [*inspect.signature(caller).parameters, *NAMES]
+        near = _HABITS.get(name) or nearest_name(name, known)
         raise TypeError(f"{caller.__name__}() got an unexpected keyword argument {name!r}{near}")
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.readers.notices import notify
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers.options import ROLES, Request
 from gbjit.api.inputs.scalars import as_index, nearest_name
 from gbjit.api.inputs.schema import Levels, check_unique

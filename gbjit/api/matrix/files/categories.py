@@ -27,8 +27,8 @@ def dump(levels: Mapping[int, Levels], n_features: int) -> bytes:
     columns = [levels.get(j, ()) for j in range(n_features)] if levels else []
     return ubjson.dump(
         {
-            "enc": list(map(_as_record, columns)),
-            "feature_segments": _offsets(columns),
+            "enc": list(map(as_record, columns)),
+            "feature_segments": offsets_for(columns),
             "sorted_idx": np.empty(0, np.int32),
         }
     )
@@ -60,14 +60,14 @@ def load(
     return levels, lost
 
 
-def _as_record(levels: Levels) -> dict[str, Any]:
+def as_record(levels: Levels) -> dict[str, Any]:
     if levels and not isinstance(levels[0], str):
         return {"type": INT64, "values": np.array(levels, np.int64)}
     texts = [level.encode() for level in levels]
-    return {"offsets": _offsets(texts), "values": np.frombuffer(b"".join(texts), "i1")}
+    return {"offsets": offsets_for(texts), "values": np.frombuffer(b"".join(texts), "i1")}
 
 
-def _offsets(pieces: Sequence[Sized]) -> Array:
+def offsets_for(pieces: Sequence[Sized]) -> Array:
     """XGBoost leaves out even the first if there are no pieces."""
     return offsets_of(list(map(len, pieces)))[not pieces :].astype(np.int32)
 

@@ -21,6 +21,17 @@ def save_binary(path: FilePath, content: Content, version: Any, stacklevel: int 
     (rows, info, _), stamp = content, _stamp(version)
     fields, has_levels = _stored_fields(info), stamp == layout.NEW_STAMP
     levels = _kept_levels(content) if has_levels else {}
+    if (
+        info.weight is not None
+        and info.group_ptr is not None
+        and (np.diff(info.group_ptr) != 1).any()
+    ):
+        if info.n_rows == len(info.group_ptr) - 1:
+            raise ValueError("with as many groups as rows, weight would be read as group_weight")
+        message = (
+            "XGBoost ranks with one weight for each group, so give it group_weight, not weight"
+        )
+        warnings.warn(message, stacklevel=stacklevel)
     if lost := _losses(content, levels):
         message = f"XGBoost's matrix cannot hold {', '.join(lost)}; a pickle keeps everything"
         warnings.warn(message, stacklevel=stacklevel)
@@ -79,7 +90,7 @@ def _losses(content: Content, kept: dict[int, Levels]) -> list[str]:
     if unnamed := sorted(content.levels.keys() - kept):
         more = f" and {len(unnamed) - 1:,} more" if len(unnamed) > 1 else ""
         column = Schema(content.info.feature_names).describe(unnamed[0])
-        lost.append(f"the categories' levels in {column}{more} (their codes stay)")
+        lost.append(f"the categories' levels in {column}{more} (later data must hold codes)")
     return lost
 
 

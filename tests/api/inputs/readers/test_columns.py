@@ -139,7 +139,7 @@ def test_text_is_matched_to_the_reference_by_name_and_value(write):
     later = write("N,Town,y\n20,Oslo,0\n10,Rome,1\n")
     frame = pd.DataFrame({"town": ["Oslo", "Rome"], "n": [20, 10]})
     assert_same(gb.Dataset(later, reference=train), gb.Dataset(frame, [0, 1], reference=train))
-    with pytest.raises(ValueError, match="'Oslo' in column 'town'.*categorical_feature"):
+    with pytest.raises(ValueError, match=r"'Oslo' in column 'town'.*categorical_feature"):
         gb.Dataset(write(text))
 
 

@@ -122,7 +122,8 @@ def test_a_warning_names_what_the_file_cannot_hold(path):
 
 def test_row_weights_stay_row_weights_beside_groups(path):
     dm = gb.DMatrix(np.ones((6, 2)), **all_fields() | {"group_weight": None})
-    dm.save_binary(path)
+    with pytest.warns(UserWarning, match="one weight for each group"):
+        dm.save_binary(path)
     assert_same_matrix(gb.DMatrix(path), dm)
 
 
@@ -158,7 +159,7 @@ def test_other_things_are_refused_with_advice(path, monkeypatch):
         gb.DMatrix(path)
     with pytest.raises(ValueError, match="is a folder"):
         gb.DMatrix(path.parent)
-    with pytest.raises(ValueError, match="a data frame or a DMatrix"):
+    with pytest.raises(ValueError, match=r"pass gbjit\.DMatrix\(path\)"):
         gb.Dataset(path_of("bare", "3.4.1"))
     with pytest.raises(TypeError, match="keeps no raw values; for its bins"):
         gb.DMatrix(xgb.QuantileDMatrix(np.eye(2)))

@@ -69,7 +69,7 @@ def _lost_levels(contents: Contents) -> list[str]:
     first = min(levels)
     more = f" and {len(levels) - 1:,} more" if len(levels) > 1 else ""
     feature = repr(names[first]) if names else first
-    return [f"the categories' levels in feature {feature}{more} (their codes stay)"]
+    return [f"the categories' levels in feature {feature}{more} (later data must hold codes)"]
 
 
 def _warn(holder: str, lost: list[str]) -> None:

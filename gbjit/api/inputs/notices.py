@@ -1,4 +1,4 @@
-"""Warnings about a file, which point at the user's call however deep the reader is."""
+"""Warnings that point at the user's call, however deep they arise."""
 
 import inspect
 import warnings
