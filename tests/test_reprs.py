@@ -79,7 +79,6 @@ def test_repr_is_a_short_line_of_facts(name):
     check(repr(make()), name, facts)
 
 
-@pytest.mark.xfail(strict=True, reason="DatasetView prints its private arrays")
 def test_view():
     check(repr(ds().view), "DatasetView", "1,200 rows, 30 features")
 

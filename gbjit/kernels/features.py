@@ -38,3 +38,6 @@ class DatasetView(NamedTuple):
     entry_bins: In
     row_ptr: In
     by_row: In
+
+    def __repr__(self) -> str:
+        return f"<DatasetView: {self.n_rows:,} rows, {len(self.features):,} features>"

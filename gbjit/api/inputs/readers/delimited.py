@@ -2,10 +2,11 @@
 
 import csv
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -37,12 +38,24 @@ class DelimitedReader(TableReader):
         super().__init__(request, roles, self._layout.text_columns)
         self._texts = [*roles.categorical, *roles.group, *self._unnamed]
         self._empty_rows: list[int] = []
+        last = self._layout.width - 1
+        is_doubtful = self._layout.names is None and request.known is None and last in self._used
+        self._ends_empty = is_doubtful and last in self._layout.empty_columns
 
     def jobs(self) -> Iterator[Callable[[], Chunk]]:
         for block in self._lines.blocks(self._layout.delimiter, self._layout.width):
             yield partial(self._read, block)
 
-    def conclude(self) -> Any:
+    def note(self, chunk: Chunk) -> None:
+        super().note(chunk)
+        self._ends_empty = self._ends_empty and bool(np.isnan(chunk.values.lines[-1]).all())
+
+    def conclude(self) -> Mapping[str, Any]:
+        if self._ends_empty:
+            notify(
+                f"in {self._request.path}, every line ends with a delimiter, so the last feature "
+                "is always missing; if it is none, remove them or add a header"
+            )
         if self._empty_rows and not self._roles.label:  # with one, they cannot be data
             notify(
                 f"in {self._request.path}, rows with nothing but delimiters were left out, from "
@@ -159,8 +172,7 @@ class DelimitedReader(TableReader):
         return np.array(lines, np.int64)
 
     def _not_a_number(self, line: int, column: int, text: str) -> ValueError:
-        names, roles = self._layout.names, self._roles
-        where = f"column {names[column]!r}" if names else f"column {column}"
+        roles, where = self._roles, self._describe(column)
         if not (advice := self._spelling.advice(text)):
             listing = "categorical_feature" if self._request.as_lightgbm else "feature_types"
             advice = f"list the feature in {listing} or ignore_column, or the value in na_values"
@@ -189,7 +201,23 @@ class DelimitedReader(TableReader):
                     return None, dict(zip(values, numbers, strict=True))
                 levels, codes = coded(tuple(sorted(set(numbers))))
                 return levels, dict(zip(values, map(codes.__getitem__, numbers), strict=True))
+        self._notice_twins(column, sorted({*values, *spelled}), spelled)
         return coded(tuple(sorted(values)))
+
+    def _notice_twins(self, column: int, levels: list[str], known: set[str]) -> None:
+        """They stay apart, as in a frame, but are more often one category typed in two ways."""
+        firsts: dict[str, str] = {}
+        for level in levels:
+            first = firsts.setdefault(normalize("NFKC", level).casefold().rstrip("."), level)
+            if first != level and not known.issuperset([first, level]):
+                return notify(
+                    f"in {self._request.path}, {self._describe(column)} has {first!a} and "
+                    f"{level!a}, which are two categories; spell them alike if they are one"
+                )
+
+    def _describe(self, column: int) -> str:
+        names = self._layout.names
+        return f"column {names[column]!r}" if names else f"column {column}"
 
 
 def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:

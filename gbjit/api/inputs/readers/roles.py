@@ -139,7 +139,9 @@ def _categorical(request: Request, width: int, names: Sequence[str] | None) -> l
 
 
 def listed_features(given: Any, width: int, names: Sequence[str] | None) -> Any:
-    """`categorical_feature`, with LightGBM's spellings for files turned into numbers."""
+    """`categorical_feature`, with names and LightGBM's spellings for files turned into numbers."""
     if isinstance(given, str) and given != "auto":
         return find_columns("categorical_feature", given, range(width), names)
+    if isinstance(given, list | tuple) and names is not None:
+        return [_named(one, names) if isinstance(one, str) else one for one in given]
     return given

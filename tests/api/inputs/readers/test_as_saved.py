@@ -185,6 +185,13 @@ def test_an_index_without_a_name_is_left_out_with_a_warning(tmp_path):
     assert info.feature_names == ("a", "b", "c")
 
 
+def test_without_a_header_a_last_delimiter_could_be_a_feature(write):
+    text = ROWS.replace("\n", ",\n")
+    with pytest.warns(UserWarning, match="every line ends with a delimiter"):
+        assert read(write(text))[1].n_features == 4
+    assert read(write(text + "1,2,3,4,5"))[1].n_features == 4
+
+
 def test_without_a_label_an_empty_row_could_be_data(write):
     with pytest.warns(UserWarning, match="nothing but delimiters were left out, from line 2"):
         matrix = gb.DMatrix(write("1,2\n,\nNA,NA\n"))

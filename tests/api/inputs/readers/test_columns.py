@@ -261,3 +261,13 @@ def test_the_missing_extra_is_named(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(ImportError, match=r"gbjit\[files\]"):
         gb.Dataset(path)
+
+
+@pytest.mark.parametrize("twin", ["BÉRN", "Be\u0301rn", "Bérn."])
+def test_one_category_typed_in_two_ways_warns(write, twin):
+    text, options = "y,TOWN\n" + "1,Bérn\n" * 9, {"categorical_feature": ["town"]}
+    train = gb.Dataset(write(text), **options)
+    with pytest.warns(UserWarning, match="which are two categories"):
+        assert len(gb.Dataset(write(f"{text}0,{twin}"), **options).bin_mappers[0].levels) == 2
+    with pytest.warns(UserWarning, match="which are two categories"):
+        gb.Dataset(write(f"y,town\n0,{twin}"), reference=train)
