@@ -38,6 +38,8 @@ class DelimitedReader(TableReader):
         super().__init__(request, roles, self._layout.text_columns)
         self._texts = [*roles.categorical, *roles.group, *self._unnamed]
         self._empty_rows: list[int] = []
+        # Looking for the spellings costs a tenth of the time, so wait until one turns up.
+        self._missing_lists = [[""], MISSING]
         last = self._layout.width - 1
         is_doubtful = self._layout.names is None and request.known is None and last in self._used
         self._ends_empty = is_doubtful and last in self._layout.empty_columns
@@ -64,7 +66,7 @@ class DelimitedReader(TableReader):
         return super().conclude()
 
     def _read(self, block: Block) -> Chunk:
-        data = layout.squeezed(block.text, self._layout.delimiter).encode()
+        data = layout.squeezed(block.data, self._layout.delimiter)
         numbers, texts, places = self._read_clean(block, data) or self._read_any(block, data)
         for j in self._unnamed:
             if (row := pc.index(pc.not_equal(texts[j], ""), True).as_py()) >= 0:
@@ -81,9 +83,13 @@ class DelimitedReader(TableReader):
         kinds = dict.fromkeys(self._numerical, pa.float64())
         if not kinds.keys().isdisjoint(self._texts):
             return None
-        try:
-            columns = self._split(data, kinds | dict.fromkeys(self._texts, pa.string()))
-        except pa.ArrowInvalid:
+        kinds |= dict.fromkeys(self._texts, pa.string())
+        for missing in self._missing_lists:
+            with suppress(pa.ArrowInvalid):
+                columns = self._split(data, kinds, missing)
+                break
+            self._missing_lists = [MISSING]
+        else:
             return None
         numbers = [columns[j] for j in self._numerical]
         if len(numbers[0]) != block.n_lines or all(column.null_count for column in numbers):
@@ -98,7 +104,9 @@ class DelimitedReader(TableReader):
         """By way of strings: for blank rows, other spellings, and finding what is wrong."""
         width = self._layout.width
         try:
-            cells = self._split(data, dict.fromkeys(range(width), pa.string()), skips_blank=True)
+            cells = self._split(
+                data, dict.fromkeys(range(width), pa.string()), [], skips_blank=True
+            )
         except pa.ArrowInvalid as error:
             self._row_lines(block)
             raise ValueError(f"from line {block.first_line:,} on: {error}") from None
@@ -124,7 +132,11 @@ class DelimitedReader(TableReader):
         return numbers, cells, places
 
     def _split(
-        self, data: bytes, kinds: dict[int, pa.DataType], skips_blank: bool = False
+        self,
+        data: bytes,
+        kinds: dict[int, pa.DataType],
+        missing: list[str],
+        skips_blank: bool = False,
     ) -> dict[int, pa.Array]:
         delimiter = self._layout.delimiter
 
@@ -146,7 +158,7 @@ class DelimitedReader(TableReader):
             pyarrow.csv.ConvertOptions(
                 column_types={str(j): kind for j, kind in kinds.items()},
                 include_columns=list(map(str, kinds)),
-                null_values=MISSING,
+                null_values=missing,
                 decimal_point=self._spelling.decimal,
                 check_utf8=False,
             ),

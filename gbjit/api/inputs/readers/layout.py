@@ -39,19 +39,17 @@ def is_libsvm(head: Block) -> bool:
     return 2 * sum(votes) >= len(votes) > 0
 
 
-def squeezed(text: str, delimiter: str) -> str:
+def squeezed(data: bytes, delimiter: str) -> bytes:
     """Spaces that delimit may be repeated to align the columns."""
-    if delimiter == " " and ("  " in text or " \n" in text or "\n " in text or text[0] == " "):
-        return re.sub(r'("[^"]*")|^ +| +$|( ) +', r"\1\2", text, flags=re.MULTILINE)
-    return text
+    if delimiter == " " and (data[:1] == b" " or any(s in data for s in (b"  ", b" \n", b"\n "))):
+        return re.sub(rb'("[^"]*")|^ +| +$|( ) +', rb"\1\2", data, flags=re.MULTILINE)
+    return data
 
 
 def records(block: Block, delimiter: str) -> Iterator[Record]:
     """Those that pyarrow sees: all but the empty lines."""
-    reader, n_read = (
-        csv.reader(io.StringIO(squeezed(block.text, delimiter)), delimiter=delimiter),
-        0,
-    )
+    lines = io.StringIO(squeezed(block.data, delimiter).decode())
+    reader, n_read = csv.reader(lines, delimiter=delimiter), 0
     for cells in reader:
         if cells:
             yield Record(block.first_line + n_read, cells)

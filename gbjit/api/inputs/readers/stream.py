@@ -1,6 +1,7 @@
 """From a file's bytes to blocks of whole lines, each knowing the number of its first."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -9,13 +10,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-BLOCK = 1 << 22  # characters that a thread parses at a time
+BLOCK = 1 << 22  # bytes that a thread parses at a time
 HEAD = 1 << 16  # those that show a file's layout
 MIN_HEAD_LINES = 16
 MAX_LINE = 1 << 28
@@ -59,63 +60,83 @@ def decompressed(file: BinaryIO, path: str) -> Iterator[Any]:
 
 
 class Block(NamedTuple):
-    text: str  # lines that each end with "\n"
+    data: bytes  # UTF-8 lines that each end with "\n"
     first_line: int
     n_lines: int
 
+    @property
+    def text(self) -> str:
+        return self.data.decode()
+
 
 class Lines:
+    """It stays with bytes: making strings of them would add a fifth to the time."""
+
     def __init__(self, stream: Any, encoding: str, skip_rows: int) -> None:
-        # Bad bytes become surrogates, so that the error can name their line.
-        self._file = io.TextIOWrapper(stream, encoding, "surrogateescape")
-        self._encoding, self._line = encoding, 1
-        self._waiting = self._read_line().removeprefix("\ufeff")
+        self._stream = stream
+        if encoding != "utf-8":
+            self._stream = pa.transcoding_input_stream(
+                pa.PythonFile(stream, "r"), encoding, "utf-8"
+            )
+        self._encoding, self._line, self._partial_line = encoding, 1, b""
+        self._waiting = self._whole_lines(HEAD).removeprefix(codecs.BOM_UTF8)
         while self._line <= skip_rows and self._waiting:
-            self._waiting, self._line = self._read_line(), self._line + 1
+            self.skip_to(min(skip_rows + 1, self._line + self._waiting.count(b"\n")))
+            self._waiting = self._waiting or self._whole_lines(HEAD)
 
     def head(self) -> Block:
         """The next lines, which stay unread."""
-        self._waiting += self._file.read(HEAD) + self._read_line()
-        while self._waiting.count("\n") < MIN_HEAD_LINES and (line := self._read_line()):
-            self._waiting += line
+        while len(self._waiting) < HEAD or self._waiting.count(b"\n") < MIN_HEAD_LINES:
+            if not (more := self._whole_lines(HEAD)):
+                break
+            self._waiting += more
         head = self._block(self._waiting)
-        if (at := head.text.find("\0")) >= 0:
-            raise self._not_text(head.text, at)
+        if (at := head.data.find(0)) >= 0:
+            raise self._not_text(head.data, at)
         return head
 
     def skip_to(self, line: int) -> None:
         """Drop the lines of the head that come before `line`."""
-        parts = self._waiting.split("\n", line - self._line)
-        self._waiting, self._line = "".join(parts[line - self._line :]), line
+        self._waiting, self._line = self._waiting.split(b"\n", line - self._line)[-1], line
 
     def blocks(self, delimiter: str | None = None, width: int = 0) -> Iterator[Block]:
         """With a delimiter, no block ends inside quotes."""
         size = BLOCK * min(16, 1 + width // 500)  # each column costs a few calls in each block
-        while text := self._waiting + self._file.read(size) + self._read_line():
-            self._waiting = ""
-            if delimiter and '"' in text and any(n.count('"') % 2 for n in text.split("\n")):
-                text = self._with_whole_records(text, delimiter)
-            block = self._block(text)
+        while data := self._waiting + self._whole_lines(size):
+            self._waiting = b""
+            if delimiter and b'"' in data and any(n.count(b'"') % 2 for n in data.split(b"\n")):
+                data = self._with_whole_records(data, delimiter)
+            block = self._block(data)
             self._line += block.n_lines
             yield block
 
-    def _read_line(self) -> str:
-        line = self._file.readline(MAX_LINE)
-        if len(line) == MAX_LINE:
-            raise ValueError(f"a line exceeds the limit of {MAX_LINE:,} characters")
-        return line
+    def _whole_lines(self, size: int) -> bytes:
+        """About `size` bytes, and none only at the end."""
+        parts, self._partial_line = [self._partial_line], b""
+        while data := self._stream.read(size):
+            while data.endswith(b"\r") and (more := self._stream.read(1)):
+                data += more
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if end := data.rfind(b"\n") + 1:
+                self._partial_line = data[end:]
+                return b"".join([*parts, memoryview(data)[:end]])
+            parts.append(data)
+            if (len(parts) - 1) * size > MAX_LINE:
+                raise ValueError(f"a line exceeds the limit of {MAX_LINE:,} bytes")
+        return b"".join([*parts, b"\n"]) if any(parts) else b""
 
-    def _with_whole_records(self, text: str, delimiter: str) -> str:
-        more: list[str] = []
+    def _with_whole_records(self, data: bytes, delimiter: str) -> bytes:
+        lines = data.splitlines(keepends=True)
 
-        def later_lines() -> Iterator[str]:
-            while line := self._read_line():
-                more.append(line)
-                yield line
+        def endless() -> Iterator[str]:
+            for number, line in enumerate(lines, 1):
+                yield line.decode("latin-1")  # only quotes and delimiters count here
+                if number == len(lines):
+                    lines.extend(self._whole_lines(HEAD).splitlines(keepends=True))
 
-        lines = io.StringIO(text).readlines()
-        records = csv.reader(chain(lines, later_lines()), delimiter=delimiter, strict=True)
-        while (n_read := records.line_num) < len(lines):
+        records, n_lines = csv.reader(endless(), delimiter=delimiter, strict=True), len(lines)
+        while (n_read := records.line_num) < n_lines:
             try:
                 next(records)
             except csv.Error as error:
@@ -123,19 +144,21 @@ class Lines:
                     f"line {self._line + n_read:,} has a quote that is not closed at the end of "
                     f"its field ({error})"
                 ) from None
-        return text + "".join(more)
+        self._waiting = b"".join(lines[n_read:])
+        return b"".join(lines[:n_read])
 
-    def _block(self, text: str) -> Block:
-        if not text.isascii():
+    def _block(self, data: bytes) -> Block:
+        if not data.isascii():
             try:
-                text.encode()
-            except UnicodeEncodeError as error:
-                raise self._not_text(text, error.start) from None
-        text = text if text.endswith("\n") else text + "\n"
-        return Block(text, self._line, text.count("\n"))
+                data.decode()
+            except UnicodeDecodeError as error:
+                raise self._not_text(data, error.start) from None
+        # NumPy counts several times as fast as bytes.count, and lets other threads run.
+        n_lines = np.count_nonzero(np.frombuffer(data, "u1") == ord("\n"))
+        return Block(data, self._line, int(n_lines))
 
-    def _not_text(self, text: str, at: int) -> ValueError:
-        line = self._line + text.count("\n", 0, at)
+    def _not_text(self, data: bytes, at: int) -> ValueError:
+        line = self._line + data.count(b"\n", 0, at)
         return ValueError(
             f"line {line:,} is not {self._encoding} text, and the file is in no binary format that "
             'this class reads; if it is text, give its encoding=, such as "cp1252" or "utf-16"'

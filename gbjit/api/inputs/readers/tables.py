@@ -65,14 +65,16 @@ class TableReader(ABC):
     ) -> Chunk:
         roles = self._roles
         kinds = {exact_float(numbers[j].dtype) if j in numbers else np.float64 for j in self._used}
-        lines = np.zeros((len(roles.features), len(places)), np.result_type(np.float32, *kinds))
+        lines = np.empty((len(roles.features), len(places)), np.result_type(np.float32, *kinds))
         distinct = {}
         for line, j in zip(lines, roles.features, strict=True):
             if j in roles.categorical:
                 coded = others[j].dictionary_encode()
                 line[:] = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
                 distinct[j] = coded.dictionary.to_pylist()
-            elif j not in roles.unused:
+            elif j in roles.unused:
+                line[:] = 0
+            else:
                 copy_as_floats(numbers[j], line)
         fields = {}
         for name, columns in ("label", roles.label), ("weight", roles.weight):

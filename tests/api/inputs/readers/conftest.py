@@ -1,18 +1,16 @@
 import pytest
 
-from gbjit.api.inputs import spool
 from gbjit.api.inputs.readers import parquet, stream
 
 
 @pytest.fixture(params=["one block", "many blocks"])
 def blocks(request, monkeypatch):
-    """Runs a test again with blocks of a line or two, which wait on disk."""
+    """Runs a test again with blocks of a line or two."""
     if request.param == "many blocks":
         monkeypatch.setattr(stream, "BLOCK", 7)
         monkeypatch.setattr(stream, "HEAD", 7)
         monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
         monkeypatch.setattr(parquet, "MIN_BATCH_ROWS", 13)
-        monkeypatch.setattr(spool, "IN_MEMORY", 1)
 
 
 @pytest.fixture

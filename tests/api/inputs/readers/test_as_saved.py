@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import re
+import warnings
 import zipfile
 
 import numpy as np
@@ -239,10 +240,10 @@ def test_numbers_are_rounded_correctly(write, rows, delimiter):
     assert_array_equal(read(write(text))[0], rows)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=300)
 @given(st.text(',;\t "\n#:.12a-', max_size=30))
 def test_any_text_is_read_or_refused(write, text):
+    warnings.simplefilter("ignore", UserWarning)
     try:
         assert gb.Dataset(write(text)).n_rows <= len(text.splitlines())
     except ValueError as error:

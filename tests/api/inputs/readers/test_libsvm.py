@@ -67,6 +67,12 @@ def test_weights_queries_and_missing_values(write):
     assert (matrix.info.weight.tolist(), matrix.info.group_ptr.tolist()) == ([0.5, 2, 3], [0, 2, 3])
 
 
+@pytest.mark.parametrize("ids", [(7, 8), (2**60, 2**60 + 1), (0.25, 0.5), ("a", "b")])
+def test_query_ids_are_told_apart(write, ids):
+    text = "".join(f"1 qid:{qid} 0:1\n" * 20 + f"1 qid:{qid} # alone\n" for qid in ids)
+    assert gb.DMatrix(write(text)).info.group_ptr.tolist() == [0, 21, 42]
+
+
 def test_indices_without_values_and_a_single_column(write):
     assert read(write("1 0 2\n0 1\n"), format="libsvm")[0].tolist() == [[1, 0, 1], [0, 1, 0]]
     assert read(write("1 0:2\n0 0:3\n"))[0].tolist() == [[2], [3]]
@@ -94,6 +100,8 @@ def test_the_base_is_guessed_once_for_the_file(write):
         ("1 1:", {}, "line 25 has '' where LibSVM needs a value"),
         ("1 1:2:3", {}, "line 25 has '2:3'"),
         ("1 -1:2", {}, "line 25 has '-1' where LibSVM needs an index"),
+        ("1 -2:2", {}, "line 25 has '-2' where LibSVM needs an index"),
+        ("1 2147483647:2", {}, "line 25 has '2147483647'"),
         ("1 1.5:2", {}, "line 25 has '1.5'"),
         ("1 4294967295:2", {}, "line 25 has '4294967295'"),
         ("1 20000000:2", {}, "line 25 has the index 20,000,000.*give n_features"),
