@@ -16,18 +16,19 @@ def small_parts(monkeypatch, eager_threads):
 
 @pytest.fixture(scope="module")
 def X():
-    return table(0, 6000, ["dense", "4-bit", "one-hot", "multi-value"])[:, :70]
+    return table(0, 12_000, ["dense", "4-bit", "one-hot", "multi-value"])[:, :70]
 
 
 @pytest.mark.parametrize("k", [2, 9])
-@pytest.mark.parametrize("n_rows", [None, 0, 700, 4000, 20_000])
+@pytest.mark.parametrize("n_rows", [None, 0, 700, 7000, 20_000])
 def test_blocks_are_summed_in_order_on_any_threads_and_stores(X, k, n_rows):
     rng, datasets = np.random.default_rng(k), [gb.Dataset(X), gb.Dataset(X, **PLAIN)]
     ds, stats = datasets[0], rng.normal(size=(len(X), k))
     rows = None if n_rows is None else rng.integers(0, len(X), n_rows)
     listed, features = np.arange(len(X)) if rows is None else rows, np.arange(1, X.shape[1], 2)
-    n_parts = max(1, min(len(X), len(listed)) // ds.bin_offsets[-1])
-    assert n_parts > 2 or len(listed) < 1000
+    room = min(len(X), len(listed)) // (2 * ds.bin_offsets[-1])
+    n_parts = max(n for n in (1, 2, 4, 8) if n <= max(1, room))
+    assert n_parts > 1 or len(listed) < 1000
     parts = np.split(listed, np.arange(1, n_parts) * len(listed) // n_parts)
     expected = sum(naive.histograms(ds, stats, part, features) for part in parts)
     totals = sum(sum(stats[part], np.zeros(k)) for part in parts)

@@ -61,7 +61,7 @@ class Model:
                         f"the trees number the categories of {self.describe(j)} differently, but "
                         "an exported model has one list; build their datasets with reference="
                     )
-        return dict(sorted(first.items()))
+        return {j: own for j, own in sorted(first.items()) if own}  # an ignored column has none
 
     @cached_property
     def used(self) -> list[tuple[int, BinMapper]]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +15,13 @@ import pyarrow.csv
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers import layout
+from gbjit.api.inputs.readers.categories import interpret
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.numbers import MISSING, NotANumber, Spelling
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import assign_roles
 from gbjit.api.inputs.readers.stream import Block, Lines
-from gbjit.api.inputs.readers.tables import TableReader, coded
+from gbjit.api.inputs.readers.tables import TableReader
 from gbjit.api.inputs.schema import Levels
 
 
@@ -60,7 +60,7 @@ class DelimitedReader(TableReader):
             )
         if self._empty_rows and not self._roles.label:  # with one, they cannot be data
             notify(
-                f"in {self._request.path}, rows with nothing but delimiters were left out, from "
+                f"in {self._request.path}, rows of only empty cells were left out, from "
                 f"line {min(self._empty_rows):,} on; write NA in those that are data"
             )
         return super().conclude()
@@ -96,7 +96,7 @@ class DelimitedReader(TableReader):
             return None
         return (
             {j: columns[j].to_numpy(zero_copy_only=False) for j in self._numerical},
-            {j: pc.utf8_trim_whitespace(columns[j]) for j in self._texts},
+            {j: _trimmed(columns[j]) for j in self._texts},
             block.first_line + np.arange(block.n_lines),
         )
 
@@ -110,13 +110,12 @@ class DelimitedReader(TableReader):
         except pa.ArrowInvalid as error:
             self._row_lines(block)
             raise ValueError(f"from line {block.first_line:,} on: {error}") from None
-        cells = {j: pc.utf8_trim_whitespace(column) for j, column in cells.items()}
+        cells = {j: _trimmed(column) for j, column in cells.items()}
         is_plain = len(cells[0]) == block.n_lines
         places = block.first_line + np.arange(block.n_lines) if is_plain else self._row_lines(block)
         is_filled = sum(pc.binary_length(column).to_numpy() for column in cells.values()) > 0
         if not np.all(is_filled):
-            if width > 1:
-                self._empty_rows.append(int(places[np.argmin(is_filled)]))
+            self._empty_rows.append(int(places[np.argmin(is_filled)]))
             cells, places = (
                 {j: own.filter(is_filled) for j, own in cells.items()},
                 places[is_filled],
@@ -202,34 +201,18 @@ class DelimitedReader(TableReader):
         return ". If the line is a header, pass header=True; if it is above one, skip_rows="
 
     def _interpret(self, column: int, values: list[Any]) -> tuple[Levels | None, dict[Any, float]]:
-        """A column of numbers stays one, unless the reference had categories there."""
-        known = self._roles.known_levels.get(column)
-        spelled = {level for level in known or () if isinstance(level, str)}
-        values = [v for v in values if v in spelled or not self._spelling.is_missing(v)]
-        if not any(map(self._spelling.is_number, spelled)):
-            with suppress(NotANumber):
-                numbers = self._spelling.parse(pa.array(values, pa.string())).tolist()
-                if known is None:
-                    return None, dict(zip(values, numbers, strict=True))
-                levels, codes = coded(tuple(sorted(set(numbers))))
-                return levels, dict(zip(values, map(codes.__getitem__, numbers), strict=True))
-        self._notice_twins(column, sorted({*values, *spelled}), spelled)
-        return coded(tuple(sorted(values)))
-
-    def _notice_twins(self, column: int, levels: list[str], known: set[str]) -> None:
-        """They stay apart, as in a frame, but are more often one category typed in two ways."""
-        firsts: dict[str, str] = {}
-        for level in levels:
-            first = firsts.setdefault(normalize("NFKC", level).casefold().rstrip("."), level)
-            if first != level and not known.issuperset([first, level]):
-                return notify(
-                    f"in {self._request.path}, {self._describe(column)} has {first!a} and "
-                    f"{level!a}, which are two categories; spell them alike if they are one"
-                )
+        where = f"in {self._request.path}, {self._describe(column)}"
+        return interpret(values, self._roles.known_levels.get(column), self._spelling, where)
 
     def _describe(self, column: int) -> str:
         names = self._layout.names
         return f"column {names[column]!r}" if names else f"column {column}"
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    if pc.any(pc.starts_with(cells, " ")).as_py():  # pyarrow sees no quote after a space
+        cells = pc.replace_substring_regex(cells, layout.QUOTED_AFTER_SPACE, r"\1")
+    return pc.utf8_trim_whitespace(cells)
 
 
 def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:

@@ -1,4 +1,4 @@
-"""What the first lines of a text file say: its format, delimiter, title and header."""
+"""What the first lines of a text file say: its format, its delimiter, and where its rows start."""
 
 import csv
 import io
@@ -6,22 +6,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any, NamedTuple
 
+from gbjit.api.inputs.readers.heading import Record, count_titles, is_header, uncommented
 from gbjit.api.inputs.readers.numbers import Spelling
 from gbjit.api.inputs.readers.stream import Block
 
 DELIMITERS = "\t;|,"  # if two fit equally well, the earlier wins
 N_RECORDS, N_CELLS = 200, 64  # how much of the head is judged
 
-_LIBSVM_LINE = re.compile(r"\s*[^\s,;|]+\s+(qid|-?\d+):|\s*[-+.\d]+:[.\d]+(\s|$)")
-_WORD = re.compile(r"[^\W\d_]{2}")
-
-
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
+_LIBSVM_LINE = re.compile(r"\s*[-+]?[.\d]+([eE][-+]?\d+)?(\s+(qid|-?\d+):|:[.\d]+(\s|$))")
+QUOTED_AFTER_SPACE = r'^\s+"(.*)"\s*$'
 
 
 class Layout(NamedTuple):
@@ -66,11 +62,15 @@ def find_layout(head: Block, options: Mapping[str, Any], spelling: Spelling) -> 
     if not rows:
         raise ValueError("there are no rows")
     width = _usual_width(rows, spelling)[0]
-    rows = rows[_count_titles(rows, width, spelling) :]
     has_header = options.get("header")
+    rows = [uncommented(row, width, delimiter, spelling) for row in rows]
+    if has_header is not False and "skip_rows" not in options:
+        rows = rows[count_titles(rows, width, spelling) :]
     if has_header is None:
-        has_header = _has_header(rows, spelling)
-    names = [cell.strip() for cell in rows.pop(0).cells] if has_header else None
+        has_header = is_header(rows, spelling)
+    names = None
+    if has_header:
+        names = [re.sub(QUOTED_AFTER_SPACE, r"\1", cell).strip() for cell in rows.pop(0).cells]
     if not rows:
         raise ValueError("there are no rows below the header")
     width = width if len(rows) > 1 else len(rows[0].cells)
@@ -97,66 +97,21 @@ def _usual_width(rows: list[Record], spelling: Spelling) -> tuple[int, list[Reco
 
 
 def _find_delimiter(head: Block, spelling: Spelling) -> str:
-    """The one that leaves the greatest share of numbers. Text has spaces, so those come last."""
+    """The one that gives the most rows one width, and then the greatest share of numbers.
+
+    Text has spaces, so those come last.
+    """
     shares = {}
-    for delimiter in DELIMITERS.replace(spelling.decimal, ""):
+    for delimiter in DELIMITERS.replace("" if b'"' in head.data else spelling.decimal, ""):
         if rows := _first_records(head, delimiter):
             width, usual = _usual_width(rows, spelling)
             if width > 1 and 4 * len(usual) >= len(rows[-8:]):
                 cells = [cell for row in usual for cell in row.cells[:N_CELLS]]
-                shares[delimiter] = sum(map(spelling.is_number, cells)) / min(width, N_CELLS)
+                shares[delimiter] = len(usual), sum(map(spelling.is_number, cells)) / len(cells)
     if shares:
         return max(shares, key=shares.__getitem__)
     rows = _first_records(head, " ")
     return " " if rows and _usual_width(rows, spelling)[0] > 1 else "\t"
-
-
-def _count_titles(rows: list[Record], width: int, spelling: Spelling) -> int:
-    """The records above the table. Any that could be a broken row of it must not count."""
-
-    def filled(row: Record) -> list[str]:
-        return [cell for cell in row.cells if cell.strip()]
-
-    def is_names(row: Record) -> bool:
-        has_room = len(row.cells) == len(filled(row)) == width or 2 * len(filled(row)) > width + 1
-        return has_room and abs(len(row.cells) - width) <= 1 and _are_names(row.cells, spelling)
-
-    def is_short(row: Record) -> bool:
-        return len(row.cells) != width or len(filled(row)) < width
-
-    wordy = list(takewhile(lambda row: spelling.is_text(filled(row)[0]), rows[:-1]))
-    headers = [i for i, row in enumerate(wordy) if is_names(row)]
-    for i in reversed(headers):
-        if all(map(is_short, wordy[:i])):
-            return i
-    starts_with_text = spelling.is_text(rows[-1].cells[0])
-    for i, row in enumerate(wordy):
-        is_lone_phrase = len(filled(row)) == 1 < width and _WORD.search(filled(row)[0])
-        if not is_lone_phrase or (starts_with_text and len(row.cells) == width):
-            return i
-    return len(wordy)
-
-
-def _are_names(cells: list[str], spelling: Spelling) -> bool:
-    return any(map(spelling.is_text, cells)) and not any(map(spelling.is_number, cells))
-
-
-def _has_header(rows: list[Record], spelling: Spelling) -> bool:
-    (line, first), below = rows[0], rows[1:]
-    numbering = [cell.strip() for cell in first[not first[0].strip() :]]
-    if len(numbering) > 2 and numbering == list(map(str, range(len(numbering)))):
-        doubt = "numbers its columns from 0, as pandas does"
-    elif not _are_names(first, spelling):
-        return False
-    elif not below or any(
-        spelling.is_text(name) and spelling.is_number(cell)
-        for row in below
-        for name, cell in zip(first, row.cells, strict=False)
-    ):
-        return True
-    else:
-        doubt = "has only text, but so have the lines below it"
-    raise ValueError(f"line {line:,} {doubt}; say if it is a header with header=True or False")
 
 
 def _fitted(

@@ -25,7 +25,10 @@ class NotANumber(Exception):
 class Spelling:
     def __init__(self, decimal: str = ".", na_values: Sequence[str] = ()) -> None:
         self.decimal, self.is_usual = decimal, not na_values
-        self._missing = {text.strip().lower() for text in (*MISSING, *na_values)}
+        self.missing_words = {text.strip() for text in (*MISSING, *na_values)}
+        self._missing = set(map(str.lower, self.missing_words))
+        markers = [text.replace(",", ".") for text in na_values]
+        self._markers = [float(text) for text in markers if re.fullmatch(r"-?\d+\.?\d*", text)]
 
     def is_missing(self, cell: str) -> bool:
         return cell.strip().lower() in self._missing
@@ -48,7 +51,8 @@ class Spelling:
         words = pc.replace_substring(words, "\u2212", "-")
         if self.decimal == ",":  # a point could then only group thousands, so must fail
             words = pc.replace_substring(pc.replace_substring(words, ".", "'"), ",", ".")
-        return cast(words, np.float64, cells)
+        numbers = cast(words, np.float64, cells)
+        return np.where(np.isin(numbers, self._markers), np.nan, numbers)
 
     def advice(self, text: str) -> str:
         """For a cell that is not a number, if it looks like one."""

@@ -62,6 +62,7 @@ class Request:
     known: Schema | None = None  # of a reference
     n_known: int | None = None  # its number of features
     inherited: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # its options, by kind
+    named: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # its columns, by role
     given_fields: frozenset[str] = frozenset()  # the caller has these already
 
     @classmethod
@@ -85,7 +86,10 @@ class Request:
         for name in options.keys() - {"format", *APPLICABLE[kind]}:
             if options[name] is not None or name == "label_column":
                 raise ValueError(f"{name} does not apply to the format {kind}; leave it out")
-        return replace(self, options={**self.inherited.get(family_of(kind), {}), **options})
+        theirs = self.inherited.get(family_of(kind), {})
+        shared = {name: theirs[name] for name in APPLICABLE[kind] if name in theirs}
+        named = {k: v for k, v in theirs.get("named", {}).items() if k not in options}
+        return replace(self, options={**shared, **options}, named=named)
 
     def check_plain(self, what: str) -> None:
         for name in self.options:
@@ -154,8 +158,8 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
             options[name] = _CHECKS[name](name, value)
     if options.get("format") == "tsv":
         options = {"delimiter": "\t", **options, "format": "csv"}
-    if options.get("delimiter") == options.get("decimal", "."):
-        raise ValueError(f"the delimiter and the decimal mark are both {options['delimiter']!r}")
+    if options.get("delimiter") == options.get("decimal", ".") == ".":
+        raise ValueError("the delimiter and the decimal mark are both '.'")
     return options
 
 

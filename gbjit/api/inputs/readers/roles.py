@@ -1,6 +1,7 @@
 """Which columns of a table are the label, the weights, the queries and the features."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Roles(NamedTuple):
     categorical: frozenset[int]  # features that may hold text
     known_levels: dict[int, Levels]  # the reference's
     names: tuple[str, ...] | None  # of the features
+    named: dict[str, tuple[str, ...]]  # the columns of each role, if they have names
 
 
 def assign_roles(request: Request, columns: list[int], header: Sequence[str] | None) -> Roles:
@@ -32,6 +34,8 @@ def assign_roles(request: Request, columns: list[int], header: Sequence[str] | N
     names = None if header is None else _spelled_as_known(request, [header[j] for j in columns])
     check_unique("column names", names or ())
     counted = list(range(len(columns)))
+    if names is not None:  # the reference's columns may have had another order
+        request = replace(request, options={**request.options, **_inherited(request, names)})
     label = _label(request, counted, names)
     rest = sorted(set(counted) - set(label))
     numbered = rest if request.as_lightgbm else counted
@@ -48,6 +52,8 @@ def assign_roles(request: Request, columns: list[int], header: Sequence[str] | N
     feature_names = None if names is None else tuple(names[j] for j in features)
     known_levels = _known_levels(request, len(features), feature_names)
     categorical = {*known_levels, *_categorical(request, len(features), feature_names)}
+    found_by_role = zip(ROLES, (label, weight, group, ignored), strict=True)
+    named = {role: tuple(names[j] for j in own) for role, own in found_by_role} if names else {}
 
     def in_file(found: Iterable[int]) -> list[int]:
         return [columns[j] for j in found]
@@ -55,7 +61,7 @@ def assign_roles(request: Request, columns: list[int], header: Sequence[str] | N
     return Roles(
         in_file(label), in_file(weight), in_file(group), in_file(features),
         frozenset(in_file(unused)), frozenset(in_file({features[i] for i in categorical} - unused)),
-        {columns[features[i]]: levels for i, levels in known_levels.items()}, feature_names,
+        {columns[features[i]]: levels for i, levels in known_levels.items()}, feature_names, named,
     )  # fmt: skip
 
 
@@ -78,7 +84,8 @@ def find_columns(
             return [numbered[as_index("column", int(part), len(numbered))] for part in parts]
         return [_named(part, names) for part in parts]
     except (ValueError, TypeError, IndexError) as error:
-        raise type(error)(f"{role} is {given!r}, but {error}") from None
+        last = f", the last of which is {len(numbered) - 1}" * isinstance(error, IndexError)
+        raise type(error)(f"{role} is {given!r}, but {error}{last}") from None
 
 
 def _named(name: str, names: Sequence[str] | None) -> int:
@@ -98,12 +105,25 @@ def _spelled_as_known(request: Request, names: list[str]) -> list[str]:
     return [name if name in theirs else lacking.get(name.casefold(), name) for name in names]
 
 
+def _inherited(request: Request, names: list[str]) -> dict[str, tuple[str, ...]]:
+    named = dict(request.named)
+    if request.known and set(names) == set(request.known.names or ()) and "label_column" in named:
+        named["label_column"] = ()  # a file to predict
+    return named
+
+
 def _label(request: Request, counted: list[int], names: list[str] | None) -> list[int]:
     if "label_column" in request.options or not request.as_lightgbm:
         return find_columns("label_column", request.options.get("label_column"), counted, names)
     theirs = set((request.known and request.known.names) or ())
     if names and theirs and theirs <= set(names) and len(names) <= len(theirs) + 1:
-        return [j for j in counted if names[j] not in theirs]
+        extra = [j for j in counted if names[j] not in theirs]
+        if extra and extra != [0] and names[extra[0]].lower() not in _LABEL_NAMES:
+            notify(
+                f"in {request.path}, the label is {names[extra[0]]!r}, which the reference lacks; "
+                "choose with label_column="
+            )
+        return extra
     if "label" in request.given_fields:
         raise TypeError(
             "label is given, but column 0 is the label by default; pass label_column=None if it "

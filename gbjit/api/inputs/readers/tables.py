@@ -50,7 +50,11 @@ class TableReader(ABC):
                 levels[i] = own
                 ordered |= {i} if j in self._ordered | roles.unused else set()
         self._schema = Schema(roles.names, levels, frozenset(ordered))
-        return {name: value for name, value in self._request.options.items() if name in ROLES}
+        options = self._request.options
+        shared = {
+            name: options[name] for name in (*ROLES, "header", "na_values") if name in options
+        }
+        return {**shared, "named": roles.named}
 
     def finish(self, chunk: Chunk) -> DenseBatch:
         lines, distinct = chunk.values

@@ -48,19 +48,25 @@ def on_dataset(name: str, function: Callable[..., Any]) -> Function:
     """A function of (y_true, y_pred, weight, group), or of the first two or three, for `train`."""
     signature = inspect.signature(function)
     # So `weight=None` gets the weights, but a setting such as `gamma=2` keeps its value.
-    names = [
-        p.name
-        for p in signature.parameters.values()
-        if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
-        and (p.default is p.empty or p.default is None)
+    parameters = list(signature.parameters.values())
+    takers = [
+        p
+        for p in parameters
+        if (p.default is p.empty or p.default is None)
+        and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        and (p.kind is not p.KEYWORD_ONLY or p.name in ("weight", "sample_weight"))
     ]
-    if not 2 <= len(names) <= 4:
+    if not 2 <= len(takers) <= 4:
         raise TypeError(
             f"{name} must take (y_true, y_pred) or (y_true, y_pred, weight), not {signature}"
         )
 
     def call(scores: Array, ds: Dataset) -> Any:
-        return function(*(ds.info.label, scores, ds.info.weight, None)[: len(names)])
+        bound = signature.bind_partial()
+        bound.apply_defaults()
+        given = zip(takers, (ds.info.label, scores, ds.info.weight, None), strict=False)
+        bound.arguments.update({p.name: value for p, value in given})
+        return function(*bound.args, **bound.kwargs)
 
     return call
 

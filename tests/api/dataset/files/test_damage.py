@@ -65,7 +65,7 @@ def attempt(path, contents):
             return load(kind, content), tracemalloc.get_traced_memory()[1]
         except ValueError as error:
             name = "the serialized reference" if kind == "reference" else str(path)
-            assert str(error).startswith(name)
+            assert str(error).removeprefix("in ").startswith(name)
             return None, tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -194,7 +194,7 @@ def test_without_a_header_a_last_delimiter_could_be_a_feature(write):
 
 
 def test_without_a_label_an_empty_row_could_be_data(write):
-    with pytest.warns(UserWarning, match="nothing but delimiters were left out, from line 2"):
+    with pytest.warns(UserWarning, match="only empty cells were left out, from line 2"):
         matrix = gb.DMatrix(write("1,2\n,\nNA,NA\n"))
     assert_array_equal(cells_of(matrix), [[1, 2], [np.nan, np.nan]])
 
@@ -248,3 +248,44 @@ def test_any_text_is_read_or_refused(write, text):
         assert gb.Dataset(write(text)).n_rows <= len(text.splitlines())
     except ValueError as error:
         assert re.search(r"data\.txt, .*(line \d|no rows|unique)", str(error), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "n_rows", "names"),
+    [
+        ("name,kind,b,\nx,u,2,\ny,v,NA,\nz,u,4,\n", None, 3, ("name", "kind", "b")),
+        ("name,kind,b,\n" + "x,u,S,\n" * 30, True, 30, ("name", "kind", "b")),
+        ("red,,S\n" * 30 + "blue,big,M\nred,big,L\n", False, 32, None),
+        ("s,0,0,\n" * 30 + "t,NA,NA,NA\nu,1,1,1\n", None, 32, None),
+        ("s,,,1\n" * 30 + "t,u,v,NA\nu,v,w,1\n", None, 32, None),
+        ("# y a b\n1 2 3\n", None, 1, ("y", "a", "b")),
+        ("# y,a,b\n1,2,3\n", None, 1, ("y", "a", "b")),
+        ("# my data\n1 2 3\n4 5 6\n", None, 2, None),
+        ("y,g,h\n1,1|2|3|4|5|6,a\n0,2|3|4|5|6|7,b\n", None, 2, ("y", "g", "h")),
+        ("date\ta\ty\n" + "2020-01-01 12:30:00\t5\t3\n" * 3, None, 3, ("date", "a", "y")),
+    ],
+    ids=range(10),
+)
+def test_rows_with_text_are_never_titles(write, text, header, n_rows, names):
+    types = ["c"] * (4 if text.startswith("s,") else 3)
+    matrix = gb.DMatrix(write(text), header=header, feature_types=types)
+    assert (matrix.n_rows, matrix.feature_names) == (n_rows, names)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,2019,7\n1,5,6\n2,7,8\n",
+        "country,2019,2020\nPeru,5,6\n",
+        ",400,415,420\n0,1,2,3\n1,3,4,5\n",
+        "0,1\n.5,.2\n.3,.4\n",
+        "Bern;1;2\nOslo,2,3\nRom,1,4\n",
+    ],
+)
+def test_a_first_line_in_doubt_is_not_guessed(write, text):
+    with pytest.raises(ValueError, match=r"line 1 .*header=True"):
+        gb.DMatrix(write(text), ignore_column=0)
+
+
+def test_decimal_commas_in_quotes(write):
+    assert read(write('y,b\n1,"1,5"\n0,4\n'), decimal=",")[0].tolist() == [[1.5], [4]]

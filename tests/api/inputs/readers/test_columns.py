@@ -22,6 +22,7 @@ pytestmark = [
 LIGHTGBM = {
     "precise_float_parser": True, "enable_bundle": False, "is_enable_sparse": False,
     "feature_pre_filter": False, "verbose": -1,
+    "num_threads": 1,  # more can crash it on an .init file of several columns
 }  # fmt: skip
 
 
@@ -143,7 +144,9 @@ def test_text_is_matched_to_the_reference_by_name_and_value(write):
         gb.Dataset(write(text))
 
 
-@pytest.mark.parametrize("levels", [[10, 20], ["01", "1"], ["NA", "NO"], [False, True]])
+@pytest.mark.parametrize(
+    "levels", [[10, 20], ["01", "1"], ["NA", "NO"], [False, True], [" a", " b"], [2**60, 2**60 + 1]]
+)
 def test_categories_of_a_frame_are_found_in_a_file(write, levels):
     frame = pd.DataFrame({"c": pd.Categorical(levels * 9)})
     train, path = gb.Dataset(frame), write(frame[::-1].assign(y=1).to_csv(index=False))
@@ -226,7 +229,7 @@ def test_a_bad_value_is_placed_by_its_line(write, door, text, options, message):
         ("", {"label_column": "y", "ignore_column": "y"}, ValueError, "cannot also be"),
         ("", {"label_column": "y", "weight_column": "w,a"}, ValueError, "one column, not 2"),
         ("", {"delimiter": ", "}, ValueError, "one ASCII character"),
-        ("", {"delimiter": ",", "decimal": ","}, ValueError, "both ','"),
+        ("", {"delimiter": "."}, ValueError, "both '.'"),
         ("", {"encoding": "zip"}, ValueError, "text encoding"),
         ("", {"na_values": [-999]}, TypeError, "must be strings"),
         ("", {"indexing_mode": 1}, ValueError, "does not apply to the format csv"),
@@ -270,4 +273,44 @@ def test_one_category_typed_in_two_ways_warns(write, twin):
     with pytest.warns(UserWarning, match="which are two categories"):
         assert len(gb.Dataset(write(f"{text}0,{twin}"), **options).bin_mappers[0].levels) == 2
     with pytest.warns(UserWarning, match="which are two categories"):
-        gb.Dataset(write(f"y,town\n0,{twin}"), reference=train)
+        gb.Dataset(write(f"y,town\n0,{twin}\n1,Bérn"), reference=train)
+
+
+def test_inherited_columns_go_by_name(write):
+    train = gb.Dataset(write("cost,w,x\n1,1,10\n0,2,-9\n"), weight_column=0, na_values="-9")
+    X, info = read(write("x,cost,w\n10,1,3\n-9.0,0,4\n"), reference=train)
+    assert_array_equal(X, [[0, 10], [0, np.nan]])
+    assert (info.label.tolist(), info.weight.tolist()) == ([1, 0], [3, 4])
+    assert read(write("w,x\n1,2\n"), reference=train)[1].label is None
+    with pytest.raises(ValueError, match="no column is named 'cost'"):
+        read(write("w,x,id\n1,2,3\n"), reference=train)
+    with pytest.warns(UserWarning, match="the label is 'id', which the reference lacks"):
+        read(write("w,x,id\n1,2,3\n"), reference=train.subset([0, 1]))
+    numbered = write("10,20,30\n1,1,2\n")
+    assert gb.Dataset(numbered, reference=gb.Dataset(numbered, header=True)).n_rows == 1
+
+
+def test_categories_that_all_miss_the_reference_warn(write):
+    train = gb.Dataset(write("y,c\n1,1\n0,2\n1,x\n"), categorical_feature=[0])
+    with pytest.warns(UserWarning, match="none is among the reference's categories"):
+        gb.Dataset(write("y,c\n1,1.0\n0,2.0\n"), reference=train)
+
+
+def test_among_text_only_the_exact_spellings_are_missing(write):
+    matrix = gb.DMatrix(
+        write('n, "c"\n1,Na\n2, "none"\n3,NA\n4,none\n5,K\n'), feature_types=["q", "c"]
+    )
+    assert (matrix.feature_names, matrix.levels, matrix.nnz) == (
+        ("n", "c"),
+        {1: ("K", "Na", "none")},
+        9,
+    )
+
+
+@pytest.mark.parametrize("export", ["to_lightgbm", "to_xgboost"])
+def test_exports_take_numbers_in_an_ignored_column_of_text(write, export):
+    ds = gb.Dataset(write("y,id,x\n" + "1,a,5\n0,b,6\n" * 30), ignore_column="id")
+    booster, frame = gb.train({}, ds, 2), pd.DataFrame({"id": 0, "x": [5, 6]})
+    theirs = getattr(booster, export)()
+    scores = theirs.predict(frame) if export == "to_lightgbm" else theirs.inplace_predict(frame)
+    np.testing.assert_allclose(scores, booster.predict(ds)[:2], atol=1e-6)

@@ -146,3 +146,19 @@ def test_a_version_1_classifier_opens():
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="upgrade gbjit"):
         GBJitRegressor().__setstate__(GBJitRegressor().__getstate__() | {"version": 2})
+
+
+def test_weights_reach_their_own_argument_of_an_objective():
+    seen = []
+
+    def after_a_setting(y, scores, gamma=2, weight=None):
+        seen.append((gamma, weight[0]))
+        return scores - y, np.ones(len(y))
+
+    def by_keyword(y, scores, gamma=3, *, weight=None):
+        return after_a_setting(y, scores, gamma, weight)
+
+    X = np.random.default_rng(0).normal(size=(50, 1))
+    for objective in after_a_setting, by_keyword:
+        GBJitRegressor(objective=objective, n_estimators=1).fit(X, X[:, 0], np.full(50, 5.0))
+    assert seen == [(2, 5), (3, 5)]

@@ -35,7 +35,7 @@ def loads(tmp_path):
                 warnings.filterwarnings("ignore", "XGBoost .* cut short")
                 dm = gb.DMatrix(path)
         except ValueError as error:
-            assert str(error).startswith(str(path))
+            assert str(error).removeprefix("in ").startswith(str(path))
             return False
         finally:
             peak = tracemalloc.get_traced_memory()[1]

@@ -1,6 +1,5 @@
 """Reading LightGBM's binary dataset and its serialized reference."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from gbjit.api.dataset.files.lightgbm.layout import Cursor
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, blaming
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.notices import notify
 
 
 class _Group(NamedTuple):
@@ -42,7 +42,7 @@ def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) 
     else:  # an error would leave no way to open the file with other labels
         row = np.isfinite(label).argmin()
         message = f"the labels of {path} are left out, because that of row {row} is {label[row]}"
-        warnings.warn(message, stacklevel=4)
+        notify(message)
     table = BinnedTable(mapper_table, binned, storage, n_threads)
     return Contents(table, info, head.options, None, None)
 
