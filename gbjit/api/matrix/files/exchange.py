@@ -42,5 +42,5 @@ def to_xgboost(content: Content, n_threads: int) -> Any:
         )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "matrix")
-        save_binary(path, content, xgboost.__version__, stacklevel=4)
+        save_binary(path, content, xgboost.__version__)
         return xgboost.DMatrix(str(path), nthread=n_threads, silent=True)

@@ -1,6 +1,5 @@
 """Reading XGBoost's binary file. Every size and index is checked before it is used."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.cursor import Cursor
 from gbjit.api.inputs.files import FilePath, blaming, opened
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sparse import SparseBatch, check_compressed
@@ -47,10 +47,9 @@ def read(path: FilePath, n_threads: int) -> Content:
             indptr, indices, nnz, n_rows, n_cols, n_threads
         )
     if lost:
-        warnings.warn(
+        notify(
             f"XGBoost {release[0]}.{release[1]} cut short the non-ASCII category names of "
-            f"{Schema(info.feature_names).describe(lost[0])}, so only the codes are read",
-            stacklevel=4,
+            f"{Schema(info.feature_names).describe(lost[0])}, so only the codes are read"
         )
     values = np.array(entries["value"])
     rows = SparseBatch(indptr, indices, values, False, n_rows, n_cols, n_indexed, Schema())

@@ -1,7 +1,6 @@
 """Writing XGBoost's binary file, for releases on either side of 3.1."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from gbjit.api.inputs.arrays import as_floats
 from gbjit.api.inputs.files import FilePath, replacing
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.matrix.files import categories, layout
 from gbjit.api.matrix.files.layout import SIZE, Content
@@ -17,7 +17,7 @@ from gbjit.api.matrix.files.layout import SIZE, Content
 ENTRIES_AT_ONCE = 1 << 20
 
 
-def save_binary(path: FilePath, content: Content, version: Any, stacklevel: int = 3) -> None:
+def save_binary(path: FilePath, content: Content, version: Any) -> None:
     (rows, info, _), stamp = content, _stamp(version)
     fields, has_levels = _stored_fields(info), stamp == layout.NEW_STAMP
     levels = _kept_levels(content) if has_levels else {}
@@ -31,10 +31,10 @@ def save_binary(path: FilePath, content: Content, version: Any, stacklevel: int 
         message = (
             "XGBoost ranks with one weight for each group, so give it group_weight, not weight"
         )
-        warnings.warn(message, stacklevel=stacklevel)
+        notify(message)
     if lost := _losses(content, levels):
         message = f"XGBoost's matrix cannot hold {', '.join(lost)}; a pickle keeps everything"
-        warnings.warn(message, stacklevel=stacklevel)
+        notify(message)
     with replacing(path) as file:
         file.write(layout.TOKEN + layout.HEADER.pack(*stamp, layout.N_OLD_FIELDS + has_levels))
         sizes = rows.n_rows, rows.n_cols, len(rows.values)

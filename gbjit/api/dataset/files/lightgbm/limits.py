@@ -1,12 +1,12 @@
 """What LightGBM's formats cannot hold: errors where they would be wrong, warnings for a loss."""
 
 import re
-import warnings
 from collections.abc import Sequence
 
 from gbjit.api.bins.packed import LAST_MISSING
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs.meta_info import FIELDS
+from gbjit.api.inputs.notices import notify
 
 _KEPT_FIELDS = "label", "weight", "group_weight", "group_ptr", "feature_names", "feature_types"
 # LightGBM refuses JSON's punctuation in names that it is given, and replaces spaces, but checks
@@ -75,4 +75,4 @@ def _lost_levels(contents: Contents) -> list[str]:
 def _warn(holder: str, lost: list[str]) -> None:
     if lost:
         message = f"{holder} cannot hold {', '.join(lost)}; Dataset.save keeps everything"
-        warnings.warn(message, stacklevel=5)
+        notify(message)
