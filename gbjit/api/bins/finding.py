@@ -38,6 +38,10 @@ class Found(NamedTuple):
     counts: Array  # and its sampled rows
 
 
+def sampled_rows(n_rows: int, options: BinningOptions) -> Array:
+    return pick(n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)[0]
+
+
 def find_mappers(
     batch: Batch,
     options: BinningOptions,
@@ -53,7 +57,7 @@ def find_mappers(
     """
     if len(given[0]) == batch.n_cols:
         return given[1]
-    rows, _ = pick(batch.n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)
+    rows = sampled_rows(batch.n_rows, options)
     finder = _Finder(options, is_categorical, given[0], len(rows), n_rows, batch)
 
     # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.

@@ -6,9 +6,9 @@ from typing import Any
 
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
+from gbjit.api.bins.finding import sampled_rows
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.stacking import Stack, as_chunk
-from gbjit.api.bins.tally import pick
 from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.batches import Batch, read_table
@@ -28,8 +28,7 @@ class Batches:
 
     def sample(self, options: BinningOptions) -> Batch:
         """The rows that LightGBM would sample from the whole table."""
-        n_rows, seed = self.info.n_rows, options.data_random_seed % 2**32
-        rows, _ = pick(n_rows, options.bin_construct_sample_cnt, seed)
+        rows = sampled_rows(self.info.n_rows, options)
         pieces, first = [], 0
         for _, batch in self._each("sampling"):
             start, stop = rows.searchsorted([first, first + batch.n_rows])

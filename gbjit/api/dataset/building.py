@@ -17,7 +17,7 @@ from gbjit.api.dataset.construction import Names, is_auto
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.batches import info_of, read_table
-from gbjit.api.inputs.matching import check_same_order
+from gbjit.api.inputs.matching import check_same_order, check_same_width
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.readers.roles import listed_features
 from gbjit.api.inputs.sources import Source
@@ -49,7 +49,7 @@ class Order:
                 n_threads,
             )  # fmt: skip
         else:
-            batch = _binning_of(self.reference).read(X, n_threads)
+            batch = self.reference.binning.read(X, n_threads)
             info = info_of(X, batch)
             mappers, options, names = self._follow(self.reference, info, batch.schema.names)
         table = BinnedTable(mappers, bin_batch(batch, mappers, n_threads), self.storage, n_threads)
@@ -58,7 +58,7 @@ class Order:
         return Contents(table, info, options, names, raw)
 
     def from_batches(self, X: Any) -> Contents:
-        known = None if self.reference is None else _binning_of(self.reference).known
+        known = None if self.reference is None else self.reference.binning.known
         return self._from_source(Source(X, self.n_threads, known, rounded=False))
 
     def from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
@@ -68,7 +68,7 @@ class Order:
         listed = None if is_auto(self.categorical_feature) else self.categorical_feature
         request = replace(request, as_lightgbm=True, categorical=listed)
         if self.reference is not None:
-            binning = _binning_of(self.reference)
+            binning = self.reference.binning
             request = replace(request, known=binning.known, n_known=len(binning.mappers))
         with closing(readers.read(request, self.n_threads)) as source:
             info, _ = source.whole()
@@ -124,10 +124,7 @@ class Order:
     ) -> tuple[MapperTable, BinningOptions, tuple[str, ...] | None]:
         """Describe `info`, and check that the arguments agree with the reference, which decides."""
         mappers, names = reference.table.mappers, reference.info.feature_names or own_names
-        if info.n_features != len(mappers):
-            raise ValueError(
-                f"X has {info.n_features:,} columns, but the reference has {len(mappers):,}"
-            )
+        check_same_width(info.n_features, len(mappers))
         options = self.describe(info, names)
         check_same_order(info.feature_names, names)
         options.check_agrees(reference.options)
@@ -137,7 +134,3 @@ class Order:
     @property
     def _their_mappers(self) -> MapperTable | None:
         return None if self.reference is None else self.reference.table.mappers
-
-
-def _binning_of(contents: Contents) -> Binning:
-    return Binning(contents.table.mappers, contents.info.feature_names, contents.column_names)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.meta_info import MetaInfo
 
 
@@ -13,3 +14,7 @@ class Contents(NamedTuple):
     options: BinningOptions
     column_names: tuple[str, ...] | None  # later frames are matched to these, even after renaming
     raw: Any  # None, a 2-D float array, or a canonical float csr_array
+
+    @property
+    def binning(self) -> Binning:
+        return Binning(self.table.mappers, self.info.feature_names, self.column_names)

@@ -468,7 +468,7 @@ class Dataset:
 
     @property
     def _binning(self) -> Binning:
-        return Binning(self._table.mappers, self.feature_names, self._column_names)
+        return self._contents.binning
 
     def _number(self, feature: Feature) -> int:
         return feature_number(feature, self.n_features, self.feature_names)

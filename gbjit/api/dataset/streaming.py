@@ -10,7 +10,6 @@ from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import files
 from gbjit.api.dataset.arrivals import Arrivals, Batch
-from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.inputs.batches import info_of
@@ -56,7 +55,7 @@ class DatasetBuilder:
             theirs = check_dataset(reference, "reference")._contents
         self._mappers, self._storage = theirs.table.mappers, theirs.table.storage
         self._options = theirs.options
-        self._binning = Binning(self._mappers, theirs.info.feature_names, theirs.column_names)
+        self._binning = theirs.binning
         self._lock = threading.Lock()
         self._arrivals: Arrivals | None = Arrivals(self._n_rows, len(self._mappers))
         self._stack: Stack | None = None  # outlives a `finish_load` that failed while joining

@@ -10,6 +10,7 @@ from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.matching import (
     check_codes_are_clear,
+    check_same_width,
     column_order,
     matched_cells,
     matched_entries,
@@ -73,8 +74,7 @@ def read_table(
         batch = read_dense(X, known, extend=extend)
     if isinstance(batch, SparseBatch):
         batch = batch.with_floats(np.float32 if rounded else None)
-    if n_features not in (None, batch.n_cols):
-        raise ValueError(f"X has {batch.n_cols:,} columns, but the reference has {n_features:,}")
+    check_same_width(batch.n_cols, n_features)
     if known is not None:
         check_codes_are_clear(batch.schema, known)
     return batch

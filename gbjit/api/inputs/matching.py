@@ -23,6 +23,11 @@ def column_order(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
     return [places[name] for name in wanted]
 
 
+def check_same_width(n_cols: int, theirs: int | None) -> None:
+    if theirs not in (None, n_cols):
+        raise ValueError(f"X has {n_cols:,} columns, but the reference has {theirs:,}")
+
+
 def check_same_order(
     given: Sequence[str] | None, theirs: Sequence[str] | None, argument: str = "feature_name"
 ) -> None:

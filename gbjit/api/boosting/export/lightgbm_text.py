@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from gbjit.api.boosting.export.conditions import Question
 from gbjit.api.boosting.export.model import Model, Scored
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.files import check_json_levels
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import check_unique
 
 CATEGORICAL, DEFAULT_LEFT, ZERO_MISSING, NAN_MISSING = 1, 2, 4, 8  # the parts of a decision_type
@@ -96,10 +96,9 @@ def _feature_info(mapper: BinMapper) -> str:
 def _warn_of_absent_entries(model: Model) -> None:
     for j, mapper in model.used:
         if mapper.missing_value not in (None, 0) and mapper.missing_type != "zero":
-            warnings.warn(
+            notify(
                 f"{model.describe(j)} was binned from a DMatrix, so an absent sparse entry is "
-                "missing, but LightGBM reads one as 0; give LightGBM dense data with NaN for those",
-                stacklevel=4,
+                "missing, but LightGBM reads one as 0; give LightGBM dense data with NaN for those"
             )
             return
 

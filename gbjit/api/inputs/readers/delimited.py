@@ -22,7 +22,7 @@ from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import assign_roles
 from gbjit.api.inputs.readers.stream import Block, Lines
 from gbjit.api.inputs.readers.tables import TableReader
-from gbjit.api.inputs.schema import Levels
+from gbjit.api.inputs.schema import Levels, Schema
 
 
 class DelimitedReader(TableReader):
@@ -185,7 +185,7 @@ class DelimitedReader(TableReader):
     def _not_a_number(self, line: int, column: int, text: str) -> ValueError:
         roles, where = self._roles, self._describe(column)
         if not (advice := self._spelling.advice(text)):
-            listing = "categorical_feature" if self._request.as_lightgbm else "feature_types"
+            listing = self._request.categorical_argument
             advice = f"list the feature in {listing} or ignore_column, or the value in na_values"
             if column in roles.label + roles.weight:
                 role = "label" if column in roles.label else "weight"
@@ -205,8 +205,7 @@ class DelimitedReader(TableReader):
         return interpret(values, self._roles.known_levels.get(column), self._spelling, where)
 
     def _describe(self, column: int) -> str:
-        names = self._layout.names
-        return f"column {names[column]!r}" if names else f"column {column}"
+        return Schema(tuple(self._layout.names or ())).describe(column)
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:

@@ -73,6 +73,11 @@ class Request:
             raise TypeError(f"{name} is both in the path and an argument; give it once")
         return cls(path, _checked({**in_uri, **given}))
 
+    @property
+    def categorical_argument(self) -> str:
+        """Where the user lists the features that may hold text."""
+        return "categorical_feature" if self.as_lightgbm else "feature_types"
+
     def given(self, **fields: Any) -> Self:
         """The caller has those that are not None, so the file's are not checked or read."""
         names = {name for name, value in fields.items() if value is not None}

@@ -36,7 +36,7 @@ class ParquetReader(TableReader):
         super().__init__(request, roles, frozenset(filter(self._is_text, columns)))
         self._ordered = frozenset(j for j in declared if self._types[j].ordered)
         for j in self._text_columns.intersection(self._numerical):
-            listing = "categorical_feature" if request.as_lightgbm else "feature_types"
+            listing = request.categorical_argument
             raise TypeError(
                 f"column {self._names[j]!r} has the type {self._types[j]}; convert it to numbers, "
                 f"or if it is a feature, list it in {listing} or ignore_column"
