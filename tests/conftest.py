@@ -1,8 +1,11 @@
 import os
+import shutil
 
 # More threads than a small machine has cores, so that blocks are uneven; they must not spin.
 os.environ.setdefault("NUMBA_NUM_THREADS", "3")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 
 import pytest
 from hypothesis import HealthCheck, settings

@@ -20,12 +20,12 @@ from numba.core import event
 logger = logging.getLogger("gbjit")
 
 
-def _digest(parts: Iterable[bytes]) -> str:
+def digest(parts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
 # Read at import, so that it describes the code that this process runs.
-_SOURCES = _digest(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+SOURCES = digest(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def compile_variant(
@@ -35,7 +35,7 @@ def compile_variant(
     config = numba.config
     settings = (signature, options, numba.__version__, config.BOUNDSCHECK, config.OPT)
     variant = FunctionType(function.__code__, function.__globals__, function.__name__)
-    variant.__qualname__ = f"{function.__name__}.{_SOURCES}.{_digest([repr(settings).encode()])}"
+    variant.__qualname__ = f"{function.__name__}.{SOURCES}.{digest([repr(settings).encode()])}"
 
     def build(dispatcher: Any) -> Any:
         with event.install_listener("numba:compile", _CacheMiss(dispatcher)):
@@ -52,7 +52,7 @@ def compile_variant(
         uncached = build(numba.njit(**options)(variant))  # raises again if the kernel is at fault
         pattern = f"*.{variant.__qualname__}-*"
         folder = Path(cached.stats.cache_path)
-        _remove(folder.glob(pattern))
+        remove(folder.glob(pattern))
         warnings.warn(
             f"the kernel cache {folder / pattern} is unusable ({error}); compiling without it",
             RuntimeWarning,
@@ -61,7 +61,7 @@ def compile_variant(
         return uncached
 
 
-def _remove(paths: Iterable[Path]) -> None:
+def remove(paths: Iterable[Path]) -> None:
     for path in paths:
         with suppress(OSError):
             path.unlink()
@@ -79,7 +79,7 @@ class _CacheMiss(event.Listener):  # type: ignore[misc]
         name = self._dispatcher.py_func.__name__
         logger.info("compiling %s", name)
         if folder := self._dispatcher.stats.cache_path:
-            _remove(p for p in Path(folder).glob(f"*.{name}.*.nb[ic]") if _SOURCES not in p.name)
+            remove(p for p in Path(folder).glob(f"*.{name}.*.nb[ic]") if SOURCES not in p.name)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -5,20 +5,31 @@ import math
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, serial, shared, unsigned
 
 _SIGMOID_STEPS = 1 << 20
 _SIGMOID_REACH = 25.0
 _MIN_DISTANCE = float(np.float32(0.01))
 
 
-@serial
+@shared
 def _stepped_sigmoid(difference: float, sigmoid: float) -> float:
     """The entry of LightGBM's table of 1 / (1 + exp(x)), worked out instead of stored."""
     reach = 2 * _SIGMOID_REACH / sigmoid / 2
     per_unit = _SIGMOID_STEPS / (2 * reach)
     step = min(max(np.trunc((difference + reach) * per_unit), 0.0), _SIGMOID_STEPS - 1.0)
     return 1 / (1 + math.exp((step / per_unit - reach) * sigmoid))
+
+
+@shared
+def pair_terms(
+    difference: float, change: float, by_distance: bool, sigmoid: float
+) -> tuple[float, float]:
+    """The gradient and Hessian of a pair, from its scores' difference and what a swap changes."""
+    if by_distance:
+        change /= _MIN_DISTANCE + abs(difference)
+    p = _stepped_sigmoid(difference, sigmoid)
+    return p * (sigmoid * change), p * (1 - p) * (sigmoid * sigmoid * change)
 
 
 @serial
@@ -62,17 +73,12 @@ def _query_gradients(
                 continue
             if label[high] < label[low]:
                 high, low = low, high
-            difference = scores[high] - scores[low]
             change = (gains[high] - gains[low]) * abs(discounts[i] - discounts[j]) * scale
-            if by_distance:
-                change /= _MIN_DISTANCE + abs(difference)
-            p = _stepped_sigmoid(difference, sigmoid)
-            pull = p * (sigmoid * change)
-            curvature = np.float32(p * (1 - p) * (sigmoid * sigmoid * change))
+            pull, curvature = pair_terms(scores[high] - scores[low], change, by_distance, sigmoid)
             stats[high, 0] -= np.float32(pull)
             stats[low, 0] += np.float32(pull)
-            stats[high, 1] += curvature
-            stats[low, 1] += curvature
+            stats[high, 1] += np.float32(curvature)
+            stats[low, 1] += np.float32(curvature)
             total += 2 * pull
     if normalise and total > 0:
         factor = math.log2(1 + total) / total

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, shared, signed, unsigned
 
 ROWS_PER_STREAM = 1024
 
 _MULTIPLIER, _INCREMENT = 214013, 2531011
 
 
-@serial
-def _advance(state: int) -> int:
+@shared
+def next_state(state: int) -> int:
     return (_MULTIPLIER * state + _INCREMENT) & 0xFFFFFFFF
 
 
@@ -26,7 +26,7 @@ def flip_coins(chance: float, states: Out, heads: Out) -> None:
     for stream in range(len(states)):
         state, own = signed(states[stream]), heads[stream * ROWS_PER_STREAM :][:ROWS_PER_STREAM]
         for i in range(len(own)):
-            state = _advance(state)
+            state = next_state(state)
             own[i] = (state >> 16 & 0x7FFF) < chance * 0x8000
         states[stream] = state
 
@@ -41,7 +41,7 @@ def pick_others(is_top: In, n_top: int, n_others: int, states: Out, picked: Out)
     for row in range(len(is_top)):
         picked[row] = False
         if not is_top[row]:
-            states[row // ROWS_PER_STREAM] = state = _advance(
+            states[row // ROWS_PER_STREAM] = state = next_state(
                 signed(states[row // ROWS_PER_STREAM])
             )
             picked[row] = (state >> 16 & 0x7FFF) / 0x8000 < np.float64(n_others) / n_candidates
@@ -53,7 +53,7 @@ def pick_by_scanning(n_items: int, state: int, picked: Out) -> None:
     """Fill `picked` by giving each item in turn the chance that leaves the sample exact."""
     item = n_picked = 0
     while n_picked < len(picked):
-        state = _advance(state)
+        state = next_state(state)
         picked[unsigned(n_picked)] = item
         # draw / 2**15 < wanted / remaining, in integers: no rounding can change this test.
         draw = state >> 16 & 0x7FFF
@@ -66,7 +66,7 @@ def pick_by_drawing(n_items: int, state: int, taken: Out, picked: Out) -> None:
     """Fill `picked`, unsorted, by Floyd's method. `taken` is one clear bit per item."""
     for i in range(len(picked)):
         newest = n_items - len(picked) + i
-        state = _advance(state)
+        state = next_state(state)
         item = (state & 0x7FFFFFFF) % (newest + 1)
         if signed(taken[item >> 3]) >> (item & 7) & 1:
             item = newest

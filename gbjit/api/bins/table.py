@@ -118,6 +118,11 @@ class BinnedTable:
             return self.column(feature), goes_left
         return store.columns[place["line"].item()], goes_left[store.bins_of_cells(place)]
 
+    def locate(self, feature: int) -> tuple[int, int, int]:
+        """A usable feature's store, its line there, and its number among the members."""
+        place = self._places[feature]
+        return int(place["store"]), int(place["line"]), int(place["member"])
+
     def has_matrix(self, features: list[int]) -> bool:
         """Whether one store has all these features as plain columns."""
         stores = set(self._places["store"][features].tolist())

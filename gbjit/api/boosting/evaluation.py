@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.metrics import BY_RANK, Score, make_metric
 from gbjit.api.boosting.objectives import by_row
@@ -35,28 +37,36 @@ class Result(NamedTuple):
 
 class ValidSet:
     def __init__(
-        self, name: str, ds: Dataset, scores: Array | None, booster: Booster, parameters: Parameters
+        self,
+        name: str,
+        ds: Dataset,
+        scores: Callable[[], Array] | None,
+        booster: Booster,
+        parameters: Parameters,
     ) -> None:
-        """`scores` are the training scores if `ds` is the training set, and otherwise None."""
+        """`scores` gives the training scores if `ds` is the training set, and otherwise None."""
         self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
         self._has_own_objective = callable(parameters.objective)
         try:
-            self._scores = starting_scores(ds, booster._base) if scores is None else scores
+            own = np.empty(0) if self.is_training else starting_scores(ds, booster._base)
+            self._scores = scores or (lambda: own)
             self._metrics = {m: make_metric(m, ds.info, parameters) for m in parameters.metric}
         except ValueError as error:
             raise ValueError(f"in the validation set {name!r}, {error}") from None
 
     def add(self, tree: Tree, output: int, n_threads: int) -> None:
         if not self.is_training:
-            forest.add_term(self.ds, tree._term(tree.leaf_values, output), self._scores, n_threads)
+            term = tree._term(tree.leaf_values, output)
+            forest.add_term(self.ds, term, self._scores(), n_threads)
 
     def evaluate(self, functions: Sequence[Function]) -> list[Result]:
-        predicted = by_row(linked(self._scores, self._booster.link, self._booster.link_scale))
+        raw = self._scores()
+        predicted = by_row(linked(raw, self._booster.link, self._booster.link_scale))
         scores = []
         for name, metric in self._metrics.items():
-            scores += metric(by_row(self._scores) if name in BY_RANK else predicted)
+            scores += metric(by_row(raw) if name in BY_RANK else predicted)
         # As in LightGBM, a user's metric sees the same scores as that user's objective.
-        shown = by_row(self._scores) if self._has_own_objective else predicted
+        shown = by_row(raw) if self._has_own_objective else predicted
         for function in functions:
             returned = function(shown.copy(), self.ds)
             scores += map(_as_score, returned if isinstance(returned, list) else [returned])

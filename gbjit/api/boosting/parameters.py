@@ -13,6 +13,7 @@ from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED
 from gbjit.api.boosting.scores import MAX_OUTPUTS
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import MAX_QUANT_BINS
+from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
 from gbjit.api.trees import criterion
@@ -34,7 +35,6 @@ FIXED: dict[str, tuple[Any, ...]] = {
     "deterministic": (True, False),
     "enable_bundle": (True, False),
     "is_enable_sparse": (True, False),
-    "device_type": ("cpu",),
     "tree_learner": ("serial",),
     "task": ("train",),
     "monotone_constraints_method": ("basic",),
@@ -117,6 +117,7 @@ class Parameters:
     early_stopping_round: int = _option(0, as_integer)
     early_stopping_min_delta: float = _option(0.0, partial(as_real, low=0))
     first_metric_only: bool = _option(False, as_flag)
+    device_type: Device = _option("cpu", as_device)
     num_threads: int = _option(0, as_integer)
     verbosity: int = _option(1, as_integer)
 
@@ -146,6 +147,7 @@ def read_parameters(
     rounds = _count("num_boost_round", num_boost_round)
     if own.setdefault("num_iterations", rounds) != rounds != Parameters.num_iterations:
         raise ValueError(f"num_boost_round is {rounds}, but params has {own['num_iterations']}")
+    own.setdefault("device_type", ds.device)
     if "seed" in own:
         for name in "bagging_seed", "feature_fraction_seed":
             own.setdefault(name, derived_seed(own["seed"], name))

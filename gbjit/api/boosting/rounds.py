@@ -7,13 +7,13 @@ import numpy as np
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.objectives import make_objective
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.sampling import FeatureSampler, RowSampler
+from gbjit.api.boosting.sampling import FeatureSampler
 from gbjit.api.boosting.scores import starting_scores
+from gbjit.api.boosting.state import row_state
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import as_integer
-from gbjit.api.trees import forest
 from gbjit.api.trees.criterion import checked_rules
 from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.tree import Tree
@@ -27,15 +27,15 @@ class Rounds:
     def __init__(
         self, ds: Dataset, parameters: Parameters, gain: Any, gain_params: Any, n_threads: int
     ) -> None:
-        self._ds, self._parameters, self._n_threads = ds, parameters, n_threads
+        self._ds, self._parameters = ds, parameters
+        placed = ds.to(parameters.device_type)  # a user's objective still gets `ds` itself
         options, self._has_own_gain = parameters.grower, gain is not None
         self._leaf_rules = checked_rules({k: options[k] for k in LEAF_RULES if k in options})
         self._grower = TreeGrower(
-            ds, gain=gain, gain_params=gain_params, n_threads=n_threads,
+            placed, gain=gain, gain_params=gain_params, n_threads=n_threads,
             **(_beside_own_gain(options) if self._has_own_gain else options),
         )  # fmt: skip
         self._objective = objective = make_objective(ds, parameters, n_threads)
-        self._rows = RowSampler(ds.n_rows, parameters)
         self._features = FeatureSampler(ds._table.usable, parameters)
         self._n_grown = 0  # rounds in which some tree split
         self._discretizer = _discretizer(parameters, n_threads)
@@ -51,14 +51,13 @@ class Rounds:
             link=objective.link,
             link_scale=parameters.sigmoid if parameters.objective == "binary" else 1.0,
         )
-        self.scores = starting_scores(ds, base_score)
-        self._stats = np.empty((*self.scores.shape, 2), np.float32)
+        scores = starting_scores(ds, base_score)
+        self.state = row_state(placed, objective, parameters, scores, n_threads)
 
     def run(self) -> list[Tree]:
         """Add a tree for each output to the booster, and return them; or none, if none splits."""
-        self._objective.gradients(self.scores, self._stats)
-        rows = self._rows.draw(self._n_grown, self._stats)
-        trees = [self._fit(output, rows) for output in range(len(self.scores))]
+        rows = self.state.start_round(self._n_grown)
+        trees = [self._fit(output, rows) for output in range(self._parameters.num_class)]
         grew = any(tree.n_leaves > 1 for tree in trees)
         self._n_grown += grew
         if not grew and self.booster.n_trees:
@@ -67,40 +66,33 @@ class Rounds:
             self.booster.append(tree, output=output)
         return trees
 
-    def _fit(self, output: int, rows: Array | None) -> Tree:
-        if self._objective.is_settled[output]:
-            tree = Tree(self._ds)
-        else:
-            tree = self._grow(self._stats[output], rows)
+    def _fit(self, output: int, rows: Any) -> Tree:
+        tree = Tree(self._ds) if self._objective.is_settled[output] else self._grow(output, rows)
         if tree.n_leaves == 1:
             tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]
-            self.scores[output] += tree.leaf_values[0]
+            self.state.add_constant(output, tree.leaf_values[0])
             return tree
         tree.leaf_values = tree.leaf_values * self._parameters.learning_rate
-        if rows is None:
-            self._grower.partition._add_leaf_values(tree.leaf_values, self.scores[output])
-        else:
-            term = tree._term(tree.leaf_values, output)
-            forest.add_term(self._ds, term, self.scores, self._n_threads)
+        self.state.add_tree(output, tree, self._grower.partition)
         return tree
 
     @property
     def _renews(self) -> bool:
         return self._parameters.use_quantized_grad and self._parameters.quant_train_renew_leaf
 
-    def _grow(self, stats: Array, rows: Array | None) -> Tree:
-        grower, features = self._grower, self._features.draw()
+    def _grow(self, output: int, rows: Any) -> Tree:
+        grower, features, stats = self._grower, self._features.draw(), self.state.stats(output)
         if self._discretizer is None:
             tree = grower.grow(stats, rows=rows, features=features)
         else:
-            quantized, scales = self._discretizer.discretize_gradients(*stats.T)
+            quantized, scales = self.state.discretized(output, self._discretizer)
             tree = grower.grow(quantized, rows=rows, features=features, scales=scales)
         if self._renews:
             tree.leaf_values = self._newton_steps(grower.partition.sums(stats))
         elif self._has_own_gain and (sums := tree.leaf_stats) is not None:
             # An oblivious tree may have empty leaves, whose sums are only rounding errors.
-            has_rows = [len(grower.partition.rows(leaf)) > 0 for leaf in range(tree.n_leaves)]
-            tree.leaf_values = self._newton_steps(sums * np.array(has_rows)[:, None])
+            has_rows = grower.partition.leaf_sizes > 0
+            tree.leaf_values = self._newton_steps(sums * has_rows[:, None])
         return tree
 
     def _newton_steps(self, sums: Array) -> list[float]:

@@ -1,5 +1,7 @@
 """The rows and features that each tree sees, drawn from LightGBM's random numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from gbjit.api.bins.tally import pick
@@ -28,25 +30,28 @@ class RowSampler:
         self._n_rows, self._parameters = n_rows, parameters
         n_streams = -(-n_rows // sampling.ROWS_PER_STREAM)
         self._states = (parameters.bagging_seed + np.arange(n_streams)) % 2**32
-        self._bag: Array | None = None
+        self._bag: Any = None
 
-    def draw(self, iteration: int, stats: Array) -> Array | None:
+    def draw(self, iteration: int, stats: Any) -> Any:
         """The rows for this round, or None for all. GOSS rescales `stats`."""
-        p = self._parameters
+        p, n_rows = self._parameters, self._n_rows
         if p.uses_goss and iteration >= int(1 / p.learning_rate):
-            return self._goss(stats)
+            n_top, n_others = max(1, int(n_rows * p.top_rate)), int(n_rows * p.other_rate)
+            factor = np.float32(n_rows - n_top) / np.float32(n_others or 1)
+            return self._goss(stats, n_top, n_others, float(factor))
         if p.uses_bagging and iteration % p.bagging_freq == 0:
-            in_bag = np.empty(self._n_rows, bool)
-            sampling.flip_coins(p.bagging_fraction, self._states, in_bag)
-            self._bag = np.flatnonzero(in_bag).astype(np.int32)
+            self._bag = self._new_bag()
         return self._bag
 
-    def _goss(self, stats: Array) -> Array:
-        p, n_rows = self._parameters, self._n_rows
-        n_top, n_others = max(1, int(n_rows * p.top_rate)), int(n_rows * p.other_rate)
+    def _new_bag(self) -> Any:
+        in_bag = np.empty(self._n_rows, bool)
+        sampling.flip_coins(self._parameters.bagging_fraction, self._states, in_bag)
+        return np.flatnonzero(in_bag).astype(np.int32)
+
+    def _goss(self, stats: Any, n_top: int, n_others: int, factor: float) -> Any:
         sizes = np.abs(stats[..., 0] * stats[..., 1]).sum(axis=0)
         is_top = sizes >= np.partition(sizes, -n_top)[-n_top]
-        others = np.empty(n_rows, bool)
+        others = np.empty(self._n_rows, bool)
         sampling.pick_others(is_top, n_top, n_others, self._states, others)
-        stats[:, np.flatnonzero(others)] *= np.float32(n_rows - n_top) / np.float32(n_others or 1)
+        stats[:, np.flatnonzero(others)] *= np.float32(factor)
         return np.flatnonzero(is_top | others).astype(np.int32)

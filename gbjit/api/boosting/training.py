@@ -105,7 +105,7 @@ def train(
     booster, sizes, best = rounds.booster, [], None  # sizes: the trees after each round
     booster._n_threads = wanted_threads
     followed = [
-        ValidSet(name, valid, rounds.scores if valid is ds else None, booster, p)
+        ValidSet(name, valid, rounds.state.scores if valid is ds else None, booster, p)
         for name, valid in sets.items()
     ]
     # With disable=None, the bar shows only in a terminal or a notebook.

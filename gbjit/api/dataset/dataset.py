@@ -1,11 +1,10 @@
 """LightGBM's Dataset: binned features, with ConstructHistograms and Split."""
 
+import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self, Unpack
-
-import numpy as np
 
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import BinMapper
@@ -24,9 +23,11 @@ from gbjit.api.dataset import (
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.building import Order
 from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.engine import Vector, engine_for
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array, read_only
+from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
@@ -95,6 +96,8 @@ class Dataset:
         entries. Both change only speed and memory; see `feature_groups`.
     free_raw_data : bool
         If False, keep a copy of the raw values for `get_data`.
+    device : {"cpu", "cuda"}
+        Where histograms, splits and training run. "cuda" copies the bins to the first visible GPU.
     n_threads : int, optional
         For binning, and the default for the methods. Results never depend on it.
     **file_options
@@ -144,10 +147,11 @@ class Dataset:
         enable_bundle: bool = True,
         is_enable_sparse: bool = True,
         free_raw_data: bool = True,
+        device: Device = "cpu",
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
-        self._n_threads = check_threads(n_threads)
+        self._n_threads, device = check_threads(n_threads), as_device("device", device)
         n_threads = resolve_threads(n_threads)
         storage = Storage(
             as_flag("enable_bundle", enable_bundle), as_flag("is_enable_sparse", is_enable_sparse)
@@ -177,12 +181,13 @@ class Dataset:
         if not readers.is_path(X):
             readers.refuse_options(X, file_options, Dataset)
             build = order.from_batches if is_source(X) else order.from_table
-            self._adopt(order.from_quantiles(X) if isinstance(X, QuantileDMatrix) else build(X))
+            is_quantized = isinstance(X, QuantileDMatrix)
+            self._adopt(order.from_quantiles(X) if is_quantized else build(X), device)
             return
         request = readers.Request.of(X, file_options, Dataset)
         if files.is_binary(request.path):
             request.check_plain("a binary dataset")
-            self._adopt(order.from_binary(request.path))
+            self._adopt(order.from_binary(request.path), device)
             return
         request = replace(
             request.given(
@@ -192,7 +197,7 @@ class Dataset:
             inherited={} if reference is None else reference._file_options,
         )
         contents, self._file_options = order.from_text(request)
-        self._adopt(contents)
+        self._adopt(contents, device)
 
     @classmethod
     def from_bins(
@@ -236,6 +241,11 @@ class Dataset:
     def n_features(self) -> int:
         """The columns of the input, unusable ones too."""
         return len(self._table.mappers)
+
+    @property
+    def device(self) -> Device:
+        """Where histograms and splits run: "cpu" or "cuda"."""
+        return self._engine.device
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -335,7 +345,7 @@ class Dataset:
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
         return histograms.construct(
-            self._table, stats, self._rows(rows, n_threads), self._wanted(features),
+            self._engine, stats, self._rows(rows, n_threads), self._wanted(features),
             as_flag("count", count), totals, out,
             histograms.is_row_wise(force_col_wise, force_row_wise), n_threads,
         )  # fmt: skip
@@ -359,8 +369,9 @@ class Dataset:
         *,
         rows: Any = None,
         default_left: bool = False,
+        on_device: bool = False,
         n_threads: int | None = None,
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Any, Any]:
         """Divide rows by their bins in one feature, keeping their order.
 
         Parameters
@@ -374,6 +385,8 @@ class Dataset:
         default_left : bool
             Where a numerical feature's missing bin goes, whatever `threshold` is. A categorical
             feature ignores it: its missing bin, 0, goes left only if listed.
+        on_device : bool
+            Leave the result on the dataset's device. On a GPU it has `__cuda_array_interface__`.
 
         Returns
         -------
@@ -386,15 +399,21 @@ class Dataset:
             raise TypeError(
                 "a Split brings its own threshold and default_left; give `rows` by name"
             )
-        split = splitting.checked_rule(feature, self.bin_mappers, self.feature_names)
-        j, chosen = split.feature, self._rows(rows, n_threads)
-        goes_left = splitting.bins_going_left(
-            self.bin_mappers[j], split.threshold, split.default_left
-        )
-        out = np.empty(self.n_rows if chosen is None else len(chosen), np.int32)
-        splitter = splitting.RowSplitter(len(out), n_threads)
-        n_left = splitter.split(*self._table.cells_going_left(j, goes_left), chosen, out)
-        return out[:n_left], out[n_left:]
+        rule = splitting.checked_rule(feature, self.bin_mappers, self.feature_names)
+        engine, chosen = self._engine, self._rows(rows, n_threads)
+        out = engine.empty(self.n_rows if chosen is None else len(chosen))
+        n_left = engine.splitter(len(out), n_threads).split(rule, chosen, out)
+        left, right = (engine.handed_out(side, on_device) for side in (out[:n_left], out[n_left:]))
+        return left, right
+
+    def to(self, device: Device) -> Self:
+        """This dataset if it is on that device, or else a new one there, with the same bins."""
+        if (device := as_device("device", device)) == self.device:
+            return self
+        contents = self._contents._replace(info=copy.copy(self._info))
+        moved = self._of(contents, self._n_threads, device)
+        moved._file_options = self._file_options
+        return moved
 
     def subset(self, rows: Any, *, n_threads: int | None = None) -> Self:
         """A new dataset of some rows, in the given order, with the same bins and their fields.
@@ -403,7 +422,8 @@ class Dataset:
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
         chosen = as_indices("row", rows, self.n_rows, n_threads)
-        return self._of(deriving.subset(self._contents, chosen, n_threads), self._n_threads)
+        contents = deriving.subset(self._contents, chosen, n_threads)
+        return self._of(contents, self._n_threads, self.device)
 
     def add_features_from(self, other: "Dataset", *, n_threads: int | None = None) -> Self:
         """A new dataset with this one's features and then the other's, for the same rows.
@@ -412,7 +432,8 @@ class Dataset:
         """
         theirs = check_dataset(other, "other")._contents
         n_threads = resolve_threads(n_threads, self._n_threads)
-        return self._of(deriving.join(self._contents, theirs, n_threads), self._n_threads)
+        contents = deriving.join(self._contents, theirs, n_threads)
+        return self._of(contents, self._n_threads, self.device)
 
     def check_align(self, other: "Dataset") -> bool:
         """Whether both have equal bin mappers, so that a tree grown on one can route the other."""
@@ -443,24 +464,26 @@ class Dataset:
 
     def __repr__(self) -> str:
         shape = f"{self.n_rows:,} rows, {self.n_features:,} features"
-        return f"<Dataset: {shape}, {self._table.bin_offsets[-1]:,} bins>"
+        place = "" if self.device == "cpu" else f", on {self.device}"
+        return f"<Dataset: {shape}, {self._table.bin_offsets[-1]:,} bins{place}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.to_state(self._contents, self._n_threads)
+        return pickling.to_state(self._contents, self._n_threads, self.device)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         contents, self._n_threads = pickling.from_state(state)
-        self._adopt(contents)
+        self._adopt(contents, pickling.device_of(state))
 
     @classmethod
-    def _of(cls, contents: Contents, n_threads: int | None) -> Self:
+    def _of(cls, contents: Contents, n_threads: int | None, device: Device = "cpu") -> Self:
         ds = cls.__new__(cls)
         ds._n_threads = check_threads(n_threads)
-        ds._adopt(contents)
+        ds._adopt(contents, device)
         return ds
 
-    def _adopt(self, contents: Contents) -> None:
+    def _adopt(self, contents: Contents, device: Device) -> None:
         self._table, self._info, self._options, self._column_names, self._raw = contents
+        self._engine = engine_for(self._table, device)
 
     @property
     def _contents(self) -> Contents:
@@ -476,8 +499,8 @@ class Dataset:
     def _usable_mapper(self, feature: Feature) -> BinMapper:
         return splitting.usable_mapper(self.bin_mappers[self._number(feature)], feature)
 
-    def _rows(self, rows: Any, n_threads: int) -> Array | None:
-        return None if rows is None else as_indices("row", rows, self.n_rows, n_threads)
+    def _rows(self, rows: Any, n_threads: int) -> Vector | None:
+        return None if rows is None else self._engine.rows(rows, n_threads)
 
     def _wanted(self, features: Any) -> Array | None:
         if features is None:

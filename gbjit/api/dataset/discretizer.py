@@ -65,20 +65,15 @@ class GradientDiscretizer:
                 f"grad and hess must be one number per row, not {grad.shape} and {hess.shape}"
             )
         columns, n_rows = as_float_columns((grad, hess), len(grad)), len(grad)
-        ends = np.array([extremes_of(column, n_threads) for column in columns])
-        for k in np.flatnonzero(~np.isfinite(ends).all(axis=1)).tolist():
-            refuse_not_finite(k, columns[k], None)
-        is_constant = ends[1, 0] == ends[1, 1]
-        scales = np.abs(ends).max(axis=1) / (self._n_bins // 2, self._n_bins)
-        # A scale too small to invert leaves zeros.
-        factors = np.divide(1, scales, out=np.zeros(2), where=scales > 1e-300)
-
+        factors, scales, is_constant = self._scale(
+            columns, [extremes_of(column, n_threads) for column in columns]
+        )
         noise, shift = self._draw(n_rows)
         stats, n_threads = np.empty((n_rows, 2), np.int8), threads_for(n_rows, n_threads)
         blocks = even_blocks(n_rows, n_threads)
         quantized.discretize(*columns, factors, noise, shift, blocks, stats, n_threads=n_threads)
         if is_constant:
-            stats[:, 1], scales[1] = 1, ends[1, 0]
+            stats[:, 1] = 1
         return stats, scales
 
     def __repr__(self) -> str:
@@ -87,6 +82,18 @@ class GradientDiscretizer:
 
     def __reduce__(self) -> Any:
         raise TypeError("a GradientDiscretizer cannot be pickled or copied; make one with a seed")
+
+    def _scale(self, columns: list[Any], extremes: Any) -> tuple[Array, Array, bool]:
+        """Two factors to round by, two scales, and whether every Hessian is to become 1."""
+        ends = np.array(extremes)
+        for k in np.flatnonzero(~np.isfinite(ends).all(axis=1)).tolist():
+            refuse_not_finite(k, np.asarray(columns[k]), None)
+        scales = np.abs(ends).max(axis=1) / (self._n_bins // 2, self._n_bins)
+        # A scale too small to invert leaves zeros.
+        factors = np.divide(1, scales, out=np.zeros(2), where=scales > 1e-300)
+        if is_constant := bool(ends[1, 0] == ends[1, 1]):
+            scales[1] = ends[1, 0]
+        return factors, scales, is_constant
 
     def _draw(self, n_rows: int) -> tuple[Array, int]:
         """LightGBM's numbers on one thread: two tables, drawn once and rotated for each call."""

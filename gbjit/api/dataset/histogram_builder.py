@@ -8,7 +8,7 @@ import numpy as np
 from gbjit.api.bins import store
 from gbjit.api.bins.store import MAX_WIDTH, Stats, Sweeper, next_power_of_two
 from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset.statistics import refuse_not_finite, sum_dtype
+from gbjit.api.dataset.statistics import check_exact, refuse_not_finite, sum_dtype
 from gbjit.api.inputs.arrays import Array, aligned_empty
 from gbjit.kernels import histogram
 from gbjit.kernels.threads import even_blocks, threads_for
@@ -22,7 +22,8 @@ class Builder(Protocol):
     """Builds histograms of the same features, one set of rows after another."""
 
     table: BinnedTable
-    columns: Stats  # may be replaced by as many others of the same dtype
+    columns: Stats  # what `only_sweeper` reads
+    uses_totals: bool  # if not, most frequent bins are the rows' own sums, whatever `totals` is
     n_sums: int
     nbytes: int  # of a histogram
 
@@ -30,15 +31,26 @@ class Builder(Protocol):
     def only_sweeper(self) -> Sweeper | None:
         """The one that builds a whole histogram by itself, if there is one."""
 
+    def load(self, columns: list[Any], rows: Any, scales: Array | None) -> None:
+        """Take statistics like those that it was made for, to be summed over parts of `rows`.
+
+        Sums of int8 are multiplied by `scales`, if those are given.
+        """
+
+    def unload(self) -> None:
+        """Let go of the statistics."""
+
     def empty(self) -> Array:
         """Room for a histogram."""
 
-    def build(self, rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
+    def build(self, rows: Any, totals: Array | None, hist: Array) -> list[Any]:
         """Fill `hist`, and return the rows' sums, unless no feature was wanted."""
 
 
 class HistogramBuilder:
     """A `Builder` that sums vectors of any statistics, in `dtype` or else in their `sum_dtype`."""
+
+    uses_totals = True
 
     def __init__(
         self,
@@ -76,6 +88,13 @@ class HistogramBuilder:
     def only_sweeper(self) -> Sweeper | None:
         sweepers = [sweeper for _, of_pass in self._passes for sweeper in of_pass]
         return sweepers[0] if len(sweepers) == 1 else None
+
+    def load(self, columns: list[Array], rows: Array | None, scales: Array | None) -> None:
+        check_exact(columns, self.table.n_rows if rows is None else len(rows))
+        self.columns = tuple(columns)
+
+    def unload(self) -> None:
+        self.columns = ()
 
     def empty(self) -> Array:
         return aligned_empty(self._shape, self._dtype)

@@ -6,15 +6,8 @@ import numpy as np
 
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import histogram_builder
-from gbjit.api.dataset.packed_builder import PackedBuilder
-from gbjit.api.dataset.statistics import (
-    SUM_LIMIT,
-    as_columns,
-    as_totals,
-    check_exact,
-    refuse_not_finite,
-    sum_dtype,
-)
+from gbjit.api.dataset.engine import Engine, Vector
+from gbjit.api.dataset.statistics import SUM_LIMIT, as_totals, refuse_overflow, sum_dtype
 from gbjit.api.inputs.arrays import Array, as_numbers
 from gbjit.api.inputs.scalars import as_flag
 
@@ -27,9 +20,9 @@ def is_row_wise(force_col_wise: Any, force_row_wise: Any) -> bool:
 
 
 def construct(
-    table: BinnedTable,
+    engine: Engine,
     stats: Any,
-    rows: Array | None,
+    rows: Vector | None,
     wanted: Array | None,
     count: bool,
     totals: Any,
@@ -37,12 +30,11 @@ def construct(
     row_wise: bool,
     n_threads: int,
 ) -> Array:
-    columns = as_columns(stats, table.n_rows)
+    table, columns = engine.table, engine.columns(stats)
     n_rows = table.n_rows if rows is None else len(rows)
     n_sums = len(columns) + count
     if not n_sums:
         raise ValueError("stats has no columns")
-    check_exact(columns, n_rows)
     dtype = sum_dtype(columns)
     if totals is not None:
         if count and as_numbers("totals", totals).size == len(columns):
@@ -55,17 +47,15 @@ def construct(
                 f"out must have {n_sums} {dtype} columns, not {out.shape[1]} {out.dtype}"
             )
 
-    is_packed = bool(columns) and columns[0].dtype == np.int8
-    kind = PackedBuilder if is_packed else histogram_builder.HistogramBuilder
-    summer = kind(table, columns, count, wanted, row_wise, n_threads)
+    summer = engine.builder(columns, count, wanted, row_wise, n_threads)
+    summer.load(columns, rows, None)
     hist = summer.empty()
     summer.build(rows, totals, hist)
-    if is_packed and totals is not None:
+    if totals is not None and not summer.uses_totals:
         histogram_builder.fix(table, wanted, totals, hist, n_threads)
     # A bin can overflow though the total does not; narrower floats are too small for that.
-    if columns and columns[0].dtype == np.float64 and not np.isfinite(hist).all():
-        k = int(np.isfinite(hist).all(axis=0).argmin())
-        refuse_not_finite(k, columns[k], rows)
+    if any(column.dtype == np.float64 for column in columns):
+        refuse_overflow(hist)
     if out is None:
         return hist
     out[...] = hist

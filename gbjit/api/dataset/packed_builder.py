@@ -22,7 +22,7 @@ LARGEST_INT8 = 128
 class PackedBuilder:
     """A `Builder` of exact int64 sums; or if `scales` is set, of those times a float for each."""
 
-    only_sweeper = None
+    only_sweeper, uses_totals = None, False
 
     def __init__(
         self,
@@ -42,16 +42,19 @@ class PackedBuilder:
         self._pack = quantized.pack_words.pinned((len(columns), count))
         self._unpack = quantized.unpack_words.pinned(self.n_sums)
 
-    def rescale(self, scales: Array) -> None:
-        """Prepare for many histograms of the present `columns`, times these float64 scales."""
-        self._scales = np.append(scales, np.ones(int(self._count)))
-        self._measure()
+    def load(self, columns: list[Array], rows: Array | None, scales: Array | None) -> None:
+        self.columns = tuple(columns)
+        if scales is not None:  # a tree's many histograms repay a look at the values
+            self._scales = np.append(scales, np.ones(int(self._count)))
+            self._measure()
+
+    def unload(self) -> None:
+        self.columns = ()
 
     def empty(self) -> Array:
         return aligned_empty((int(self.table.bin_offsets[-1]), self.n_sums), self._scales.dtype)
 
     def build(self, rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
-        """`totals` is not used: the rows' own sums are exact."""
         n_rows = self.table.n_rows if rows is None else len(rows)
         if self._bits(n_rows) * self.n_sums > 64 and 8 * n_rows > self.table.n_rows:
             self._measure()

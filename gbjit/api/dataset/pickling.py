@@ -1,6 +1,7 @@
 """A dataset's pickle. It holds plain bins, so the layouts of the stores are free to change."""
 
 import copy
+import warnings
 from dataclasses import asdict
 from typing import Any
 
@@ -13,17 +14,18 @@ from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, as_index, check_threads, resolve_threads
 from gbjit.api.inputs.sparse import check_compressed
 from gbjit.api.inputs.versions import check_version, stamped
 
-PICKLE_VERSION = 2
+PICKLE_VERSION = 3
 
 State = dict[str, Any]
 
 
-def to_state(contents: Contents, n_threads: int | None) -> State:
+def to_state(contents: Contents, n_threads: int | None, device: Device) -> State:
     table, raw = contents.table, contents.raw
     binned = table.unpack()
     if not (raw is None or isinstance(raw, np.ndarray)):
@@ -40,6 +42,7 @@ def to_state(contents: Contents, n_threads: int | None) -> State:
         storage=table.storage._asdict(),
         raw=raw,
         n_threads=n_threads,
+        device=device,
     )
 
 
@@ -53,6 +56,15 @@ def from_state(state: State) -> tuple[Contents, int | None]:
         raise ValueError(f"this pickled dataset is corrupt: it lacks {error}") from error
     except (ValueError, TypeError, IndexError, AttributeError) as error:
         raise ValueError(f"this pickled dataset is corrupt: {error}") from error
+
+
+def device_of(state: State) -> Device:
+    """The dataset's own, or with a warning, the CPU: a pickle must open on any machine."""
+    try:
+        return as_device("device", state.get("device", "cpu"))  # version 2 had none
+    except (ImportError, RuntimeError) as error:
+        warnings.warn(f"this dataset was on a GPU, and is now on the CPU: {error}", stacklevel=3)
+        return "cpu"
 
 
 def _from_version_1(state: State) -> State:

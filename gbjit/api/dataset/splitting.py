@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.bins.table import BinnedTable
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.scalars import MAX_SIZE, as_flag, as_index, as_integer, as_real
 from gbjit.api.inputs.selection import as_indices, feature_number
@@ -154,13 +155,15 @@ def _bins_up_to(threshold: int, n_bins: int, missing_bin: int | None, default_le
 class RowSplitter:
     """The buffers for splitting up to `n_rows` rows, one set at a time."""
 
-    def __init__(self, n_rows: int, n_threads: int) -> None:
-        self._marks = np.empty(n_rows // partition.GROUP + 1, np.uint8)
+    def __init__(self, table: BinnedTable, n_rows: int, n_threads: int) -> None:
+        self._table, self._marks = table, np.empty(n_rows // partition.GROUP + 1, np.uint8)
         self._n_threads, self._n_left = n_threads, np.empty(n_threads, np.int64)
         self._split_rows = partition.split_rows.pinned(RowSplitter)
 
-    def split(self, bins: Array, goes_left: Array, rows: Array | None, out: Array) -> int:
-        """Write the left rows and then the right ones to `out`, and return how many go left."""
+    def split(self, rule: Rule, rows: Array | None, out: Array) -> int:
+        table, feature = self._table, rule.feature
+        goes_left = bins_going_left(table.mappers[feature], rule.threshold, rule.default_left)
+        bins, goes_left = table.cells_going_left(feature, goes_left)
         n_threads = threads_for(len(out) // ROWS_PER_WORK, self._n_threads)
         arguments = bins, goes_left, rows, n_threads, self._marks, self._n_left, out
         self._split_rows.run((bins.itemsize, rows is None), arguments, n_threads)

@@ -11,24 +11,17 @@ from gbjit.kernels.threads import even_blocks, threads_for
 # Sums and totals each stay below this, so that a total minus a sum still fits int64.
 SUM_LIMIT = 2**62
 
+_OVERFLOW = "the sum of column {} of stats overflows float64"
+
 
 def as_columns(stats: Any, n_rows: int) -> list[Array]:
     """Columns of one dtype that kernels can read, from an array, a frame or a tuple of columns."""
     if type(stats) is tuple and stats and _are_ready(stats, n_rows):
         return list(stats)
-    if isinstance(stats, tuple) and not (stats and all(map(np.isscalar, stats))):
-        arrays = [as_numbers(f"stats[{k}]", column) for k, column in enumerate(stats)]
-    else:
-        arrays = [as_numbers("stats", stats)]
+    arrays = [as_numbers(name, part) for name, part in named_parts(stats).items()]
     columns: list[Array] = []
     for k, array in enumerate(arrays):
-        if array.ndim not in (1, 2) or len(array) != n_rows:
-            name = f"stats[{k}]" if len(arrays) > 1 else "stats"
-            advice = "" if len(arrays) > 1 else "; pass separate columns as a tuple"
-            raise ValueError(
-                f"{name} has shape {array.shape}, but needs one line for each of the dataset's "
-                f"{n_rows:,} rows, whatever `rows` is{advice}"
-            )
+        check_length(f"stats[{k}]" if len(arrays) > 1 else "stats", array, n_rows)
         columns.extend(array.T if array.ndim == 2 else [array])
 
     dtypes = {column.dtype for column in columns}
@@ -40,6 +33,21 @@ def as_columns(stats: Any, n_rows: int) -> list[Array]:
     check_exact(columns, None)
     fits = all(np.can_cast(dtype, np.int8) for dtype in dtypes)
     return [column.astype(np.int8 if fits else np.int64) for column in columns]
+
+
+def named_parts(stats: Any) -> dict[str, Any]:
+    if isinstance(stats, tuple) and not (stats and all(map(np.isscalar, stats))):
+        return {f"stats[{k}]": part for k, part in enumerate(stats)}
+    return {"stats": stats}
+
+
+def check_length(name: str, array: Any, n_rows: int) -> None:
+    if array.ndim not in (1, 2) or len(array) != n_rows:
+        advice = "; pass separate columns as a tuple" if name == "stats" else ""
+        raise ValueError(
+            f"{name} has shape {array.shape}, but needs one line for each of the dataset's "
+            f"{n_rows:,} rows, whatever `rows` is{advice}"
+        )
 
 
 def _are_ready(columns: tuple[Any, ...], n_rows: int) -> bool:
@@ -59,18 +67,18 @@ def as_float_columns(stats: Any, n_rows: int) -> list[Array]:
     return [c if c.dtype.kind == "f" else as_floats(c, exact_float(c.dtype)) for c in columns]
 
 
-def as_quantized(stats: Any, scales: Any, n_rows: int) -> tuple[list[Array], Array]:
-    columns, given = as_columns(stats, n_rows), np.atleast_1d(as_numbers("scales", scales))
-    if not columns or columns[0].dtype != np.int8:
+def as_scales(scales: Any, columns: list[Any]) -> Array:
+    given = np.atleast_1d(as_numbers("scales", scales))
+    if not columns or not all(np.can_cast(column.dtype, np.int8) for column in columns):
         raise TypeError("with scales, stats must be int8; GradientDiscretizer makes both")
     floats = as_floats(given, np.float64)
     if floats.shape != (len(columns),) or not (np.abs(floats) < 1e290).all():  # sums stay finite
         raise ValueError(f"scales must be {len(columns)} finite numbers, not {given}")
-    return columns, floats
+    return floats
 
 
-def sum_dtype(columns: list[Array]) -> np.dtype[Any]:
-    return np.dtype(np.float64 if columns and columns[0].dtype.kind == "f" else np.int64)
+def sum_dtype(columns: list[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float64 if any(c.dtype.kind == "f" for c in columns) else np.int64)
 
 
 def extremes_of(column: Array, n_threads: int) -> tuple[float, float]:
@@ -98,9 +106,15 @@ def check_exact(columns: list[Array], n_summed: int | None) -> None:
 def refuse_not_finite(k: int, column: Array, rows: Array | None) -> NoReturn:
     bad = ~np.isfinite(column if rows is None else column[rows])
     if not bad.any():
-        raise ValueError(f"the sum of column {k} of stats overflows float64")
+        raise ValueError(_OVERFLOW.format(k))
     row = bad.argmax() if rows is None else rows[bad.argmax()]
     raise ValueError(f"stats must be finite, but row {row}, column {k} is {column[row]}")
+
+
+def refuse_overflow(sums: Array) -> None:
+    """For lines of sums of statistics that are known to be finite."""
+    if not np.isfinite(sums).all():
+        raise ValueError(_OVERFLOW.format(np.isfinite(sums).all(axis=0).argmin()))
 
 
 def as_totals(totals: Any, n_columns: int, dtype: np.dtype[Any]) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gbjit.api.inputs.devices import downloaded, is_on_device
 from gbjit.kernels.indices import index_range
 from gbjit.kernels.threads import even_blocks, threads_for
 
@@ -45,6 +46,8 @@ def as_numbers(name: str, value: Any) -> Array:
             array = np.asarray(value)
         except ValueError as error:
             raise ValueError(f"{name} has rows of different lengths") from error
+    elif is_on_device(value):
+        array = downloaded(name, value)
     else:
         from gbjit.api.inputs.frames import frame_numbers  # narwhals is slow to import
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.matching import (
     check_codes_are_clear,
     check_same_width,
@@ -94,7 +95,7 @@ def info_of(X: Any, batch: Batch) -> MetaInfo:
 
 def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> DenseBatch:
     """Read an array or a frame. Unless `extend`, categories that `known` lacks are missing."""
-    if not isinstance(X, np.ndarray | list | tuple):
+    if not (isinstance(X, np.ndarray | list | tuple) or is_on_device(X)):
         from gbjit.api.inputs import frames  # narwhals is slow to import
 
         frame = frames.as_frame("X", X)

@@ -12,6 +12,7 @@ import numpy as np
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
+from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ROW, WHOLE, MetaInfo
 from gbjit.api.inputs.progress import progress_bar
@@ -43,7 +44,7 @@ def is_source(X: Any) -> bool:
         table = first[0] if isinstance(first, tuple) and first else first
         has_rows = len(getattr(table, "shape", ())) == 2 or isinstance(table, Stored)
         return has_rows or isinstance(first, Mapping)
-    is_table = hasattr(X, "shape") or hasattr(X, "__array__")
+    is_table = hasattr(X, "shape") or hasattr(X, "__array__") or is_on_device(X)
     if is_table or isinstance(X, Stored | str | bytes | Mapping | Set):
         return False
     return _is_data_iter(X) or callable(X) or isinstance(X, Iterable)

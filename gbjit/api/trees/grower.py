@@ -7,10 +7,9 @@ from math import inf
 from typing import Any, Literal
 
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.histogram_builder import Builder, HistogramBuilder
+from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.histograms import is_row_wise
-from gbjit.api.dataset.packed_builder import PackedBuilder
-from gbjit.api.dataset.statistics import as_float_columns, as_quantized
+from gbjit.api.dataset.statistics import as_scales
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.trees.criterion import Criterion
@@ -160,9 +159,9 @@ class TreeGrower:
         ds, criterion, is_local = self._ds, self._criterion, self._hook is None
         n_threads = resolve_threads(self._n_threads)
         if scales is None:
-            columns = as_float_columns(stats, ds.n_rows)
+            columns = ds._engine.float_columns(stats)
         else:
-            columns, scales = as_quantized(stats, scales, ds.n_rows)
+            scales = as_scales(scales, columns := ds._engine.columns(stats))
         wanted = ds._usable(features)
         counted = criterion.needs_counts or not is_local
         purpose = columns[0].dtype, len(columns), wanted.tobytes(), n_threads
@@ -170,12 +169,9 @@ class TreeGrower:
             search, builder = self._idle.pop(purpose)
         except KeyError:
             search = criterion.search(ds._table, wanted, len(columns), is_local, counted, n_threads)
-            kind = HistogramBuilder if scales is None else PackedBuilder
-            builder = kind(ds._table, columns, counted, wanted, self._row_wise, n_threads)
-        builder.columns = tuple(columns)
-        if isinstance(builder, PackedBuilder):
-            builder.rescale(scales)
+            builder = ds._engine.builder(columns, counted, wanted, self._row_wise, n_threads)
         tree, partition = Tree(ds), Partition(ds, rows=rows, n_threads=n_threads)
+        builder.load(columns, partition._rows(0), scales)
         self._partition = partition  # before the root is built, because a hook may look at it
         histograms = LeafHistograms(
             builder, partition, self._hook, self._megabytes, self._spare[builder.n_sums]
@@ -212,5 +208,5 @@ class TreeGrower:
         else:
             yield from growth.best_first(root, by_depth=self._policy == "depthwise")
         growth.histograms.release_all()
-        builder.columns = ()  # they are the caller's to free
+        builder.unload()  # the statistics are the caller's to free
         self._idle = {purpose: (growth.search, builder)}

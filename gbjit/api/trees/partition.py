@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.splitting import RowSplitter, Rule, Split, bins_going_left, checked_rule
-from gbjit.api.dataset.statistics import as_columns, check_exact, refuse_not_finite, sum_dtype
+from gbjit.api.dataset.engine import Vector
+from gbjit.api.dataset.splitting import Rule, Split, checked_rule
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import as_leaf, resolve_threads
-from gbjit.kernels import leaves
-from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
 
 
 class Partition:
@@ -42,17 +40,17 @@ class Partition:
     #   . . c a d f | b e . . . .      0: b e      1: c         2: a d f
 
     def __init__(self, ds: Dataset, *, rows: Any = None, n_threads: int | None = None) -> None:
-        self._ds = check_dataset(ds)
+        self._ds, self._engine = ds, check_dataset(ds)._engine
         self._n_threads = resolve_threads(n_threads, ds._n_threads)
         sample = ds._rows(rows, self._n_threads)
         self._is_sampled = sample is not None
         self._size = ds.n_rows if sample is None else len(sample)
-        self._buffer = np.empty(2 * self._size, np.int32)
+        self._buffer = self._engine.empty(2 * self._size)
         if sample is not None:
             self._buffer[: self._size] = sample
         self._spans = [(0, self._size)]
         self._splits: list[tuple[int, Rule]] = []
-        self._splitter = RowSplitter(self._size, self._n_threads)
+        self._splitter = self._engine.splitter(self._size, self._n_threads)
         self._lock = threading.RLock()  # kernels trust the spans
 
     @property
@@ -72,38 +70,28 @@ class Partition:
         rule = checked_rule(split, self._ds.bin_mappers, self._ds.feature_names)
         return self._split(as_leaf(leaf, self.n_leaves), rule)[0]
 
-    def rows(self, leaf: int) -> Array:
-        """A copy of one leaf's row numbers."""
+    def rows(self, leaf: int, *, on_device: bool = False) -> Any:
+        """A copy of one leaf's row numbers. `on_device` is as in `Dataset.split`."""
         with self._lock:
             rows = self._rows(as_leaf(leaf, self.n_leaves))
-            return np.arange(self._size, dtype=np.int32) if rows is None else rows.copy()
+            if rows is None:
+                self._engine.number(copied := self._engine.empty(self._size))
+            else:
+                copied = rows.copy()
+        return self._engine.handed_out(copied, on_device)
 
-    def leaf_index(self) -> Array:
+    def leaf_index(self, *, on_device: bool = False) -> Any:
         """The leaf of every row of the dataset, whether it is in the sample or not."""
-        index = np.zeros(self._ds.n_rows, np.int32)
+        index = self._engine.zeros(self._ds.n_rows)
         with self._lock:
-            whole = self
-            if self._is_sampled:
-                whole = Partition(self._ds, n_threads=self._n_threads)
-                for leaf, split in self._splits:
-                    whole._split(leaf, split)
-            whole._add_leaf_values(np.arange(self.n_leaves, dtype=np.int32), index)
-        return index
+            self._add_leaf_values(np.arange(self.n_leaves, dtype=np.int32), index)
+        return self._engine.handed_out(index, on_device)
 
     def sums(self, stats: Any) -> Array:
         """The (n_leaves, K) sums of `stats`, which is as in `Dataset.construct_histograms`."""
-        columns = as_columns(stats, self._ds.n_rows)
-        check_exact(columns, self._size)
         with self._lock:
             spans = self._written_spans()
-            sums = np.zeros((len(columns), self.n_leaves), sum_dtype(columns))
-            n_threads = threads_for(self._size, self._n_threads)
-            blocks = balanced_blocks(np.append(0, self.leaf_sizes.cumsum()), n_threads)
-            for k, column in enumerate(columns):
-                leaves.sum_leaves(self._buffer, spans, column, blocks, sums[k], n_threads=n_threads)
-                if not np.isfinite(sums[k]).all():
-                    refuse_not_finite(k, column, self.rows(np.isfinite(sums[k]).argmin().item()))
-        return sums.T.copy()
+            return self._engine.sum_leaves(self._buffer, spans, stats, self._n_threads)
 
     def __repr__(self) -> str:
         return f"<Partition: {self._size:,} rows in {self.n_leaves:,} leaves>"
@@ -111,23 +99,19 @@ class Partition:
     def __reduce__(self) -> Any:
         raise TypeError("a Partition cannot be pickled or copied; tree.partition(ds) makes another")
 
-    def _rows(self, leaf: int) -> Array | None:
+    def _rows(self, leaf: int) -> Vector | None:
         """A view that lasts until the leaf's children are split. None stands for all rows."""
         start, stop = self._spans[leaf]
         return self._buffer[start:stop] if self._splits or self._is_sampled else None
 
     def _split(self, leaf: int, split: Rule) -> tuple[int, int, int]:
         """Returns the new leaf's number, and the sizes of the two sides."""
-        table, feature, spans, size = self._ds._table, split.feature, self._spans, self._size
-        goes_left = bins_going_left(table.mappers[feature], split.threshold, split.default_left)
-        cells, goes_left = table.cells_going_left(feature, goes_left)
+        spans, size = self._spans, self._size
         with self._lock:
             start, stop = spans[leaf]
             shift = size if stop <= size else -size
             start, stop = start + shift, stop + shift
-            middle = start + self._splitter.split(
-                cells, goes_left, self._rows(leaf), self._buffer[start:stop]
-            )
+            middle = start + self._splitter.split(split, self._rows(leaf), self._buffer[start:stop])
             self._splits.append((leaf, split))
             spans[leaf] = start, middle
             spans.append((middle, stop))
@@ -135,14 +119,15 @@ class Partition:
 
     def _written_spans(self) -> Array:
         if self._rows(0) is None:
-            self._buffer[: self._size] = np.arange(self._size, dtype=np.int32)
+            self._engine.number(self._buffer[: self._size])
         return np.array(self._spans, np.int64)
 
-    def _add_leaf_values(self, values: Array, out: Array) -> None:
-        """out[row] += the value of its leaf. The partition must not be sampled."""
-        n_threads = threads_for(self._size, self._n_threads)
-        cursors = np.empty((n_threads, self.n_leaves + 8), np.int64)  # a cache line apart
-        leaves.add_leaf_values(
-            self._buffer, self._written_spans(), values, even_blocks(self._size, n_threads),
-            cursors, out, n_threads=n_threads,
-        )  # fmt: skip
+    def _add_leaf_values(self, values: Array, out: Vector) -> None:
+        """out[row] += the value of its leaf, for every row of the dataset."""
+        whole = self
+        if self._is_sampled:
+            whole = Partition(self._ds, n_threads=self._n_threads)
+            for leaf, split in self._splits:
+                whole._split(leaf, split)
+        spans = whole._written_spans()
+        self._engine.add_leaf_values(whole._buffer, spans, values, out, self._n_threads)

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 import gbjit as gb
 from examples.flights import hold_out
 from gbjit.api.dataset.packed_builder import PackedBuilder
-from tests.api.dataset.test_stores import table
+from tests.api.dataset.store_tables import table
 from tests.oracles import naive
 from tests.oracles.lightgbm_training import REPEATABLE, train_both
 
@@ -54,7 +54,7 @@ def test_the_word_follows_the_leaf(ds):
     columns = list(np.full((2, ds.n_rows), 100, np.int8))
     for n_rows, word in (327, np.int32), (328, np.int64):
         builder = PackedBuilder(ds._table, columns, False, None, False, 1)
-        builder.rescale(np.array([0.5, 2.0]))
+        builder.load(columns, None, np.array([0.5, 2.0]))
         sums = builder.build(np.zeros(n_rows, np.int32), None, builder.empty())
         assert list(builder._by_word) == [word] and sums == [50 * n_rows, 200 * n_rows]
 

@@ -5,7 +5,7 @@ import pytest
 
 import gbjit as gb
 from gbjit.api.dataset import histogram_builder
-from tests.api.dataset.test_stores import PLAIN, table
+from tests.api.dataset.store_tables import PLAIN, table
 from tests.oracles import naive
 
 

@@ -1,0 +1,1 @@
+"""Boosting on a GPU. It is imported only when one is asked for."""

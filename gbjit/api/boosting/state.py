@@ -1,0 +1,78 @@
+"""What lasts from round to round for each training row: its scores, gradients and sampling."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.sampling import RowSampler
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.discretizer import GradientDiscretizer
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.trees import forest
+from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.tree import Tree
+
+
+class RowState(Protocol):
+    """It stays on the dataset's device, and gives rows and statistics that a grower takes."""
+
+    def scores(self) -> Array:
+        """(n_outputs, n_rows), on the host, and not to be changed."""
+
+    def start_round(self, iteration: int) -> Any:
+        """Work out the gradients, and return the rows to grow on, or None for all."""
+
+    def stats(self, output: int) -> Any:
+        """(n_rows, 2) gradients and Hessians."""
+
+    def discretized(self, output: int, discretizer: GradientDiscretizer) -> tuple[Any, Array]:
+        """The same as int8, and their scales."""
+
+    def add_constant(self, output: int, value: float) -> None: ...
+
+    def add_tree(self, output: int, tree: Tree, partition: Partition) -> None: ...
+
+
+def row_state(
+    ds: Dataset, objective: Objective, parameters: Parameters, scores: Array, n_threads: int
+) -> RowState:
+    if ds.device == "cpu":
+        return HostState(ds, objective, parameters, scores, n_threads)
+    from gbjit.api.boosting.cuda.state import DeviceState
+
+    return DeviceState(ds, objective, parameters, scores)
+
+
+class HostState:
+    def __init__(
+        self, ds: Dataset, objective: Objective, parameters: Parameters, scores: Array,
+        n_threads: int,
+    ) -> None:  # fmt: skip
+        self._ds, self._objective, self._scores, self._n_threads = ds, objective, scores, n_threads
+        self._stats = np.empty((*scores.shape, 2), np.float32)
+        self._rows = RowSampler(ds.n_rows, parameters)
+
+    def scores(self) -> Array:
+        return self._scores
+
+    def start_round(self, iteration: int) -> Array | None:
+        self._objective.gradients(self._scores, self._stats)
+        return self._rows.draw(iteration, self._stats)
+
+    def stats(self, output: int) -> Array:
+        return self._stats[output]
+
+    def discretized(self, output: int, discretizer: GradientDiscretizer) -> tuple[Array, Array]:
+        return discretizer.discretize_gradients(*self._stats[output].T)
+
+    def add_constant(self, output: int, value: float) -> None:
+        self._scores[output] += value
+
+    def add_tree(self, output: int, tree: Tree, partition: Partition) -> None:
+        if partition._is_sampled:
+            term = tree._term(tree.leaf_values, output)
+            forest.add_term(self._ds, term, self._scores, self._n_threads)
+        else:
+            partition._add_leaf_values(tree.leaf_values, self._scores[output])

@@ -1,0 +1,1 @@
+"""A dataset on a GPU. It is imported only when one is asked for."""

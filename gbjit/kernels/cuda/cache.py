@@ -1,0 +1,66 @@
+"""Compiling one variant of a kernel for one kind of GPU, through a disk cache. Needs no device."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import cuda
+
+from gbjit.kernels.cache import SOURCES, digest, logger, remove
+
+_SOURCES = digest(
+    [SOURCES.encode(), *(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))]
+)
+_MAX_REGISTERS = 64  # what a block of 1,024 threads leaves for each
+
+
+class Variant(NamedTuple):
+    function: Callable[..., None]
+    kinds: tuple[Any, ...]  # for each argument: a buffer's dtype, None, int, float, or a constant
+
+
+def to_ptx(variant: Variant, capability: tuple[int, ...]) -> str:
+    signature = tuple(map(_numba_type, variant.kinds))
+    return cuda.compile_ptx(variant.function, signature, cc=capability)[0]
+
+
+def machine_code(variant: Variant, capability: tuple[int, ...]) -> tuple[str, bytes]:
+    """The kernel's symbol, and a cubin: a driver refuses PTX from a toolkit newer than itself."""
+    name = f"cuda_{variant.function.__name__}"
+    settings = digest([repr((variant.kinds, capability, version("numba-cuda"))).encode()])
+    path = None
+    with suppress(RuntimeError, AttributeError, OSError, ValueError):  # no folder, or no file
+        folder = Path(numba.njit(cache=True)(variant.function).stats.cache_path)
+        path = folder / f"{name}.{_SOURCES}.{settings}.cubin"
+        check, entry, code = path.read_bytes().split(b"\n", 2)
+        if check.decode() == digest([entry, code]):
+            return entry.decode(), code
+
+    logger.info("compiling %s", name)
+    entry, code = _assemble(to_ptx(variant, capability), capability)
+    if path is not None:
+        remove(old for old in path.parent.glob(f"{name}.*.cubin") if _SOURCES not in old.name)
+        with suppress(OSError):  # a torn file fails its check
+            path.write_bytes(b"\n".join([digest([entry, code]).encode(), entry, code]))
+    return entry.decode(), code
+
+
+def _assemble(ptx: str, capability: tuple[int, ...]) -> tuple[bytes, bytes]:
+    from cuda.core import Linker, LinkerOptions, ObjectCode
+
+    options = LinkerOptions(arch="sm_{}{}".format(*capability), max_register_count=_MAX_REGISTERS)
+    linked = Linker(ObjectCode.from_ptx(ptx.encode()), options=options).link("cubin")
+    return re.findall(r"\.entry (\w+)", ptx)[0].encode(), bytes(linked.code)
+
+
+def _numba_type(kind: Any) -> Any:
+    if isinstance(kind, np.dtype):
+        return numba.types.CPointer(numba.from_dtype(kind))
+    if isinstance(kind, int):
+        return numba.types.literal(kind)
+    return {None: numba.types.none, int: numba.int64, float: numba.float64}[kind]

@@ -1,0 +1,168 @@
+"""ConstructHistograms in fixed point. Integers add up alike in any order, so results repeat.
+
+A store is cut into parts: tiles of up to 32 lines, or the lines of a multi-value store. Part p has
+the places starts[p]:starts[p + 1] of `sums`, which has a plane of `n_places` for each statistic.
+A block sums some rows of one part in its shared memory, and then adds that to `sums`.
+
+`fixed` has `width` int64 statistics for each row, one or two. Rows and cells are trusted.
+"""
+
+import numpy as np
+from numba import carray, cuda
+
+from gbjit.kernels.compiler import Const, In, Out, signed
+from gbjit.kernels.cuda.compiler import device, kernel
+
+WORD_BITS = 64  # of a tile, read at once
+ABSENT, DERIVED = -1, -2  # the place of a bin that is not wanted, and of one that has no slot
+
+Pair = tuple[int, int]
+
+
+@device
+def _cleared(n_shared: int, width: Const) -> Out:
+    halves = cuda.shared.array(0, np.uint32)
+    for i in range(cuda.threadIdx.x, 2 * width * n_shared, cuda.blockDim.x):
+        halves[np.uint32(i)] = 0
+    cuda.syncthreads()
+    return halves
+
+
+@device
+def _add(halves: Out, n_shared: int, at: int, values: Pair, width: Const) -> None:
+    """Shared memory has atomic additions of only 32 bits, so the carry is added by hand."""
+    for k in range(width):
+        low = np.uint32(values[k])
+        before = cuda.atomic.add(halves, np.uint32(2 * k * n_shared + at), low)
+        high = np.uint32((values[k] >> 32) + (np.uint32(before + low) < low))
+        cuda.atomic.add(halves, np.uint32((2 * k + 1) * n_shared + at), high)
+
+
+@device
+def _add_to_sums(sums: Out, n_places: int, place: int, values: Pair, width: Const) -> None:
+    planes = carray(sums, width * n_places)
+    for k in range(width):
+        if values[k]:
+            cuda.atomic.add(planes, np.uint64(k * n_places + place), values[k])
+
+
+@device
+def _joined(halves: In, n_shared: int, at: int, k: int) -> int:
+    low, high = (
+        halves[np.uint32(2 * k * n_shared + at)],
+        halves[np.uint32((2 * k + 1) * n_shared + at)],
+    )
+    return signed(high) << 32 | signed(low)
+
+
+@device
+def _flush(halves: In, n_shared: int, width: Const, start: int, n_places: int, sums: Out) -> None:
+    cuda.syncthreads()
+    for at in range(cuda.threadIdx.x, n_shared, cuda.blockDim.x):
+        values = _joined(halves, n_shared, at, 0), _joined(halves, n_shared, at, width - 1)
+        _add_to_sums(sums, n_places, start + at, values, width)
+
+
+@device
+def _share(n_parts: int) -> tuple[int, int, int]:
+    """This block's part, this thread's first row, and the step to its next."""
+    first = cuda.blockIdx.x // n_parts * cuda.blockDim.x + cuda.threadIdx.x
+    return cuda.blockIdx.x % n_parts, first, cuda.gridDim.x // n_parts * cuda.blockDim.x
+
+
+@kernel
+def fill_tiles(
+    columns: In, n_lines: int, n_rows: int, per_row: Const, size: int, tiles: Out
+) -> None:
+    """Lay out `per_row` lines side by side in each tile, and pad the last tile with zeros."""
+    for i in range(cuda.grid(1), size, cuda.gridsize(1)):
+        tile, row = divmod(i // per_row, n_rows)
+        line = tile * per_row + i % per_row
+        tiles[i] = columns[line * n_rows + row] if line < n_lines else 0
+
+
+@kernel
+def sum_tiles(
+    tiles: In, tile_rows: int, cell_bits: Const, n_lanes: Const,
+    starts: In, n_parts: int, n_shared: int, spills: Const, n_places: int, width: Const,
+    fixed: In, sums: Out, rows: In | None, n_rows: int,
+) -> None:  # fmt: skip
+    """A slot's place is slot * n_lanes + lane, so each lane has a bank of shared memory to itself.
+
+    The threads of a warp start at different lanes, so they never meet in a bank, whatever the data.
+    If some part `spills` over `n_shared` places, the rest go straight to `sums`.
+    """
+    halves, (part, first, step) = _cleared(n_shared, width), _share(n_parts)
+    per_word, turn = WORD_BITS // cell_bits, cuda.threadIdx.x
+    n_words = n_lanes // per_word
+    for i in range(first, n_rows, step):
+        row = i if rows is None else signed(rows[i])
+        values = fixed[row * width], fixed[row * width + width - 1]
+        for j in range(n_words):
+            w = (j + turn // per_word) & (n_words - 1)
+            word = tiles[(part * tile_rows + row) * n_words + w]
+            for k in range(per_word):
+                c = (k + turn) & (per_word - 1)
+                slot = word >> c * cell_bits & (1 << cell_bits) - 1
+                at = slot * n_lanes + w * per_word + c
+                if spills and at >= n_shared:
+                    _add_to_sums(sums, n_places, starts[part] + at, values, width)
+                else:
+                    _add(halves, n_shared, at, values, width)
+    _flush(halves, n_shared, width, starts[part], n_places, sums)
+
+
+@kernel
+def sum_entries(
+    cells: In, row_ptr: In, stride: int,
+    starts: In, n_parts: int, n_shared: int, spills: Const, n_places: int, width: Const,
+    fixed: In, sums: Out, rows: In | None, n_rows: int,
+) -> None:  # fmt: skip
+    """The same for lines in which row r has the cells from row_ptr[r] up to row_ptr[r + 1]."""
+    halves, (part, first, step) = _cleared(n_shared, width), _share(n_parts)
+    for i in range(first, n_rows, step):
+        row = i if rows is None else signed(rows[i])
+        values = fixed[row * width], fixed[row * width + width - 1]
+        for entry in range(row_ptr[part * stride + row], row_ptr[part * stride + row + 1]):
+            at = signed(cells[entry])
+            if spills and at >= n_shared:
+                _add_to_sums(sums, n_places, starts[part] + at, values, width)
+            else:
+                _add(halves, n_shared, at, values, width)
+    _flush(halves, n_shared, width, starts[part], n_places, sums)
+
+
+@kernel
+def sum_rows(
+    place: int, n_places: int, width: Const, fixed: In, sums: Out, rows: In | None, n_rows: int
+) -> None:
+    """Add the totals of the rows to one place."""
+    halves, first, second = _cleared(1, width), 0, 0
+    for i in range(cuda.grid(1), n_rows, cuda.gridsize(1)):
+        row = i if rows is None else signed(rows[i])
+        first, second = first + fixed[row * width], second + fixed[row * width + width - 1]
+    _add(halves, 1, 0, (signed(first), signed(second)), width)
+    _flush(halves, 1, width, place, n_places, sums)
+
+
+@kernel
+def write_bins(
+    places: In, n_bins: int, derived: In, n_derived: int, sums: In, n_places: int, n_sums: int,
+    units: In, hist: Out,
+) -> None:  # fmt: skip
+    """Turn `sums` into a histogram: each bin is the sum at its place, times its column's unit.
+
+    `derived` has three numbers for each feature whose most frequent bin has no slot: the feature's
+    first bin, its end, and that bin. It is the total, at place 0, minus the others.
+    """
+    for i in range(cuda.grid(1), n_bins * n_sums, cuda.gridsize(1)):
+        place, k = places[i // n_sums], i % n_sums
+        if place != DERIVED:
+            hist[i] = 0 if place == ABSENT else sums[k * n_places + place] * units[k]
+    for i in range(cuda.grid(1), n_derived * n_sums, cuda.gridsize(1)):
+        d, k = divmod(i, n_sums)
+        rest = sums[k * n_places]
+        for b in range(derived[3 * d], derived[3 * d + 1]):
+            if places[b] != DERIVED:
+                rest -= sums[k * n_places + places[b]]
+        hist[derived[3 * d + 2] * n_sums + k] = rest * units[k]

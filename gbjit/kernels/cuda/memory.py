@@ -1,0 +1,138 @@
+"""Device memory. Freed blocks are kept for the next tree, since the driver is slow to give any."""
+
+import ctypes
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gbjit.kernels.cuda.runtime import gpu
+
+MAX_SPARE_BYTES = 1 << 30
+
+# By size and place. Blocks return from any thread, even inside an allocation, so there is no lock.
+_spare: defaultdict[tuple[int, bool], list[int]] = defaultdict(list)
+
+
+def release_spare() -> None:
+    for (_, on_host), addresses in list(_spare.items()):
+        with suppress(IndexError):
+            while True:
+                gpu().free(addresses.pop(), on_host)
+
+
+def _allocate(n_bytes: int, on_host: bool) -> int:
+    with suppress(IndexError):
+        return _spare[n_bytes, on_host].pop()
+    with suppress(MemoryError):
+        return gpu().allocate(n_bytes, on_host)
+    release_spare()
+    try:
+        return gpu().allocate(n_bytes, on_host)
+    except MemoryError:
+        place = "pinned host memory" if on_host else "device memory"
+        raise MemoryError(
+            f"gbjit needs {n_bytes / 2**20:,.1f} MiB more of {place}, and the {gpu().name} has "
+            f'{gpu().free_bytes() / 2**20:,.1f} MiB free; use less data, or device="cpu"'
+        ) from None
+
+
+class _Block:
+    address = 0
+
+    def __init__(self, n_bytes: int, on_host: bool) -> None:
+        step = max(512, 1 << n_bytes.bit_length() >> 5)  # so that near sizes can share blocks
+        self._key = (n_bytes // step + 1) * step, on_host
+        self.address = _allocate(*self._key)
+
+    def __del__(self) -> None:
+        try:  # noqa: SIM105, since at exit even `suppress` may be gone
+            self._give_back()
+        except Exception:  # or the driver, as after a fork
+            pass
+
+    def _give_back(self) -> None:
+        if not self.address:
+            return
+        n_bytes, on_host = self._key
+        if n_bytes > MAX_SPARE_BYTES:
+            gpu().free(self.address, on_host)
+            return
+        kept = sum(size * len(addresses) for (size, _), addresses in list(_spare.items()))
+        if kept + n_bytes > MAX_SPARE_BYTES:
+            release_spare()
+        _spare[self._key].append(self.address)
+
+
+class Buffer:
+    """`size` adjacent items that kernels can reach. `owner` keeps them allocated."""
+
+    __slots__ = ("address", "dtype", "owner", "size")
+
+    def __init__(self, address: int, size: int, dtype: np.dtype[Any], owner: Any) -> None:
+        self.address, self.size, self.dtype, self.owner = address, size, dtype, owner
+
+    @classmethod
+    def empty(cls, size: int, dtype: DTypeLike, on_host: bool = False) -> Self:
+        """`on_host` suits small results: kernels write them across the bus, which saves a copy."""
+        block = _Block(int(size) * np.dtype(dtype).itemsize, on_host)
+        return cls(block.address, int(size), np.dtype(dtype), block)
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> Self:
+        """A flat copy."""
+        return cls.empty(array.size, array.dtype).write(array)
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, span: slice) -> "Buffer":
+        start, stop, _ = span.indices(self.size)
+        address = self.address + start * self.dtype.itemsize
+        return Buffer(address, stop - start, self.dtype, self.owner)
+
+    def __setitem__(self, span: slice, source: "Buffer") -> None:
+        """Overwrite the first items of the span."""
+        target = self[span]
+        assert source.size <= target.size
+        if source.size:
+            gpu().copy(target.address, source.address, source.nbytes)
+
+    def copy(self) -> "Buffer":
+        other = Buffer.empty(self.size, self.dtype)
+        other[:] = self
+        return other
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def view(self, dtype: DTypeLike) -> "Buffer":
+        dtype = np.dtype(dtype)
+        return Buffer(self.address, self.nbytes // dtype.itemsize, dtype, self.owner)
+
+    def write(self, array: NDArray[Any]) -> Self:
+        """Overwrite the first items."""
+        source = np.ascontiguousarray(array, self.dtype)
+        assert source.size <= self.size
+        if source.size:
+            gpu().copy(self.address, source.ctypes.data, source.nbytes)
+        return self
+
+    def clear(self) -> Self:
+        if self.size:
+            gpu().clear(self.address, self.nbytes)
+        return self
+
+    def read(self) -> NDArray[Any]:
+        array = np.empty(self.size, self.dtype)
+        if self.size:
+            gpu().copy(array.ctypes.data, self.address, self.nbytes)
+            gpu().wait()
+        return array
+
+    def on_host(self) -> NDArray[Any]:
+        """Items that lie on the host, without a copy. The buffer must outlive the result."""
+        return np.frombuffer((ctypes.c_char * self.nbytes).from_address(self.address), self.dtype)

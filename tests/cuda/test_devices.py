@@ -1,0 +1,90 @@
+"""Choosing a device, moving between them, and what happens without one."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gbjit as gb
+from gbjit.kernels.cuda import memory, runtime
+from tests.cuda.device import N_ROWS
+from tests.kernels.processes import run_script
+
+NO_GPU = {"NUMBA_ENABLE_CUDASIM": None, "CUDA_VISIBLE_DEVICES": ""}
+ASK_FOR_A_GPU = """
+    import gbjit as gb
+    ds, errors = gb.Dataset([[1.0], [2.0]], [0, 1]), []
+    for ask in (
+        lambda: gb.Dataset([[1.0]], device="cuda"), lambda: ds.to("cuda"),
+        lambda: gb.train({"device": "cuda"}, ds),
+    ):
+        try:
+            ask()
+        except Exception as error:
+            errors.append(repr(error))
+    report(*errors)
+"""
+
+
+def test_what_is_made_from_a_dataset_stays_on_its_device(cpu, gpu):
+    made = gpu.subset([1, 2]), gpu.add_features_from(cpu), pickle.loads(pickle.dumps(gpu))
+    assert [ds.device for ds in made] == ["cuda"] * 3
+    assert gpu.to("cuda") is gpu and repr(gpu).endswith(", on cuda>")
+    assert repr(gpu.to("cpu")) == repr(cpu) and cpu.device == "cpu"
+
+
+def test_an_unknown_device():
+    with pytest.raises(ValueError, match="cuda"):
+        gb.Dataset([[1.0]], device="tpu")
+
+
+def test_without_a_gpu():
+    errors = run_script(ASK_FOR_A_GPU, **NO_GPU)
+    assert len(errors) == 3
+    assert all("RuntimeError" in error and "needs an NVIDIA GPU" in error for error in errors)
+
+
+def test_without_the_extra():
+    hide = "\n    sys.modules['cuda'] = sys.modules['numba_cuda'] = None"
+    errors = run_script(hide + ASK_FOR_A_GPU, **NO_GPU)
+    assert len(errors) == 3 and all("gbjit[cuda]" in error for error in errors)
+
+
+def test_the_cpu_loads_nothing_of_cuda():
+    script = """
+        import gbjit as gb
+        gb.train({"min_data_in_leaf": 1}, gb.Dataset([[1.0], [2.0]] * 9, [0, 1] * 9), 1)
+        report(*(name for name in sys.modules if "cuda" in name.split(".")))
+    """
+    assert run_script(script, timeout=600) == []
+
+
+def test_a_pickle_opens_without_a_gpu_and_says_so(gpu, tmp_path):
+    (path := tmp_path / "ds.pkl").write_bytes(pickle.dumps(gpu))
+    script = f"""
+        import pickle, warnings
+        with warnings.catch_warnings(record=True) as caught:
+            ds = pickle.load(open({str(path)!r}, "rb"))
+        report(ds.device, ds.n_rows, any("now on the CPU" in str(w.message) for w in caught))
+    """
+    assert run_script(script, **NO_GPU) == ["cpu", N_ROWS, True]
+
+
+def test_a_request_beyond_the_devices_memory():
+    with pytest.raises(MemoryError, match=r"needs [\d,.]+ MiB more of device memory.* MiB free"):
+        memory.Buffer.empty(2**42, np.uint8)
+
+
+def test_a_full_device_loses_nothing(cpu, gpu, monkeypatch):
+    def refuse(n_bytes, on_host):
+        raise MemoryError
+
+    stats = np.ones(N_ROWS)
+    with monkeypatch.context() as patch:
+        patch.setattr(runtime.gpu(), "allocate", refuse)
+        for call in lambda: cpu.to("cuda"), lambda: gpu.construct_histograms(stats):
+            memory.release_spare()
+            with pytest.raises(MemoryError, match='or device="cpu"'):
+                call()
+    assert_array_equal(gpu.construct_histograms(stats), cpu.construct_histograms(stats))
