@@ -123,5 +123,5 @@ def test_sums_that_would_overflow_are_refused(gpu, value, message):
 @pytest.mark.parametrize("shape", [(0, 2), (3, 0)])
 def test_an_empty_dataset(shape):
     ds = gb.Dataset(np.ones(shape), bin_mappers=[gb.BinMapper([1])] * shape[1], device="cuda")
-    assert_array_equal(ds.construct_histograms(np.ones(shape[0])), np.zeros((2 * shape[1], 1)))
+    assert_array_equal(ds.construct_histograms(np.ones(shape[0])), np.zeros((3 * shape[1], 1)))
     assert gb.Partition(ds).sums(np.ones(shape[0])).tolist() == [[shape[0]]]

@@ -32,7 +32,9 @@ def test_a_partition_is_the_cpus(cpu, gpu, sampled):
     rows = rng.integers(0, N_ROWS, N_ROWS // 2) if sampled else None
     ours, theirs = (gb.Partition(ds, rows=rows) for ds in (gpu, cpu))
     assert_array_equal(ours.rows(0), theirs.rows(0))
-    for leaf, (feature, threshold, left) in zip([0, 1, 0, 2, 2, 4], RULES, strict=True):
+    for leaf, (feature, threshold, left) in zip(
+        [0, 1, 0, 2, 2, 4, 0], RULES + RULES[:1], strict=True
+    ):
         for partition in ours, theirs:
             partition.split(leaf, gb.Split(feature, threshold, default_left=left))
     assert 0 in ours.leaf_sizes

@@ -56,9 +56,7 @@ def test_options(params):
 
 @numba.njit
 def own_gain(left, right, parent, feature, params):
-    return (
-        left[0] ** 2 / (left[1] + 1) + right[0] ** 2 / (right[1] + 1) - parent[0] ** 2 / parent[1]
-    )
+    return left[0] ** 2 / (left[1] + 1) + right[0] ** 2 / (right[1] + 1)
 
 
 def test_a_custom_gain_and_objective_work_unchanged():

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import cuda
+from numba import cuda, float64
 
 from gbjit.kernels.compiler import In, Out, signed
 from gbjit.kernels.cuda.compiler import kernel
@@ -17,10 +17,10 @@ def value_range(
 
     NaN counts as infinity. A block needs two float64 of shared memory for each thread.
     """
-    ends, own = cuda.shared.array(0, np.float64), 2 * cuda.threadIdx.x
+    ends, own = cuda.shared.array(0, float64), 2 * cuda.threadIdx.x
     high = negated = -math.inf
     for i in range(cuda.grid(1), n_rows, cuda.gridsize(1)):
-        value = np.float64(values[first + (i if rows is None else signed(rows[i])) * step])
+        value: float = np.float64(values[first + (i if rows is None else signed(rows[i])) * step])
         value = math.inf if math.isnan(value) else value
         high, negated = max(high, value), max(negated, -value)
     ends[own], ends[own + 1] = high, negated

@@ -3,6 +3,7 @@
 An `In` or `Out` argument is a `Buffer`. On a GPU it arrives as a bare pointer, so it has no length,
 slices or bounds checks. `None` and `Const` arguments are resolved when compiling, as on the CPU.
 A device function that uses `cuda` must lie in its kernel's file, or the simulator cannot run it.
+Shared memory is always dynamic, since the simulator's threads race to make a static array.
 """
 
 import inspect
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any
 
-from numba import cuda
+from numba import carray, cuda
 
 from gbjit.kernels.compiler import Const, Function
 from gbjit.kernels.cuda.cache import Variant
@@ -18,6 +19,9 @@ from gbjit.kernels.cuda.memory import Buffer
 from gbjit.kernels.cuda.runtime import IS_SIMULATED, gpu
 
 Grid = tuple[int, int, int]  # blocks, the threads of each, and its bytes of dynamic shared memory
+
+# Atomic operations take an array and not a pointer. The simulator has arrays already.
+as_array: Any = (lambda values, size: values) if IS_SIMULATED else carray
 
 
 def device(function: Function) -> Function:
@@ -29,6 +33,12 @@ def grid_for(n_items: int) -> Grid:
     """A thread for each item, or if the device holds fewer at once, so many."""
     n_threads = gpu().block_threads
     return min(-(-n_items // n_threads), 2 * gpu().n_processors), n_threads, 0
+
+
+def _kind(arg: Any, role: Any) -> Any:
+    if role in (int, float):
+        return role
+    return int(arg) if role is Const else getattr(arg, "dtype", None)
 
 
 class kernel:
@@ -61,13 +71,6 @@ class kernel:
         launch(*grid, values)
 
     def _load(self, key: tuple[Any, ...], args: tuple[Any, ...]) -> Callable[..., None]:
-        kinds = tuple(
-            int(arg)
-            if role is Const
-            else role
-            if role in (int, float)
-            else getattr(arg, "dtype", None)
-            for arg, role in zip(args, self._roles, strict=True)
-        )
+        kinds = tuple(map(_kind, args, self._roles))
         self.variants.append(variant := Variant(self._function, kinds))
         return self._launchers.setdefault(key, gpu().load(variant))

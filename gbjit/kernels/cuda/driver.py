@@ -88,10 +88,8 @@ class Driver:
         entry, code = machine_code(variant, self._capability)
         module = self._call(cu.cuModuleLoadData, code)
         function = self._call(cu.cuModuleGetFunction, module, entry.encode())
-        own = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
         limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        room = self.shared_bytes - self._call(cu.cuFuncGetAttribute, own, function)
-        self._call(cu.cuFuncSetAttribute, function, limit, room)
+        self._call(cu.cuFuncSetAttribute, function, limit, self.shared_bytes)
 
         # Each parameter is one word: an address, an int64 or a float64.
         packing = struct.Struct("".join("d" if kind is float else "q" for kind in variant.kinds))

@@ -8,6 +8,8 @@ from numba import cuda
 from gbjit.kernels.compiler import In, Out
 from gbjit.kernels.cuda.compiler import kernel
 
+_MAX_EXPONENT = 709.0  # beyond it, the simulator raises instead of giving infinity
+
 
 @kernel
 def squared_error(scores: In, stats: Out, n_rows: int, label: In, weight: In | None) -> None:
@@ -23,7 +25,7 @@ def logistic_loss(
 ) -> None:  # fmt: skip
     for i in range(cuda.grid(1), n_rows, cuda.gridsize(1)):
         sign, factor = (1.0, positive_weight) if label[i] > 0 else (-1.0, negative_weight)
-        size = sigmoid / (1 + np.exp(sign * sigmoid * scores[i]))
+        size = sigmoid / (1 + math.exp(min(sign * sigmoid * scores[i], _MAX_EXPONENT)))
         scale = 1.0 if weight is None else np.float64(weight[i])
         stats[2 * i] = -sign * size * factor * scale
         stats[2 * i + 1] = size * (sigmoid - size) * factor * scale

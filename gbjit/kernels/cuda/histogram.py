@@ -8,10 +8,10 @@ A block sums some rows of one part in its shared memory, and then adds that to `
 """
 
 import numpy as np
-from numba import carray, cuda
+from numba import cuda, uint32
 
 from gbjit.kernels.compiler import Const, In, Out, signed
-from gbjit.kernels.cuda.compiler import device, kernel
+from gbjit.kernels.cuda.compiler import as_array, device, kernel
 
 WORD_BITS = 64  # of a tile, read at once
 ABSENT, DERIVED = -1, -2  # the place of a bin that is not wanted, and of one that has no slot
@@ -21,7 +21,7 @@ Pair = tuple[int, int]
 
 @device
 def _cleared(n_shared: int, width: Const) -> Out:
-    halves = cuda.shared.array(0, np.uint32)
+    halves = cuda.shared.array(0, uint32)
     for i in range(cuda.threadIdx.x, 2 * width * n_shared, cuda.blockDim.x):
         halves[np.uint32(i)] = 0
     cuda.syncthreads()
@@ -40,7 +40,7 @@ def _add(halves: Out, n_shared: int, at: int, values: Pair, width: Const) -> Non
 
 @device
 def _add_to_sums(sums: Out, n_places: int, place: int, values: Pair, width: Const) -> None:
-    planes = carray(sums, width * n_places)
+    planes = as_array(sums, width * n_places)
     for k in range(width):
         if values[k]:
             cuda.atomic.add(planes, np.uint64(k * n_places + place), values[k])
@@ -48,11 +48,8 @@ def _add_to_sums(sums: Out, n_places: int, place: int, values: Pair, width: Cons
 
 @device
 def _joined(halves: In, n_shared: int, at: int, k: int) -> int:
-    low, high = (
-        halves[np.uint32(2 * k * n_shared + at)],
-        halves[np.uint32((2 * k + 1) * n_shared + at)],
-    )
-    return signed(high) << 32 | signed(low)
+    low = halves[np.uint32(2 * k * n_shared + at)]
+    return signed(halves[np.uint32((2 * k + 1) * n_shared + at)]) << 32 | signed(low)
 
 
 @device

@@ -135,4 +135,5 @@ class Buffer:
 
     def on_host(self) -> NDArray[Any]:
         """Items that lie on the host, without a copy. The buffer must outlive the result."""
-        return np.frombuffer((ctypes.c_char * self.nbytes).from_address(self.address), self.dtype)
+        raw: Any = (ctypes.c_char * self.nbytes).from_address(self.address)
+        return np.frombuffer(raw, self.dtype)

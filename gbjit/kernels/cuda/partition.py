@@ -5,13 +5,15 @@ counts of the blocks and warps before it, each warp knows in the second pass whe
 """
 
 import numpy as np
-from numba import cuda
+from numba import cuda, int32
 
 from gbjit.kernels.compiler import In, Out, signed
 from gbjit.kernels.cuda.compiler import device, kernel
 from gbjit.kernels.cuda.runtime import IS_SIMULATED, WARP
 
-MAX_WARPS = 32  # in a block
+SHARED_BYTES = 4 * 32  # an int32 for each warp of a block
+
+_simulated_flags = np.zeros(1024, np.int64)  # the simulator has no warps, and runs blocks in turn
 
 
 @device
@@ -19,10 +21,10 @@ def _ballot(flag: bool) -> int:
     """The flags of a warp's threads, as bits."""
     if not IS_SIMULATED:
         return signed(np.uint32(cuda.ballot_sync(-1, flag)))
-    flags, own = cuda.shared.array(MAX_WARPS * WARP, np.int64), cuda.threadIdx.x
-    flags[own] = flag << own % WARP  # the simulator has no warps
+    own = cuda.threadIdx.x
+    _simulated_flags[own] = flag << own % WARP
     cuda.syncthreads()
-    bits = sum(flags[own - own % WARP :][:WARP])
+    bits = sum(_simulated_flags[own - own % WARP :][:WARP])
     cuda.syncthreads()
     return bits
 
@@ -33,13 +35,12 @@ def mark_rows(
     marks: Out, warp_starts: Out, block_counts: Out,
 ) -> None:  # fmt: skip
     """Mark the rows that go left. `warp_starts` counts those of the block's earlier warps."""
-    counts = cuda.shared.array(MAX_WARPS, np.int32)
+    counts = cuda.shared.array(0, int32)
     warp, lane, n_left = cuda.grid(1) // WARP, cuda.threadIdx.x % WARP, 0
     for first in range(warp * span, (warp + 1) * span, WARP):
         i = min(first + lane, n_rows - 1)
-        mark = _ballot(
-            first + lane < n_rows and goes_left[cells[i if rows is None else rows[i]]] > 0
-        )
+        cell = cells[i if rows is None else rows[i]]
+        mark = _ballot(first + lane < n_rows and goes_left[cell] > 0)
         n_left += cuda.popc(mark)
         if lane == 0 and first < n_rows:
             marks[first // WARP] = mark
@@ -60,7 +61,7 @@ def place_rows(
     n_left: int, out: Out,
 ) -> None:  # fmt: skip
     """Write the marked rows and then the others. `block_ends` is the running sum of the counts."""
-    block_start = cuda.shared.array(1, np.int64)
+    block_start = cuda.shared.array(0, int32)
     if cuda.threadIdx.x == 0:  # one read for all, since it crosses the bus
         block_start[0] = block_ends[cuda.blockIdx.x - 1] if cuda.blockIdx.x else 0
     cuda.syncthreads()

@@ -1,10 +1,10 @@
 """Bagging and GOSS, on the streams of `kernels.sampling`, with a thread for each stream."""
 
 import numpy as np
-from numba import carray, cuda
+from numba import cuda, int32
 
 from gbjit.kernels.compiler import In, Out
-from gbjit.kernels.cuda.compiler import kernel
+from gbjit.kernels.cuda.compiler import as_array, kernel
 from gbjit.kernels.sampling import ROWS_PER_STREAM, next_state
 
 
@@ -30,8 +30,11 @@ def measure_rows(stats: In, n_rows: int, n_outputs: int, sizes: Out) -> None:
 
 @kernel
 def count_digits(keys: In, n_rows: int, prefix: int, shift: int, counts: Out) -> None:
-    """A step of radix selection: count the byte at `shift` in keys that have `prefix` above it."""
-    own = cuda.shared.array(256, np.int32)
+    """A step of radix selection: count the byte at `shift` in keys that have `prefix` above it.
+
+    A block needs as much shared memory as `counts` has.
+    """
+    own = cuda.shared.array(0, int32)
     for digit in range(cuda.threadIdx.x, 256, cuda.blockDim.x):
         own[digit] = 0
     cuda.syncthreads()
@@ -41,7 +44,7 @@ def count_digits(keys: In, n_rows: int, prefix: int, shift: int, counts: Out) ->
             cuda.atomic.add(own, key & 255, 1)
     cuda.syncthreads()
     for digit in range(cuda.threadIdx.x, 256, cuda.blockDim.x):
-        cuda.atomic.add(carray(counts, 256), digit, own[digit])
+        cuda.atomic.add(as_array(counts, 256), digit, own[digit])
 
 
 @kernel

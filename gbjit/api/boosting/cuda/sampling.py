@@ -43,8 +43,9 @@ class DeviceSampler(RowSampler):
 def _nth_greatest(keys: Buffer, n: int) -> int:
     """Counting from 1. It is found a byte at a time."""
     prefix, counts = 0, Buffer.empty(256, np.int32)
+    grid = *grid_for(keys.size)[:2], counts.nbytes
     for shift in 24, 16, 8, 0:
-        sampling.count_digits(grid_for(keys.size), keys, keys.size, prefix, shift, counts.clear())
+        sampling.count_digits(grid, keys, keys.size, prefix, shift, counts.clear())
         above = np.append(0, counts.read()[::-1].cumsum())  # above each digit, from the greatest
         passed = int(above.searchsorted(n)) - 1
         prefix, n = prefix << 8 | 255 - passed, n - int(above[passed])

@@ -68,9 +68,8 @@ class DeviceBuilder:
             n_shares = min(-(-n_rows // device.block_threads), device.n_processors // n_parts or 1)
             for first, width, fixed in self._fixed.groups:
                 grid = n_shares * n_parts, device.block_threads, n_shared * width * PLACE_BYTES
-                run(
-                    grid, *arguments, n_places, width, fixed, sums[first * n_places :], rows, n_rows
-                )
+                planes = sums[first * n_places :]
+                run(grid, *arguments, n_places, width, fixed, planes, rows, n_rows)
         histogram.write_bins(
             grid_for(self._out.size), self._places, self._places.size, self._derived,
             self._n_derived, sums, n_places, self.n_sums, self._units, self._out,

@@ -78,10 +78,8 @@ class CudaEngine:
         return DeviceArray.over(vector) if as_flag("on_device", on_device) else vector.read()
 
     def sum_leaves(self, rows: Buffer, spans: Array, stats: Any, n_threads: int) -> Array:
-        leaves, sample = (
-            [rows[start:stop] for start, stop in spans.tolist()],
-            self.empty(len(rows) // 2),
-        )
+        leaves = [rows[start:stop] for start, stop in spans.tolist()]
+        sample = self.empty(len(rows) // 2)
         for start, leaf in zip(spans[:, 0].tolist(), leaves, strict=True):
             sample[start % max(1, len(sample)) :] = leaf
         fixed = FixedPoint(self.columns(stats), False, sample, self.table.n_rows)

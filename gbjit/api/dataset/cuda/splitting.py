@@ -39,7 +39,7 @@ class DeviceSplitter:
             return 0
         per_thread = -(-n_rows // (self._most_blocks * self._n_threads))
         n_blocks = -(-n_rows // (per_thread * self._n_threads))
-        grid, span = (n_blocks, self._n_threads, 0), per_thread * WARP
+        grid, span = (n_blocks, self._n_threads, partition.SHARED_BYTES), per_thread * WARP
         found = self._marks, self._warp_starts, self._counts
         partition.mark_rows(grid, cells, goes_left, rows, n_rows, span, *found)
         gpu().wait()

@@ -31,7 +31,7 @@ def device_columns(stats: Any, n_rows: int) -> list[DeviceArray]:
     parts = named_parts(stats)
     if not any(isinstance(part, DeviceArray) or is_on_device(part) for part in parts.values()):
         return _uploaded(stats, n_rows)
-    columns = []
+    columns: list[DeviceArray] = []
     for name, part in parts.items():
         if isinstance(part, DeviceArray) or is_on_device(part):
             part = DeviceArray.borrowed(name, part)
