@@ -15,7 +15,6 @@ from tests.cuda.device import N_ROWS
 SIZE, N_ROUNDS = (120, 2) if IS_SIMULATED else (400_000, 10)
 PARAMS = {
     "num_leaves": 4 if IS_SIMULATED else 31, "min_data_in_leaf": SIZE // 100 + 8, "verbose": -1,
-    "min_data_per_group": 5, "cat_smooth": 1,
 }  # fmt: skip
 
 
@@ -26,7 +25,8 @@ def problem(objective, **options):
 
 
 def assert_trains_alike(X, ds, params, **options):
-    ours, theirs = (gb.train(PARAMS | params, d, N_ROUNDS, **options) for d in (ds.to("cuda"), ds))
+    params = PARAMS | params | ({} if options else {"min_data_per_group": 5, "cat_smooth": 1})
+    ours, theirs = (gb.train(params, d, N_ROUNDS, **options) for d in (ds.to("cuda"), ds))
     assert ours.n_trees == theirs.n_trees >= N_ROUNDS
     assert all(tree.n_leaves > 1 for tree in ours.trees)
     assert_allclose(ours.predict(X), theirs.predict(X), rtol=0, atol=1e-6)
@@ -68,11 +68,12 @@ def test_a_custom_gain_and_objective_work_unchanged():
 
 
 def test_the_device_may_be_a_parameter_and_sets_are_evaluated():
-    (_, ds), records = problem("binary"), ({}, {})
-    for device, record in zip(("cuda", "cpu"), records, strict=True):
+    (_, ds), results = problem("binary"), []
+    for device in "cuda", "cpu":
         params = PARAMS | {"objective": "binary", "device": device}
-        gb.train(params, ds, 2, valid_sets=[ds], callbacks=[gb.record_evaluation(record)])
-    assert_allclose(*(record["training"]["binary_logloss"] for record in records))
+        gb.train(params, ds, 2, valid_sets=[ds], callbacks=[results.append])
+    losses = [progress.evaluation_result_list[0][2] for progress in results]
+    assert_allclose(losses[:2], losses[2:])
     assert ds.device == "cpu"
 
 
@@ -97,7 +98,7 @@ def test_a_tree_that_cannot_split_learns_the_average():
 
 def test_goss_keeps_the_cpus_top_rows_and_as_many_others():
     n_rows = max(3000, SIZE)
-    parameters = Parameters(data_sample_strategy="goss", learning_rate=1.0)
+    parameters = Parameters({}, data_sample_strategy="goss", learning_rate=1.0)
     stats = np.random.default_rng(0).normal(size=(1, n_rows, 2)).astype(np.float32)
     on_host, on_device = stats.copy(), Buffer.of(stats)
     theirs = RowSampler(n_rows, parameters).draw(1, on_host)

@@ -1,11 +1,14 @@
 """Compiling one variant of a kernel for one kind of GPU, through a disk cache. Needs no device."""
 
 import re
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -17,6 +20,7 @@ _SOURCES = digest(
     [SOURCES.encode(), *(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))]
 )
 _MAX_REGISTERS = 64  # what a block of 1,024 threads leaves for each
+_lock = threading.Lock()
 
 
 class Variant(NamedTuple):
@@ -26,7 +30,10 @@ class Variant(NamedTuple):
 
 def to_ptx(variant: Variant, capability: tuple[int, ...]) -> str:
     signature = tuple(map(_numba_type, variant.kinds))
-    return cuda.compile_ptx(variant.function, signature, cc=capability)[0]
+    # For the functions that a kernel calls, Numba ignores `cc` and asks a device.
+    asked = SimpleNamespace(compute_capability=capability)
+    with _lock, patch("numba.cuda.dispatcher.get_current_device", lambda: asked):
+        return cuda.compile_ptx(variant.function, signature, cc=capability)[0]
 
 
 def machine_code(variant: Variant, capability: tuple[int, ...]) -> tuple[str, bytes]:
