@@ -142,3 +142,32 @@ def first_tree(X, y, gain=None, n_threads=None):
     options = {"gain": gain} if gain else {"min_data_in_leaf": 0}
     grower = gb.TreeGrower(gb.Dataset(X, n_threads=n_threads), num_leaves=63, **options)
     return partial(grower.grow, np.column_stack([0.5 - y, np.full_like(y, 0.25)]))
+
+
+def why_no_gpu():
+    if numba.config.ENABLE_CUDASIM:
+        return "the simulator's times mean nothing"
+    try:
+        gb.Dataset([[0.0]], device="cuda")
+    except (ImportError, RuntimeError) as error:
+        return str(error)
+    return None
+
+
+def gpu_histograms(ds, stats, rows):
+    """A call whose input lies on the device already."""
+    from numba.cuda import to_device
+
+    rows = None if rows is None else to_device(rows)
+    return partial(ds.construct_histograms, tuple(map(to_device, stats)), rows=rows)
+
+
+def gpu_split(ds):
+    """A call that waits for the rows to be written, as a reader of them would."""
+
+    def call():
+        sides = ds.split(0, 127, on_device=True)
+        assert sides[0].__cuda_array_interface__
+        return sides
+
+    return call

@@ -10,7 +10,7 @@ import lightgbm
 import xgboost
 
 from asv_bench.benchmarks.workloads import SCALE
-from asv_bench.compare import boosters, contests, costs, files, sparse
+from asv_bench.compare import boosters, contests, costs, files, gpu, scaling, sparse
 from gbjit.kernels.threads import default_threads
 
 LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
@@ -29,25 +29,32 @@ def compare(family, n_threads, also_alone):
         ours_alone, _, theirs_alone = alone.get(contest.name, (math.nan,) * 3)
         ratios = theirs / ours, theirs_alone / ours_alone
         times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
-        report(contest.name, *times, peer, ratios, contest.target)
+        outcome = judged(ratios, contest.target)
+        if contest.limit:
+            outcome = f"{contest.limit * 1e3:g} ms", verdict(ours <= contest.limit)
+        report(contest.name, *times, peer, ratios, outcome)
         groups[contest.group].append(ratios)
     for group in groups.keys() - {None}:
         means = [
             math.prod(ratios) ** (1 / len(ratios)) for ratios in zip(*groups[group], strict=True)
         ]
-        report(f"{group}, geometric mean", "", "", "", means, contests.GROUP_TARGETS[group])
+        outcome = judged(means, contests.GROUP_TARGETS[group])
+        report(f"{group}, geometric mean", "", "", "", means, outcome)
 
 
-def report(name, ours, theirs, peer, ratios, target):
+def judged(ratios, target):
+    return ("", "") if target is None else (target, verdict(ratios[0] >= target))
+
+
+def report(name, ours, theirs, peer, ratios, outcome):
     figures = ("" if math.isnan(ratio) else f"{ratio:.2f}" for ratio in ratios)
-    outcome = ("", "") if target is None else (target, verdict(ratios[0] >= target))
     print(LINE.format(name, ours, theirs, peer, *figures, *outcome), flush=True)
 
 
 def main():
     listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
     families = {family.__name__: family for family in listed}
-    parts = [*families, "memory", "startup"]
+    parts = [*families, "gpu", "threads", "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--skip-one-thread", action="store_true")
@@ -64,6 +71,10 @@ def main():
     for name, family in families.items():
         if name in chosen:
             compare(family, n_threads, not options.skip_one_thread)
+    if "gpu" in chosen:
+        compare(gpu.gpu, n_threads, also_alone=False)
+    if "threads" in chosen:
+        scaling.report(n_threads)
     if "memory" in chosen:
         print(
             f"\nPeak memory beyond the input, over the result's size (target {costs.MEMORY_TARGET})"

@@ -23,19 +23,19 @@ def _lightgbm(X, y, n_threads, mode):
     return lgb.train(params, lgb.Dataset(X, y), N_ROUNDS).predict
 
 
-def _xgboost_model(X, y, n_threads):
+def xgboost_model(X, y, n_threads, n_rounds=N_ROUNDS, device="cpu"):
     params = {
         "objective": "binary:logistic", "eta": 0.1, "grow_policy": "lossguide", "max_leaves": 63,
         "max_depth": 0, "max_bin": 255, "lambda": 0, "nthread": n_threads,
         "min_child_weight": 3,  # it cannot count rows; this is about the Hessian of 20
-        "max_cat_threshold": 32,
+        "max_cat_threshold": 32, "device": device,
     }  # fmt: skip
     data = xgb.QuantileDMatrix(X, y, max_bin=255, nthread=n_threads, enable_categorical=True)
-    return xgb.train(params, data, N_ROUNDS)
+    return xgb.train(params, data, n_rounds)
 
 
 def _xgboost(X, y, n_threads):
-    return _xgboost_model(X, y, n_threads).inplace_predict
+    return xgboost_model(X, y, n_threads).inplace_predict
 
 
 def _sklearn(X, y, n_threads):

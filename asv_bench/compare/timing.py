@@ -9,7 +9,6 @@ from asv_bench.benchmarks.workloads import SCALE
 
 MIN_ROUNDS, MAX_ROUNDS, ENOUGH_SECONDS = 5, 101, 1.5
 LOSS_TOLERANCE = 0.01 if SCALE >= 1 else 1  # a few trees on a few rows differ by chance
-RACE_SECONDS = 10.0  # of our own time, so that short training gets many rounds
 OUT_OF_REACH = 1.3  # times the fastest peer's first time
 
 
@@ -17,6 +16,14 @@ def _timed(call):
     start = time.perf_counter()
     result = call()
     return time.perf_counter() - start, result  # freeing the result is not part of the call
+
+
+def median_seconds(call):
+    call()
+    times = []
+    while len(times) < 3 or (sum(times) < ENOUGH_SECONDS / 5 and len(times) < MAX_ROUNDS):
+        times.append(_timed(call)[0])
+    return statistics.median(times)
 
 
 @dataclass
@@ -29,6 +36,7 @@ class Contest:
     target: float | None
     prepare: Callable[[], object] = lambda: None  # before each round, and not timed
     group: str | None = None  # contests whose geometric mean has a target too
+    limit: float | None = None  # a target in seconds, in place of a ratio
 
     def run(self):
         duels = [(name, *self._duel(peer)) for name, peer in self.peers.items()]
@@ -56,6 +64,7 @@ class Race(Contest):
 
     check: Callable[[object, str, object], float] | None = None
     n_rounds: int = 3
+    min_seconds: float = 10.0  # of our own time, so that short training gets many rounds
 
     def run(self):
         first, expected = _timed(self.ours)
@@ -66,7 +75,7 @@ class Race(Contest):
             theirs[name] = [seconds]
         reach = OUT_OF_REACH * min(theirs.values())[0]
         theirs = {name: times for name, times in theirs.items() if times[0] <= reach}
-        while len(ours) < self.n_rounds or sum(ours) < RACE_SECONDS * SCALE:
+        while len(ours) < self.n_rounds or sum(ours) < self.min_seconds * SCALE:
             ours.append(_timed(self.ours)[0])
             for name, times in theirs.items():
                 times.append(_timed(self.peers[name])[0])

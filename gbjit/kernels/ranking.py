@@ -17,7 +17,7 @@ def _stepped_sigmoid(difference: float, sigmoid: float) -> float:
     """The entry of LightGBM's table of 1 / (1 + exp(x)), worked out instead of stored."""
     reach = 2 * _SIGMOID_REACH / sigmoid / 2
     per_unit = _SIGMOID_STEPS / (2 * reach)
-    step = min(max(np.trunc((difference + reach) * per_unit), 0.0), _SIGMOID_STEPS - 1.0)
+    step = int(min(max(0.0, (difference + reach) * per_unit), _SIGMOID_STEPS - 1.0))
     return 1 / (1 + math.exp((step / per_unit - reach) * sigmoid))
 
 

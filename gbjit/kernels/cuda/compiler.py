@@ -11,7 +11,8 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any
 
-from numba import carray, cuda
+from numba import cuda
+from numba.cuda.np.numpy_support import carray
 
 from gbjit.kernels.compiler import Const, Function
 from gbjit.kernels.cuda.cache import Variant

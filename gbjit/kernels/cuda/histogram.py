@@ -20,12 +20,10 @@ Pair = tuple[int, int]
 
 
 @device
-def _cleared(n_shared: int, width: Const) -> Out:
-    halves = cuda.shared.array(0, uint32)
+def _clear(halves: Out, n_shared: int, width: Const) -> None:
     for i in range(cuda.threadIdx.x, 2 * width * n_shared, cuda.blockDim.x):
         halves[np.uint32(i)] = 0
     cuda.syncthreads()
-    return halves
 
 
 @device
@@ -89,7 +87,8 @@ def sum_tiles(
     The threads of a warp start at different lanes, so they never meet in a bank, whatever the data.
     If some part `spills` over `n_shared` places, the rest go straight to `sums`.
     """
-    halves, (part, first, step) = _cleared(n_shared, width), _share(n_parts)
+    halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
+    _clear(halves, n_shared, width)
     per_word, turn = WORD_BITS // cell_bits, cuda.threadIdx.x
     n_words = n_lanes // per_word
     for i in range(first, n_rows, step):
@@ -116,7 +115,8 @@ def sum_entries(
     fixed: In, sums: Out, rows: In | None, n_rows: int,
 ) -> None:  # fmt: skip
     """The same for lines in which row r has the cells from row_ptr[r] up to row_ptr[r + 1]."""
-    halves, (part, first, step) = _cleared(n_shared, width), _share(n_parts)
+    halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
+    _clear(halves, n_shared, width)
     for i in range(first, n_rows, step):
         row = i if rows is None else signed(rows[i])
         values = fixed[row * width], fixed[row * width + width - 1]
@@ -134,7 +134,8 @@ def sum_rows(
     place: int, n_places: int, width: Const, fixed: In, sums: Out, rows: In | None, n_rows: int
 ) -> None:
     """Add the totals of the rows to one place."""
-    halves, first, second = _cleared(1, width), 0, 0
+    halves, first, second = cuda.shared.array(0, uint32), 0, 0
+    _clear(halves, 1, width)
     for i in range(cuda.grid(1), n_rows, cuda.gridsize(1)):
         row = i if rows is None else signed(rows[i])
         first, second = first + fixed[row * width], second + fixed[row * width + width - 1]
