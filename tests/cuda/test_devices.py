@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.kernels.cuda import memory, runtime
+from tests.api.dataset.tables import assert_same
+from tests.api.dataset.test_pickles import load
 from tests.cuda.device import N_ROWS
 from tests.kernels.processes import run_script
 
@@ -58,6 +60,13 @@ def test_the_cpu_loads_nothing_of_cuda():
         report(*(name for name in sys.modules if "cuda" in name.split(".")))
     """
     assert run_script(script, timeout=600) == []
+
+
+def test_a_version_3_pickle_opens_on_its_device():
+    ds = load("dataset", 3)
+    assert ds.device == "cuda"
+    assert_same(ds.to("cpu"), load("dataset", 2))
+    assert ds.split("x", 1)[0].tolist() == [0, 3]
 
 
 def test_a_pickle_opens_without_a_gpu_and_says_so(gpu, tmp_path):
