@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from gbjit.kernels import threads
 from gbjit.kernels.cache import compile_variant
+from gbjit.kernels.linking import Part, Whole
 
 # Compiled as read-only, so a kernel cannot write to it, and writability costs no variant.
 In = Annotated[NDArray[Any], "in"]
@@ -44,6 +45,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": bool(numba.config.BOUNDSCHECK),
 }
+_PART = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": Part}
 _ONLY_PRANGE = dict.fromkeys(
     ["comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"], False
 )
@@ -51,17 +53,17 @@ _ONLY_PRANGE = dict.fromkeys(
 
 def serial(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of each of them."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_PART)(function)
 
 
 def inlined(function: Function) -> Function:
     """As `serial`, for a short loop: a call would pass seven numbers for each array it takes."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_PART)(function)
 
 
 def allocating(function: Function) -> Function:
     """As `serial`, for a function that needs Numba's runtime to allocate."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS | {"_nrt": True})(function)
+    return numba.njit(**_PART | {"_nrt": True})(function)
 
 
 def shared(function: Function) -> Function:
@@ -96,7 +98,7 @@ class kernel:
     def _twin(self, kinds: tuple[Any, ...], parallel: bool) -> Callable[..., None]:
         key = (parallel, kinds)
         if key not in self._variants:
-            options: dict[str, Any] = dict(_OPTIONS)
+            options: dict[str, Any] = _OPTIONS | {"pipeline_class": Whole}
             if parallel:
                 threads.start_pool()
                 options["parallel"] = dict(_ONLY_PRANGE)

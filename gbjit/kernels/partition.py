@@ -76,8 +76,9 @@ def _place_block(rows: In | None, b: int, marks: In, n_left: In, out: Out) -> No
     for other in range(len(n_left)):
         left, all_left = left + n_left[other] * (other < b), all_left + n_left[other]
     right = all_left + start - left
-    collect(rows, start, marks, 0, out[left : left + n_left[b]])
-    collect(rows, start, marks, 255, out[right : right + stop - start - n_left[b]])
+    # Not literals, each of which would compile the loop once more.
+    collect(rows, start, marks, signed(0), out[left : left + n_left[b]])
+    collect(rows, start, marks, signed(255), out[right : right + stop - start - n_left[b]])
 
 
 @kernel
