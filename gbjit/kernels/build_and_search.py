@@ -28,7 +28,7 @@ def build_and_search(
     `flat` is `built` in one line, and `given_total` is room for the sums of its node.
     """
     # Not literals, each of which would compile the loops once more.
-    n, n_blocks, zero, two, subtract = len(lines), len(best), signed(0), signed(2), len(best) > 0
+    n, n_blocks, zero, two, yes = len(lines), len(best), signed(0), signed(2), len(best) > 0
     given_total[0], given_total[1] = nodes[0], nodes[1]
     for j in range(len(allowed)):
         splittable[0, j] = splittable[1, j] = allowed[j]
@@ -38,11 +38,11 @@ def build_and_search(
         start, stop = own[0, FIRST_MEMBER], own[-1, END_MEMBER]
         build_block(
             cells, row_ptr, stride, tiled, nibbles, n_lanes, lane_slots, own, members, width,
-            n_sums, stats, rows, zero, len(rows), given_total, totals[b], packed, scratch[b], flat,
-            two,
+            n_sums, stats, rows, zero, len(rows), given_total, totals[b], packed, yes, scratch[b],
+            flat, two,
         )  # fmt: skip
         search_block(
-            built, sibling, two, subtract, features[start:stop], allowed, nodes, zero, rules,
+            built, sibling, two, yes, features[start:stop], allowed, nodes, zero, rules,
             constrained, orders[b], work[b], None, splittable, best[b], listed[b],
         )  # fmt: skip
     keep_best(two, best, listed)

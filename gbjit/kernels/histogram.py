@@ -83,13 +83,13 @@ def build_block(
     lane_slots: Const, lines: In, members: In, width: Const, n_sums: Const,
     # The rows from place `begin` to `end`, and where their sums go:
     stats: Columns, rows: In | None, begin: int, end: int, given_total: In, total: Out,
-    buffer: Out, scratch: Out, hist: Out, step: int,
+    buffer: Out, is_packed: bool, scratch: Out, hist: Out, step: int,
 ) -> None:  # fmt: skip
     lane_step, chunk = 1 if tiled else stride, len(buffer) // width
     for k in range(width):
         total[k] = 0
     for start in range(begin, max(begin + 1, end), chunk):
-        if rows is None:
+        if rows is None and not is_packed:
             packed = buffer[: (end - start) * width]
             _pack(stats, None, start, width, packed)
         else:
@@ -161,8 +161,8 @@ def build_histograms(
             cells, row_ptr, stride, tiled, nibbles, n_lanes, lane_slots,
             lines[n * b // n_blocks : n * (b + 1) // n_blocks], members, width, n_sums,
             stats, rows, n_rows * part // n_parts, n_rows * (part + 1) // n_parts, given_total,
-            totals[t], buffers[signed(t) % len(buffers)], scratch[t], hist[part * part_size :],
-            step,
+            totals[t], buffers[signed(t) % len(buffers)], is_packed, scratch[t],
+            hist[part * part_size :], step,
         )  # fmt: skip
 
 

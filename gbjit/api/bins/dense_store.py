@@ -1,6 +1,6 @@
 """Lines with a cell for every row, kept in the two layouts that the kernels read fastest.
 
-columns   f0: r0 r1 r2 ...          Split reads one column. A histogram of all rows
+columns   f0: r0 r1 r2 ...          Split reads one column. A histogram of many rows
           f1: r0 r1 r2 ...          sweeps a few at a time, whose bins fit the L1 cache.
 
 tiles     r0: f0 f1 ... f15         A histogram of scattered rows finds up to 16
@@ -26,6 +26,8 @@ COLUMN_LANES = 4
 LANE_PADDING = 4
 # Cells up to this size stay in the second cache, so scattered rows have no need of tiles.
 CACHED_BYTES = 1 << 20
+# Finding one scattered row in a tile takes about as long as passing so many rows of one column.
+ROWS_PER_TILE_READ = 128
 
 DTYPES: dict[int, np.dtype[Any]] = {
     cells.BYTES: np.dtype(np.uint8),
@@ -99,6 +101,12 @@ class DenseStore(Store):
     @property
     def some_rows(self) -> Walk:
         return self.all_rows if self.columns.nbytes <= CACHED_BYTES else self._by_tile
+
+    def is_dense_sample(self, rows: Array, n_lines: int) -> bool:
+        if len(rows) * ROWS_PER_TILE_READ < self.columns.shape[1] * min(n_lines, TILE_LANES):
+            return False
+        some = rows[:: len(rows) // 16 + 1].tolist()
+        return some == sorted(some)  # shuffled rows would miss the cache in every column
 
     def to_arrays(self) -> dict[str, Array]:
         tiles = {"tiles": self._tiles} if len(self.columns) > 1 else {}

@@ -72,6 +72,10 @@ class Store(ABC):
     def some_rows(self) -> Walk:
         return self.all_rows
 
+    def is_dense_sample(self, rows: Array, n_lines: int) -> bool:
+        """Whether a thread with so many lines reads these rows faster by the walk of `all_rows`."""
+        return False
+
     @abstractmethod
     def unpack(self) -> tuple[list[Columns], list[Entries]]:
         """Its features in their plain form."""
@@ -140,9 +144,10 @@ class Sweeper:
         work = int(n_rows * store.cells_per_line + ROWS_PER_SLOT * store.mean_slots) * self._n_lines
         n_threads = threads_for(work, self._n_threads)
         n_blocks = 1 if n_parts > 1 else min(n_threads, self._n_lines)
-        fixed = self._all_rows if rows is None else self.some_rows
+        as_all = rows is None or store.is_dense_sample(rows, self._n_lines // n_blocks)
+        fixed = self._all_rows if as_all else self.some_rows
         arguments = *fixed, n_blocks, stats, rows, n_rows, *rest
-        self._build.run(rows is None, arguments, min(n_threads, n_blocks * n_parts))
+        self._build.run((rows is None, as_all), arguments, min(n_threads, n_blocks * n_parts))
 
 
 def _narrowed(walk: Walk, member_ptr: Array) -> Walk:

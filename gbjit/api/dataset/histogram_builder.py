@@ -4,6 +4,7 @@ import math
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from gbjit.api.bins import store
 from gbjit.api.bins.store import MAX_WIDTH, Stats, Sweeper, next_power_of_two
@@ -108,6 +109,8 @@ class HistogramBuilder:
         n_rows = self.table.n_rows if rows is None else len(rows)
         most = min(self._max_parts, n_rows // self._part_rows) or 1
         n_parts = 1 << most.bit_length() - 1  # a power of two, which most pools share evenly
+        if rows is None and packed is None:
+            packed = self._packed_already()
         buffers = self._buffers(rows, n_parts) if packed is None else packed[None]
         parts = hist.ravel() if n_parts == 1 else aligned_empty((n_parts * hist.size,), self._dtype)
         sums, flat, given = [], parts, self._no_totals if totals is None else totals
@@ -120,7 +123,7 @@ class HistogramBuilder:
                     stats, rows, n_rows, buffers, is_packed, given, flat, self.n_sums, n_parts,
                     hist.size,
                 )  # fmt: skip
-                is_packed = True
+                is_packed |= rows is not None
             found = sweeper.sums
             sums += (found[0] if n_parts == 1 else found[:n_parts].cumsum(axis=0)[-1]).tolist()
         if not all(map(math.isfinite, sums)):
@@ -135,6 +138,17 @@ class HistogramBuilder:
         return self.columns[first : first + MAX_WIDTH] or (  # only the count is left
             np.broadcast_to(self.stats_dtype.type(1), self.table.n_rows),
         )
+
+    def _packed_already(self) -> Array | None:
+        """The statistics of all rows, if they lie side by side, as those of `train` do."""
+        columns, size = self.columns, self.stats_dtype.itemsize
+        if len(columns) != self._width or self.n_sums != self._width or not self.table.n_rows:
+            return None
+        first = columns[0].ctypes.data
+        for k, column in enumerate(columns):
+            if column.ctypes.data != first + k * size or column.strides[0] != self._width * size:
+                return None
+        return as_strided(columns[0], (self._width * self.table.n_rows,), (size,))
 
     def _buffers(self, rows: Array | None, n_parts: int) -> Array:
         if rows is None:
