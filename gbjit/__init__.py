@@ -10,6 +10,7 @@ from gbjit import kernels as kernels
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.training import train
+from gbjit.api.boosting.warming import warm_up
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.dataset.splitting import Split
@@ -42,6 +43,7 @@ __all__ = [
     "find_best_split",
     "split_gains",
     "train",
+    "warm_up",
 ]
 
 # These need extras, and are slow to import, so they wait for their first use.

@@ -10,7 +10,7 @@ import lightgbm
 import xgboost
 
 from asv_bench.benchmarks.workloads import SCALE
-from asv_bench.compare import boosters, contests, costs, files, gpu, scaling, sparse
+from asv_bench.compare import boosters, contests, costs, files, gpu, growth, scaling, sparse
 from gbjit.kernels.threads import default_threads
 
 LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
@@ -51,10 +51,43 @@ def report(name, ours, theirs, peer, ratios, outcome):
     print(LINE.format(name, ours, theirs, peer, *figures, *outcome), flush=True)
 
 
+def report_threads(n_threads):
+    scaling.report(n_threads)
+    for name, share in scaling.serial_shares(n_threads):
+        outcome = f"(target {scaling.SERIAL_TARGET:.0%})  {verdict(share < scaling.SERIAL_TARGET)}"
+        print(f"{name:38} {share:9.1%} {outcome}", flush=True)
+
+
+def report_growth():
+    print(f"\n{f'Growth (target {growth.TARGET})':38} {'time':>9} {'memory':>9}")
+    for name, *factors in growth.factors():
+        figures = (f"{factor:9.2f}" for factor in factors)
+        print(f"{name:38}", *figures, "", verdict(max(factors) <= growth.TARGET), flush=True)
+
+
+def report_memory():
+    print(f"\nPeak memory beyond the input, over the result's size (target {costs.MEMORY_TARGET})")
+    for case in costs.MEMORY_CASES:
+        ratio = costs.peak_memory(case)
+        print(f"{case:38} {ratio:9.2f}  {verdict(ratio <= costs.MEMORY_TARGET)}", flush=True)
+    ours, theirs = costs.training_memory()
+    print(
+        f"Dataset and train, 10M x 28, over LightGBM row-wise: {ours / theirs:.2f}",
+        f"({ours / 2**20:,.0f} MiB over {theirs / 2**20:,.0f}; target {costs.TRAINING_MEMORY_TARGET}) ",
+        verdict(ours / theirs <= costs.TRAINING_MEMORY_TARGET),
+    )
+
+
+def report_startup():
+    print()
+    for name, seconds, target in costs.startup_seconds():
+        print(f"{name:38} {seconds:7.2f} s (target {target})  {verdict(seconds <= target)}")
+
+
 def main():
     listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
     families = {family.__name__: family for family in listed}
-    parts = [*families, "gpu", "threads", "memory", "startup"]
+    parts = [*families, "gpu", "threads", "growth", "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--skip-one-thread", action="store_true")
@@ -74,24 +107,13 @@ def main():
     if "gpu" in chosen:
         compare(gpu.gpu, n_threads, also_alone=False)
     if "threads" in chosen:
-        scaling.report(n_threads)
+        report_threads(n_threads)
+    if "growth" in chosen:
+        report_growth()
     if "memory" in chosen:
-        print(
-            f"\nPeak memory beyond the input, over the result's size (target {costs.MEMORY_TARGET})"
-        )
-        for case in costs.MEMORY_CASES:
-            ratio = costs.peak_memory(case)
-            print(f"{case:38} {ratio:9.2f}  {verdict(ratio <= costs.MEMORY_TARGET)}", flush=True)
-        ours, theirs = costs.training_memory()
-        ratio, sizes = ours / theirs, f"{ours / 2**20:,.0f} MiB over {theirs / 2**20:,.0f}"
-        print(
-            f"Dataset and train, 10M x 28, over LightGBM row-wise: {ratio:.2f} ({sizes})", end="  "
-        )
-        print(verdict(ratio <= costs.MEMORY_TARGET))
+        report_memory()
     if "startup" in chosen:
-        print()
-        for name, seconds, target in costs.startup_seconds():
-            print(f"{name:38} {seconds:7.2f} s (target {target})  {verdict(seconds <= target)}")
+        report_startup()
 
 
 if __name__ == "__main__":

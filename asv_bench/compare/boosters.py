@@ -79,17 +79,17 @@ def _dense_race(name, n_threads, target):
 
 def train_wide(n_threads):
     """Apart from the others, because its peers take longer than all else together."""
-    yield _dense_race("200k x 500", n_threads, 1.2)
+    yield _dense_race("200k x 500", n_threads, 2)
 
 
 def train(n_threads):
-    yield _dense_race("10k x 28", n_threads, 1.1)
-    yield _dense_race("1M x 28", n_threads, 1.6)
-    yield _race("flights", *hold_out(*workloads.flights()), n_threads, 1.2)
+    yield _dense_race("10k x 28", n_threads, 1.5)
+    yield _dense_race("1M x 28", n_threads, 2.5)
+    yield _race("flights", *hold_out(*workloads.flights()), n_threads, 2)
 
 
 def train_one_hot(n_threads):
-    yield _race("one-hot flights", *hold_out(*workloads.one_hot_flights()), n_threads, 1.2)
+    yield _race("one-hot flights", *hold_out(*workloads.one_hot_flights()), n_threads, 2)
 
 
 def predict(n_threads):
@@ -106,7 +106,7 @@ def predict(n_threads):
         return log_loss(y, theirs) / log_loss(y, ours)
 
     ours()  # compiles
-    yield Race("predict, 1M x 28", ours, peers, 2, check=check, n_rounds=5)
+    yield Race("predict, 1M x 28", ours, peers, 3.5, check=check, n_rounds=5)
 
 
 def custom_gain(n_threads):

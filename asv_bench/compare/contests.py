@@ -15,11 +15,11 @@ from tests.oracles.lightgbm_kernels import PARITY, LightGBMKernels, assert_same_
 from tests.oracles.naive import assert_same_entries
 from tests.oracles.quantiles import assert_guarantees, feature_cuts, stored_bins
 
-GROUP_TARGETS = {"histograms, K=2": 1.5}
+GROUP_TARGETS = {"histograms, K=2": 2}
 PUSHED = (
-    ("dense 2M x 28", workloads.dense, 5),
-    ("dense 2M x 28, 20% NaN", partial(workloads.dense, nan_share=0.2), 5),
-    ("CSR 1M x 1,000", workloads.sparse, 4),
+    ("dense 2M x 28", workloads.dense, 8),
+    ("dense 2M x 28, 20% NaN", partial(workloads.dense, nan_share=0.2), 8),
+    ("CSR 1M x 1,000", workloads.sparse, 7),
 )
 
 
@@ -43,7 +43,7 @@ def dmatrix(n_threads):
 
 def quantile_dmatrix(n_threads):
     X = workloads.dense()
-    for name, weight, target in ("", None, 4), (", weighted", workloads.weights(len(X)), None):
+    for name, weight, target in ("", None, 8), (", weighted", workloads.weights(len(X)), None):
         ours = partial(gb.QuantileDMatrix, X, weight=weight, n_threads=n_threads)
         peer = partial(xgb.QuantileDMatrix, X, weight=weight, nthread=n_threads)
         # The sketches differ, so ours is held to its guarantees, and the bins to XGBoost's cuts.
@@ -60,7 +60,7 @@ def get_transpose(n_threads):
         matrix = workloads.sparse(n_cols)
         ours = workloads.page_of(matrix, n_threads=n_threads).get_transpose
         assert_same_entries(ours(), matrix.tocsc())
-        yield Contest(f"get_transpose, 1M x {n_cols:,}", ours, {"SciPy": matrix.tocsc}, 1.6)
+        yield Contest(f"get_transpose, 1M x {n_cols:,}", ours, {"SciPy": matrix.tocsc}, 2.5)
 
 
 def push_csc(n_threads):
@@ -68,7 +68,7 @@ def push_csc(n_threads):
     ours = partial(workloads.joined, *workloads.column_halves(matrix), n_threads)
     peer = partial(scipy.sparse.vstack, [half.tocsc() for half in workloads.halves(matrix)], "csc")
     assert_same_entries(ours(), peer())
-    yield Contest("push_csc, halves of 1M x 1,000", ours, {"SciPy": peer}, 2.5)
+    yield Contest("push_csc, halves of 1M x 1,000", ours, {"SciPy": peer}, 4)
 
 
 def dataset(n_threads):
@@ -79,7 +79,7 @@ def dataset(n_threads):
         "XGBoost": partial(xgb.QuantileDMatrix, X, max_bin=255, nthread=n_threads),
     }
     assert_same_bins(ours(), peers["LightGBM"]())
-    yield Contest("Dataset, 2M x 28", ours, peers, 5)
+    yield Contest("Dataset, 2M x 28", ours, peers, 8)
 
 
 def histograms(n_threads):
@@ -104,7 +104,7 @@ def histograms(n_threads):
                 f"histograms, K={k}, {share:.0%} of {shape}",
                 ours,
                 {name: partial(_in_pairs, peer, stats, rows) for name, peer in kernels.items()},
-                target=1.1 if k == 2 else 2,
+                target=1.4 if k == 2 else 3.5,
                 group="histograms, K=2" if k == 2 else None,
             )
 
@@ -121,7 +121,7 @@ def split(n_threads):
         for side, expected in zip(ours(), theirs(), strict=True):
             np.testing.assert_array_equal(side, expected)
         prepare = partial(peer.load_rows, rows)
-        yield Contest(f"split, {share:.0%} of 2M", ours, {"LightGBM": theirs}, 2, prepare)
+        yield Contest(f"split, {share:.0%} of 2M", ours, {"LightGBM": theirs}, 3.5, prepare)
 
 
 FAMILIES = push, get_transpose, push_csc, dmatrix, quantile_dmatrix, dataset, histograms, split

@@ -11,7 +11,7 @@ import lightgbm as lgb
 
 from asv_bench.benchmarks import startup, workloads
 
-MEMORY_TARGET = 1.2
+MEMORY_TARGET, TRAINING_MEMORY_TARGET = 1.1, 1
 
 
 def _push(make, *args):
@@ -40,7 +40,7 @@ def _status(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-def _rise_during(call):
+def rise_during(call):
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = _status("VmRSS")
     call()
@@ -50,7 +50,7 @@ def _rise_during(call):
 def _measure_page(case):
     call = MEMORY_CASES[case]()
     first = call()  # warms the kernels; it is kept so that its memory is not used again
-    return _rise_during(call) / first.nbytes
+    return rise_during(call) / first.nbytes
 
 
 def _train_lightgbm(X, y, n_rounds):
@@ -60,28 +60,28 @@ def _train_lightgbm(X, y, n_rounds):
 def _measure_training(train):
     X, y = workloads.labelled(10_000_000, 28)
     train(X[:300_000], y[:300_000], 2)  # loads the code
-    return _rise_during(partial(train, X, y, 5))  # the peak comes in the first rounds
+    return rise_during(partial(train, X, y, 5))  # the peak comes in the first rounds
 
 
-def _in_new_process(function, argument):
+def in_new_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, argument).result()
+        return pool.submit(function, *arguments).result()
 
 
 def peak_memory(case):
     """The rise in resident memory during one call, over the size of its result."""
-    return _in_new_process(_measure_page, case)
+    return in_new_process(_measure_page, case)
 
 
 def training_memory():
     """Our rise in resident memory, and LightGBM's."""
-    return [_in_new_process(_measure_training, f) for f in (workloads.trained, _train_lightgbm)]
+    return [in_new_process(_measure_training, f) for f in (workloads.trained, _train_lightgbm)]
 
 
 def startup_seconds():
     """(name, seconds, target) for each wait."""
     imports = [startup.track_import() for _ in range(5)]
-    yield "import gbjit, after numba", statistics.median(imports), 0.5
-    yield "first train, empty cache", startup.track_compile("train"), 40
+    yield "import gbjit, after numba", statistics.median(imports), 0.2
+    yield "first train, empty cache", startup.track_compile("train"), 15
     loads = [startup.track_load_from_cache("train") for _ in range(3)]
-    yield "first train in a later process", statistics.median(loads), 2
+    yield "first train in a later process", statistics.median(loads), 1

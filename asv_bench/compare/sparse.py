@@ -18,7 +18,7 @@ def quantized(n_threads):
     ours = partial(ds.construct_histograms, stats, rows=rows)
     floats = partial(ds.construct_histograms, tuple(np.float32(stats)), rows=rows)
     np.testing.assert_array_equal(ours(), floats())
-    yield Contest("histograms, int8, 25% of 2M x 28", ours, {"our float32": floats}, 1.3)
+    yield Contest("histograms, int8, 25% of 2M x 28", ours, {"our float32": floats}, 1.6)
 
 
 def one_hot_histograms(n_threads):
@@ -40,7 +40,7 @@ def one_hot_histograms(n_threads):
     }
     assert_same_sums(ds, ours(), peers["LightGBM unbundled"], stats, rows)
     calls = {name: partial(peer.histograms, *stats, rows) for name, peer in peers.items()}
-    yield Contest("histograms, 25% of one-hot flights", ours, calls, 1.1)
+    yield Contest("histograms, 25% of one-hot flights", ours, calls, 1.5)
     by_rows = partial(ours, force_row_wise=True)
     np.testing.assert_allclose(by_rows(), ours(), atol=1e-9)
     yield Contest("the same, with force_row_wise", by_rows, calls, None)

@@ -67,6 +67,7 @@ class Rounds:
         return trees
 
     def _fit(self, output: int, rows: Any) -> Tree:
+        self._grower._partition = None  # or the last tree's rows would stay beside this one's
         tree = Tree(self._ds) if self._objective.is_settled[output] else self._grow(output, rows)
         if tree.n_leaves == 1:
             tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]

@@ -1,0 +1,43 @@
+"""Compiling ahead of time, by doing on made-up data what most programs do."""
+
+import numpy as np
+
+from gbjit.api.boosting.training import train
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.scalars import resolve_threads
+
+# Small and large tables take different kernels, and so do the small and large leaves of these.
+_SIZES = 20_000, 150_000
+_N_FEATURES = 16
+_QUERY_ROWS = 10
+
+
+def warm_up(*, n_threads: int | None = None) -> None:
+    """Compile the kernels that training and prediction on dense tables use, or load them.
+
+    Call it when building an image, or on each worker of a cluster, so that no job waits for the
+    compiler. It covers float32 and float64 features, missing values, categories and the built-in
+    objectives. Anything else still compiles on first use.
+
+    Parameters
+    ----------
+    n_threads : int, optional
+        With 1, the parallel kernels are left out.
+    """
+    rng = np.random.default_rng(0)
+    for threads in {1, resolve_threads(n_threads)}:
+        for n_rows in _SIZES:
+            X = rng.random((n_rows, _N_FEATURES))
+            _train_and_predict(X, threads, "auto")
+            X[:, 0], X[:, 1], X[::9, 2] = np.floor(5 * X[:, 0]), np.floor(50 * X[:, 1]), np.nan
+            _train_and_predict(X.astype(np.float32), threads, [1])
+
+
+def _train_and_predict(X: Array, n_threads: int, categorical: str | list[int]) -> None:
+    label, group = X[:, 3:].sum(axis=1) > 6.5, np.full(len(X) // _QUERY_ROWS, _QUERY_ROWS)
+    ds = Dataset(X, label, group=group, categorical_feature=categorical, n_threads=n_threads)
+    for objective in "regression", "binary", "multiclass", "lambdarank":
+        n_classes = 2 if objective == "multiclass" else 1
+        params = {"objective": objective, "num_class": n_classes, "num_leaves": 127, "verbose": -1}
+        train(params, ds, 1, valid_sets=[ds]).predict(X)
