@@ -1,4 +1,4 @@
-"""Draws the chart of performance.md: `make bench > times.txt; python -m docs.speed_chart times.txt`."""
+"""Draws the chart of performance.md: `make bench > FILE; python -m docs.speed_chart FILE`."""
 
 import re
 import sys
@@ -9,7 +9,9 @@ from matplotlib import pyplot
 from docs.figures import save
 
 # A name, two times, a peer, the ratio, perhaps that on one thread, and a target with its verdict.
-ROW = re.compile(r"(.{38}) +[\d.]+ +[\d.]+  (.{21}) +([\d.]+) +([\d.]+ )? *([\d.]+)  (?:met|MISSED)")
+ROW = re.compile(
+    r"(.{38}) +[\d.]+ +[\d.]+  (.{21}) +([\d.]+) +([\d.]+ )? *([\d.]+)  (?:met|MISSED)"
+)
 
 
 def ratios(output):

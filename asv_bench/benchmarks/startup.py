@@ -36,6 +36,8 @@ def seconds_in_new_process(before, timed, **environment):
 
 
 def track_import():
+    # An installed package has its bytecode.
+    seconds_in_new_process("", "import gbjit", PYTHONDONTWRITEBYTECODE="")
     return seconds_in_new_process("import numba", "import gbjit")
 
 

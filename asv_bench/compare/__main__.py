@@ -71,10 +71,11 @@ def report_memory():
         ratio = costs.peak_memory(case)
         print(f"{case:38} {ratio:9.2f}  {verdict(ratio <= costs.MEMORY_TARGET)}", flush=True)
     ours, theirs = costs.training_memory()
+    ratio, target = ours / theirs, costs.TRAINING_MEMORY_TARGET
     print(
-        f"Dataset and train, 10M x 28, over LightGBM row-wise: {ours / theirs:.2f}",
-        f"({ours / 2**20:,.0f} MiB over {theirs / 2**20:,.0f}; target {costs.TRAINING_MEMORY_TARGET}) ",
-        verdict(ours / theirs <= costs.TRAINING_MEMORY_TARGET),
+        f"Dataset and train, 10M x 28, over LightGBM row-wise: {ratio:.2f}",
+        f"({ours / 2**20:,.0f} MiB over {theirs / 2**20:,.0f}; target {target}) ",
+        verdict(ratio <= target),
     )
 
 

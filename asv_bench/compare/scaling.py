@@ -41,7 +41,9 @@ def report(most_threads):
 def serial_shares(n_threads):
     """(name, the time that a round spends outside the pool, over a whole round on one thread)"""
     for name, shape in workloads.TRAINING_SHAPES.items():
-        call = partial(gb.train, workloads.TRAINING, gb.Dataset(*workloads.labelled(*shape)), N_ROUNDS)
+        call = partial(
+            gb.train, workloads.TRAINING, gb.Dataset(*workloads.labelled(*shape)), N_ROUNDS
+        )
         alone = median_seconds(partial(call, n_threads=1))
         call(n_threads=n_threads)
         outside = statistics.median(_outside_pool(call, n_threads) for _ in range(3))

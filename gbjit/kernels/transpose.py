@@ -3,7 +3,8 @@
 A segment is a row of the source and becomes an index of the result, or the reverse. Given a
 `missing` value, the same passes are Push for column-major input. Indices are trusted.
 
-Scattering to very many columns at once misses the cache on every write. So with a `shift`, the
+Scattering to many columns at once misses the cache on every write. So some segments at a time go
+to a stage that stays in cache, and leave it in runs. For yet more columns, with a `shift`, the
 passes scatter to buckets of 2**shift columns, and keep the column's low bits under each row
 number. `unpack_buckets` then sorts out one bucket at a time, in cache.
 """
@@ -14,9 +15,6 @@ from numba import prange
 from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 from gbjit.kernels.intrinsics import prefetch
 from gbjit.kernels.push import is_entry
-
-# Entries between the prefetch of a destination and the write to it.
-AHEAD = 16
 
 
 @serial
@@ -58,13 +56,9 @@ def _scatter_block(
     new_indices: Out,
     new_data: Out,
 ) -> None:
-    last, low_bits = signed(indptr[-1]) - 1, (1 << shift) - 1
+    low_bits = (1 << shift) - 1
     for segment in range(len(indptr) - 1):
         for k in range(signed(indptr[segment]), signed(indptr[segment + 1])):
-            # There are far more output streams than the hardware's prefetcher can follow.
-            soon = cursors[unsigned(signed(indices[unsigned(min(k + AHEAD, last))]) >> shift)]
-            prefetch(new_indices, soon)
-            prefetch(new_data, soon)
             value = np.float32(values[unsigned(k)])
             if missing is None or is_entry(value, missing):
                 index = signed(indices[unsigned(k)])
@@ -72,6 +66,48 @@ def _scatter_block(
                 cursors[unsigned(index >> shift)] = at + 1
                 new_indices[unsigned(at)] = (first_segment + segment) << shift | index & low_bits
                 new_data[unsigned(at)] = value
+
+
+@serial
+def _flush(ends: In, staged: In, cursors: In, out: Out) -> None:
+    start = 0
+    for j in range(len(ends)):
+        prefetch(out, cursors[unsigned(min(j + 4, len(ends) - 1))])
+        for k in range(start, ends[j]):
+            out[unsigned(cursors[j] - start + k)] = staged[unsigned(k)]
+        start = ends[j]
+
+
+@serial
+def _stage_block(
+    indptr: In, indices: In, values: In, missing: np.float32 | None, shift: int, first_segment: int,
+    cursors: Out, ends: Out, staged_indices: Out, staged_data: Out, new_indices: Out, new_data: Out,
+) -> None:  # fmt: skip
+    """Scatter as many segments as the stage holds to it, and copy each column's run from there."""
+    first, room = 0, len(staged_data)
+    while first < len(indptr) - 1:
+        stop = first + 1
+        while stop < len(indptr) - 1 and (not room or indptr[stop + 1] - indptr[first] <= room):
+            stop += 1
+        low, high = signed(indptr[first]), signed(indptr[stop])
+        is_staged = len(cursors) <= high - low <= room
+        if is_staged:
+            ends[:] = 0
+            _count_block(indices[low:high], values[low:high], missing, shift, ends)
+            at = 0
+            for j in range(len(ends)):
+                ends[j], at = at, at + ends[j]
+        _scatter_block(
+            indptr[first : stop + 1], indices, values, missing, shift, first_segment + first,
+            ends if is_staged else cursors, staged_indices if is_staged else new_indices,
+            staged_data if is_staged else new_data,
+        )  # fmt: skip
+        if is_staged:
+            _flush(ends, staged_indices, cursors, new_indices)
+            _flush(ends, staged_data, cursors, new_data)
+            for j in range(len(ends)):
+                cursors[j] += ends[j] - (ends[j - 1] if j else 0)
+        first = stop
 
 
 @kernel
@@ -84,14 +120,21 @@ def scatter_entries(
     shift: int,
     base: int,
     cursors: Out,
+    ends: Out,
+    staged_indices: Out,
+    staged_data: Out,
     new_indices: Out,
     new_data: Out,
 ) -> None:
-    """Second pass: block b writes `base` + segment and the value at its own cursors."""
+    """Second pass: block b writes `base` + segment and the value at its own cursors.
+
+    Its stage is a line of the staged arrays, which may be empty, and one of `ends`.
+    """
     for b in prange(len(blocks) - 1):
-        _scatter_block(
+        _stage_block(
             indptr[blocks[b] : blocks[b + 1] + 1], indices, values, missing, shift,
-            base + blocks[b], cursors[b], new_indices, new_data,
+            base + blocks[b], cursors[b], ends[b], staged_indices[b], staged_data[b], new_indices,
+            new_data,
         )  # fmt: skip
 
 

@@ -11,6 +11,9 @@ Source = tuple[Array, Array, Array]  # indptr, indices, values
 
 MAX_DIRECT = 8192  # columns whose cache lines, two for each, can all stay near the core
 BUCKET_BITS = 9  # wider pages go through about 2**9 buckets
+STAGE_ENTRIES = 1 << 17  # sorted in cache before they go to the result
+MIN_STAGED_BUCKETS = 600  # writes to fewer are as fast without a stage
+MIN_RUN = 8  # entries of a bucket in a stage, for its copy to pay
 WORKSPACE_SHARE = 1 / 12  # of the result's size, for cursors or for copies of buckets
 
 
@@ -47,7 +50,7 @@ def append_transposed(
     transpose.counts_to_cursors(cursors, target.nnz)
     transpose.scatter_entries(
         *source, balanced_blocks(indptr, len(cursors)), missing, shift, base, cursors,
-        result.indices, result.data, n_threads=len(cursors),
+        *_stages(*cursors.shape, budget), result.indices, result.data, n_threads=len(cursors),
     )  # fmt: skip
     # The last block's cursors have stopped where each column, or bucket, ends.
     if shift:
@@ -61,6 +64,14 @@ def append_transposed(
     else:
         ends[:] = cursors[-1]
     return result
+
+
+def _stages(n_blocks: int, n_buckets: int, budget: int) -> list[Array]:
+    size = min(STAGE_ENTRIES, budget // n_blocks)
+    if not MIN_STAGED_BUCKETS <= n_buckets <= size // MIN_RUN:
+        size = n_buckets = 0
+    kinds = (n_buckets, np.int64), (size, np.int32), (size, np.float32)
+    return [np.empty((n_blocks, length), dtype) for length, dtype in kinds]
 
 
 def _count(source: Source, missing: np.float32 | None, shift: int, counts: Array) -> None:

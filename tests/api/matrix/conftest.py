@@ -24,10 +24,13 @@ def granted(n_threads):
     return min(n_threads, threads.max_threads())
 
 
-@pytest.fixture(params=["direct", "bucketed"])
+@pytest.fixture(params=["direct", "staged", "bucketed"])
 def path(request, monkeypatch):
-    """Sends small pages down each of the two ways to transpose, with room for every thread."""
+    """Sends small pages down each of the ways to transpose, with room for every thread."""
     monkeypatch.setattr(transposing, "WORKSPACE_SHARE", 100)
+    if request.param == "staged":  # some segments fit a stage together, and some not at all
+        for name, value in ("STAGE_ENTRIES", 50), ("MIN_STAGED_BUCKETS", 1), ("MIN_RUN", 1):
+            monkeypatch.setattr(transposing, name, value)
     if request.param == "bucketed":
         monkeypatch.setattr(transposing, "MAX_DIRECT", 2)
         monkeypatch.setattr(transposing, "BUCKET_BITS", 2)

@@ -52,7 +52,9 @@ def test_transposing_reads_past_the_limit(far):
     new = np.empty(page.nnz, np.int32), np.empty(page.nnz, np.float32)
     transpose.count_indices(indices, data, indptr[[0, -1]], None, 0, cursors)
     transpose.counts_to_cursors(cursors, 0)
-    transpose.scatter_entries(indptr, indices, data, np.int64([0, 4]), None, 0, 0, cursors, *new)
+    stages = np.empty((1, 9), np.int64), np.empty((1, 50), np.int32), np.empty((1, 50), np.float32)
+    blocks = np.int64([0, 4])
+    transpose.scatter_entries(indptr, indices, data, blocks, None, 0, 0, cursors, *stages, *new)
     assert cursors[0].tolist() == expected.indptr[1:].tolist()
     assert [part.tolist() for part in new] == [expected.indices.tolist(), expected.data.tolist()]
 
