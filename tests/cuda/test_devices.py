@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.kernels.cuda import memory, runtime
+from gbjit.kernels.cuda import driver, memory, runtime
 from tests.api.dataset.tables import assert_same
 from tests.api.dataset.test_pickles import load
 from tests.cuda.device import N_ROWS
@@ -45,6 +45,37 @@ def test_without_a_gpu():
     errors = run_script(ASK_FOR_A_GPU, **NO_GPU)
     assert len(errors) == 3
     assert all("RuntimeError" in error and "needs an NVIDIA GPU" in error for error in errors)
+
+
+@pytest.mark.parametrize("major", [6, 9])
+def test_the_driver_reads_a_devices_attributes(major, monkeypatch):
+    cu = driver.cu
+    known = cu.CUdevice_attribute
+    attributes = {
+        known.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: 132,
+        known.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 1000,
+        known.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: major,
+        known.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: 0,
+    }
+    for name in "cuInit", "cuDeviceGet", "cuDevicePrimaryCtxRetain":
+        monkeypatch.setattr(cu, name, lambda _: (0, 0))
+    monkeypatch.setattr(cu, "cuDeviceGetName", lambda *_: (0, b"card\0 "))
+    monkeypatch.setattr(cu, "cuDeviceGetAttribute", lambda which, _: (0, attributes[which]))
+    if major < 7:
+        with pytest.raises(RuntimeError, match="the card is too old"):
+            driver.Driver()
+    else:
+        found = driver.Driver()
+        assert (found.name, found.n_processors, found.shared_bytes) == ("card", 132, 1000)
+
+
+def test_lent_memory_is_reused_only_after_every_stream_has_finished(gpu, monkeypatch):
+    waits = []
+    monkeypatch.setattr(runtime.gpu(), "wait_for_all", lambda: waits.append(1))
+    gpu.split(0, 0, on_device=True)
+    assert not waits
+    assert gpu.split(0, 0, on_device=True)[0].__cuda_array_interface__
+    assert waits
 
 
 def test_without_the_extra():

@@ -104,7 +104,7 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        gpu().wait()  # so that the reader need not mind our stream
+        self.memory.lend()
         address = self.memory.address + self.offset if math.prod(self.shape) else 0
         is_plain = self.strides == _c_strides(self.shape, self.dtype)
         return {

@@ -108,7 +108,7 @@ class Driver:
         return launch
 
     def _attribute(self, name: str) -> int:
-        attribute = cu.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+        attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return _checked(cu.cuDeviceGetAttribute(attribute, self._device))
 
     def _call(self, function: Callable[..., Any], *args: Any) -> Any:

@@ -32,15 +32,17 @@ def _allocate(n_bytes: int, on_host: bool) -> int:
     try:
         return gpu().allocate(n_bytes, on_host)
     except MemoryError:
-        place = "pinned host memory" if on_host else "device memory"
+        needed = f"gbjit needs {n_bytes / 2**20:,.1f} MiB more of"
+        if on_host:
+            raise MemoryError(f"{needed} pinned host memory, which the driver refuses") from None
         raise MemoryError(
-            f"gbjit needs {n_bytes / 2**20:,.1f} MiB more of {place}, and the {gpu().name} has "
+            f"{needed} device memory, and the {gpu().name} has "
             f'{gpu().free_bytes() / 2**20:,.1f} MiB free; use less data, or device="cpu"'
         ) from None
 
 
 class _Block:
-    address = 0
+    address, is_lent = 0, False
 
     def __init__(self, n_bytes: int, on_host: bool) -> None:
         step = max(512, 1 << n_bytes.bit_length() >> 5)  # so that near sizes can share blocks
@@ -56,6 +58,8 @@ class _Block:
     def _give_back(self) -> None:
         if not self.address:
             return
+        if self.is_lent:  # another library may still be reading it, on a stream of its own
+            gpu().wait_for_all()
         n_bytes, on_host = self._key
         if n_bytes > MAX_SPARE_BYTES:
             gpu().free(self.address, on_host)
@@ -132,6 +136,12 @@ class Buffer:
             gpu().copy(array.ctypes.data, self.address, self.nbytes)
             gpu().wait()
         return array
+
+    def lend(self) -> None:
+        """Make it ready for another library's streams."""
+        gpu().wait()
+        if isinstance(self.owner, _Block):
+            self.owner.is_lent = True
 
     def on_host(self) -> NDArray[Any]:
         """Items that lie on the host, without a copy. The buffer must outlive the result."""

@@ -17,8 +17,9 @@ SCRIPT = """
     for n_rows, n_cols, dtype in (300, 3, "f8"), (30_000, 9, "f4"), (120_000, 30, "f4"):
         X = np.random.default_rng(1).normal(size=(n_rows, n_cols)).astype(dtype)
         X[::5, 1] = np.nan
-        for objective in "binary", "regression":
-            gb.train({"objective": objective}, gb.Dataset(X, X[:, 0] > X[:, 2]), 3).predict(X)
+        bagged = {"objective": "binary", "bagging_fraction": 0.5, "bagging_freq": 1}
+        for table, params, weight in (X, {}, None), (X.T.copy().T, bagged, abs(X[:, 0])):
+            gb.train(params, gb.Dataset(table, X[:, 0] > X[:, 2], weight=weight), 3).predict(table)
     report(n_early, late)
 """
 
