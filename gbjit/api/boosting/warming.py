@@ -11,7 +11,7 @@ from gbjit.api.inputs.scalars import resolve_threads
 
 # Small and large tables take different kernels, and so do the small and large leaves of these.
 _SIZES = 20_000, 150_000
-_N_FEATURES = 16
+_N_FEATURES = 28  # enough bins for the search to use threads
 _QUERY_ROWS = 10
 _SETTINGS: list[dict[str, Any]] = [
     {"objective": "regression"},
@@ -46,7 +46,7 @@ def warm_up(*, n_threads: int | None = None) -> None:
 
 
 def _train_and_predict(X: Array, n_threads: int, **options: Any) -> None:
-    label, group = X[:, 3:].sum(axis=1) > 6.5, np.full(len(X) // _QUERY_ROWS, _QUERY_ROWS)
+    label, group = X[:, 3:].mean(axis=1) > 0.5, np.full(len(X) // _QUERY_ROWS, _QUERY_ROWS)
     ds = Dataset(X, label, group=group, n_threads=n_threads, **options)
     for params in _SETTINGS:
         booster = train({"num_leaves": 127, "verbose": -1} | params, ds, 1, valid_sets=[ds])

@@ -68,7 +68,14 @@ EFFECTS = {
     "cat_l2": (1, GROUPS),
 }
 # These change how training runs, and not what it gives.
-RUNNING = {"num_threads", "verbosity", "histogram_pool_size", "force_col_wise", "force_row_wise"}
+RUNNING = {
+    "device_type",
+    "num_threads",
+    "verbosity",
+    "histogram_pool_size",
+    "force_col_wise",
+    "force_row_wise",
+}
 SUPPORTED = {*EFFECTS, *RUNNING, *BINNING, *FIXED}
 
 
