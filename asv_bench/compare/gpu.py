@@ -43,7 +43,7 @@ def _training(shape, X, y, n_threads, target):
         return workloads.trained(X, y, n_rounds, n_threads, device=device).predict
 
     def xgboost(n_rounds=N_ROUNDS):
-        # Given NumPy arrays, XGBoost would bin on the CPU, and take several times as long.
+        # Given NumPy arrays, XGBoost would bin on the CPU.
         model = xgboost_model(*map(_as_cupy, (X, y)), n_threads, n_rounds, device="cuda")
         return lambda X: model.predict(xgb.DMatrix(X))
 
