@@ -18,7 +18,7 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python docs/reference.py
 
-# All of it takes about an hour on two cores. For a part: make bench ONLY="histograms split"
+# All of it takes up to two hours on two cores. For a part: make bench ONLY="histograms split"
 bench: .venv/.dev
 	$(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY))
 
