@@ -145,8 +145,9 @@ def build_histograms(
 
     The lines are cut into `n_blocks`, and the rows into `n_parts`, whose histograms lie `part_size`
     apart. The task for one block and one part owns those bins, a line of `scratch`, and one of
-    `totals`, which gets the part's sums. `buffers` is one line with room to pack all of `rows`,
-    which may have been done; or without `rows`, a line for each task. Rows and cells are trusted.
+    `totals`, which gets the part's sums. If `is_packed`, the one line of `buffers` has the rows'
+    statistics already. If not, it is room to pack all of `rows`; or without `rows`, each task has a
+    line. Rows and cells are trusted.
     """
     n, n_tasks = len(lines), n_blocks * n_parts
     if rows is not None and not is_packed:

@@ -123,7 +123,7 @@ class HistogramBuilder:
                     stats, rows, n_rows, buffers, is_packed, given, flat, self.n_sums, n_parts,
                     hist.size,
                 )  # fmt: skip
-                is_packed |= rows is not None
+                is_packed |= rows is not None  # all rows are packed in chunks, which do not last
             found = sweeper.sums
             sums += (found[0] if n_parts == 1 else found[:n_parts].cumsum(axis=0)[-1]).tolist()
         if not all(map(math.isfinite, sums)):

@@ -9,7 +9,7 @@ from gbjit.kernels.threads import balanced_blocks, threads_for
 
 Source = tuple[Array, Array, Array]  # indptr, indices, values
 
-MAX_DIRECT = 8192  # columns whose cache lines, two for each, can all stay near the core
+MAX_DIRECT = 8192  # columns that are reached in one scatter, through a stage if they are many
 BUCKET_BITS = 9  # wider pages go through about 2**9 buckets
 STAGE_ENTRIES = 1 << 17  # sorted in cache before they go to the result
 MIN_STAGED_BUCKETS = 600  # writes to fewer are as fast without a stage
