@@ -12,22 +12,27 @@ from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.sparse import SparseBatch
 
 
-def bin_batch(batch: Batch, mappers: MapperTable, n_threads: int) -> Binned:
+def bin_batch(
+    batch: Batch, mappers: MapperTable, n_threads: int, memory: Memory = MEMORY
+) -> Binned:
     """A sparse batch must be canonical. The result shares no memory with the batch.
 
     An unusable feature is not stored, but its values must still be valid categories.
     """
+    batch = by_column(batch, memory)
     if isinstance(batch, SparseBatch):
-        return _bin_sparse(batch.to_columns(), mappers.lookups, n_threads)
-    return _bin_dense(batch, mappers.lookups, n_threads)
+        return _bin_sparse(batch, mappers.lookups, n_threads, memory)
+    return _bin_dense(batch, mappers.lookups, n_threads, memory)
 
 
-def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int) -> Binned:
+def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int, memory: Memory) -> Binned:
     def columns(dtype: np.dtype[Any], features: Array) -> Columns:
-        bins = np.empty((len(features), batch.n_rows), dtype)
+        bins = memory.empty((len(features), batch.n_rows), dtype)
         encode_dense(batch, lookups, features, bins, n_threads)
         return Columns(features, bins)
 
@@ -36,15 +41,15 @@ def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int) -> Binned:
     return Binned(batch.n_rows, [columns(*group) for group in lookups.usable.items()])
 
 
-def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int) -> Binned:
+def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int, memory: Memory) -> Binned:
     def columns(dtype: np.dtype[Any], features: Array) -> Columns:
-        bins = np.empty((len(features), batch.n_rows), dtype)
+        bins = memory.empty((len(features), batch.n_rows), dtype)
         SparseEncoder(batch, lookups, features, n_threads).fill(0, bins)
         return Columns(features, bins)
 
     if len(unusable := lookups.unusable_categoricals):
-        SparseEncoder(batch, lookups, unusable, n_threads).entries(bin_dtype(0))
+        SparseEncoder(batch, lookups, unusable, n_threads).entries(bin_dtype(0), memory)
     _, mostly_absent, others = lookups.absences(batch.schema.missing is not None)
     dtype = bin_dtype(lookups.packed.n_bins[mostly_absent].max(initial=0))
-    entries = SparseEncoder(batch, lookups, mostly_absent, n_threads).entries(dtype)
+    entries = SparseEncoder(batch, lookups, mostly_absent, n_threads).entries(dtype, memory)
     return Binned(batch.n_rows, [columns(*group) for group in others.items()], entries)

@@ -14,9 +14,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gbjit.api.bins.binned import Columns, Entries
+from gbjit.api.bins.binned import NO_ENTRIES, Columns, Entries
+from gbjit.api.bins.rearranging import with_entries
 from gbjit.api.bins.store import Store, Walk, next_power_of_two, share_slots
-from gbjit.api.inputs.arrays import Array, aligned_empty
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells, encoding
 from gbjit.kernels.threads import even_blocks, threads_for
 
@@ -56,11 +58,11 @@ def _tile_shape(n_lines: int, n_rows: int) -> tuple[tuple[int, int, int], int]:
     return (n_tiles, n_rows, next_power_of_two(per_tile)), per_tile
 
 
-def make_tiles(columns: Array, n_threads: int) -> Array:
+def make_tiles(columns: Array, n_threads: int, memory: Memory = MEMORY) -> Array:
     shape, per_tile = _tile_shape(*columns.shape)
     if len(columns) == 1:
         return columns.reshape(shape)
-    tiles = aligned_empty(shape, columns.dtype, np.zeros)  # the padding may go into a file
+    tiles = memory.zeros(shape, columns.dtype)  # the padding may go into a file
     n_threads = threads_for(columns.size, n_threads)
     blocks = even_blocks(shape[1], n_threads)
     encoding.fill_tiles(columns, blocks, per_tile, tiles, n_threads=n_threads)
@@ -154,15 +156,18 @@ class DenseStore(Store):
             for is_plain, (start, stop) in zip(self.is_plain.tolist(), spans, strict=True)
         ]
 
-    def unpack(self) -> tuple[list[Columns], list[Entries]]:
+    def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
         if self.number == cells.NIBBLES:
-            bins = np.empty((len(self.known), self.columns.shape[1]), np.uint8)
+            bins = memory.empty((len(self.known), self.columns.shape[1]), np.uint8)
             self.read(self.places(), 0, np.arange(len(bins)), bins)
             return [Columns(self.features, bins)], []
-        plain = self.columns if self.is_plain.all() else self.columns[self.is_plain]
-        features = self.features[self.line_ptr[:-1][self.is_plain]]
-        entries = [self._unbundle(line) for line in np.flatnonzero(~self.is_plain).tolist()]
-        return [Columns(features, plain)] if len(plain) else [], entries
+        plain, lines = self.columns, np.flatnonzero(self.is_plain)
+        if len(lines) < len(plain):
+            out = memory.empty((len(lines), plain.shape[1]), plain.dtype)
+            plain = plain.take(lines, 0, out, "clip")  # "raise" would copy
+        columns = [Columns(self.features[self.line_ptr[lines]], plain)] if len(lines) else []
+        bundles = map(self._unbundle, np.flatnonzero(~self.is_plain).tolist())
+        return columns, [with_entries(NO_ENTRIES, bundles, memory)]
 
     def _unbundle(self, line: int) -> Entries:
         own = slice(*self.line_ptr[line : line + 2])

@@ -9,6 +9,7 @@ from gbjit.api.bins.lookup import Lookups
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.errors import RowError
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
@@ -66,13 +67,13 @@ class SparseEncoder:
         )  # fmt: skip
         self._check(faults)
 
-    def entries(self, dtype: np.dtype[Any]) -> Entries:
+    def entries(self, dtype: np.dtype[Any], memory: Memory) -> Entries:
         """Leaves out absent entries, so they must belong in each feature's most frequent bin."""
         n_entries = int(self._offsets[-1])
         n_blocks = threads_for(8 * n_entries, self._n_threads)
         blocks, faults = balanced_blocks(self._offsets, n_blocks), np.empty(n_blocks, np.int64)
         firsts, counts = self._offsets[blocks], np.empty(len(self._features), np.int64)
-        rows, bins = np.empty(n_entries, np.int32), np.empty(n_entries, dtype)
+        rows, bins = memory.empty(n_entries, np.int32), memory.empty(n_entries, dtype)
         sparse_encoding.encode_entries(
             *self._source, blocks, firsts, rows, bins, counts, faults, n_threads=n_blocks
         )
@@ -80,7 +81,10 @@ class SparseEncoder:
         indptr = offsets_of(counts)
         if indptr[-1] < n_entries:
             written = list(map(slice, firsts, firsts[:-1] + np.diff(indptr[blocks])))
-            rows, bins = (np.concatenate([a[part] for part in written]) for a in (rows, bins))
+            rows, bins = (
+                np.concatenate([a[part] for part in written], out=memory.empty(indptr[-1], a.dtype))
+                for a in (rows, bins)
+            )
         return Entries(self._features, indptr, rows, bins)
 
     def _check(self, faults: Array) -> None:

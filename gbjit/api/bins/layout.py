@@ -9,9 +9,10 @@ from gbjit.api.bins.binned import Binned, Columns, Entries
 from gbjit.api.bins.dense_store import DTYPES, DenseStore, dense_slots, make_tiles
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.multi_value import MultiValueStore
-from gbjit.api.bins.rearranging import as_entries, merge_entries, take_features
+from gbjit.api.bins.rearranging import as_entries, take_features, with_entries
 from gbjit.api.bins.store import Store, slot_counts
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.memory import Memory
 from gbjit.kernels import bundling, cells
 
 SPARSE_SHARE = 0.4  # a feature is sparse if at most this share of the rows is outside its usual bin
@@ -30,11 +31,11 @@ class Storage(NamedTuple):
 
 
 def make_stores(
-    mappers: MapperTable, binned: Binned, storage: Storage, n_threads: int
+    mappers: MapperTable, binned: Binned, storage: Storage, n_threads: int, memory: Memory
 ) -> list[Store]:
     known, n_rows, stores = mappers.features, binned.n_rows, list[Store]()
-    found = [p for c in binned.columns if any(storage) for p in _sparse_columns(mappers, c)]
-    entries = merge_entries([binned.entries, *found]) if found else binned.entries
+    found = (p for c in binned.columns if any(storage) for p in _sparse_columns(mappers, c))
+    entries = with_entries(binned.entries, found, memory)
     counts = np.diff(entries.indptr)
     is_sparse = (counts <= SPARSE_SHARE * n_rows) & (known["n_bins"][entries.features] < MAX_SLOTS)
 
@@ -47,8 +48,8 @@ def make_stores(
     is_thin = np.bincount(of_entries, counts)[of_entries] < MIN_FILL * n_rows
     saved = len(np.unique(of_entries[is_thin])) - counts[is_thin].sum() / max(1, MIN_FILL * n_rows)
     if storage.is_enable_sparse and saved >= MIN_LINES:
-        thin = entries if is_thin.all() else take_features(entries, is_thin)
-        stores.append(MultiValueStore.of(known[thin.features], thin, n_rows))
+        thin = entries if is_thin.all() else take_features(entries, is_thin, memory)
+        stores.append(MultiValueStore.of(known[thin.features], thin, n_rows, memory))
         is_dense[thin.features] = False
 
     features = np.flatnonzero(is_dense)
@@ -57,15 +58,21 @@ def make_stores(
     for number in np.unique(numbers).tolist():
         members = known[features[numbers == number]]
         line_ptr = _line_ptr(leaders[members["column"]])
-        columns = _fill(members, line_ptr, DTYPES[number], binned, entries)
+        columns = _fill(members, line_ptr, DTYPES[number], binned, entries, memory)
         if number == cells.NIBBLES:
             line_ptr = np.append(line_ptr[:-1:2], len(members))
-            columns, seconds = columns[::2].copy(), columns[1::2]
-            columns[: len(seconds)] |= seconds << 4
-        stores.append(
-            DenseStore(number, members, line_ptr, columns, make_tiles(columns, n_threads))
-        )
+            columns = _paired(columns, memory)
+        tiles = make_tiles(columns := memory.keep(columns), n_threads, memory)
+        stores.append(DenseStore(number, members, line_ptr, columns, tiles))
     return stores
+
+
+def _paired(columns: Array, memory: Memory) -> Array:
+    """Each line's cells in the low half of a byte, and the next line's in the high half."""
+    pairs, seconds = memory.zeros(columns[::2].shape, columns.dtype), columns[1::2]
+    np.left_shift(seconds, 4, out=pairs[: len(seconds)])
+    pairs |= columns[::2]
+    return pairs
 
 
 def _sparse_columns(mappers: MapperTable, columns: Columns) -> Iterator[Entries]:
@@ -111,7 +118,12 @@ def _store_numbers(members: Array, line_ptr: Array) -> Array:
 
 
 def _fill(
-    members: Array, line_ptr: Array, dtype: np.dtype[np.generic], binned: Binned, entries: Entries
+    members: Array,
+    line_ptr: Array,
+    dtype: np.dtype[np.generic],
+    binned: Binned,
+    entries: Entries,
+    memory: Memory,
 ) -> Array:
     """The cells of dense lines and bundles."""
     features, sizes = members["column"], np.diff(line_ptr)
@@ -119,7 +131,7 @@ def _fill(
         if len(sizes) == len(features) and np.array_equal(given.features, features):
             return given.bins
     lines, alone = np.arange(len(sizes)).repeat(sizes), (sizes == 1).repeat(sizes)
-    columns = np.empty((len(sizes), binned.n_rows), dtype)
+    columns = memory.empty((len(sizes), binned.n_rows), dtype)
     columns[:] = (members["most_frequent"] * alone)[line_ptr[:-1], None].astype(dtype)
     is_listed = np.isin(features, entries.features)
     if is_listed.any():

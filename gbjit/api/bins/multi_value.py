@@ -9,11 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from gbjit.api.bins.binned import Columns, Entries
+from gbjit.api.bins.binned import Binned, Columns, Entries
 from gbjit.api.bins.binned_checks import checked_entries
 from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.rearranging import feature_range, kept, row_blocks
 from gbjit.api.bins.store import Store, Walk, share_slots
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.kernels import cells
 from gbjit.kernels.threads import balanced_blocks
@@ -35,24 +37,27 @@ class MultiValueStore(Store):
         self.all_rows = Walk(by_row, row_ptr.ravel(), step, 0, 0, 1, 0, lines)
 
     @classmethod
-    def of(cls, known: Array, entries: Entries, n_rows: int) -> Self:
+    def of(cls, known: Array, entries: Entries, n_rows: int, memory: Memory) -> Self:
         from scipy.sparse import csc_array  # slow to import
 
-        _, indptr, rows, bins = entries
+        _, indptr, rows, _ = entries = kept(Binned(n_rows, [], entries), memory).entries
         most = min(MAX_LINES, max(1, len(rows) // (ENTRIES_PER_LINE * max(1, n_rows))))
         line_ptr = np.unique(balanced_blocks(indptr, 1 << most.bit_length() - 1))
         first_slots, n_slots = share_slots(known, line_ptr)
-        by_row = np.empty(len(rows), np.uint16 if n_slots.max() <= 1 << 16 else np.uint32)
-        row_ptr = np.empty((len(n_slots), n_rows + 1), np.int64)
+        by_row = memory.empty(len(rows), np.uint16 if n_slots.max() <= 1 << 16 else np.uint32)
+        row_ptr, at = memory.empty((len(n_slots), n_rows + 1), np.int64), 0
         for line, offsets in enumerate(row_ptr):
-            first, end = line_ptr[line : line + 2]
-            ptr, own = indptr[first : end + 1], slice(indptr[first], indptr[end])
-            slots = first_slots[first:end].astype(by_row.dtype).repeat(np.diff(ptr)) + bins[own]
-            # SciPy would widen the rows to the type of the offsets.
-            starts = (ptr - ptr[0]).astype(np.int32 if len(slots) <= MAX_SIZE else np.int64)
-            shape = n_rows, end - first
-            matrix = csc_array((slots, rows[own], starts), shape).tocsr()
-            by_row[own], offsets[:] = matrix.data, matrix.indptr.astype(np.int64) + ptr[0]
+            members = slice(*line_ptr[line : line + 2])
+            whole = Binned(n_rows, [], feature_range(entries, members))
+            for first_row, (height, _, block) in row_blocks(whole, memory.at_once):
+                ptr = block.indptr
+                slots = first_slots[members].astype(by_row.dtype).repeat(np.diff(ptr)) + block.bins
+                # SciPy would widen the rows to the type of the offsets.
+                starts = ptr.astype(np.int32 if len(slots) <= MAX_SIZE else np.int64)
+                matrix = csc_array((slots, block.rows, starts), (height, len(ptr) - 1)).tocsr()
+                offsets[first_row : first_row + height + 1] = matrix.indptr.astype(np.int64) + at
+                by_row[at : at + len(slots)] = matrix.data
+                at += len(slots)
         return cls(known, line_ptr, entries, row_ptr, by_row)
 
     def to_arrays(self) -> dict[str, Array]:
@@ -92,5 +97,5 @@ class MultiValueStore(Store):
     def groups(self) -> list[tuple[str, tuple[int, ...]]]:
         return [("multi-value", tuple(self.features.tolist()))]
 
-    def unpack(self) -> tuple[list[Columns], list[Entries]]:
+    def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
         return [], [self.entries]

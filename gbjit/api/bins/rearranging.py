@@ -1,10 +1,16 @@
 """New plain bins from old: some of the rows, some of the features, or two sets side by side."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.pieces import ranges_of
+from gbjit.api.inputs.spool import Shelf
+from gbjit.kernels.slicing import find_index
 
 BIN_DTYPES = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.uint32)
 
@@ -14,26 +20,68 @@ def bin_sizes(n_bins: Array) -> Array:
     return np.select([n_bins <= 1 << 8, n_bins <= 1 << 16], [1, 2], 4)
 
 
-def empty_columns(features: Array, mappers: MapperTable, n_rows: int) -> list[Columns]:
+def empty_columns(
+    features: Array, mappers: MapperTable, n_rows: int, memory: Memory = MEMORY
+) -> list[Columns]:
     """Room for some ascending features, in one matrix for each type of bin."""
     sizes = bin_sizes(mappers.features["n_bins"][features])
     by_dtype = {dtype: features[sizes == dtype.itemsize] for dtype in BIN_DTYPES}
     return [
-        Columns(js, np.empty((len(js), n_rows), dtype)) for dtype, js in by_dtype.items() if len(js)
+        Columns(js, memory.empty((len(js), n_rows), dtype))
+        for dtype, js in by_dtype.items()
+        if len(js)
     ]
 
 
-def spans(starts: Array, lengths: Array) -> Array:
-    """The ranges start:start + length, one after another."""
-    offsets = offsets_of(lengths)
-    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
+def kept(binned: Binned, memory: Memory) -> Binned:
+    """The same bins, with all the large arrays in `memory`."""
+    features, indptr, rows, bins = binned.entries
+    columns = [part._replace(bins=memory.keep(part.bins)) for part in binned.columns]
+    entries = Entries(features, indptr, memory.keep(rows), memory.keep(bins))
+    return Binned(binned.n_rows, columns, entries)
 
 
-def take_features(entries: Entries, lines: Array) -> Entries:
+def take_features(entries: Entries, lines: Array, memory: Memory = MEMORY) -> Entries:
     """The features at some positions, or under a mask, of `entries.features`."""
-    lengths = np.diff(entries.indptr)[lines]
-    at = spans(entries.indptr[:-1][lines], lengths)
-    return Entries(entries.features[lines], offsets_of(lengths), entries.rows[at], entries.bins[at])
+    starts, lengths = entries.indptr[:-1][lines], np.diff(entries.indptr)[lines]
+    return _take_spans(entries, entries.features[lines], starts, lengths, memory)
+
+
+def _take_spans(
+    entries: Entries, features: Array, starts: Array, lengths: Array, memory: Memory
+) -> Entries:
+    indptr = offsets_of(lengths)
+    rows, bins = memory.empty(indptr[-1], np.int32), memory.empty(indptr[-1], entries.bins.dtype)
+    for some in ranges_of(indptr, memory.at_once):
+        at, own = spans(starts[some], lengths[some]), slice(indptr[some.start], indptr[some.stop])
+        entries.rows.take(at, out=rows[own], mode="clip")  # "raise" would copy
+        entries.bins.take(at, out=bins[own], mode="clip")
+    return Entries(features, indptr, rows, bins)
+
+
+def feature_range(entries: Entries, some: slice) -> Entries:
+    """A view."""
+    indptr = entries.indptr[some.start : some.stop + 1]
+    own = slice(indptr[0], indptr[-1])
+    return Entries(entries.features[some], indptr - indptr[0], entries.rows[own], entries.bins[own])
+
+
+def row_blocks(binned: Binned, at_once: int) -> Iterator[tuple[int, Binned]]:
+    """Each block's first row, and the block: up to so many cells and entries, or one row."""
+    entries, width = binned.entries, sum(len(part.features) for part in binned.columns)
+    waiting = [(0, binned.n_rows, entries.indptr[:-1], entries.indptr[1:])]
+    while waiting:
+        first, end, starts, stops = waiting.pop()
+        if end - first > 1 and (end - first) * width + int((stops - starts).sum()) > at_once:
+            middle, places = (first + end) // 2, np.empty_like(starts)
+            find_index(entries.indptr, entries.rows, middle, np.array([0, len(starts)]), places)
+            waiting += (middle, end, places, stops), (first, middle, starts, places)
+        elif end - first == binned.n_rows:
+            yield 0, binned
+        else:
+            own = _take_spans(entries, entries.features, starts, stops - starts, MEMORY)
+            columns = [Columns(js, bins[:, first:end].copy()) for js, bins in binned.columns]
+            yield first, Binned(end - first, columns, own._replace(rows=own.rows - first))
 
 
 def as_entries(columns: Columns, mappers: MapperTable) -> Entries:
@@ -42,35 +90,60 @@ def as_entries(columns: Columns, mappers: MapperTable) -> Entries:
     return Entries(columns.features, offsets_of(is_entry.sum(1)), rows, columns.bins[is_entry])
 
 
-def merge_entries(parts: list[Entries]) -> Entries:
+def merge_entries(parts: Shelf[Entries], memory: Memory = MEMORY) -> Entries:
     """One or more parts that have no feature in common, as one."""
-    merged = Entries(
-        np.concatenate([part.features for part in parts]),
-        offsets_of(np.concatenate([np.diff(part.indptr) for part in parts])),
-        np.concatenate([part.rows for part in parts]),
-        np.concatenate([part.bins for part in parts]),
-    )
+    # Copies, so that no part of a shelf stays mapped.
+    heads = [(part.features.copy(), np.diff(part.indptr), part.bins.dtype) for part in parts]
+    features, lengths, dtypes = zip(*heads, strict=True)
+    indptr, at = offsets_of(np.concatenate(lengths)), 0
+    rows = memory.empty(indptr[-1], np.int32)
+    bins = memory.empty(indptr[-1], np.result_type(*set(dtypes)))
+    for part in parts:
+        own = slice(at, at := at + len(part.rows))
+        rows[own], bins[own] = part.rows, part.bins
+    merged = Entries(np.concatenate(features), indptr, rows, bins)
     in_order = (np.diff(merged.features) > 0).all()
-    return merged if in_order else take_features(merged, merged.features.argsort())
+    return merged if in_order else take_features(merged, merged.features.argsort(), memory)
 
 
-def take_rows(binned: Binned, rows: Array) -> Binned:
+def with_entries(entries: Entries, more: Iterator[Entries], memory: Memory) -> Entries:
+    """These and some more, which wait in `memory` until all are known."""
+    with memory.shelf() as parts:
+        for part in more:
+            parts.append(part)
+        if not len(parts):
+            return entries
+        found = merge_entries(parts, memory)
+    return merge_entries([entries, found], memory) if len(entries.features) else found
+
+
+def take_rows(binned: Binned, rows: Array, memory: Memory = MEMORY) -> Binned:
     """Checked row numbers, in any order and with repeats."""
-    columns = [Columns(features, bins.take(rows, axis=1)) for features, bins in binned.columns]
-    features, indptr, entry_rows, bins = binned.entries
-    if not len(features):
-        return Binned(len(rows), columns, NO_ENTRIES)
+    columns, entries = [], binned.entries
+    for features, bins in binned.columns:
+        out = memory.empty((len(features), len(rows)), bins.dtype)
+        columns.append(Columns(features, bins.take(rows, 1, out, "clip")))  # "raise" would copy
+    # Each range costs a pass over the rows anyway.
+    ranges = ranges_of(entries.indptr, max(memory.at_once, binned.n_rows))
+    taken = (_rows_of(feature_range(entries, some), rows, binned.n_rows) for some in ranges)
+    return Binned(len(rows), columns, with_entries(NO_ENTRIES, taken, memory))
+
+
+def _rows_of(entries: Entries, rows: Array, n_rows: int) -> Entries:
     from scipy.sparse import csc_array  # slow to import
 
+    features, indptr, entry_rows, bins = entries
     # With int64 indices, repeats cannot overflow SciPy's offsets. It keeps the stored zeros.
-    shape = binned.n_rows, len(features)
-    taken = csc_array((bins, entry_rows.astype(np.int64), indptr), shape=shape)[rows]
+    taken = csc_array((bins, entry_rows.astype(np.int64), indptr), (n_rows, len(features)))[rows]
     taken.sort_indices()
     indptr, entry_rows = taken.indptr.astype(np.int64), taken.indices.astype(np.int32)
-    return Binned(len(rows), columns, Entries(features, indptr, entry_rows, taken.data))
+    return Entries(features, indptr, entry_rows, taken.data)
 
 
-def side_by_side(left: Binned, right: Binned, n_left_features: int) -> Binned:
+def side_by_side(
+    left: Binned, right: Binned, n_left_features: int, memory: Memory = MEMORY
+) -> Binned:
     columns = [Columns(features + n_left_features, bins) for features, bins in right.columns]
     entries = right.entries._replace(features=right.entries.features + n_left_features)
-    return Binned(left.n_rows, [*left.columns, *columns], merge_entries([left.entries, entries]))
+    entries = merge_entries([left.entries, entries], memory)
+    return Binned(left.n_rows, [*left.columns, *columns], entries)

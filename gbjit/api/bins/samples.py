@@ -48,7 +48,10 @@ def _sparse_groups(batch: SparseBatch, rows: Array) -> list[Group]:
     if len(rows) < batch.n_rows:
         is_sampled = np.zeros(batch.n_rows, bool)
         is_sampled[rows] = True
-        kept = np.flatnonzero(is_sampled[batch.indices])
+        kept = np.concatenate([
+            start + np.flatnonzero(is_sampled[batch.indices[start : start + CELLS_AT_ONCE]])
+            for start in range(0, len(values) + 1, CELLS_AT_ONCE)  # they may not fit in memory
+        ])  # fmt: skip
         indptr, values = kept.searchsorted(indptr), values[kept]
     lengths = np.diff(indptr)
 

@@ -10,10 +10,11 @@ from gbjit.api.bins.rearranging import (
     bin_sizes,
     empty_columns,
     merge_entries,
-    spans,
     take_features,
 )
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.spool import Shelf
 
 ROW_BYTES = 4  # what an entry takes besides its bin
 
@@ -33,26 +34,25 @@ class Stack:
     memory, the constructor or `join` can be called again.
     """
 
-    def __init__(self, chunks: list[Binned], mappers: MapperTable) -> None:
+    def __init__(
+        self, chunks: Shelf[Binned], mappers: MapperTable, memory: Memory = MEMORY
+    ) -> None:
         self._chunks, n_rows = chunks, sum(chunk.n_rows for chunk in chunks)
         n_bins = mappers.features["n_bins"]
         is_dense, has_gaps = _choose_dense(chunks, mappers, n_rows)
         counts = np.zeros(len(mappers), np.int64)
-        self._places = []  # of each chunk: its first row, and the earlier entries of its features
-        first_row = 0
         for i, chunk in enumerate(chunks):
-            chunks[i] = chunk = _keeping_columns(chunk, is_dense, mappers)
-            self._places.append((first_row, counts[chunk.entries.features]))
+            if not all(is_dense[features].all() for features, _ in chunk.columns):
+                chunks[i] = chunk = _keeping_columns(chunk, is_dense, mappers)
             counts[chunk.entries.features] += np.diff(chunk.entries.indptr)
-            first_row += chunk.n_rows
+        self._n_rows, self._counts = n_rows, counts  # of the chunks that are still to be copied
 
-        columns = empty_columns(np.flatnonzero(is_dense), mappers, n_rows)
+        columns = empty_columns(np.flatnonzero(is_dense), mappers, n_rows, memory)
         sparse = np.flatnonzero(~is_dense & (n_bins > 0))
         indptr = offsets_of(counts[sparse])
-        bins = np.empty(indptr[-1], bin_dtype(int(n_bins[sparse].max(initial=0))))
-        self._whole = Binned(
-            n_rows, columns, Entries(sparse, indptr, np.empty(indptr[-1], np.int32), bins)
-        )
+        rows = memory.empty(indptr[-1], np.int32)
+        bins = memory.empty(indptr[-1], bin_dtype(int(n_bins[sparse].max(initial=0))))
+        self._whole = Binned(n_rows, columns, Entries(sparse, indptr, rows, bins))
         self._lines = np.zeros(len(mappers), np.int64)  # in its matrix, or among the entries
         self._sizes = np.where(is_dense, bin_sizes(n_bins), 0)  # of its matrix's bins; 0 if none
         self._lines[sparse] = np.arange(len(sparse))
@@ -62,13 +62,15 @@ class Stack:
             matrix[gaps] = mappers.features["most_frequent"][features[gaps], None]
 
     def join(self) -> Binned:
-        while self._chunks:
-            chunk, (first_row, n_earlier) = self._chunks[-1], self._places[len(self._chunks) - 1]
+        while len(self._chunks):
+            chunk = self._chunks[-1]
+            features, first_row = chunk.entries.features, self._n_rows - chunk.n_rows
+            n_earlier = self._counts[features] - np.diff(chunk.entries.indptr)
             for _, matrix in self._whole.columns:
-                self._fill_matrix(chunk, matrix[:, first_row : first_row + chunk.n_rows])
+                self._fill_matrix(chunk, matrix[:, first_row : self._n_rows])
             self._fill_entries(chunk.entries, first_row, n_earlier)
             self._chunks.pop()
-        self._places.clear()
+            self._n_rows, self._counts[features] = first_row, n_earlier
         return self._whole
 
     def _fill_matrix(self, chunk: Binned, out: Array) -> None:
@@ -86,7 +88,7 @@ class Stack:
         out.rows[at], out.bins[at] = rows + first_row, bins
 
 
-def _choose_dense(chunks: list[Binned], mappers: MapperTable, n_rows: int) -> tuple[Array, Array]:
+def _choose_dense(chunks: Shelf[Binned], mappers: MapperTable, n_rows: int) -> tuple[Array, Array]:
     """Which features become columns, and which have rows that no chunk holds as a column.
 
     A feature keeps its form if the chunks agree on it, and otherwise takes the smaller one.
@@ -111,8 +113,6 @@ def _choose_dense(chunks: list[Binned], mappers: MapperTable, n_rows: int) -> tu
 
 def _keeping_columns(chunk: Binned, is_dense: Array, mappers: MapperTable) -> Binned:
     """The same bins, with the columns of all but the dense features turned into entries."""
-    if all(is_dense[features].all() for features, _ in chunk.columns):
-        return chunk
     columns, entries = [], [chunk.entries]
     for features, bins in chunk.columns:
         keep = is_dense[features]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gbjit.api.bins.binned import Columns, Entries
 from gbjit.api.inputs.arrays import Array, aligned_empty
+from gbjit.api.inputs.memory import Memory
 from gbjit.kernels import histogram
 from gbjit.kernels.cells import PLACE
 from gbjit.kernels.threads import threads_for
@@ -77,8 +78,8 @@ class Store(ABC):
         return False
 
     @abstractmethod
-    def unpack(self) -> tuple[list[Columns], list[Entries]]:
-        """Its features in their plain form."""
+    def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
+        """Its features in their plain form. What has to be made for that goes to `memory`."""
 
     @abstractmethod
     def to_arrays(self) -> dict[str, Array]:

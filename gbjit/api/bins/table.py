@@ -14,6 +14,7 @@ from gbjit.api.bins.multi_value import MultiValueStore
 from gbjit.api.bins.rearranging import merge_entries
 from gbjit.api.bins.store import Store
 from gbjit.api.inputs.arrays import Array, read_only
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells
 from gbjit.kernels.features import DatasetView
 
@@ -28,10 +29,17 @@ STORE_NAMES = {
 
 
 class BinnedTable:
+    memory = MEMORY  # of its stores, and of the tables that are made from it
+
     def __init__(
-        self, mappers: MapperTable, binned: Binned, storage: Storage, n_threads: int
+        self,
+        mappers: MapperTable,
+        binned: Binned,
+        storage: Storage,
+        n_threads: int,
+        memory: Memory = MEMORY,
     ) -> None:
-        stores = make_stores(mappers, binned, storage, n_threads)
+        self.memory, stores = memory, make_stores(mappers, binned, storage, n_threads, memory)
         self._hold(binned.n_rows, mappers, storage, stores)
 
     def _hold(
@@ -66,10 +74,10 @@ class BinnedTable:
 
     def unpack(self) -> Binned:
         """The plain form. Features in bundles or in the multi-value store come as entries."""
-        parts = [store.unpack() for store in self.stores]
+        parts = [store.unpack(self.memory) for store in self.stores]
         entries = [part for _, of_store in parts for part in of_store]
         columns = [part for of_store, _ in parts for part in of_store]
-        return Binned(self.n_rows, columns, merge_entries([NO_ENTRIES, *entries]))
+        return Binned(self.n_rows, columns, merge_entries([NO_ENTRIES, *entries], self.memory))
 
     def to_arrays(self) -> dict[str, Array]:
         """The stores as they lie in memory."""

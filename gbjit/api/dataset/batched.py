@@ -13,6 +13,7 @@ from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.sources import Part, Source
 
@@ -28,29 +29,32 @@ class Batches:
 
     def sample(self, options: BinningOptions) -> Batch:
         """The rows that LightGBM would sample from the whole table."""
-        rows = sampled_rows(self.info.n_rows, options)
-        pieces, first = [], 0
-        for _, batch in self._each("sampling"):
-            start, stop = rows.searchsorted([first, first + batch.n_rows])
-            own = rows[start:stop] - first
-            if isinstance(batch, DenseBatch):
-                pieces.append(batch.sample(own, slice(None)).T)
-            else:
-                pieces.append(raw_values.copy_of(batch)[own])
-            first += batch.n_rows
-        whole = raw_values.stacked(pieces, self.schema.missing is not None)
-        return replace(read_table(whole, n_threads=self._source.n_threads), schema=self.schema)
+        rows, first, memory = sampled_rows(self.info.n_rows, options), 0, self._source.memory
+        with memory.shelf() as pieces:
+            for _, batch in self._each("sampling"):
+                start, stop = rows.searchsorted([first, first + batch.n_rows])
+                own = rows[start:stop] - first
+                if isinstance(batch, DenseBatch):
+                    pieces.append(batch.sample(own, slice(None)).T)
+                else:
+                    pieces.append(raw_values.copy_of(batch)[own])
+                first += batch.n_rows
+            whole = raw_values.stacked(pieces, self.schema.missing is not None, memory)
+        sample = by_column(read_table(whole, n_threads=self._source.n_threads), memory)
+        return replace(sample, schema=self.schema)
 
     def bin(self, binning: Binning, keeps_raw: bool) -> tuple[Binned, Any]:
-        chunks, raws, n_threads = [], [], self._source.n_threads
-        for number, batch in self._each("binning"):
-            with self._source.blaming(number):
-                batch = binning.read(batch, n_threads)
-                chunks.append(as_chunk(bin_batch(batch, binning.mappers, n_threads)))
-            if keeps_raw:
-                raws.append(raw_values.copy_of(batch))
-        raw = raw_values.stacked(raws, self.schema.missing is not None) if keeps_raw else None
-        return Stack(chunks, binning.mappers).join(), raw
+        n_threads, memory = self._source.n_threads, self._source.memory
+        with memory.shelf() as chunks, memory.shelf() as raws:
+            for number, batch in self._each("binning"):
+                with self._source.blaming(number):
+                    batch = binning.read(batch, n_threads)
+                    chunks.append(as_chunk(bin_batch(batch, binning.mappers, n_threads)))
+                if keeps_raw:
+                    raws.append(raw_values.copy_of(batch))
+            keeps_zeros = self.schema.missing is not None
+            raw = raw_values.stacked(raws, keeps_zeros, memory) if keeps_raw else None
+            return Stack(chunks, binning.mappers, memory).join(), raw
 
     def _each(self, what: str) -> Iterator[tuple[int, Batch]]:
         with progress_bar(what, "row", self.info.n_rows) as bar:

@@ -9,9 +9,13 @@ from gbjit.api.bins.cuts import Presence
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.packed import NAN_MISSING
+from gbjit.api.bins.rearranging import row_blocks
+from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.bins.table import BinnedTable
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.schema import Schema
+from gbjit.api.matrix import layouts
 from gbjit.api.matrix.entries import Entries
 from gbjit.api.matrix.quantile import QuantileDMatrix
 
@@ -24,11 +28,16 @@ def check_request(bin_mappers: Any, keeps_raw: bool) -> None:
 
 
 def table_of(
-    matrix: QuantileDMatrix, reference: MapperTable | None, storage: Storage, n_threads: int
+    matrix: QuantileDMatrix,
+    reference: MapperTable | None,
+    storage: Storage,
+    n_threads: int,
+    memory: Memory | None = None,
 ) -> BinnedTable:
     """Its bins, shared; or if the reference has missing bins for other features, binned again."""
+    memory = memory or matrix._memory
     if reference is None or reference == matrix._mappers:
-        return BinnedTable(matrix._mappers, matrix._binned, storage, n_threads)
+        return BinnedTable(matrix._mappers, matrix._binned, storage, n_threads, memory)
     cuts, packed = matrix._cuts, reference.packed
     if len(reference) != matrix.n_features:
         raise _other_cuts()
@@ -37,13 +46,17 @@ def table_of(
     )
     if not packed.bins_alike(cuts.mappers(presence, float(matrix._missing), matrix._levels)):
         raise _other_cuts()
-    columns = matrix._columns()
-    bins = cuts.indptr[:-1].repeat(np.diff(columns.indptr)) + columns.data.astype(np.int32)
-    edges = Entries.of(columns.indptr, columns.indices, cuts.lower_edges()[bins])
-    batch = edges.as_batch(True, matrix.n_rows, Schema(missing=np.nan), n_threads)
     # A lower edge may happen to equal the value that stands for missing in raw data.
-    binned = bin_batch(batch, MapperTable.of(packed.read_as(np.nan)), n_threads)
-    return BinnedTable(reference, binned, storage, n_threads)
+    mappers, lower_edges = MapperTable.of(packed.read_as(np.nan)), cuts.lower_edges()
+    with memory.shelf() as chunks:
+        for _, block in row_blocks(matrix._binned, memory.at_once):
+            columns = layouts.by_column(block, cuts, matrix._presence)
+            bins = cuts.indptr[:-1].repeat(np.diff(columns.indptr)) + columns.data.astype(np.int32)
+            edges = Entries.of(columns.indptr, columns.indices, lower_edges[bins])
+            batch = edges.as_batch(True, block.n_rows, Schema(missing=np.nan), n_threads)
+            chunks.append(as_chunk(bin_batch(batch, mappers, n_threads)))
+        binned = Stack(chunks, mappers, memory).join()
+    return BinnedTable(reference, binned, storage, n_threads, memory)
 
 
 def match_types(info: MetaInfo, mappers: MapperTable) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
@@ -18,7 +19,9 @@ from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.batches import info_of, read_table
 from gbjit.api.inputs.matching import check_same_order, check_same_width
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.readers.roles import listed_features
 from gbjit.api.inputs.sources import Source
 from gbjit.api.matrix.files import is_binary as is_binary_dmatrix
@@ -37,11 +40,12 @@ class Order:
     storage: Storage
     keeps_raw: bool
     n_threads: int
+    memory: Memory = MEMORY
 
     def from_table(self, X: Any) -> Contents:
-        n_threads = self.n_threads
+        n_threads, memory = self.n_threads, self.memory
         if self.reference is None:
-            batch = read_table(X, n_threads=n_threads)
+            batch = by_column(read_table(X, n_threads=n_threads), memory)
             info, names = info_of(X, batch), batch.schema.names
             options = self.describe(info, names)
             batch, mappers = construction.choose_mappers(
@@ -52,21 +56,23 @@ class Order:
             batch = self.reference.binning.read(X, n_threads)
             info = info_of(X, batch)
             mappers, options, names = self._follow(self.reference, info, batch.schema.names)
-        table = BinnedTable(mappers, bin_batch(batch, mappers, n_threads), self.storage, n_threads)
+        table = self._table(mappers, bin_batch(batch, mappers, n_threads, memory))
         bridge.match_types(info, mappers)
-        raw = raw_values.copy_of(batch) if self.keeps_raw else None
+        raw = raw_values.copy_of(batch, memory) if self.keeps_raw else None
         return Contents(table, info, options, names, raw)
 
     def from_batches(self, X: Any) -> Contents:
         known = None if self.reference is None else self.reference.binning.known
-        return self._from_source(Source(X, self.n_threads, known, rounded=False))
+        return self._from_source(
+            Source(X, self.n_threads, known, rounded=False, memory=self.memory)
+        )
 
     def from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
         """Also returns the options that files with this one as their reference inherit."""
         if is_binary_dmatrix(request.path):
             raise ValueError(f"{request.path} is XGBoost's binary file; pass gbjit.DMatrix(path)")
         listed = None if is_auto(self.categorical_feature) else self.categorical_feature
-        request = replace(request, as_lightgbm=True, categorical=listed)
+        request = replace(request, as_lightgbm=True, categorical=listed, memory=self.memory)
         if self.reference is not None:
             binning = self.reference.binning
             request = replace(request, known=binning.known, n_known=len(binning.mappers))
@@ -78,7 +84,7 @@ class Order:
             return contents, source.shared_options
 
     def from_binary(self, path: str) -> Contents:
-        contents = files.read(path, self.storage, self.n_threads)
+        contents = files.read(path, self.storage, self.n_threads, self.memory)
         options = self.describe(contents.info, contents.info.feature_names)
         return files.check_request(
             path, contents, options, self._their_mappers, self.categorical_feature,
@@ -89,7 +95,9 @@ class Order:
         bridge.check_request(self.bin_mappers, self.keeps_raw)
         info, options = matrix.info.copy(), BinningOptions(matrix.max_bin)
         self.describe(info, matrix.feature_names).check_agrees(options, "the QuantileDMatrix")
-        table = bridge.table_of(matrix, self._their_mappers, self.storage, self.n_threads)
+        table = bridge.table_of(
+            matrix, self._their_mappers, self.storage, self.n_threads, self.memory
+        )
         names, mappers = info.feature_names, table.mappers
         construction.check_same_categoricals(self.categorical_feature, names, mappers)
         bridge.match_types(info, mappers)
@@ -116,8 +124,10 @@ class Order:
                 mappers, options, names = self._follow(self.reference, info, info.feature_names)
             binned, raw = batches.bin(Binning(mappers, info.feature_names, names), self.keeps_raw)
         bridge.match_types(info, mappers)
-        table = BinnedTable(mappers, binned, self.storage, self.n_threads)
-        return Contents(table, info, options, names, raw)
+        return Contents(self._table(mappers, binned), info, options, names, raw)
+
+    def _table(self, mappers: MapperTable, binned: Binned) -> BinnedTable:
+        return BinnedTable(mappers, binned, self.storage, self.n_threads, self.memory)
 
     def _follow(
         self, reference: Contents, info: MetaInfo, own_names: Names

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 from gbjit.api.bins.layout import Storage
@@ -33,6 +34,7 @@ from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
 from gbjit.api.inputs.sources import is_source
 from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.opening import choose_memory
 from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.kernels.features import DatasetView
 
@@ -98,6 +100,10 @@ class Dataset:
         If False, keep a copy of the raw values for `get_data`.
     device : {"cpu", "cuda"}
         Where histograms, splits and training run. "cuda" copies the bins to the first visible GPU.
+    cache_dir : path, optional
+        Keep the bins in memory-mapped files in this folder, so that they need not fit in memory.
+        The files go when the dataset does. By default, that of `X` if it is a matrix, or the one
+        after the "#" of a path, as in `DMatrix`.
     n_threads : int, optional
         For binning, and the default for the methods. Results never depend on it.
     **file_options
@@ -148,6 +154,7 @@ class Dataset:
         is_enable_sparse: bool = True,
         free_raw_data: bool = True,
         device: Device = "cpu",
+        cache_dir: str | os.PathLike[str] | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
@@ -175,29 +182,42 @@ class Dataset:
             )  # fmt: skip
 
         theirs = None if reference is None else reference._contents
+        memory = choose_memory(X, cache_dir)
         order = Order(
-            describe, theirs, categorical_feature, bin_mappers, storage, keeps_raw, n_threads
+            describe,
+            theirs,
+            categorical_feature,
+            bin_mappers,
+            storage,
+            keeps_raw,
+            n_threads,
+            memory,
         )
-        if not readers.is_path(X):
-            readers.refuse_options(X, file_options, Dataset)
-            build = order.from_batches if is_source(X) else order.from_table
-            is_quantized = isinstance(X, QuantileDMatrix)
-            self._adopt(order.from_quantiles(X) if is_quantized else build(X), device)
-            return
-        request = readers.Request.of(X, file_options, Dataset)
-        if files.is_binary(request.path):
-            request.check_plain("a binary dataset")
-            self._adopt(order.from_binary(request.path), device)
-            return
-        request = replace(
-            request.given(
-                label=label, weight=weight, group=group, base_margin=init_score, position=position
-            ),
-            feature_names=None if construction.is_auto(feature_name) else feature_name,
-            inherited={} if reference is None else reference._file_options,
-        )
-        contents, self._file_options = order.from_text(request)
-        self._adopt(contents, device)
+        with memory.building():
+            if not readers.is_path(X):
+                readers.refuse_options(X, file_options, Dataset)
+                build = order.from_batches if is_source(X) else order.from_table
+                is_quantized = isinstance(X, QuantileDMatrix)
+                self._adopt(order.from_quantiles(X) if is_quantized else build(X), device)
+                return
+            request = readers.Request.of(X, file_options, Dataset)
+            if files.is_binary(request.path):
+                request.check_plain("a binary dataset")
+                self._adopt(order.from_binary(request.path), device)
+                return
+            request = replace(
+                request.given(
+                    label=label,
+                    weight=weight,
+                    group=group,
+                    base_margin=init_score,
+                    position=position,
+                ),
+                feature_names=None if construction.is_auto(feature_name) else feature_name,
+                inherited={} if reference is None else reference._file_options,
+            )
+            contents, self._file_options = order.from_text(request)
+            self._adopt(contents, device)
 
     @classmethod
     def from_bins(
@@ -269,8 +289,13 @@ class Dataset:
 
     @property
     def nbytes(self) -> int:
-        """The memory that the bins take."""
+        """The memory that the bins take, or in a cache, the disk."""
         return self._table.nbytes
+
+    @property
+    def cache_dir(self) -> Path | None:
+        """The folder of its cache files, and those of its subsets and joins, or None."""
+        return self._table.memory.folder
 
     @property
     def feature_groups(self) -> tuple[tuple[str, tuple[int, ...]], ...]:
@@ -422,7 +447,8 @@ class Dataset:
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
         chosen = as_indices("row", rows, self.n_rows, n_threads)
-        contents = deriving.subset(self._contents, chosen, n_threads)
+        with self._table.memory.building():
+            contents = deriving.subset(self._contents, chosen, n_threads)
         return self._of(contents, self._n_threads, self.device)
 
     def add_features_from(self, other: "Dataset", *, n_threads: int | None = None) -> Self:
@@ -432,7 +458,9 @@ class Dataset:
         """
         theirs = check_dataset(other, "other")._contents
         n_threads = resolve_threads(n_threads, self._n_threads)
-        contents = deriving.join(self._contents, theirs, n_threads)
+        memory = (other if self.cache_dir is None else self)._table.memory
+        with memory.building():
+            contents = deriving.join(self._contents, theirs, n_threads, memory)
         return self._of(contents, self._n_threads, self.device)
 
     def check_align(self, other: "Dataset") -> bool:

@@ -8,22 +8,23 @@ from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.memory import Memory
 
 Names = tuple[str, ...] | None
 
 
 def subset(contents: Contents, rows: Array, n_threads: int) -> Contents:
     """`rows` is trusted."""
-    table = contents.table
-    binned = rearranging.take_rows(table.unpack(), rows)
+    table, memory = contents.table, contents.table.memory
+    binned = rearranging.take_rows(table.unpack(), rows, memory)
     return contents._replace(
-        table=BinnedTable(table.mappers, binned, table.storage, n_threads),
+        table=BinnedTable(table.mappers, binned, table.storage, n_threads, memory),
         info=contents.info._take(rows),
-        raw=raw_values.take_rows(contents.raw, rows),
+        raw=raw_values.take_rows(contents.raw, rows, memory),
     )
 
 
-def join(a: Contents, b: Contents, n_threads: int) -> Contents:
+def join(a: Contents, b: Contents, n_threads: int, memory: Memory) -> Contents:
     if a.info.n_rows != b.info.n_rows:
         raise ValueError(
             f"this dataset has {a.info.n_rows:,} rows, but the other has {b.info.n_rows:,}"
@@ -31,9 +32,9 @@ def join(a: Contents, b: Contents, n_threads: int) -> Contents:
     info = a.info._beside(b.info)
     info.feature_names = _feature_names(a, b)
     mappers = a.table.mappers.joined(b.table.mappers)
-    binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features)
-    table = BinnedTable(mappers, binned, a.table.storage, n_threads)
-    raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()))
+    binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features, memory)
+    table = BinnedTable(mappers, binned, a.table.storage, n_threads, memory)
+    raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()), memory)
     return Contents(table, info, _options(a, b), _column_names(a, b), raw)
 
 

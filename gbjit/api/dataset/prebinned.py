@@ -11,12 +11,12 @@ from gbjit.api.bins.mapper import MAX_BIN, BinMapper, bin_dtype
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.packed import MISSING_TYPES, SAMPLE
-from gbjit.api.bins.rearranging import empty_columns, spans
+from gbjit.api.bins.rearranging import empty_columns
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.construction import is_auto
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.raw_values import compressed_copy
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.arrays import Array, offsets_of, spans
 from gbjit.api.inputs.batches import read_batch
 from gbjit.api.inputs.dense import CHUNK_CELLS, DenseBatch
 from gbjit.api.inputs.matching import check_same_order

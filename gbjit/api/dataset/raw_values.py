@@ -1,21 +1,27 @@
 """The raw values that `free_raw_data=False` keeps: a float array, or a canonical `csr_array`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_floats, exact_float, read_only
+from gbjit.api.inputs.arrays import Array, as_floats, exact_float, offsets_of, read_only
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.pieces import ranges_of, row_pieces
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.sparse import SparseBatch
+from gbjit.api.inputs.spool import Shelf
 
 
-def copy_of(batch: DenseBatch | SparseBatch) -> Any:
+def copy_of(batch: DenseBatch | SparseBatch, memory: Memory = MEMORY) -> Any:
     """As floats that lose nothing. Missing cells are NaN, and a frame's categories are codes."""
     if isinstance(batch, SparseBatch):
-        return compressed_copy(batch).tocsr()
+        if memory.folder is None:
+            return compressed_copy(batch).tocsr()
+        return _stacked_rows((copy_of(rows) for _, rows in row_pieces(batch, memory)), memory)
     dtype = batch.sample(np.empty(0, np.int32), slice(None)).dtype
-    raw = np.empty((batch.n_rows, batch.n_cols), dtype)
+    raw = memory.empty((batch.n_rows, batch.n_cols), dtype)
     for first_row, table in batch.chunks():
         raw[first_row : first_row + len(table)] = table
     return raw
@@ -49,9 +55,16 @@ def handed_out(raw: Any) -> Any:
     return view
 
 
-def take_rows(raw: Any, rows: Array) -> Any:
+def take_rows(raw: Any, rows: Array, memory: Memory = MEMORY) -> Any:
     if raw is None:
         return None
+    if memory.folder is not None and len(rows):
+        is_dense = isinstance(raw, np.ndarray)
+        sizes = np.full(len(rows), raw.shape[1]) if is_dense else np.diff(raw.indptr)[rows]
+        with memory.shelf() as parts:
+            for some in ranges_of(offsets_of(sizes), memory.at_once):
+                parts.append(take_rows(raw, rows[some]))
+            return stacked(parts, False, memory)
     if not isinstance(raw, np.ndarray) and np.diff(raw.indptr)[rows].sum(dtype=np.int64) > MAX_SIZE:
         # SciPy would count the repeats in int32, and write out of bounds.
         wide = raw.data, raw.indices.astype(np.int64), raw.indptr.astype(np.int64)
@@ -59,33 +72,54 @@ def take_rows(raw: Any, rows: Array) -> Any:
     return raw[rows]
 
 
-def side_by_side(left: Any, right: Any, keeps_zeros: bool) -> Any:
+def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Memory = MEMORY) -> Any:
     """None unless both were kept, and sparse if either is. An absent entry may not mean zero."""
     if left is None or right is None:
         return None
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
-        return np.hstack([left, right])
-    return _joined([left, right], keeps_zeros, "hstack")
+        shape = len(left), left.shape[1] + right.shape[1]
+        return np.concatenate([left, right], 1, memory.empty(shape, np.result_type(left, right)))
+    from scipy.sparse import csr_array, hstack
+
+    both = csr_array(hstack([_as_sparse(raw, keeps_zeros) for raw in (left, right)], format="csr"))
+    return both if memory.folder is None else _stacked_rows([both], memory)
 
 
-def stacked(parts: list[Any], keeps_zeros: bool) -> Any:
+def stacked(parts: Shelf[Any], keeps_zeros: bool, memory: Memory = MEMORY) -> Any:
     """The rows of all the parts, which it frees one by one. It is sparse if any of them is."""
     if not all(isinstance(part, np.ndarray) for part in parts):
-        return _joined(parts, keeps_zeros, "vstack")
+        return _stacked_rows((_as_sparse(part, keeps_zeros) for part in parts), memory)
     stop, dtype = sum(map(len, parts)), np.result_type(*{part.dtype for part in parts})
-    whole = np.empty_like(parts[0], dtype, shape=(stop, parts[0].shape[1]))
-    while parts:
+    shape, by_column = (stop, parts[0].shape[1]), np.isfortran(parts[0])
+    whole = memory.empty(shape[::-1], dtype).T if by_column else memory.empty(shape, dtype)
+    while len(parts):
         part = parts.pop()
         whole[stop - len(part) : stop], stop = part, stop - len(part)
     return whole
 
 
-def _joined(raws: list[Any], keeps_zeros: bool, how: str) -> Any:
+def _stacked_rows(matrices: Iterable[Any], memory: Memory) -> Any:
+    """One or more `csr_array`s as one."""
+    from scipy.sparse import csr_array
+
+    with memory.shelf() as parts:
+        for matrix in matrices:
+            parts.append(matrix)
+        indptr = offsets_of(np.concatenate([np.diff(part.indptr) for part in parts]))
+        nnz, at = int(indptr[-1]), 0
+        # SciPy copies indices of any other type than the one that it would choose.
+        indptr = indptr.astype(np.int32 if nnz <= MAX_SIZE else np.int64)
+        indices = memory.empty(nnz, indptr.dtype)
+        data = memory.empty(nnz, np.result_type(*{part.dtype for part in parts}))
+        for part in parts:
+            own = slice(at, at := at + part.nnz)
+            indices[own], data[own] = part.indices, part.data
+        return csr_array((data, indices, indptr), (len(indptr) - 1, parts[0].shape[1]))
+
+
+def _as_sparse(raw: Any, keeps_zeros: bool) -> Any:
     from scipy import sparse
 
-    parts = []
-    for raw in raws:
-        if keeps_zeros and isinstance(raw, np.ndarray):
-            raw = sparse.coo_array((raw.ravel(), np.indices(raw.shape).reshape(2, -1)), raw.shape)
-        parts.append(sparse.csr_array(raw))
-    return sparse.csr_array(getattr(sparse, how)(parts, format="csr"))
+    if keeps_zeros and isinstance(raw, np.ndarray):
+        raw = sparse.coo_array((raw.ravel(), np.indices(raw.shape).reshape(2, -1)), raw.shape)
+    return sparse.csr_array(raw)

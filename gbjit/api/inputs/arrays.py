@@ -101,6 +101,12 @@ def offsets_of(sizes: Any) -> Array:
     return offsets
 
 
+def spans(starts: Array, lengths: Array) -> Array:
+    """The ranges start:start + length, one after another."""
+    offsets = offsets_of(lengths)
+    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
+
+
 def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:
     """The least and greatest of native indices, (0, -1) if none; copies them to `narrow`."""
     if not len(indices):

@@ -14,7 +14,9 @@ from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.errors import RowError
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ROW, WHOLE, MetaInfo
+from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sparse import SparseBatch
@@ -54,7 +56,8 @@ class Source:
     """Reads a table or a source of batches as parts, with one set of columns and categories.
 
     Frames are matched to `known` if that is given. Otherwise they are matched to the first, and
-    a new category gets the next code. Sparse values are `rounded` to float32.
+    a new category gets the next code. Sparse values are `rounded` to float32. What is
+    made of the parts goes to `memory`.
     """
 
     markers: frozenset[float | None] = frozenset()  # the `missing` of each kind of batch so far
@@ -67,11 +70,12 @@ class Source:
         known: Schema | None = None,
         extras: tuple[str, ...] = (),
         rounded: bool = True,
+        memory: Memory = MEMORY,
     ) -> None:
         self._X, self.n_threads, self._extras = X, n_threads, extras
         self._extends, self._schema, self._rounded = known is None, known, rounded
         self._seen: list[_Seen] | None = None  # the batches of the last whole pass
-        self.is_table = not is_source(X)
+        self.is_table, self.memory = not is_source(X), memory
 
     def __iter__(self) -> Iterator[Part]:
         seen: list[_Seen] = []
@@ -94,9 +98,8 @@ class Source:
         """The parts, for several passes. Those that are read once wait in a temporary file."""
         if self.is_table:
             [part] = self
-            if isinstance(part.batch, SparseBatch):  # once, rather than in each pass
-                part = part._replace(batch=part.batch.to_columns())
-            return nullcontext([part])
+            # Once, rather than in each pass.
+            return nullcontext([part._replace(batch=by_column(part.batch, self.memory))])
         is_used_up = isinstance(self._X, Iterator) or _is_reader(self._X)
         if reads_once or (is_used_up and not _is_data_iter(self._X)):
             return self._spooled()
@@ -129,7 +132,7 @@ class Source:
 
     @contextmanager
     def _spooled(self) -> Iterator[Iterable[Part]]:
-        with closing(Spool[Part]()) as spool:
+        with closing(Spool[Part](self.memory.folder)) as spool:
             for part in self:
                 spool.append(part)
             yield spool

@@ -1,10 +1,12 @@
 """What a DMatrix and a QuantileDMatrix share: their fields, and how they read raw values."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gbjit.api.inputs.memory import MEMORY
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_index, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Levels, Schema
@@ -18,6 +20,7 @@ class Described:
     _levels: Mapping[int, Levels]
     _missing: np.float32
     _n_threads: int | None
+    _memory = MEMORY
 
     @property
     def info(self) -> MetaInfo:
@@ -51,6 +54,11 @@ class Described:
     def levels(self) -> dict[int, Levels]:
         """For each categorical column of a frame, by number: the value behind each code."""
         return dict(self._levels)
+
+    @property
+    def cache_dir(self) -> Path | None:
+        """The folder of its cache files, or None if it is in memory."""
+        return self._memory.folder
 
     def __repr__(self) -> str:
         shape = f"{self.n_rows:,} rows, {self.n_features:,} features"

@@ -1,20 +1,21 @@
 """XGBoost's DMatrix: float32 rows in which an absent entry is missing, with their fields."""
 
+import builtins
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.batches import Batch, Stored
+from gbjit.api.inputs.batches import Stored
 from gbjit.api.inputs.files import blaming
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import (
     as_index,
     as_integer,
-    check_shape,
     check_threads,
     resolve_threads,
 )
@@ -26,9 +27,9 @@ from gbjit.api.matrix import files
 from gbjit.api.matrix.described import Described, inherited_missing, missing_of_batches
 from gbjit.api.matrix.entries import Entries, first_from, take_spans
 from gbjit.api.matrix.files.layout import Content
-from gbjit.api.matrix.opening import open_source
+from gbjit.api.matrix.opening import choose_memory, open_source
 from gbjit.api.matrix.page import CSCPage, SortedCSCPage, SparsePage
-from gbjit.api.matrix.push import push_dense, push_sparse
+from gbjit.api.matrix.paging import Page, Paged, gathering, moved_to
 
 if TYPE_CHECKING:
     import scipy.sparse
@@ -49,7 +50,7 @@ class DMatrix(Described, Stored):
 
         A path is a CSV, TSV, LibSVM or Parquet file, compressed or not; or a binary file from
         `save_binary`, or from XGBoost 1.6 or later. As in XGBoost, it may end in options:
-        "a.txt?format=csv&label_column=0".
+        "a.txt?format=csv&label_column=0". A "#folder/name" after them means `cache_dir="folder"`.
     label, weight, base_margin, label_lower_bound, label_upper_bound : array-like, optional
         One line for each row; see `MetaInfo`. A field given here replaces that of `X`.
     group, qid : sequence of int, optional
@@ -60,6 +61,9 @@ class DMatrix(Described, Stored):
         One for each feature. A frame brings its own names and types.
     missing : float
         A value besides NaN that is not stored, compared as float32.
+    cache_dir : path, optional
+        Keep the rows in memory-mapped files in this folder, so that they need not fit in memory.
+        The files go when the matrix and its pages do. By default, that of `X` if it is a matrix.
     n_threads : int, optional
         For building, and the default for the methods.
     **file_options
@@ -103,6 +107,7 @@ class DMatrix(Described, Stored):
         feature_types: Sequence[str] | None = None,
         feature_weights: Any = None,
         missing: float = np.nan,
+        cache_dir: str | os.PathLike[str] | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
@@ -115,42 +120,28 @@ class DMatrix(Described, Stored):
             "feature_names": feature_names, "feature_types": feature_types,
             "feature_weights": feature_weights,
         }  # fmt: skip
-        entries, source = Entries.empty(), open_source(X, fields, file_options, DMatrix, n_threads)
-        if source is not None:
-            with closing(source):
-                for number, part in enumerate(source):
-                    with source.blaming(number):
-                        entries = self._push(entries, part.batch, n_threads)
-                info, self._levels = source.whole()
-            self._missing = missing_of_batches(self._missing, source)
-        elif files.is_xgboosts(X):
-            rows, info, self._levels = files.from_xgboost(X, n_threads)
-            entries = self._push(entries, canonical(rows, n_threads), n_threads)
-        else:
-            path = readers.Request.of(X, file_options, DMatrix).path
-            rows, info, self._levels = files.read(path, n_threads)
-            with blaming(f"{path} is corrupt"):
-                entries = self._push(entries, canonical(rows, n_threads), n_threads)
-        info.set_info(**fields)
-        self._hold(entries, info)
+        self._memory = choose_memory(X, cache_dir)
+        with self._memory.building():
+            self._read(X, fields, file_options, n_threads)
 
     def get_data(self) -> "scipy.sparse.csr_array":
         """The values, zeros too, as a `csr_array` that shares the read-only memory."""
         return self._page().to_scipy()
 
     def get_row_batches(self) -> Iterator[SparsePage]:
-        """The pages of rows, each row in column order. A matrix in memory has one page."""
-        return iter([self._page()])
+        """The pages of rows, each row in column order, and each page with its `base_rowid`.
+
+        A matrix in memory has one. One in a cache has a page for each batch, or for each 32 MB.
+        """
+        return (self._page(slice(*ends)) for ends in pairwise(self._page_ptr))
 
     def get_column_batches(self, *, n_threads: int | None = None) -> Iterator[CSCPage]:
         """The same pages by column, each column in row order. Each call makes them anew."""
-        n_threads = self._threads(n_threads)
-        return (page.get_transpose(n_threads=n_threads) for page in self.get_row_batches())
+        return self._by_column(CSCPage, self._threads(n_threads))
 
     def get_sorted_column_batches(self, *, n_threads: int | None = None) -> Iterator[SortedCSCPage]:
         """The same, with each column in stable order of value, as exact split finding needs."""
-        n_threads = self._threads(n_threads)
-        return (SortedCSCPage(page, n_threads=n_threads) for page in self.get_row_batches())
+        return self._by_column(SortedCSCPage, self._threads(n_threads))
 
     def slice(self, rows: Any, *, n_threads: int | None = None) -> Self:
         """A new matrix of some rows, in the given order, with their fields.
@@ -161,7 +152,8 @@ class DMatrix(Described, Stored):
         rows, indptr = as_indices("row", rows, self.n_rows, n_threads), self._entries.indptr
         info = self._info.slice(rows)
         spans = indptr[:-1][rows], indptr[1:][rows]
-        return self._derived(take_spans(self._entries, *spans, n_threads), info)
+        with self._memory.building():
+            return self._derived(take_spans(self._entries, *spans, n_threads, self._memory), info)
 
     def slice_col(self, n_slices: int, i: int, *, n_threads: int | None = None) -> Self:
         """A new matrix with the values of share `i` of the columns; the others are missing.
@@ -175,7 +167,9 @@ class DMatrix(Described, Stored):
         starts, stops = (first_from(self._entries, column, n_threads) for column in ends)
         info = self._info.copy()
         info.data_split_mode = "col"
-        return self._derived(take_spans(self._entries, starts, stops, n_threads), info)
+        with self._memory.building():
+            entries = take_spans(self._entries, starts, stops, n_threads, self._memory)
+        return self._derived(entries, info, self._page_ptr)
 
     def save_binary(self, path: str | os.PathLike[str], *, version: str = "3.1") -> None:
         """Write XGBoost's binary file. If that fails, an earlier file stays as it was.
@@ -204,26 +198,59 @@ class DMatrix(Described, Stored):
             )
             values = np.require(data, np.float32, ["C", "A"]).reshape(len(indices))
             rows = SparseBatch(indptr, indices, values, False, *shape, n_indexed, Schema())
-            entries = self._push(Entries.empty(), canonical(rows, n_threads), n_threads)
-            self._hold(entries, self._info)
+            self._hold(self._paged(rows, n_threads), self._info)
 
-    def _push(self, entries: Entries, batch: Batch, n_threads: int) -> Entries:
-        check_shape(entries.n_segments + batch.n_rows, batch.n_cols)
-        if isinstance(batch, SparseBatch):
-            return push_sparse(entries, batch, self._missing, n_threads)[0]
-        return push_dense(entries, batch, self._missing, n_threads)[0]
+    def _read(
+        self, X: Any, fields: Mapping[str, Any], file_options: Mapping[str, Any], n_threads: int
+    ) -> None:
+        memory = self._memory
+        source = open_source(X, fields, file_options, DMatrix, n_threads, memory=memory)
+        if source is not None:
+            with closing(source), gathering(memory, self._missing, n_threads) as gathered:
+                for number, part in enumerate(source):
+                    with source.blaming(number):
+                        gathered.push(part.batch)
+                info, self._levels = source.whole()
+                paged = gathered.finish()
+            self._missing = missing_of_batches(self._missing, source)
+        elif files.is_xgboosts(X):
+            rows, info, self._levels = files.from_xgboost(X, n_threads, memory)
+            paged = self._paged(rows, n_threads)
+        else:
+            path = readers.Request.of(X, file_options, DMatrix).path
+            rows, info, self._levels = files.read(path, n_threads, memory)
+            with blaming(f"{path} is corrupt"):
+                paged = self._paged(rows, n_threads)
+        info.set_info(**fields)
+        self._hold(paged, info)
 
-    def _hold(self, entries: Entries, info: MetaInfo) -> None:
-        self._entries, self._info, info._nnz = entries, info, entries.nnz
+    def _paged(self, rows: SparseBatch, n_threads: int) -> Paged:
+        with gathering(self._memory, self._missing, n_threads) as gathered:
+            gathered.push(canonical(rows, n_threads))
+            return gathered.finish()
 
-    def _derived(self, entries: Entries, info: MetaInfo) -> Self:
+    def _hold(self, paged: Paged, info: MetaInfo) -> None:
+        (self._entries, self._page_ptr), self._info, info._nnz = paged, info, paged.entries.nnz
+
+    def _derived(self, entries: Entries, info: MetaInfo, page_ends: Sequence[int] = ()) -> Self:
         derived = type(self).__new__(type(self))
         vars(derived).update(vars(self))
-        derived._hold(entries, info)
+        derived._hold(Paged.of(entries, self._memory, page_ends), info)
         return derived
 
-    def _page(self) -> SparsePage:
-        return SparsePage._of(self._entries, self.n_features, self._schema, self._n_threads)
+    def _page(self, rows: builtins.slice | None = None) -> SparsePage:
+        entries = self._entries if rows is None else self._entries.segments(rows)
+        page = SparsePage._of(entries, self.n_features, self._schema, self._n_threads)
+        page.base_rowid = 0 if rows is None else rows.start
+        return page
+
+    def _by_column(self, kind: type[Page], n_threads: int) -> Iterator[Page]:
+        def transposed(rows: SparsePage) -> Page:
+            columns = kind(rows, n_threads=n_threads)
+            columns.base_rowid = rows.base_rowid
+            return columns
+
+        return moved_to(self._memory, map(transposed, self.get_row_batches()), self.nnz)
 
     def _as_batch(self, n_threads: int) -> SparseBatch:
         return self._entries.as_batch(False, self.n_features, self._schema, n_threads)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, extremes, offsets_of
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.kernels import merge, slicing, sorting
@@ -48,6 +49,13 @@ class Entries:
         n_indexed = extremes(self.indices, n_threads)[1] + 1
         arrays = self.indptr, self.indices, self.data
         return SparseBatch(*arrays, by_column, *shape, n_indexed, schema)
+
+    def segments(self, some: slice) -> "Entries":
+        """A range of them, which shares the indices and the values."""
+        indptr = self.indptr[some.start : some.stop + 1]
+        own = slice(indptr[0], indptr[-1])
+        indptr = indptr - indptr[0] if indptr[0] else indptr
+        return Entries.of(indptr, self.indices[own], self.data[own])
 
     def reserve(self, n_segments: int, nnz: int) -> "Entries":
         """These entries followed by so many more, which the caller must fill in."""
@@ -104,16 +112,18 @@ def sort_segments(entries: Entries, n_threads: int, *, by_value: bool) -> Entrie
     return Entries.of(entries.indptr, new[0], new[1].view(np.float32))
 
 
-def take_spans(entries: Entries, starts: Array, stops: Array, n_threads: int) -> Entries:
+def take_spans(
+    entries: Entries, starts: Array, stops: Array, n_threads: int, memory: Memory = MEMORY
+) -> Entries:
     """A segment for each of the trusted ranges starts[i]:stops[i] of the entries."""
     indptr = offsets_of(stops - starts)
     n_threads = threads_for(int(indptr[-1]), n_threads)
-    indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    indices, data = memory.empty(indptr[-1], np.int32), memory.empty(indptr[-1], np.float32)
     slicing.copy_spans(
         entries.indices, entries.data, starts, indptr, balanced_blocks(indptr, n_threads),
         indices, data, n_threads=n_threads,
     )  # fmt: skip
-    return Entries.of(indptr, indices, data)
+    return Entries.of(memory.keep(indptr), indices, data)
 
 
 def first_from(entries: Entries, index: int, n_threads: int) -> Array:

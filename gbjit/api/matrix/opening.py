@@ -5,9 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 from gbjit.api.inputs import readers
+from gbjit.api.inputs.memory import MEMORY, Cache, Memory
+from gbjit.api.inputs.readers.options import split_cache
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source
 from gbjit.api.matrix import files
+from gbjit.api.matrix.described import Described
+
+
+def choose_memory(X: Any, cache_dir: Any) -> Memory:
+    """The cache that the arguments ask for, or else that of a matrix."""
+    in_uri = split_cache(X)[1]
+    if in_uri is not None and cache_dir is not None:
+        raise TypeError("the cache is both in the path, after its #, and cache_dir; give it once")
+    if in_uri is not None or cache_dir is not None:
+        return Cache(in_uri or cache_dir)
+    return X._memory if isinstance(X, Described) else MEMORY
 
 
 def open_source(
@@ -19,12 +32,13 @@ def open_source(
     known: Schema | None = None,
     n_known: int | None = None,
     extras: tuple[str, ...] = (),
+    memory: Memory = MEMORY,
 ) -> Source | None:
     """Close the result when done."""
     if not readers.is_path(X):
         readers.refuse_options(X, file_options, caller)
-        return None if files.is_xgboosts(X) else Source(X, n_threads, known, extras)
-    request = readers.Request.of(X, file_options, caller)
+        return None if files.is_xgboosts(X) else Source(X, n_threads, known, extras, memory=memory)
+    request = readers.Request.of(X, file_options, caller, memory)
     if files.is_binary(request.path):
         options = {name: own for name, own in request.options.items() if name != "format"}
         replace(request, options=options).check_plain("a binary DMatrix")  # XGBoost needs a format

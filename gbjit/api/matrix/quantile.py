@@ -1,5 +1,6 @@
 """XGBoost's QuantileDMatrix: the bins of values, at the quantiles of each feature."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Unpack
@@ -14,6 +15,7 @@ from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import blaming
+from gbjit.api.inputs.readers.options import split_cache
 from gbjit.api.inputs.scalars import as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source
@@ -22,7 +24,7 @@ from gbjit.api.matrix import layouts, quantizing
 from gbjit.api.matrix.described import Described, inherited_missing, missing_of_batches
 from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.entries import Entries
-from gbjit.api.matrix.opening import open_source
+from gbjit.api.matrix.opening import choose_memory, open_source
 from gbjit.api.matrix.page import SparsePage
 from gbjit.api.matrix.transposing import append_transposed
 
@@ -54,6 +56,8 @@ class QuantileDMatrix(Described):
     cuts : dict or pair, optional
         For some numerical features, the thresholds at which a new bin starts. Or for all, what
         `get_quantile_cut` returns, here or in XGBoost.
+    cache_dir : path, optional
+        Keep the bins in memory-mapped files in this folder, as a `Dataset` of the matrix then does.
 
     The rest is as in `DMatrix`.
 
@@ -86,6 +90,7 @@ class QuantileDMatrix(Described):
         feature_types: Sequence[str] | None = None,
         feature_weights: Any = None,
         missing: float = np.nan,
+        cache_dir: str | os.PathLike[str] | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
@@ -93,8 +98,7 @@ class QuantileDMatrix(Described):
         self._max_bin = as_integer("max_bin", max_bin, 2, MAX_CUTS)
         if ref is not None:
             self._max_bin = _check_ref(ref, self._max_bin, cuts)._max_bin
-        is_sketched = ref is None and (cuts is None or isinstance(cuts, Mapping))
-        if hess is not None and not is_sketched:
+        if hess is not None and not _is_sketched(ref, cuts):
             raise TypeError("hess weights the search for cuts, but ref or cuts gives them all")
         self._missing = inherited_missing(missing, X, ref)
         fields = {
@@ -104,27 +108,9 @@ class QuantileDMatrix(Described):
             "feature_names": feature_names, "feature_types": feature_types,
             "feature_weights": feature_weights,
         }  # fmt: skip
-
-        known = None if ref is None else ref._known(by_name=feature_names is None)
-        like = known, None if ref is None else ref.n_features, ("hess",)
-        source = open_source(X, fields, file_options, QuantileDMatrix, n_threads, *like)
-        if source is None:
-            X = DMatrix(X, missing=missing, n_threads=n_threads, **file_options)
-            source = Source(X, n_threads, known, ("hess",))
-        with closing(source), source.repeatable() as parts:
-            bins_wanted = self._max_bin if is_sketched else None
-            survey = quantizing.survey(source, parts, fields, hess, self._missing, bins_wanted)
-            self._info, self._levels = source.whole()
-            self._missing = missing_of_batches(self._missing, source)
-            self._info.set_info(**fields)
-            if ref is None:
-                self._cuts = quantizing.choose_cuts(survey, cuts, self._schema)
-            else:
-                quantizing.follow_ref(self._info, ref._info, ref._cuts, feature_types)
-                self._cuts = ref._cuts
-            theirs = None if ref is None else ref._presence
-            self._describe_bins(Presence.of(self._cuts, survey.counts, self.n_rows, theirs))
-            self._hold(quantizing.bin_parts(source, parts, self._mappers))
+        self._memory = choose_memory(X, cache_dir)
+        with self._memory.building():
+            self._read(X, fields, file_options, ref, hess, cuts, n_threads)
 
     @property
     def max_bin(self) -> int:
@@ -223,6 +209,35 @@ class QuantileDMatrix(Described):
             binned = Binned(self.n_rows, columns, BinnedEntries(**state["entries"]))
             self._hold(checked(binned, self._mappers))
 
+    def _read(
+        self, X: Any, fields: Mapping[str, Any], file_options: Mapping[str, Any],
+        ref: "QuantileDMatrix | None", hess: Any, cuts: Any, n_threads: int,
+    ) -> None:  # fmt: skip
+        memory = self._memory
+        known = None if ref is None else ref._known(by_name=fields["feature_names"] is None)
+        like = known, None if ref is None else ref.n_features, ("hess",), memory
+        source = open_source(X, fields, file_options, QuantileDMatrix, n_threads, *like)
+        if source is None:
+            X = DMatrix(
+                split_cache(X)[0], missing=float(self._missing), cache_dir=memory.folder,
+                n_threads=n_threads, **file_options,
+            )  # fmt: skip
+            source = Source(X, n_threads, known, ("hess",), memory=memory)
+        with closing(source), source.repeatable() as parts:
+            bins_wanted = self._max_bin if _is_sketched(ref, cuts) else None
+            survey = quantizing.survey(source, parts, fields, hess, self._missing, bins_wanted)
+            self._info, self._levels = source.whole()
+            self._missing = missing_of_batches(self._missing, source)
+            self._info.set_info(**fields)
+            if ref is None:
+                self._cuts = quantizing.choose_cuts(survey, cuts, self._schema)
+            else:
+                quantizing.follow_ref(self._info, ref._info, ref._cuts, fields["feature_types"])
+                self._cuts = ref._cuts
+            theirs = None if ref is None else ref._presence
+            self._describe_bins(Presence.of(self._cuts, survey.counts, self.n_rows, theirs))
+            self._hold(quantizing.bin_parts(source, parts, self._mappers))
+
     def _describe_bins(self, presence: Presence) -> None:
         packed = self._cuts.mappers(presence, float(self._missing), self._levels)
         self._presence, self._mappers = presence, MapperTable.of(packed)
@@ -240,6 +255,10 @@ class QuantileDMatrix(Described):
     def _rows(self, n_threads: int | None) -> Entries:
         n_threads, columns = self._threads(n_threads), self._columns()
         return append_transposed(Entries.empty(), columns.buffers, self.n_rows, n_threads)
+
+
+def _is_sketched(ref: Any, cuts: Any) -> bool:
+    return ref is None and (cuts is None or isinstance(cuts, Mapping))
 
 
 def _check_ref(ref: Any, max_bin: int, cuts: Any) -> QuantileDMatrix:

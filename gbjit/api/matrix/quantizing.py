@@ -44,7 +44,9 @@ def survey(
                 weights = _weights(info, extras["hess"])
             else:
                 weights = all_weights[first_row : first_row + batch.n_rows]
-            result = result or Survey(batch.n_cols, max_bin, source.n_threads)
+            result = result or Survey(
+                batch.n_cols, max_bin, source.n_threads, source.memory.at_once
+            )
             result.add(batch, missing, weights if max_bin else None)
         first_row += batch.n_rows
     assert result is not None
@@ -77,14 +79,15 @@ def follow_ref(info: MetaInfo, theirs: MetaInfo, cuts: Cuts, given_types: Any) -
 
 
 def bin_parts(source: Source, parts: Iterable[Part], mappers: MapperTable) -> Binned:
-    chunks = []
-    for number, part in enumerate(parts):
-        with source.blaming(number):
-            binned = bin_batch(part.batch, mappers, source.n_threads)
-        if source.is_table:
-            return binned
-        chunks.append(as_chunk(binned))
-    return Stack(chunks, mappers).join()
+    memory = source.memory
+    if source.is_table:
+        [part] = parts
+        return bin_batch(part.batch, mappers, source.n_threads, memory)
+    with memory.shelf() as chunks:
+        for number, part in enumerate(parts):
+            with source.blaming(number):
+                chunks.append(as_chunk(bin_batch(part.batch, mappers, source.n_threads)))
+        return Stack(chunks, mappers, memory).join()
 
 
 def _weights(info: MetaInfo, hess: Any) -> Array | None:

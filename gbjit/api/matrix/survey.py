@@ -1,5 +1,7 @@
 """The first pass of a QuantileDMatrix: count each column's values, and sketch their quantiles."""
 
+import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -11,6 +13,7 @@ from gbjit.api.bins.sketch import Sketch
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.pieces import ranges_of, segments_of
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.api.matrix.entries import Entries, sort_segments
 from gbjit.api.matrix.push import first_infinity, refuse_infinity
@@ -23,26 +26,27 @@ CHUNK_ROWS = 1 << 16  # sorted at a time: a column of them stays in cache
 class Survey:
     """Without `max_bin` it only counts. A thread owns whole columns, so no result depends on it."""
 
-    def __init__(self, n_cols: int, max_bin: int | None, n_threads: int) -> None:
+    def __init__(
+        self, n_cols: int, max_bin: int | None, n_threads: int, at_once: int = sys.maxsize
+    ) -> None:
         self.counts, self.greatest = np.zeros(n_cols, np.int64), np.full(n_cols, -np.inf)
         self.sketch = Sketch.empty(n_cols, max_bin or 0)
-        self._n_threads = n_threads
+        self._n_threads, self._at_once = n_threads, at_once  # the entries to sort together
 
     def add(self, batch: Batch, missing: np.float32, weights: Array | None) -> None:
         """A sparse batch must be canonical. `weights` has a float32 for each row."""
         if isinstance(batch, SparseBatch):
-            n_threads = threads_for(len(batch.values), self._n_threads)
-            batch = batch.to_columns()
-            ranges = [slice(*ends) for ends in pairwise(balanced_blocks(batch.indptr, n_threads))]
-            add_columns = partial(self._add_sorted, *self._sorted(batch, missing, weights))
+            batch, parts = batch.to_columns(), []
+            for columns in ranges_of(batch.indptr, self._at_once):
+                parts += self._add_sparse(batch, missing, weights, columns)
         else:
             n_threads = threads_for(batch.n_rows * batch.n_cols // 4, self._n_threads)
             ranges = column_ranges(batch.n_cols, min(batch.n_rows, CHUNK_ROWS), n_threads)
-            add_columns = partial(self._add_dense, batch, missing, weights)
-        # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
-        with ThreadPoolExecutor(n_threads) as pool:
-            if parts := list((pool.map if n_threads > 1 else map)(add_columns, ranges)):
-                self.sketch = Sketch.side_by_side(parts)
+            parts = _on_threads(
+                partial(self._add_dense, batch, missing, weights), ranges, n_threads
+            )
+        if parts:
+            self.sketch = Sketch.side_by_side(parts)
 
     def _add_dense(
         self, batch: DenseBatch, missing: np.float32, weights: Array | None, columns: slice
@@ -69,27 +73,30 @@ class Survey:
             sketch = self._absorb(sketch, columns, starts, starts + counts, values, own_weights)
         return sketch
 
-    def _sorted(
-        self, batch: SparseBatch, missing: np.float32, weights: Array | None
-    ) -> tuple[Array, Array, Array, Array | None]:
-        """Where each column's values start and stop, the values, and their weights."""
+    def _add_sparse(
+        self, whole: SparseBatch, missing: np.float32, weights: Array | None, columns: slice
+    ) -> list[Sketch]:
+        batch, first = segments_of(whole, columns), columns.start
         values = np.where(batch.values == missing, np.nan, batch.values)
         if (is_infinite := np.isinf(values)).any():
-            refuse_infinity(*batch.cell(int(is_infinite.argmax())), batch.schema)
+            row, column = batch.cell(int(is_infinite.argmax()))
+            refuse_infinity(row, first + column, batch.schema)
         starts, stops = batch.indptr[:-1], batch.indptr[1:]
         if (is_missing := np.isnan(values)).any():
             values[is_missing] = np.nan  # one with a sign would sort first
             stops = stops - np.diff(offsets_of(is_missing)[batch.indptr])
-        columns = Entries.of(batch.indptr, batch.indices, values)
+        entries = Entries.of(batch.indptr, batch.indices, values)
         if self.sketch.max_bin:
-            columns = sort_segments(columns, self._n_threads, by_value=True)
-        return starts, stops, columns.data, None if weights is None else weights[columns.indices]
+            entries = sort_segments(entries, self._n_threads, by_value=True)
+        weighted = entries.data, None if weights is None else weights[entries.indices]
 
-    def _add_sorted(
-        self, starts: Array, stops: Array, values: Array, weights: Array | None, columns: slice
-    ) -> Sketch:
-        sketch = self.sketch.part(columns)
-        return self._absorb(sketch, columns, starts[columns], stops[columns], values, weights)
+        def add_sorted(some: slice) -> Sketch:
+            own = slice(first + some.start, first + some.stop)
+            return self._absorb(self.sketch.part(own), own, starts[some], stops[some], *weighted)
+
+        n_threads = threads_for(len(values), self._n_threads)
+        ranges = [slice(*ends) for ends in pairwise(balanced_blocks(batch.indptr, n_threads))]
+        return _on_threads(add_sorted, ranges, n_threads)
 
     def _absorb(
         self,
@@ -106,3 +113,11 @@ class Survey:
         greatest, has_values = self.greatest[columns], stops > starts
         greatest[has_values] = np.maximum(greatest[has_values], values[stops[has_values] - 1])
         return sketch.absorb(starts, stops, values, weights)
+
+
+def _on_threads(
+    add: Callable[[slice], Sketch], ranges: list[slice], n_threads: int
+) -> list[Sketch]:
+    # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list((pool.map if n_threads > 1 else map)(add, ranges))

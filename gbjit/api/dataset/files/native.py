@@ -13,6 +13,7 @@ from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.files import container
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, blaming, check_json_levels
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, as_index, as_integer
 from gbjit.api.inputs.schema import Levels
@@ -43,7 +44,9 @@ def save(path: FilePath, contents: Contents) -> None:
     container.write(path, record, sections)
 
 
-def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) -> Contents:
+def read(
+    path: FilePath, content: memoryview, storage: Storage, n_threads: int, memory: Memory
+) -> Contents:
     record, sections = container.read(path, content)
     with blaming(f"{path} is corrupt"):
         n_rows = as_integer("the number of rows", record["n_rows"], 0)
@@ -57,8 +60,9 @@ def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) 
         )
         stored = Storage(**{name: as_flag(name, on) for name, on in record["storage"].items()})
         table = BinnedTable.from_arrays(n_rows, mappers, stored, sections["stores"])
+    table.memory = memory  # for what is made from it: its own stores are mapped already
     if storage not in (Storage(), stored):
-        table = BinnedTable(mappers, table.unpack(), storage, n_threads)
+        table = BinnedTable(mappers, table.unpack(), storage, n_threads, memory)
     return Contents(table, info, options, column_names, raw)
 
 

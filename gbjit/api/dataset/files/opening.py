@@ -9,6 +9,7 @@ from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.files import container, native
 from gbjit.api.dataset.files.lightgbm import layout, reading
 from gbjit.api.inputs.files import FilePath, opened
+from gbjit.api.inputs.memory import MEMORY, Memory
 
 
 def is_binary(path: FilePath) -> bool:
@@ -17,7 +18,7 @@ def is_binary(path: FilePath) -> bool:
     return start.startswith((container.TOKEN, layout.FILE_TOKEN, layout.REFERENCE_TOKEN))
 
 
-def read(path: FilePath, storage: Storage, n_threads: int) -> Contents:
+def read(path: FilePath, storage: Storage, n_threads: int, memory: Memory = MEMORY) -> Contents:
     with opened(path) as file:
         start = file.read(len(layout.REFERENCE_TOKEN))
         if start == layout.REFERENCE_TOKEN:
@@ -26,7 +27,7 @@ def read(path: FilePath, storage: Storage, n_threads: int) -> Contents:
         content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     reader = native.read if start.startswith(container.TOKEN) else reading.read
     with np.errstate(invalid="ignore"):  # damaged numbers are for the checks to report
-        return reader(path, content, storage, n_threads)
+        return reader(path, content, storage, n_threads, memory)
 
 
 def is_lightgbm_file(path: FilePath) -> bool:

@@ -64,7 +64,7 @@ def _completed(table: BinnedTable, reference: MapperTable, n_threads: int) -> Bi
         return table
     arrays = table.mappers.to_arrays() | {"is_categorical": kinds.astype(np.uint8)}
     mappers = MapperTable.from_arrays(arrays, reference.levels)
-    return BinnedTable(mappers, table.unpack(), table.storage, n_threads)
+    return BinnedTable(mappers, table.unpack(), table.storage, n_threads, table.memory)
 
 
 def _check_options(path: FilePath, given: BinningOptions, stored: BinningOptions) -> None:

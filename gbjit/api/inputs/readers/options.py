@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict
 from urllib.parse import unquote
 
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, nearest_name
 from gbjit.api.inputs.schema import Schema
 
@@ -64,14 +65,17 @@ class Request:
     inherited: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # its options, by kind
     named: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # its columns, by role
     given_fields: frozenset[str] = frozenset()  # the caller has these already
+    memory: Memory = MEMORY
 
     @classmethod
-    def of(cls, X: Any, given: Mapping[str, Any], caller: Callable[..., Any]) -> Self:
+    def of(
+        cls, X: Any, given: Mapping[str, Any], caller: Callable[..., Any], memory: Memory = MEMORY
+    ) -> Self:
         _check_names(given, caller)
-        path, in_uri = _split_uri(X)
+        path, in_uri = _split_uri(split_cache(X)[0])
         for name in in_uri.keys() & given.keys():
             raise TypeError(f"{name} is both in the path and an argument; give it once")
-        return cls(path, _checked({**in_uri, **given}))
+        return cls(path, _checked({**in_uri, **given}), memory=memory)
 
     @property
     def categorical_argument(self) -> str:
@@ -129,14 +133,25 @@ def _check_names(given: Mapping[str, Any], caller: Callable[..., Any]) -> None:
         raise TypeError(f"{caller.__name__}() got an unexpected keyword argument {name!r}{near}")
 
 
+def split_cache(X: Any) -> tuple[Any, Path | None]:
+    """`X` without the `#prefix` of the names of XGBoost's cache files, and that prefix's folder."""
+    if not isinstance(X, str) or os.path.exists(X):
+        return X, None
+    path, mark, query = X.rpartition("?")
+    rest, has_prefix, prefix = query.rpartition("#")
+    if not has_prefix or not os.path.isfile(path if mark else rest):
+        return X, None
+    if not prefix:
+        raise ValueError(f"{X} names no cache after its #; in an option, write # as %23")
+    return path + mark + rest, Path(prefix if os.path.isdir(prefix) else os.path.dirname(prefix))
+
+
 def _split_uri(X: Any) -> tuple[str, dict[str, Any]]:
     """`path?key=value&key=value`. The name of a file that exists is never taken apart."""
     whole = os.fsdecode(X)
     if not isinstance(X, str) or os.path.exists(whole):
         return whole, {}
     path, mark, query = whole.rpartition("?")
-    if "#" in query and Path(path if mark else whole.rpartition("#")[0]).is_file():
-        raise ValueError(f"{whole} asks for a cache after its #, but data is held in memory")
     if not mark or not os.path.exists(path):
         return path or whole, {}
     options = {}

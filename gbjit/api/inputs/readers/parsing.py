@@ -53,7 +53,8 @@ def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[str, Re
     stream = file if _is_parquet(file) else stack.enter_context(decompressed(file, request.path))
     if kind == "parquet" or (kind is None and _is_parquet(stream)):
         if stream is not file:  # Parquet is read from its end
-            packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            unpacked = tempfile.TemporaryFile(dir=request.memory.folder)  # noqa: SIM115
+            packed, stream = stream, stack.enter_context(unpacked)
             shutil.copyfileobj(packed, stream)
         stack.enter_context(_damaged_parquet())
         return "parquet", parquet.ParquetReader(request.for_kind("parquet"), stream)

@@ -24,8 +24,8 @@ class FileSource(Source):
     is_table = False
 
     def __init__(self, request: Request, n_threads: int) -> None:
-        self._request, self.n_threads = request, n_threads
-        self._spool = Spool[Chunk]()
+        self._request, self.n_threads, self.memory = request, n_threads, request.memory
+        self._spool = Spool[Chunk](self.memory.folder)
         try:
             self._read_file()
         except BaseException:

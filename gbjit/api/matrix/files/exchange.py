@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.matrix.files.layout import Content
 from gbjit.api.matrix.files.reading import read
 from gbjit.api.matrix.files.writing import save_binary
@@ -18,16 +19,16 @@ def is_xgboosts(X: Any) -> bool:
     return xgboost is not None and isinstance(X, xgboost.DMatrix)
 
 
-def from_xgboost(matrix: Any, n_threads: int) -> Content:
+def from_xgboost(matrix: Any, n_threads: int, memory: Memory = MEMORY) -> Content:
     if "Quantile" in str(type(matrix).__mro__):
         raise TypeError(
             "XGBoost's QuantileDMatrix keeps no raw values; for its bins, use "
             "gbjit.QuantileDMatrix(X, cuts=theirs.get_quantile_cut())"
         )
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=memory.folder) as folder:
         path = Path(folder, "matrix")
         matrix.save_binary(path)
-        return read(path, n_threads)
+        return read(path, n_threads, memory)
 
 
 def to_xgboost(content: Content, n_threads: int) -> Any:

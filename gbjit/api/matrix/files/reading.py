@@ -1,5 +1,6 @@
 """Reading XGBoost's binary file. Every size and index is checked before it is used."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.cursor import Cursor
 from gbjit.api.inputs.files import FilePath, blaming, opened
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
 from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.scalars import check_shape
@@ -21,12 +23,13 @@ def is_binary(path: FilePath) -> bool:
         return file.read(len(layout.TOKEN)) == layout.TOKEN
 
 
-def read(path: FilePath, n_threads: int) -> Content:
+def read(path: FilePath, n_threads: int, memory: Memory = MEMORY) -> Content:
     """The rows may hold duplicates, NaN and infinities, as any sparse input may."""
     with opened(path) as file:
         if file.read(len(layout.TOKEN)) != layout.TOKEN:
             raise ValueError(f"{path} is not a binary DMatrix from XGBoost 1.6 or later")
-        cursor = Cursor(np.fromfile(file, np.uint8).data, "it")
+        content = memory.empty(os.fstat(file.fileno()).st_size, np.uint8).data
+        cursor = Cursor(content[: file.readinto(content)], "it")  # type: ignore[attr-defined]
     with blaming(f"{path} is corrupt"), np.errstate(invalid="ignore"):
         *release, n_fields = cursor.unpack(layout.HEADER)
         if n_fields not in (layout.N_OLD_FIELDS, layout.N_OLD_FIELDS + 1):
@@ -42,7 +45,11 @@ def read(path: FilePath, n_threads: int) -> Content:
         cursor.finish()
         if not len(indptr) or not nnz == indptr[-1] == len(entries):
             raise ValueError(f"its rows do not have the {nnz:,} entries that it declares")
-        indices = entries["index"].view(np.int32)  # too large a one turns negative
+        indices, values = memory.empty(nnz, np.int32), memory.empty(nnz, np.float32)
+        indices[:], values[:] = (
+            entries["index"],
+            entries["value"],
+        )  # too large an index turns negative
         indptr, indices, n_indexed = check_compressed(
             indptr, indices, nnz, n_rows, n_cols, n_threads
         )
@@ -51,7 +58,6 @@ def read(path: FilePath, n_threads: int) -> Content:
             f"XGBoost {release[0]}.{release[1]} cut short the non-ASCII category names of "
             f"{Schema(info.feature_names).describe(lost[0])}, so only the codes are read"
         )
-    values = np.array(entries["value"])
     rows = SparseBatch(indptr, indices, values, False, n_rows, n_cols, n_indexed, Schema())
     return Content(rows, info, levels)
 

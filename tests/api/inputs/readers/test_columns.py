@@ -238,7 +238,8 @@ def test_a_bad_value_is_placed_by_its_line(write, door, text, options, message):
         ("?formt=csv", {}, ValueError, "did you mean 'format'"),
         ("?header=maybe", {}, ValueError, "one valid value for header"),
         ("?format=csv", {"format": "csv"}, TypeError, "give it once"),
-        ("?format=csv#a.cache", {}, ValueError, "cache"),
+        ("?format=csv#", {}, ValueError, "names no cache"),
+        ("?format=csv#a.cache", {"cache_dir": "."}, TypeError, "give it once"),
         ("x?format=csv", {}, FileNotFoundError, "a.csvx"),
     ],
 )

@@ -13,6 +13,7 @@ from gbjit.api.dataset.files.lightgbm.header import Header
 from gbjit.api.dataset.files.lightgbm.layout import Cursor
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, blaming
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.notices import notify
 
@@ -24,7 +25,9 @@ class _Group(NamedTuple):
     is_sparse: bool
 
 
-def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) -> Contents:
+def read(
+    path: FilePath, content: memoryview, storage: Storage, n_threads: int, memory: Memory
+) -> Contents:
     file = Cursor(content[len(layout.FILE_TOKEN) :], "the file")
     with blaming(f"{path} cannot be read"):
         head = header.decode(file.section("the header"))
@@ -36,14 +39,14 @@ def read(path: FilePath, content: memoryview, storage: Storage, n_threads: int) 
             file.take(4 * head.n_rows * int(np.count_nonzero(records["is_categorical"] == 0)))
         file.finish()
         mapper_table = decoder.table(head.columns, head.n_features)
-        binned = _read_stores(groups, records, head)
+        binned = _read_stores(groups, records, head, memory)
     if np.isfinite(label).all():
         info.label = label
     else:  # an error would leave no way to open the file with other labels
         row = np.isfinite(label).argmin()
         message = f"the labels of {path} are left out, because that of row {row} is {label[row]}"
         notify(message)
-    table = BinnedTable(mapper_table, binned, storage, n_threads)
+    table = BinnedTable(mapper_table, binned, storage, n_threads, memory)
     return Contents(table, info, head.options, None, None)
 
 
@@ -99,7 +102,7 @@ def _read_groups(file: Cursor, head: Header) -> tuple[list[_Group], mappers.Deco
     return groups, decoder
 
 
-def _read_stores(groups: list[_Group], records: Array, head: Header) -> Binned:
+def _read_stores(groups: list[_Group], records: Array, head: Header, memory: Memory) -> Binned:
     decoder = stores.Decoder(head.n_rows, records, head.columns)
     is_sparse = (records["sparse_rate"] >= layout.SPARSE_RATE).tolist()
     for group in groups:
@@ -109,4 +112,4 @@ def _read_stores(groups: list[_Group], records: Array, head: Header) -> Binned:
         else:
             decoder.gather(group.rest, group.members.start, group.members.stop, group.is_sparse)
         group.rest.finish()
-    return decoder.binned()
+    return decoder.binned(memory)

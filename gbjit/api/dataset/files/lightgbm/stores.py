@@ -17,6 +17,7 @@ from gbjit.api.bins.mapper import bin_dtype
 from gbjit.api.dataset.files.lightgbm.layout import Cursor, field, interleave, padded
 from gbjit.api.dataset.files.lightgbm.mappers import slot_counts
 from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.memory import Memory
 
 _NIBBLE_SLOTS = 15
 _MAX_GAP = 255
@@ -109,17 +110,17 @@ class Decoder:
         else:
             self._bundles.append((first_slot, n_slots, store))
 
-    def binned(self) -> Binned:
+    def binned(self, memory: Memory) -> Binned:
         listed = np.sort(np.delete(self._columns, list(self._plain)))
         entries = self._entries(listed) if len(listed) else NO_ENTRIES
-        return Binned(self._n_rows, list(self._plain_columns()), entries)
+        return Binned(self._n_rows, list(self._plain_columns(memory)), entries)
 
-    def _plain_columns(self) -> Iterator[Columns]:
+    def _plain_columns(self, memory: Memory) -> Iterator[Columns]:
         by_dtype = defaultdict(list)
         for feature in sorted(self._plain, key=self._columns.item):
             by_dtype[bin_dtype(self._n_bins.item(feature))].append(feature)
         for dtype, features in by_dtype.items():
-            bins = np.empty((len(features), self._n_rows), dtype)
+            bins = memory.empty((len(features), self._n_rows), dtype)
             for line, feature in zip(bins, features, strict=True):
                 first, stop = self._first_slots[feature : feature + 2]
                 bin_of = np.append(self._most_frequent[feature], self._slot_bins[first:stop])
