@@ -10,7 +10,17 @@ import lightgbm
 import xgboost
 
 from asv_bench.benchmarks.workloads import SCALE
-from asv_bench.compare import boosters, contests, costs, files, gpu, growth, scaling, sparse
+from asv_bench.compare import (
+    boosters,
+    contests,
+    costs,
+    external,
+    files,
+    gpu,
+    growth,
+    scaling,
+    sparse,
+)
 from gbjit.kernels.threads import default_threads
 
 LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
@@ -79,6 +89,21 @@ def report_memory():
     )
 
 
+def report_external():
+    free, capped = external.measure()
+    print(
+        f"\nExternal memory, {external.N_ROWS:,} x {external.N_COLS}:",
+        f"{external.BINS / 1e6:,.0f} MB of bins, under a cap of {capped.cap / 1e6:,.0f} MB",
+    )
+    print(f"{'':38} {'cached s':>9} {'memory s':>9} {'factor':>7}")
+    for name, ours, theirs, target in (
+        ("Dataset from batches", capped.build_seconds, free.build_seconds, None),
+        ("train, the same trees", capped.train_seconds, free.train_seconds, external.TARGET),
+    ):
+        outcome = f"(target {target})  {verdict(ours <= target * theirs)}" if target else ""
+        print(f"{name:38} {ours:9.2f} {theirs:9.2f} {ours / theirs:7.2f} {outcome}", flush=True)
+
+
 def report_startup():
     print()
     for name, seconds, target in costs.startup_seconds():
@@ -88,7 +113,7 @@ def report_startup():
 def main():
     listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
     families = {family.__name__: family for family in listed}
-    parts = [*families, "gpu", "threads", "growth", "memory", "startup"]
+    parts = [*families, "gpu", "threads", "growth", "memory", "external", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--skip-one-thread", action="store_true")
@@ -113,6 +138,8 @@ def main():
         report_growth()
     if "memory" in chosen:
         report_memory()
+    if "external" in chosen:
+        report_external()
     if "startup" in chosen:
         report_startup()
 
