@@ -95,3 +95,10 @@ def split_rows(
         n_left[b] = mark_block(bins, goes_left, rows, start, stop, marks)
     for b in prange(n_blocks):
         _place_block(rows, signed(b), marks, n_left[:n_blocks], out)
+
+
+@kernel
+def place_rows(rows: In | None, marks: In, n_left: In, out: Out) -> None:
+    """The second pass alone, for the `marks` and `n_left` that another process found."""
+    for b in prange(len(n_left)):
+        _place_block(rows, signed(b), marks, n_left, out)

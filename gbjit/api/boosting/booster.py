@@ -1,7 +1,8 @@
 """A sum of trees."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ from gbjit.api.trees.tree import Tree
 PICKLE_VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
 
 Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
+Addend = tuple[Tree, Array, int]  # a tree, a line for each leaf, and the first output they add to
 
 
 class Booster:
@@ -156,20 +158,27 @@ class Booster:
         -------
         (n_rows,) or (n_rows, n_outputs) array
         """
-        n_threads, n_outputs = resolve_threads(n_threads, self._default_threads), self.n_outputs
-        raw_score = as_flag("raw_score", raw_score)
+        add_up = partial(_sum, X, resolve_threads(n_threads, self._default_threads))
+        return self._predict(add_up, raw_score, pred_leaf, start_iteration, num_iteration)
+
+    def _predict(
+        self, add_up: Callable[[list[Addend], Array], Array], raw_score: bool, pred_leaf: bool,
+        start_iteration: int, num_iteration: int | None,
+    ) -> Array:  # fmt: skip
+        """`add_up` gives (n_outputs, n_rows) sums, from some trees and each output's start."""
+        raw_score, n_outputs = as_flag("raw_score", raw_score), self.n_outputs
         members = self._rounds(start_iteration, num_iteration, n_outputs)
         if as_flag("pred_leaf", pred_leaf):
-            terms = [
-                tree._term(np.arange(tree.n_leaves, dtype=np.int32), i)
+            addends = [
+                (tree, np.arange(tree.n_leaves, dtype=np.int32), i)
                 for i, (tree, _) in enumerate(members)
             ]
-            return _sum(X, terms, np.zeros(len(terms), np.int32), n_threads).T
+            return add_up(addends, np.zeros(len(addends), np.int32)).T
         if self._link == "softmax" and n_outputs == 1 and not raw_score:
             raise ValueError("the softmax link needs several outputs; give a base_score for each")
-        terms = [tree._term(tree._finite_values(), output or 0) for tree, output in members]
+        addends = [(tree, tree._finite_values(), output or 0) for tree, output in members]
         start = np.zeros(n_outputs) + self._base * (start_iteration == 0)
-        scores = _sum(X, terms, start, n_threads)
+        scores = add_up(addends, start)
         if not raw_score:
             scores = linked(scores, self._link, self._link_scale)
         is_vector = any(tree.leaf_values.ndim == 2 for tree, _ in self._members[:1])
@@ -382,8 +391,8 @@ def _check_fit(tree: Tree, output: int | None, n_outputs: int) -> None:
         raise IndexError(f"output {output} is out of range for {n_outputs} outputs")
 
 
-def _sum(X: Any, terms: list[forest.Term], start: Array, n_threads: int) -> Array:
-    if terms:
+def _sum(X: Any, n_threads: int, addends: list[Addend], start: Array) -> Array:
+    if terms := [tree._term(values, output) for tree, values, output in addends]:
         return forest.sum_terms(X, terms, start, n_threads)
     table = X if isinstance(X, Dataset | QuantileDMatrix) else read_table(X)
     return np.repeat(start[:, None], table.n_rows, axis=1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.boosting.metrics import BY_RANK, Score, make_metric
+from gbjit.api.boosting.metrics import BY_RANK, Metric, Rows, Score, make_metric
 from gbjit.api.boosting.objectives import by_row
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.scores import linked, starting_scores
@@ -36,6 +36,8 @@ class Result(NamedTuple):
 
 
 class ValidSet:
+    _rows = Rows()
+
     def __init__(
         self,
         name: str,
@@ -50,14 +52,13 @@ class ValidSet:
         try:
             own = np.empty(0) if self.is_training else starting_scores(ds, booster._base)
             self._scores = scores or (lambda: own)
-            self._metrics = {m: make_metric(m, ds.info, parameters) for m in parameters.metric}
+            self._metrics = self._new_metrics(parameters)
         except ValueError as error:
             raise ValueError(f"in the validation set {name!r}, {error}") from None
 
     def add(self, tree: Tree, output: int, n_threads: int) -> None:
         if not self.is_training:
-            term = tree._term(tree.leaf_values, output)
-            forest.add_term(self.ds, term, self._scores(), n_threads)
+            self._add(tree, output, n_threads)
 
     def evaluate(self, functions: Sequence[Function]) -> list[Result]:
         raw = self._scores()
@@ -68,10 +69,20 @@ class ValidSet:
         # As in LightGBM, a user's metric sees the same scores as that user's objective.
         shown = by_row(raw) if self._has_own_objective else predicted
         for function in functions:
-            returned = function(shown.copy(), self.ds)
-            scores += map(_as_score, returned if isinstance(returned, list) else [returned])
+            scores += self._ask(function, shown)
         check_unique("metric names", (name for name, _, _ in scores))
         return [Result(self.name, *score) for score in scores]
+
+    # A set that is spread over several processes replaces these three.
+    def _new_metrics(self, p: Parameters) -> dict[str, Metric]:
+        return {name: make_metric(name, self.ds.info, p, self._rows) for name in p.metric}
+
+    def _add(self, tree: Tree, output: int, n_threads: int) -> None:
+        forest.add_term(self.ds, tree._term(tree.leaf_values, output), self._scores(), n_threads)
+
+    def _ask(self, function: Function, shown: Array) -> list[Score]:
+        returned = function(shown.copy(), self.ds)
+        return list(map(_as_score, returned if isinstance(returned, list) else [returned]))
 
 
 def _as_score(returned: Any) -> Score:

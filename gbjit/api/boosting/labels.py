@@ -1,6 +1,7 @@
 """A dataset's labels, as each objective and metric needs them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,16 @@ def one_target(info: MetaInfo) -> Array:
         raise ValueError(
             f"label has {info.label.shape[1]} targets, but built-in objectives and metrics take one"
         )
-    if not info.n_rows or ((weights := info.row_weights) is not None and not weights.any()):
-        raise ValueError("the dataset has no rows, or none with any weight")
     return info.label
+
+
+def has_weight(info: MetaInfo) -> bool:
+    return info.n_rows > 0 and ((weights := info.row_weights) is None or bool(weights.any()))
+
+
+def check_has_weight(found: Any) -> None:
+    if not found:
+        raise ValueError("the dataset has no rows, or none with any weight")
 
 
 def whole_labels(info: MetaInfo, n_values: int, why: str) -> Array:
@@ -46,7 +54,7 @@ class Queries:
             )
         self.ptr, self.gains = info.group_ptr, table[self.labels]
         self.sizes = np.diff(self.ptr)
-        self.discounts = 1 / np.log2(2.0 + np.arange(self.sizes.max()))
+        self.discounts = 1 / np.log2(2.0 + np.arange(self.sizes.max(initial=0)))
         self.query = np.arange(len(self.sizes)).repeat(self.sizes)
         self._rank = np.arange(info.n_rows) - self.ptr[self.query]
 

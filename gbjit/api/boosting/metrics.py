@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.labels import Queries, one_target, whole_labels
+from gbjit.api.boosting.labels import (
+    Queries,
+    check_has_weight,
+    has_weight,
+    one_target,
+    whole_labels,
+)
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
@@ -18,6 +25,18 @@ Metric = Callable[[Array], list[Score]]
 BY_RANK = "auc", "ndcg"
 
 _WORST_LOG_LOSS = float(np.float32(-np.log(EPSILON)))  # LightGBM rounds it to float32
+
+
+class Rows:
+    """How a metric reaches all of a set's rows. Here they are in this process."""
+
+    def total(self, numbers: Any) -> Array:
+        """From sums over this process's rows, those over all."""
+        return np.asarray(numbers)
+
+    def of_all(self, function: Callable[..., float], *columns: Array) -> float:
+        """From this process's part of each column, a function of the whole columns."""
+        return function(*columns)
 
 
 def _log_loss(p_of_label: Array) -> Array:
@@ -40,34 +59,49 @@ _LOSSES: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def make_metric(name: str, info: MetaInfo, parameters: Parameters) -> Metric:
+def make_metric(name: str, info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
+    weight = info.row_weights
     if name == "ndcg":
-        return _ndcg(info, parameters)
-    if name == "auc":
-        return partial(_auc, one_target(info) > 0, info.row_weights)
-    n_classes, weight = parameters.num_class, info.row_weights
+        metric = _ndcg(info, parameters, rows)
+    elif name == "auc":
+        metric = partial(_auc, one_target(info) > 0, weight, rows)
+    else:
+        metric = _mean_loss(name, info, parameters.num_class, rows)
+    check_has_weight(rows.total(int(has_weight(info))))
+    return metric
+
+
+def _mean_loss(name: str, info: MetaInfo, n_classes: int, rows: Rows) -> Metric:
     label = whole_labels(info, n_classes, "below num_class") if n_classes > 1 else one_target(info)
-    weights = None if weight is None else weight.astype(np.float64)
+    weights = None if (weight := info.row_weights) is None else weight.astype(np.float64)
 
     def mean_loss(predicted: Array) -> list[Score]:
-        mean = float(np.average(_LOSSES[name](predicted, label), weights=weights))
+        mean = _average(_LOSSES[name](predicted, label), weights, rows)
         return [(name, mean**0.5 if name == "rmse" else mean, False)]
 
     return mean_loss
 
 
-def _auc(is_positive: Array, weight: Array | None, predicted: Array) -> list[Score]:
+def _average(values: Array, weights: Array | None, rows: Rows) -> float:
+    terms = values if weights is None else values * weights
+    total, weight = rows.total([terms.sum(), len(values) if weights is None else weights.sum()])
+    return float(total / weight)
+
+
+def _auc(is_positive: Array, weight: Array | None, rows: Rows, predicted: Array) -> list[Score]:
+    sides = (side if weight is None else side * weight for side in (is_positive, ~is_positive))
+    return [("auc", rows.of_all(_area, predicted, *sides), True)]
+
+
+def _area(predicted: Array, *sides: Array) -> float:
     _, tie = np.unique(predicted, return_inverse=True)
-    positive, negative = (
-        np.bincount(tie, side if weight is None else side * weight)
-        for side in (is_positive, ~is_positive)
-    )
+    positive, negative = (np.bincount(tie, side) for side in sides)
     n_pairs = positive.sum() * negative.sum()
     in_order = (positive * (negative.cumsum() - negative / 2)).sum()
-    return [("auc", float(in_order / n_pairs) if n_pairs else 1.0, True)]
+    return float(in_order / n_pairs) if n_pairs else 1.0
 
 
-def _ndcg(info: MetaInfo, parameters: Parameters) -> Metric:
+def _ndcg(info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
     """A query weighs the mean of its rows' weights, and scores 1 if no row is relevant."""
     queries, cutoffs = Queries(info, parameters.label_gain), sorted(set(parameters.eval_at))
     ideal, weights = queries.dcg(queries.labels, cutoffs), None
@@ -78,8 +112,8 @@ def _ndcg(info: MetaInfo, parameters: Parameters) -> Metric:
     def ndcg(predicted: Array) -> list[Score]:
         scores = []
         for k, dcg, best in zip(cutoffs, queries.dcg(predicted, cutoffs), ideal, strict=True):
-            shares = np.divide(dcg, best, out=np.ones_like(best), where=best > 0)
-            scores.append((f"ndcg@{k}", float(np.average(shares, weights=weights)), True))
+            shares = np.divide(dcg, best, out=np.ones(len(best)), where=best > 0)
+            scores.append((f"ndcg@{k}", _average(shares, weights, rows), True))
         return scores
 
     return ndcg

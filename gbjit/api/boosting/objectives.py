@@ -1,7 +1,6 @@
 """Objectives: where scores start, and the gradients and Hessians at given scores."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,20 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.labels import Queries, one_target, whole_labels
+from gbjit.api.boosting.labels import (
+    Queries,
+    check_has_weight,
+    has_weight,
+    one_target,
+    whole_labels,
+)
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_numbers, copy_as_floats
+from gbjit.api.inputs.notices import notify
 from gbjit.kernels import gradients, ranking
 from gbjit.kernels.newton import EPSILON
 from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+
+# From numbers about this process's rows, their sums over all the processes that have rows.
+Total = Callable[[Any], Array]
 
 
 class Objective(ABC):
     link = "identity"
 
-    def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int) -> None:
+    def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int, total: Total) -> None:
         self._ds, self._parameters, self._weight = ds, parameters, ds.info.row_weights
+        self._total = total
         self._n_threads = threads_for(4 * ds.n_rows * parameters.num_class, n_threads)
         self._blocks = even_blocks(ds.n_rows, self._n_threads)
         self.start = np.zeros(parameters.num_class)  # the best constant scores
@@ -38,12 +48,21 @@ class Objective(ABC):
         """Fill stats[output, row] with a gradient and a Hessian, from scores[output, row]."""
 
     def _mean(self, values: Array) -> float:
-        """Weighted, and summed in row order like LightGBM's; NumPy's `sum` goes pairwise."""
         weight = self._weight
-        if weight is None:
-            return float(values.cumsum(dtype=np.float64)[-1]) / len(values)
-        total = np.multiply(values, weight, dtype=np.float64).cumsum()[-1]
-        return float(total / weight.cumsum(dtype=np.float64)[-1])
+        terms = values if weight is None else np.multiply(values, weight, dtype=np.float64)
+        return float(self._shares([_sum_in_order(terms)])[0])
+
+    def _shares(self, sums: Any) -> Array:
+        """Weighted sums over the rows, as shares of all their weight."""
+        weight = self._ds.n_rows if self._weight is None else _sum_in_order(self._weight)
+        totals = self._total(np.append(sums, weight))
+        check_has_weight(totals[-1])
+        return totals[:-1] / totals[-1]
+
+
+def _sum_in_order(values: Array) -> float:
+    """Like LightGBM's; NumPy's `sum` goes pairwise."""
+    return float(values.cumsum(dtype=np.float64)[-1]) if len(values) else 0.0
 
 
 class Regression(Objective):
@@ -65,7 +84,7 @@ class Binary(Objective):
         is_positive = self._label > 0
         share = min(max(self._mean(is_positive), EPSILON), 1 - EPSILON)
         self.start[0] = math.log(share / (1 - share)) / p.sigmoid
-        counts = np.array([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
+        counts = self._total([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
         self.is_settled[0] = not counts.all()
         balance = counts.max() / counts if p.is_unbalance and counts.all() else 1.0
         self._class_weights = balance * np.array([1.0, p.scale_pos_weight])
@@ -83,8 +102,7 @@ class Multiclass(Objective):
     def _prepare(self) -> None:
         info, weight, n_classes = self._ds.info, self._weight, len(self.start)
         classes, self._label = whole_labels(info, n_classes, "below num_class"), info.label
-        total = info.n_rows if weight is None else weight.cumsum(dtype=np.float64)[-1]
-        shares = np.bincount(classes, weight, n_classes) / total
+        shares = self._shares(np.bincount(classes, weight, n_classes))
         self.start[:] = [math.log(max(share, EPSILON)) for share in shares]
         self.is_settled = (shares <= EPSILON) | (shares >= 1 - EPSILON)
 
@@ -99,8 +117,9 @@ class LambdaRank(Objective):
     def _prepare(self) -> None:
         p, self._label = self._parameters, self._ds.info.label
         self._queries = queries = Queries(self._ds.info, p.label_gain)
+        check_has_weight(self._total(int(has_weight(self._ds.info))))
         (best,) = queries.dcg(queries.labels, [p.lambdarank_truncation_level])
-        self._scales = np.divide(1, best, out=best, where=best > 0)
+        self._scales = np.divide(1, best, out=np.zeros(len(best)), where=best > 0)
         self._blocks = balanced_blocks(queries.ptr, self._n_threads)
 
     def gradients(self, scores: Array, stats: Array) -> None:
@@ -130,7 +149,7 @@ class Custom(Objective):
     """A user's function of (scores, dataset). As in LightGBM, it must apply weights itself."""
 
     def _prepare(self) -> None:
-        if not self._ds.n_rows:
+        if not self._total(self._ds.n_rows):
             raise ValueError("the dataset has no rows")
         self._function: Callable[[Array, Dataset], Any] = self._parameters.objective
         if isinstance(self._function, LinkedFunction):
@@ -158,8 +177,10 @@ def by_row(scores: Array) -> Array:
     return scores[0] if len(scores) == 1 else scores.T
 
 
-def make_objective(ds: Dataset, parameters: Parameters, n_threads: int) -> Objective:
-    built_in: dict[str, Callable[[Dataset, Parameters, int], Objective]] = {
+def make_objective(
+    ds: Dataset, parameters: Parameters, n_threads: int, total: Total = np.asarray
+) -> Objective:
+    built_in: dict[str, Callable[[Dataset, Parameters, int, Total], Objective]] = {
         "regression": Regression,
         "binary": Binary,
         "multiclass": Multiclass,
@@ -167,11 +188,10 @@ def make_objective(ds: Dataset, parameters: Parameters, n_threads: int) -> Objec
     }
     kind = Custom if callable(parameters.objective) else built_in[parameters.objective]
     if ds.info.position is not None and kind is not Custom:
-        warnings.warn(
+        notify(
             "position has no effect: unlike LightGBM's lambdarank, no built-in objective corrects "
-            "for position bias",
-            stacklevel=4,
+            "for position bias"
         )
     if ds.info.feature_weights is not None and parameters.feature_fraction < 1:
-        warnings.warn("feature_weights has no effect: features are sampled evenly", stacklevel=4)
-    return kind(ds, parameters, n_threads)
+        notify("feature_weights has no effect: features are sampled evenly")
+    return kind(ds, parameters, n_threads, total)

@@ -1,6 +1,5 @@
 """LightGBM's training parameters: their names, aliases, defaults and checks."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -14,6 +13,7 @@ from gbjit.api.boosting.scores import MAX_OUTPUTS
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import MAX_QUANT_BINS
 from gbjit.api.inputs.devices import Device, as_device
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
 from gbjit.api.trees import criterion
@@ -160,6 +160,12 @@ def read_parameters(
     return parameters
 
 
+def dataset_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Among parameters by their main names, those that `Dataset` takes."""
+    names = (*BINNING, "enable_bundle", "is_enable_sparse", "min_data_in_leaf")
+    return {name: given[name] for name in names if name in given}
+
+
 def derived_seed(seed: Any, name: str) -> int:
     """LightGBM draws six seeds from `seed`, in a fixed order."""
     n_draws = {"data_random_seed": 1, "bagging_seed": 2, "feature_fraction_seed": 4}[name]
@@ -263,4 +269,4 @@ def _warn_of_idle(p: Parameters, given: dict[str, Any], has_valid_sets: bool) ->
     for names, is_active, need in needs:
         for name in names.split():
             if name in given and not is_active and getattr(p, name) != getattr(Parameters, name):
-                warnings.warn(f"{name} has no effect without {need}", stacklevel=4)
+                notify(f"{name} has no effect without {need}")

@@ -39,7 +39,7 @@ def row_state(
     ds: Dataset, objective: Objective, parameters: Parameters, scores: Array, n_threads: int
 ) -> RowState:
     if ds.device == "cpu":
-        return HostState(ds, objective, parameters, scores, n_threads)
+        return HostState(ds, objective, RowSampler(ds.n_rows, parameters), scores, n_threads)
     from gbjit.api.boosting.cuda.state import DeviceState
 
     return DeviceState(ds, objective, parameters, scores)
@@ -47,12 +47,11 @@ def row_state(
 
 class HostState:
     def __init__(
-        self, ds: Dataset, objective: Objective, parameters: Parameters, scores: Array,
-        n_threads: int,
-    ) -> None:  # fmt: skip
+        self, ds: Dataset, objective: Objective, sampler: RowSampler, scores: Array, n_threads: int
+    ) -> None:
         self._ds, self._objective, self._scores, self._n_threads = ds, objective, scores, n_threads
         self._stats = np.empty((*scores.shape, 2), np.float32)
-        self._rows = RowSampler(ds.n_rows, parameters)
+        self._rows = sampler
 
     def scores(self) -> Array:
         return self._scores

@@ -168,3 +168,13 @@ class RowSplitter:
         arguments = bins, goes_left, rows, n_threads, self._marks, self._n_left, out
         self._split_rows.run((bins.itemsize, rows is None), arguments, n_threads)
         return self._n_left.item(0) if n_threads == 1 else sum(self._n_left.tolist()[:n_threads])
+
+    def decisions(self, n_rows: int) -> tuple[Array, Array]:
+        """Of the last split, of so many rows: a bit for each, and each block's left ones."""
+        n_blocks = threads_for(n_rows // ROWS_PER_WORK, self._n_threads)
+        return self._marks[: n_rows // partition.GROUP + 1], self._n_left[:n_blocks]
+
+    def follow(self, marks: Array, n_left: Array, rows: Array | None, out: Array) -> int:
+        """Split by another splitter's `decisions` for the same rows, which are trusted."""
+        partition.place_rows(rows, marks, n_left, out, n_threads=min(self._n_threads, len(n_left)))
+        return int(n_left.sum())

@@ -144,6 +144,10 @@ class TreeGrower:
         # It holds the address of a compiled gain, which means nothing in another process.
         raise TypeError("a TreeGrower cannot be pickled or copied; make one where it is to run")
 
+    def _forget_partition(self) -> None:
+        """Or the last tree's rows would stay in memory beside the next one's."""
+        self._partition = None
+
     @contextmanager
     def _keeping_partition_on_error(self) -> Iterator[None]:
         latest = self._partition
@@ -163,21 +167,21 @@ class TreeGrower:
         else:
             scales = as_scales(scales, columns := ds._engine.columns(stats))
         wanted = ds._usable(features)
+        can_split = self._has_any(wanted)
         counted = criterion.needs_counts or not is_local
         purpose = columns[0].dtype, len(columns), wanted.tobytes(), n_threads
         try:
             search, builder = self._idle.pop(purpose)
         except KeyError:
-            search = criterion.search(ds._table, wanted, len(columns), is_local, counted, n_threads)
-            builder = ds._engine.builder(columns, counted, wanted, self._row_wise, n_threads)
-        tree, partition = Tree(ds), Partition(ds, rows=rows, n_threads=n_threads)
+            search, builder = self._new_tools(columns, counted, wanted, n_threads)
+        tree, partition = Tree(ds), self._new_partition(rows, n_threads)
         builder.load(columns, partition._rows(0), scales)
         self._partition = partition  # before the root is built, because a hook may look at it
         histograms = LeafHistograms(
             builder, partition, self._hook, self._megabytes, self._spare[builder.n_sums]
         )
-        root = Leaf(0, 0, partition._size, None, wanted)
-        if wanted.any():
+        root = Leaf(0, 0, partition._n_rows, None, wanted)
+        if can_split:
             histograms.build(root)
         elif is_local:
             root.sums = (
@@ -197,6 +201,22 @@ class TreeGrower:
             self._num_leaves, self._max_depth, max_deferred,
         )  # fmt: skip
         return tree, self._run(growth, root, purpose, builder)
+
+    # A grower that shares its work with other processes replaces these three.
+    def _has_any(self, wanted: Array) -> bool:
+        return bool(wanted.any())
+
+    def _new_partition(self, rows: Any, n_threads: int) -> Partition:
+        return Partition(self._ds, rows=rows, n_threads=n_threads)
+
+    def _new_tools(
+        self, columns: list[Any], counted: bool, wanted: Array, n_threads: int
+    ) -> tuple[Search, Builder]:
+        ds, is_local = self._ds, self._hook is None
+        search = self._criterion.search(
+            ds._table, wanted, len(columns), is_local, counted, n_threads
+        )
+        return search, ds._engine.builder(columns, counted, wanted, self._row_wise, n_threads)
 
     def _run(
         self, growth: Growth, root: Leaf, purpose: Hashable, builder: Builder

@@ -50,8 +50,8 @@ class Growth:
 
     def oblivious(self, root: Leaf) -> Iterator[Tree]:
         """Give all the leaves of a level the one split that gains most over all of them."""
-        total = np.full((len(root.hist), 2), -np.inf)
-        level, gains = [root], [self._add_gains(root, total)]
+        total = np.full_like(of_root := self.search.gains(root), -np.inf)
+        level, gains = [root], [self._add_gains(of_root, total)]
         while True:
             best = divmod(int(total.argmax()), 2)
             if total[best] == -np.inf:
@@ -75,13 +75,12 @@ class Growth:
                 if subtract:
                     sibling.hist -= built.hist
                 level += left, right
-                gains += self._add_gains(left, total), self._add_gains(right, total)
+                gains += [self._add_gains(self.search.gains(leaf), total) for leaf in (left, right)]
             if is_last:
                 return
 
-    def _add_gains(self, leaf: Leaf, total: np.ndarray) -> np.ndarray | None:
+    def _add_gains(self, gains: np.ndarray, total: np.ndarray) -> np.ndarray | None:
         """Add a leaf's valid gains to its level's, which are -inf until some leaf allows them."""
-        gains = self.search.gains(leaf)
         valid = gains > self.criterion.min_gain
         total[valid & (total == -np.inf)] = 0
         np.add(total, gains, out=total, where=valid)

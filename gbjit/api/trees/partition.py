@@ -45,6 +45,7 @@ class Partition:
         sample = ds._rows(rows, self._n_threads)
         self._is_sampled = sample is not None
         self._size = ds.n_rows if sample is None else len(sample)
+        self._n_rows = self._size  # with those of other processes, if they share the work
         self._buffer = self._engine.empty(2 * self._size)
         if sample is not None:
             self._buffer[: self._size] = sample
@@ -117,17 +118,23 @@ class Partition:
             spans.append((middle, stop))
             return len(spans) - 1, middle - start, stop - middle
 
+    def _following(self, splits: list[tuple[int, Rule]]) -> "Partition":
+        for leaf, split in splits:
+            self._split(leaf, split)
+        return self
+
     def _written_spans(self) -> Array:
         if self._rows(0) is None:
             self._engine.number(self._buffer[: self._size])
         return np.array(self._spans, np.int64)
 
+    def _of_all_rows(self) -> "Partition":
+        return Partition(self._ds, n_threads=self._n_threads)
+
     def _add_leaf_values(self, values: Array, out: Vector) -> None:
         """out[row] += the value of its leaf, for every row of the dataset."""
         whole = self
         if self._is_sampled:
-            whole = Partition(self._ds, n_threads=self._n_threads)
-            for leaf, split in self._splits:
-                whole._split(leaf, split)
+            whole = self._of_all_rows()._following(self._splits)
         spans = whole._written_spans()
         self._engine.add_leaf_values(whole._buffer, spans, values, out, self._n_threads)

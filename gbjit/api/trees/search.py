@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.histograms import check_lines
+from gbjit.api.dataset.outline import outline_of
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
 from gbjit.api.inputs.scalars import as_integer, resolve_threads
@@ -30,7 +31,7 @@ def find_best_split(
 
     Parameters
     ----------
-    ds : Dataset
+    ds : Dataset or gbjit.dask.Dataset
     hist : (total_bins, K) array
         From `ds.construct_histograms`. Each feature's own bins give the parent's sums, and a
         feature whose bins are all zero is left out. Without `gain`, columns 0 and 1 are the
@@ -63,7 +64,7 @@ def find_best_split(
     >>> ds.real_threshold(split.feature, split.threshold), split.left, round(split.gain)
     (2.5000000000000004, array([-2.,  2.]), 16)
     """
-    criterion = Criterion(check_dataset(ds), gain, gain_params, category_key, rules)
+    criterion = Criterion(outline_of(ds), gain, gain_params, category_key, rules)
     search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
     if leaf.features.any():
         search.find(leaf)
@@ -93,7 +94,7 @@ def split_gains(
         column 0 and from the high end in column 1. What is not allowed gets -inf. Gains that
         only fall short of `min_gain_to_split` are reported as they are.
     """
-    criterion = Criterion(check_dataset(ds), gain, gain_params, category_key, rules)
+    criterion = Criterion(outline_of(ds), gain, gain_params, category_key, rules)
     search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
     return search.gains(leaf)
 
@@ -101,6 +102,7 @@ def split_gains(
 def _prepare(
     ds: Dataset, hist: Any, n_rows: Any, features: Any, criterion: Criterion, n_threads: int | None
 ) -> tuple[Search, Leaf]:
+    all_rows, ds = ds.n_rows, outline_of(ds)
     table, hist = ds._table, as_floats(as_numbers("hist", hist), np.float64)
     check_lines("hist", hist, table)
     if not hist.shape[1]:
@@ -112,7 +114,7 @@ def _prepare(
     n_rows = None if n_rows is None else as_integer("n_rows", n_rows, 0)
     if criterion.needs_counts and wanted.any():
         _check_counts(hist[:, -1], table.feature_totals(hist)[wanted, -1], n_rows)
-    n_rows = ds.n_rows if n_rows is None else n_rows
+    n_rows = all_rows if n_rows is None else n_rows
     n_threads = resolve_threads(n_threads, ds._n_threads)
     search = criterion.search(table, wanted, hist.shape[1], False, False, n_threads)
     return search, Leaf(0, 0, n_rows, None, wanted, hist=hist)

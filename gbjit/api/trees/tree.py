@@ -7,6 +7,7 @@ import numpy as np
 
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.outline import outline_of
 from gbjit.api.dataset.splitting import Rule, Split, as_rule, as_sums, checked_rule
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.scalars import as_leaf, check_threads, resolve_threads
@@ -23,7 +24,7 @@ class Tree:
 
     Parameters
     ----------
-    ds : Dataset
+    ds : Dataset or gbjit.dask.Dataset
         The tree keeps its bin mappers and names, but none of its rows.
 
     Examples
@@ -43,7 +44,8 @@ class Tree:
     """
 
     def __init__(self, ds: Dataset) -> None:
-        self._plant(check_dataset(ds)._binning, ds._n_threads)
+        outline = outline_of(ds)
+        self._plant(outline._binning, outline._n_threads)
 
     def _plant(self, binning: Binning, n_threads: int | None) -> None:
         self._binning, self._n_threads = binning, n_threads
@@ -118,10 +120,7 @@ class Tree:
     ) -> Partition:
         """Send rows of a dataset with this tree's bins to its leaves, as for honest estimates."""
         self._binning.check_aligned(check_dataset(ds).bin_mappers, "the dataset")
-        partition = Partition(ds, rows=rows, n_threads=n_threads)
-        for leaf, split in self._splits:
-            partition._split(leaf, split)
-        return partition
+        return Partition(ds, rows=rows, n_threads=n_threads)._following(self._splits)
 
     def __repr__(self) -> str:
         outputs = f", {self._values.shape[1]:,} outputs" if self._values.ndim == 2 else ""

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function
+from gbjit.api.boosting.parameters import dataset_options
 from gbjit.api.boosting.training import train
 from gbjit.api.dataset.construction import is_auto
 from gbjit.api.dataset.dataset import Dataset
@@ -185,7 +186,7 @@ class Model(Settings, ABC):
             weight = by_class if weight is None else weight * by_class
         return Dataset(
             X, labels, weight=weight, init_score=rows.init_score, n_threads=params["num_threads"],
-            **translation.dataset_options(params), **options,
+            **dataset_options(params), **options,
         )  # fmt: skip
 
     def _valid_set(self, number: int, rows: Rows, own: Rows, ds: Dataset) -> Dataset:

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.boosting.evaluation import Function, as_functions
-from gbjit.api.boosting.parameters import BINNING, by_main_name, derived_seed
+from gbjit.api.boosting.parameters import by_main_name, derived_seed
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import MAX_SIZE, as_integer
 from gbjit.kernels.threads import default_threads
 
 Params = dict[str, Any]
-
-_FOR_DATASET = (*BINNING, "enable_bundle", "is_enable_sparse", "min_data_in_leaf")
 
 
 def training_params(given: Params) -> Params:
@@ -30,10 +28,6 @@ def training_params(given: Params) -> Params:
         params.setdefault("data_random_seed", derived_seed(params["seed"], "data_random_seed"))
     params["num_threads"] = thread_count(params.get("num_threads"))
     return params
-
-
-def dataset_options(params: Params) -> Params:
-    return {name: params[name] for name in _FOR_DATASET if name in params}
 
 
 def thread_count(n_jobs: Any) -> int | None:
