@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PAGE = Path(__file__).with_name("reference.md")
-MODULES = "gbjit", "gbjit.kernels", "gbjit.sklearn", "gbjit.plot"
+MODULES = "gbjit", "gbjit.kernels", "gbjit.dask", "gbjit.sklearn", "gbjit.plot"
 INTRO = """# API reference
 
 The names on this page are public, and everything else is private. `make docs` writes the page from

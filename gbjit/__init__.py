@@ -1,6 +1,6 @@
 """The inside of XGBoost and LightGBM, as Numba kernels under plain-Python classes.
 
-Only the names listed here are public, and those listed in `kernels`, `plot` and `sklearn`.
+Only the names listed here are public, and those in `kernels`, `dask`, `plot` and `sklearn`.
 """
 
 import importlib as _importlib
@@ -48,11 +48,12 @@ __all__ = [
 
 # These need extras, and are slow to import, so they wait for their first use.
 if _typing.TYPE_CHECKING:
+    from gbjit import dask as dask
     from gbjit import plot as plot
     from gbjit import sklearn as sklearn
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("plot", "sklearn"):
+        if name in ("dask", "plot", "sklearn"):
             return _importlib.import_module(f"gbjit.{name}")
         raise AttributeError(f"module 'gbjit' has no attribute {name!r}")

@@ -1,0 +1,92 @@
+"""Sums, broadcasts and gathers among workers, all by recursive doubling.
+
+Six workers take two steps, after the two that a power of two has no room for hand in their values:
+
+    hand in    0 < 1    2 < 3    4    5
+    step 1     0 = 2             4 = 5
+    step 2     0 = 4    2 = 5
+    hand back  0 > 1    2 > 3
+"""
+
+import operator
+import pickle
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.integrations.dask.cluster.channel import Channel
+
+Value = TypeVar("Value")
+
+
+def partners(rank: int, size: int) -> tuple[int | None, list[int]]:
+    """The worker with which one hands in and back, if any; and its partner in each step."""
+    n_steps = size.bit_length() - 1
+    n_pairs = size - 2**n_steps
+    is_paired = rank < 2 * n_pairs
+    if is_paired and rank % 2:
+        return rank - 1, []
+    place = rank // 2 if is_paired else rank - n_pairs
+    others = (place ^ 1 << step for step in range(n_steps))
+    return rank + 1 if is_paired else None, [other + min(other, n_pairs) for other in others]
+
+
+class Peers:
+    """The workers of one call. Each must use these methods in the same order."""
+
+    def __init__(self, rank: int, size: int, channels: Mapping[int, Channel]) -> None:
+        self.rank, self.size, self._channels = rank, size, channels
+        self._mate, self._partners = partners(rank, size)
+        self.call = 0
+        self.bytes_sent = 0
+
+    def reduce(self, value: Value, combine: Callable[[Value, Value], Value]) -> Value:
+        """All the values, combined in the order of ranks. Each worker gets the same bits."""
+        mate = self._mate
+        if mate is not None:
+            if mate < self.rank:
+                self._send(mate, value)
+                return self._receive(mate)
+            value = combine(value, self._receive(mate))
+        for other in self._partners:
+            self._send(other, value)
+            theirs = self._receive(other)
+            value = combine(value, theirs) if self.rank < other else combine(theirs, value)
+        if mate is not None:
+            self._send(mate, value)
+        return value
+
+    def sum(self, numbers: Any) -> Array:
+        return self.reduce(np.asarray(numbers), operator.add)
+
+    def first(self, value: Value | None) -> Any:
+        """The first value that is not None. If only one worker has any, this is a broadcast."""
+        return self.reduce(value, lambda lower, higher: higher if lower is None else lower)
+
+    def gather(self, value: Value) -> list[Value]:
+        """All the values on the first worker, and none on the others."""
+        values = [value]
+        for other in self._partners if self._mate is None else [self._mate, *self._partners]:
+            if other < self.rank:
+                self._send(other, values)
+                return []
+            values += self._receive(other)
+        return values
+
+    def leave(self) -> None:
+        """Whoever still waits for this worker in this call then fails, rather than hangs."""
+        for channel in self._channels.values():
+            channel.send(self.call, b"")
+
+    def _send(self, other: int, value: Any) -> None:
+        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        self.bytes_sent += len(content)
+        self._channels[other].send(self.call, content)
+
+    def _receive(self, other: int) -> Any:
+        return pickle.loads(self._channels[other].receive(self.call))
+
+
+ALONE = Peers(0, 1, {})

@@ -1,0 +1,52 @@
+"""Growing whole trees on the workers, which then talk only to one another."""
+
+from typing import Any
+
+from gbjit.api.integrations.dask.dataset import Dataset, check_dataset
+from gbjit.api.integrations.dask.partition import Partition
+from gbjit.api.integrations.dask.workers import calls
+from gbjit.api.integrations.dask.workers.shard import ShardGrower
+from gbjit.api.trees.tree import Tree
+
+
+class TreeGrower:
+    """As `gbjit.TreeGrower`, for a distributed dataset.
+
+    Parameters
+    ----------
+    ds : gbjit.dask.Dataset
+    **options
+        Those of `gbjit.TreeGrower`, with your own `gain` if you like, except `on_histogram`.
+    """
+
+    def __init__(self, ds: Dataset, **options: Any) -> None:
+        self._ds, self._team = ds, check_dataset(ds)._team
+        if options.get("on_histogram") is not None:
+            raise TypeError(
+                "on_histogram cannot run on the workers; change the histograms of "
+                "construct_histograms in a loop of your own"
+            )
+        self._held = self._team.keep(ShardGrower, ds._shard, **options)
+
+    @property
+    def partition(self) -> Partition:
+        """The rows in each leaf of the latest tree."""
+        return Partition._of(self._ds, self._team.keep(getattr, self._held, "partition"))
+
+    def grow(
+        self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
+    ) -> Tree:
+        """Grow an ordinary `gbjit.Tree`.
+
+        `stats` and `rows` are as in `Dataset.construct_histograms`, and the rest as in one process.
+        """
+        ds = self._ds
+        options = {"rows": ds._rows(rows), "features": features, "scales": scales}
+        record = self._team.call(calls.grow, self._held, ds._stats(stats), **options)
+        return Tree._from_record(record, ds._outline._binning)
+
+    def __repr__(self) -> str:
+        return f"<dask.TreeGrower on {len(self._ds.workers):,} workers>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a TreeGrower cannot be pickled or copied; it lives on its workers")

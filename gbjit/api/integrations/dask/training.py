@@ -1,0 +1,115 @@
+"""`train` on a cluster: the workers run each round, and the client what lies between rounds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.evaluation import Function, Result, named_sets
+from gbjit.api.boosting.parameters import by_main_name, dataset_options
+from gbjit.api.boosting.schedule import Progress, Schedule
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.readers import is_path
+from gbjit.api.inputs.scalars import as_integer, check_threads
+from gbjit.api.integrations.dask.cluster.team import check_client
+from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, splitting
+from gbjit.api.integrations.dask.workers import calls
+from gbjit.api.trees.tree import Tree
+
+
+def train(
+    client: Any,
+    params: Mapping[str, Any],
+    X: Any,
+    y: Any = None,
+    num_boost_round: int = 100,
+    *,
+    data_split_mode: Mode = "row",
+    federated: bool = False,
+    valid_sets: Any = (),
+    valid_names: Sequence[str] | None = None,
+    feval: Function | Sequence[Function] | None = None,
+    callbacks: Sequence[Callable[[Progress], Any]] = (),
+    gain: Callable[..., float] | None = None,
+    gain_params: Sequence[float] | Array = (),
+    n_threads: int | None = None,
+) -> Booster:
+    """`gbjit.train` on the workers of a Dask cluster. If one of them dies, it raises RuntimeError.
+
+    Parameters
+    ----------
+    client : dask.distributed.Client
+    params : dict
+        As in `gbjit.train`. Those for binning, such as `max_bin`, apply to `X`. In a row split, an
+        objective of your own runs on each worker, for its rows.
+    X, y
+        Data and labels, as for `gbjit.dask.Dataset`; or as `X` alone, such a dataset, which can
+        also have weights and queries, and knows how it is split.
+    num_boost_round : int
+    data_split_mode : {"row", "col"}
+    federated : bool
+        These two are as in `gbjit.dask.Dataset`.
+    valid_sets : list
+        Each is a pair (X, y), a path, or a `gbjit.dask.Dataset` whose reference is the one to
+        train on.
+    feval : function or sequence of functions, optional
+        In a row split, each worker runs it for its rows, and the values are averaged by rows.
+    callbacks : sequence of functions
+        They run in your process.
+    valid_names, gain, gain_params
+        As in `gbjit.train`.
+    n_threads : int, optional
+        On each worker. By default the parameter `num_threads`, or else the dataset's.
+    """
+    check_client(client)
+    given = by_main_name(params)  # a misspelling should not have to wait for the data
+    if "tree_learner" in given:
+        raise ValueError('in place of tree_learner, give data_split_mode="row" or "col"')
+    n_threads = check_threads(n_threads)
+    n_threads = n_threads or max(as_integer("num_threads", given.get("num_threads", 0)), 0) or None
+    if isinstance(X, Dataset):
+        if y is not None:
+            raise TypeError("the dataset has its own labels; leave out y, and name what follows it")
+        mode = None if data_split_mode == "row" else data_split_mode
+        splitting(client, mode, federated or None, ds := X)
+    else:
+        ds = Dataset(
+            client, X, y, data_split_mode=data_split_mode, federated=federated,
+            n_threads=n_threads, **dataset_options(given),
+        )  # fmt: skip
+    followed = _valid_sets(client, valid_sets, ds)
+    outlines = named_sets([valid._outline for valid in followed], valid_names, ds._outline)
+    schedule = Schedule(params, ds._outline, num_boost_round, outlines, feval, callbacks)
+    if schedule.parameters.device_type != "cpu":
+        raise ValueError("gbjit.dask trains on the workers' CPUs; leave out device_type")
+
+    team, binning = ds._team, ds._outline._binning
+    shards = {name: valid._shard for name, valid in zip(outlines, followed, strict=True)}
+    rounds = team.keep(
+        calls.start_rounds, ds._shard, shards, schedule.parameters, schedule.functions, gain,
+        gain_params, n_threads,
+    )  # fmt: skip
+    booster: Booster = team.call(getattr, rounds, "booster")
+
+    def run_round() -> tuple[list[Tree], list[Result]]:
+        records, results = team.call(calls.run_round, rounds)
+        trees = [Tree._from_record(record, binning) for record in records]
+        for output, tree in enumerate(trees):
+            booster.append(tree, output=output)
+        return trees, results
+
+    return schedule.run(booster, run_round)
+
+
+def _valid_sets(client: Any, given: Any, ds: Dataset) -> list[Dataset]:
+    if isinstance(given, tuple) and len(given) == 2 and hasattr(given[0], "ndim"):
+        given = [given]
+    sets = []
+    for i, item in enumerate(given if isinstance(given, list | tuple) else filter(None, [given])):
+        if isinstance(item, tuple) and len(item) == 2:
+            item = Dataset(client, *item, reference=ds)
+        elif is_path(item):
+            item = Dataset(client, item, reference=ds)
+        if check_dataset(item, f"valid_sets[{i}], unless a pair (X, y),")._team is not ds._team:
+            raise ValueError(f"valid_sets[{i}] needs the dataset to train on as its reference")
+        sets.append(item)
+    return sets

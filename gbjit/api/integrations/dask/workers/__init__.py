@@ -1,0 +1,1 @@
+"""What runs on each worker, for its share of a dataset."""

@@ -1,0 +1,89 @@
+"""The functions that the client has all the workers run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gbjit.api.boosting.evaluation import Function, Result
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.rounds import Rounds
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.splitting import Rule
+from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.scalars import resolve_threads
+from gbjit.api.integrations.dask.cluster.peers import ALONE, Peers
+from gbjit.api.integrations.dask.workers import loading
+from gbjit.api.integrations.dask.workers.column_split import ColumnShard
+from gbjit.api.integrations.dask.workers.row_split import RowShard
+from gbjit.api.integrations.dask.workers.shard import Shard
+from gbjit.api.trees.grower import TreeGrower
+from gbjit.api.trees.partition import Partition
+
+TreeRecord = dict[str, Any]  # a tree without its bins, which the client has
+
+
+def load_rows(
+    whole: loading.Whole, given: Mapping[str, Any], peers: Peers, n_threads: int
+) -> Shard:
+    ds, _ = loading.load(whole, given, peers, n_threads)
+    return RowShard(ds, peers, [range(*ends) for ends in given["rows"]], whole.n_rows)
+
+
+def load_columns(
+    whole: loading.Whole, given: Mapping[str, Any], peers: Peers, n_threads: int, federated: bool
+) -> Shard:
+    ds, columns = loading.load(whole, given, ALONE, n_threads)
+    return ColumnShard(ds, peers, columns, federated)
+
+
+def load_file(
+    path: str, options: Mapping[str, Any], reference: Shard | None, peers: Peers, n_threads: int
+) -> Shard:
+    options = {**options, "reference": reference.ds} if reference else options
+    ds = Dataset(path, rank=peers.rank, num_machines=peers.size, n_threads=n_threads, **options)
+    if peers.first(ds._table.mappers) != ds.bin_mappers:
+        raise ValueError(f"{path} is not the same file on each worker")
+    ptr = row_offsets(ds, peers)
+    return RowShard(ds, peers, [range(*ptr[peers.rank :][:2])], int(ptr[-1]))
+
+
+def row_offsets(ds: Dataset, peers: Peers) -> Array:
+    return offsets_of(peers.reduce([ds.n_rows], list.__add__))
+
+
+def join_columns(names: Sequence[str], given: Sequence[loading.Lines]) -> tuple[Array, ...]:
+    return tuple(map(loading.joined, names, given))
+
+
+def start_rounds(
+    shard: Shard, sets: Mapping[str, Shard], p: Parameters, functions: Sequence[Function],
+    gain: Any, gain_params: Any, n_threads: int | None,
+) -> Rounds:  # fmt: skip
+    rounds = shard.rounds(p, gain, gain_params, resolve_threads(n_threads, shard.ds._n_threads))
+    rounds.follow({name: valid.ds for name, valid in sets.items()}, functions)
+    return rounds
+
+
+def run_round(rounds: Rounds) -> tuple[list[TreeRecord], list[Result]]:
+    trees, results = rounds.run()
+    return [tree._to_record() for tree in trees], results
+
+
+def grow(grower: TreeGrower, stats: Any, **options: Any) -> TreeRecord:
+    return grower.grow(stats, **options)._to_record()
+
+
+def method(target: Any, name: str, /, *args: Any, **options: Any) -> Any:
+    return getattr(target, name)(*args, **options)
+
+
+def label(shard: Shard) -> Array | None:
+    return shard.ds.info.label
+
+
+def without_rows(array: Array | None) -> Array | None:
+    return None if array is None else array[:0]
+
+
+def split(partition: Partition, leaf: int, rule: Rule) -> Array:
+    partition._split(leaf, rule)
+    return partition.leaf_sizes

@@ -1,0 +1,115 @@
+"""Boosting on a share of the rows: what the objective, the samples and the metrics exchange."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.boosting.evaluation import Function, ValidSet
+from gbjit.api.boosting.metrics import Rows, Score
+from gbjit.api.boosting.objectives import Objective, make_objective
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.rounds import Rounds
+from gbjit.api.boosting.sampling import RowSampler
+from gbjit.api.boosting.state import HostState, RowState
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.discretizer import GradientDiscretizer
+from gbjit.api.inputs.arrays import Array
+from gbjit.api.integrations.dask.cluster.peers import Peers
+from gbjit.api.integrations.dask.workers.shard import Shard, ShardGrower
+from gbjit.api.trees.grower import TreeGrower
+from gbjit.kernels.sampling import ROWS_PER_STREAM, flip_coins
+
+
+class RowRounds(Rounds):
+    def __init__(self, shard: Shard, rows: Sequence[range], n_rows: int, *others: Any) -> None:
+        self._shard, self._peers, self._share = shard, shard.peers, (rows, n_rows)
+        super().__init__(shard.ds, *others)
+
+    def _new_grower(self, placed: Dataset, **options: Any) -> TreeGrower:
+        return ShardGrower(self._shard, **options)
+
+    def _new_objective(self) -> Objective:
+        return make_objective(self._ds, self._parameters, self._n_threads, self._peers.sum)
+
+    def _new_discretizer(self, **options: Any) -> GradientDiscretizer:
+        return SharedDiscretizer(self._peers, **options)
+
+    def _new_state(self, placed: Dataset, scores: Array) -> RowState:
+        sampler = SharedSampler(*self._share, self._parameters)
+        return HostState(placed, self._objective, sampler, scores, self._n_threads)
+
+    def _new_valid_set(
+        self, name: str, ds: Dataset, scores: Callable[[], Array] | None
+    ) -> ValidSet:
+        return RowValidSet(self._peers, name, ds, scores, self.booster, self._parameters)
+
+
+class SharedSampler(RowSampler):
+    """Bags are those of one process. GOSS picks among each worker's rows, as in LightGBM."""
+
+    def __init__(self, rows: Sequence[range], n_rows: int, parameters: Parameters) -> None:
+        super().__init__(sum(map(len, rows)), parameters)
+        self._spans = []  # the states of the streams that a span meets, their rows, and its own
+        for span in rows:
+            first, stop = span.start // ROWS_PER_STREAM, -(-span.stop // ROWS_PER_STREAM)
+            states = (parameters.bagging_seed + np.arange(first, stop)) % 2**32
+            start = first * ROWS_PER_STREAM
+            own = slice(span.start - start, span.stop - start)
+            self._spans.append((states, min(stop * ROWS_PER_STREAM, n_rows) - start, own))
+
+    def draw(self, iteration: int, stats: Any) -> Any:
+        return super().draw(iteration, stats) if self._n_rows else None
+
+    def _new_bag(self) -> Any:
+        in_bag = []
+        for states, n_rows, own in self._spans:
+            flip_coins(self._parameters.bagging_fraction, states, heads := np.empty(n_rows, bool))
+            in_bag.append(heads[own])
+        return np.flatnonzero(np.concatenate(in_bag)).astype(np.int32)
+
+
+class SharedDiscretizer(GradientDiscretizer):
+    """All the workers round to one scale, each with its own random numbers."""
+
+    def __init__(self, peers: Peers, seed: int, **options: Any) -> None:
+        super().__init__(seed=(seed + 2 * peers.rank) % 2**32, **options)
+        self._peers = peers
+
+    def _scale(self, columns: list[Any], extremes: Any) -> tuple[Array, Array, bool]:
+        if not np.isfinite(extremes).all():
+            return super()._scale(columns, extremes)  # which names the row
+        ends = np.array(extremes if len(columns[0]) else [(np.inf, -np.inf)] * 2)
+        outward = -1, 1
+        return super()._scale(columns, self._peers.reduce(ends * outward, np.maximum) * outward)
+
+
+class SharedRows(Rows):
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+
+    def total(self, numbers: Any) -> Array:
+        return self._peers.sum(numbers)
+
+    def of_all(self, function: Callable[..., float], *columns: Array) -> float:
+        parts = self._peers.gather(columns)
+        whole = map(np.concatenate, zip(*parts, strict=True))
+        return self._peers.first(function(*whole) if parts else None)
+
+
+class RowValidSet(ValidSet):
+    def __init__(self, peers: Peers, *others: Any) -> None:
+        self._peers, self._rows = peers, SharedRows(peers)
+        super().__init__(*others)
+
+    def _ask(self, function: Function, shown: Array) -> list[Score]:
+        """The mean over the workers, by their rows."""
+        n_rows = self.ds.n_rows
+        own = [(n_rows, super()._ask(function, shown))] if n_rows else []
+        weights, answers = zip(*self._peers.reduce(own, list.__add__), strict=True)
+        if len({tuple(name for name, _, _ in scores) for scores in answers}) > 1:
+            raise ValueError("feval must return the same names on each worker")
+        return [
+            (each[0][0], float(np.average([s[1] for s in each], weights=weights)), each[0][2])
+            for each in zip(*answers, strict=True)
+        ]

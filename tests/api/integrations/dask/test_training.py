@@ -1,0 +1,214 @@
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import gbjit as gb
+from tests.api.boosting.problems import OBJECTIVES, params_for, small_set
+from tests.api.integrations.dask.clusters import SPLITS, assert_same_trees, placed, spread
+
+CATEGORIES = {"categorical_feature": [4]}
+
+
+def both(client, split, params, fields, n_rounds=4, **options):
+    ds = spread(client, fields, **split, **CATEGORIES)
+    ours = gb.dask.train(client, params, ds, num_boost_round=n_rounds, **options)
+    return ours, gb.train(params, gb.Dataset(**fields, **CATEGORIES), n_rounds, **options)
+
+
+def assert_alike(ours, theirs, split, X):
+    """Sums in another order can break a tie the other way, where no row goes."""
+    if split["data_split_mode"] == "col":
+        assert_same_trees(ours, theirs)
+    assert max(tree.n_leaves for tree in ours.trees) > 2
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), 1e-5, 1e-7)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_each_objective_with_weights(client, split, objective):
+    fields = small_set(objective, weighted=True)
+    assert_alike(*both(client, split, params_for(objective), fields), split, fields["X"])
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"bagging_fraction": 0.6, "bagging_freq": 1, "seed": 5},
+        {"feature_fraction": 0.4},
+        {"grow_policy": "depthwise", "max_depth": 3},
+        {"grow_policy": "oblivious", "num_leaves": 8, "feature_fraction": 0.4},
+        {"histogram_pool_size": 0},
+        {"monotone_constraints": [1, 0, 0, -1, 0], "lambda_l1": 1, "path_smooth": 2},
+        {"objective": "binary", "is_unbalance": True, "boost_from_average": False},
+        {"use_quantized_grad": True, "stochastic_rounding": False, "quant_train_renew_leaf": True},
+        {"objective": lambda scores, ds: (scores - ds.info.label, 1 + ds.info.label**2)},
+    ],
+    ids=lambda params: "-".join(params),
+)
+def test_parameters(client, split, params):
+    fields = small_set("regression", n_rows=2500)
+    assert_alike(*both(client, split, params, fields), split, fields["X"])
+
+
+@pytest.mark.parametrize("params", [{"boosting": "goss"}, {"use_quantized_grad": True}])
+def test_random_numbers_differ_only_in_a_row_split(client, split, params):
+    fields = small_set("regression", n_rows=3000)
+    ours, theirs = both(client, split, params | {"learning_rate": 0.3}, fields, 12)
+    if split["data_split_mode"] == "col":
+        assert_same_trees(ours, theirs)
+    errors = [np.mean((b.predict(fields["X"]) - fields["label"]) ** 2) for b in (ours, theirs)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.1)
+
+
+def test_own_gain_and_init_score(client, split):
+    def gain(left, right, parent, feature, params):
+        return (left[0] / left[1] - right[0] / right[1]) ** 2 * left[1] * right[1] * params[feature]
+
+    fields = small_set("regression") | {"init_score": np.linspace(-1, 1, 600)}
+    options = {"gain": gain, "gain_params": [1, 2, 3, 0, 5]}
+    ours, theirs = both(client, split, {}, fields, **options)
+    assert_alike(ours, theirs, split, fields["X"])
+    assert ours.feature_importance()[3] == 0
+
+
+@pytest.mark.parametrize(
+    "objective, metrics",
+    [
+        ("regression", "l1,rmse"),
+        ("binary", "auc,binary_logloss,binary_error"),
+        ("multiclass", "multi_logloss"),
+        ("lambdarank", "ndcg"),
+    ],
+)
+def test_metrics_are_those_of_all_the_rows(client, split, objective, metrics):
+    train, valid = (small_set(objective, seed, weighted=True) for seed in range(2))
+    params = params_for(objective) | {"metric": metrics, "bagging_freq": 1, "subsample": 0.9}
+    ds = spread(client, train, **split)
+    sets = [ds, spread(client, valid, reference=ds)]
+    ours = gb.dask.train(client, params, ds, num_boost_round=3, valid_sets=sets).evals_result
+    local = gb.Dataset(**train)
+    sets = [local, gb.Dataset(**valid, reference=local)]
+    theirs = gb.train(params, local, 3, valid_sets=sets).evals_result
+    assert ours.keys() == theirs.keys() == {"training", "valid_1"}
+    for name, results in theirs.items():
+        assert ours[name] == {k: pytest.approx(v, rel=1e-3) for k, v in results.items()}
+
+
+def test_auc_of_workers_that_each_have_one_class(client):
+    X, y = small_set("binary").values()
+    X, y = X[y.argsort()], np.sort(y)
+    blocks = np.split(X, [y.argmax()])
+    ds = gb.dask.Dataset(client, placed(client, blocks, [0, 1]), y)
+    params = {"objective": "binary", "metric": "auc"}
+    booster = gb.dask.train(client, params, ds, num_boost_round=2, valid_sets=ds)
+    expected = roc_auc_score(y, booster.predict(X))
+    assert 0.6 < booster.evals_result["training"]["auc"][-1] == pytest.approx(expected)
+
+
+def test_early_stopping_feval_and_callbacks(client, split):
+    def bias(predictions, ds):
+        return "bias", np.mean(predictions - ds.info.label), False
+
+    (X, y), (X_valid, y_valid) = (small_set("regression", seed).values() for seed in range(2))
+    params = {"early_stopping_round": 2, "first_metric_only": True, "eta": 0.7, "max_bin": 15}
+    seen = []
+    ours = gb.dask.train(
+        client, params, da.from_array(X, (200, -1)), da.from_array(y), **split, feval=bias,
+        valid_sets=[(da.from_array(X_valid, (77, -1)), y_valid)], valid_names=["held"],
+        callbacks=[lambda progress: seen.append(progress.model.n_trees)],
+    )  # fmt: skip
+    ds = gb.Dataset(X, y, max_bin=15)
+    theirs = gb.train(params, ds, valid_sets=gb.Dataset(X_valid, y_valid, reference=ds), feval=bias)
+    assert ours.n_trees == ours.best_iteration == theirs.best_iteration < 20
+    assert seen == list(range(1, ours.n_trees + 3))
+    assert ours.evals_result["held"]["bias"] == pytest.approx(
+        theirs.evals_result["valid_0"]["bias"]
+    )
+    assert_same_trees(pickle.loads(pickle.dumps(ours)), theirs, exactly=False)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize(
+    "extra", [{}, {"use_quantized_grad": True, "stochastic_rounding": False}], ids=["", "int8"]
+)
+def test_a_worker_without_rows(client, objective, extra):
+    fields = small_set(objective)
+    X, y, params = fields["X"], fields["label"], params_for(objective) | extra
+    qid = np.arange(600) // 20 if objective == "lambdarank" else None
+    reference = spread(client, fields)
+    blocks = placed(client, np.split(X, [0, 1, 1, 590]), [0, 2, 0, 1, 2])
+    ds = gb.dask.Dataset(client, blocks, y, qid=qid, reference=reference)
+    assert not ds._spread.rows_of(0)
+    ours = gb.dask.train(client, params, ds, num_boost_round=3, valid_sets=ds)
+    theirs = gb.train(params, local := gb.Dataset(**fields), 3, valid_sets=local)
+    assert_alike(ours, theirs, SPLITS["row"], X)
+    expected = theirs.evals_result["training"]
+    assert ours.evals_result["training"] == {k: pytest.approx(v) for k, v in expected.items()}
+
+
+def test_a_worker_whose_rows_weigh_nothing(client):
+    fields = small_set("regression") | {"weight": np.arange(600) // 200}
+    assert_alike(*both(client, SPLITS["row"], {}, fields), SPLITS["row"], fields["X"][200:])
+
+
+def test_a_worker_without_a_usable_column(client, split):
+    fields = small_set("regression")
+    fields["X"][:, :3] = 7
+    assert_alike(*both(client, split, {}, fields), split, fields["X"])
+
+
+def test_nothing_to_split(client, split):
+    y = np.arange(50.0)
+    booster = gb.dask.train(client, {"verbose": -1}, da.ones((50, 3)), y, **split)
+    assert booster.predict([[1, 1, 1]]) == [24.5]
+
+
+def test_only_the_first_worker_has_labels(client):
+    X, y = small_set("binary").values()
+    columns = placed(client, np.hsplit(X, [1, 3]), [0, 1, 0], axis=1)
+    ds = gb.dask.Dataset(client, columns, placed(client, [y], [2]), **SPLITS["federated"])
+    workers = sorted(client.nthreads())
+    assert ds.workers == (workers[2], workers[0], workers[1])
+
+    def holdings(shard):
+        return shard.peers.gather((shard.ds.info.label is not None, list(shard.ds._table.usable)))
+
+    assert ds._team.call(holdings, ds._shard) == [(True, []), (False, [0, 3, 4]), (False, [1, 2])]
+    booster = gb.dask.train(client, {"objective": "binary"}, ds, num_boost_round=3)
+    assert_same_trees(booster, gb.train({"objective": "binary"}, gb.Dataset(X, y), 3))
+
+
+@pytest.mark.parametrize(
+    "params, options, error, message",
+    [
+        ({"num_leavs": 3}, {}, ValueError, "unknown"),
+        ({"num_leaves": 1}, {}, ValueError, "num_leaves"),
+        ({"tree_learner": "data"}, {}, ValueError, "data_split_mode"),
+        ({"device": "cuda"}, {}, ValueError, "CPUs"),
+        ({"objective": "lambdarank"}, {}, ValueError, "whole numbers"),
+        ({}, {"data_split_mode": "column"}, ValueError, "data_split_mode"),
+        ({}, {"federated": True}, ValueError, 'needs data_split_mode="col"'),
+        ({}, {"y": None}, ValueError, "no labels"),
+        ({}, {"y": np.zeros(5)}, ValueError, "label has 5 rows, but X has 600"),
+        ({}, {"X": np.zeros((600, 2))}, TypeError, "Dask array or data frame"),
+        ({}, {"client": None}, TypeError, "Client"),
+        ({}, {"valid_sets": [gb.Dataset([[1.0]])]}, TypeError, "gbjit.dask.Dataset"),
+    ],
+)
+def test_bad_input(client, params, options, error, message):
+    X, y = small_set("regression").values()
+    with pytest.raises(error, match=message):
+        gb.dask.train(params=params, **{"client": client, "X": da.from_array(X), "y": y} | options)
+
+
+def test_sets_must_belong_together(client):
+    fields = small_set("regression")
+    ds, other = spread(client, fields), spread(client, fields)
+    with pytest.raises(ValueError, match="as its reference"):
+        gb.dask.train(client, {}, ds, valid_sets=[other])
+    with pytest.raises(ValueError, match="has data_split_mode='row'"):
+        gb.dask.train(client, {}, ds, data_split_mode="col")
+    with pytest.raises(TypeError, match="its own labels"):
+        gb.dask.train(client, {}, ds, 10)
