@@ -12,6 +12,7 @@ import xgboost
 from asv_bench.benchmarks.workloads import SCALE
 from asv_bench.compare import (
     boosters,
+    clusters,
     contests,
     costs,
     external,
@@ -113,7 +114,7 @@ def report_startup():
 def main():
     listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
     families = {family.__name__: family for family in listed}
-    parts = [*families, "gpu", "threads", "growth", "memory", "external", "startup"]
+    parts = [*families, "gpu", "dask", "threads", "growth", "memory", "external", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--skip-one-thread", action="store_true")
@@ -132,6 +133,8 @@ def main():
             compare(family, n_threads, not options.skip_one_thread)
     if "gpu" in chosen:
         compare(gpu.gpu, n_threads, also_alone=False)
+    if "dask" in chosen:
+        compare(lambda _: clusters.train_dask(), n_threads, also_alone=False)
     if "threads" in chosen:
         report_threads(n_threads)
     if "growth" in chosen:

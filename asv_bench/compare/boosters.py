@@ -16,6 +16,11 @@ from asv_bench.compare.timing import Contest, Race
 from examples.flights import hold_out
 
 N_ROUNDS = 100 if SCALE >= 1 else 5
+XGBOOST = {
+    "objective": "binary:logistic", "eta": 0.1, "grow_policy": "lossguide", "max_leaves": 63,
+    "max_depth": 0, "max_bin": 255, "lambda": 0, "max_cat_threshold": 32,
+    "min_child_weight": 3,  # it cannot count rows; this is about the Hessian of 20
+}  # fmt: skip
 
 
 def _lightgbm(X, y, n_threads, mode):
@@ -24,12 +29,7 @@ def _lightgbm(X, y, n_threads, mode):
 
 
 def xgboost_model(X, y, n_threads, n_rounds=N_ROUNDS, device="cpu"):
-    params = {
-        "objective": "binary:logistic", "eta": 0.1, "grow_policy": "lossguide", "max_leaves": 63,
-        "max_depth": 0, "max_bin": 255, "lambda": 0, "nthread": n_threads,
-        "min_child_weight": 3,  # it cannot count rows; this is about the Hessian of 20
-        "max_cat_threshold": 32, "device": device,
-    }  # fmt: skip
+    params = XGBOOST | {"nthread": n_threads, "device": device}
     data = xgb.QuantileDMatrix(X, y, max_bin=255, nthread=n_threads, enable_categorical=True)
     return xgb.train(params, data, n_rounds)
 

@@ -73,6 +73,7 @@ class Race(Contest):
             seconds, result = _timed(peer)
             losses[name] = self.check(expected, name, result)
             theirs[name] = [seconds]
+        self.first_seconds = {name: times[0] for name, times in theirs.items()}
         reach = OUT_OF_REACH * min(theirs.values())[0]
         theirs = {name: times for name, times in theirs.items() if times[0] <= reach}
         while len(ours) < self.n_rounds or sum(ours) < self.min_seconds * SCALE:

@@ -1,0 +1,53 @@
+"""Training on two Dask workers, beside `lightgbm.dask` and `xgboost.dask`. It includes binning."""
+
+from functools import partial
+
+import lightgbm as lgb
+import xgboost.dask
+from sklearn.metrics import log_loss
+
+import gbjit as gb
+from asv_bench.benchmarks import clusters, workloads
+from asv_bench.benchmarks.workloads import TRAINING
+from asv_bench.compare.boosters import N_ROUNDS, XGBOOST
+from asv_bench.compare.timing import Race
+
+N_ROWS, N_COLS = 4_000_000, 28
+
+
+def _ours(client, X, y, n_rounds=N_ROUNDS):
+    return gb.dask.train(client, TRAINING, X, y, n_rounds).predict
+
+
+def _lightgbm(client, X, y, mode):
+    options = TRAINING | {f"force_{mode}_wise": True}
+    model = lgb.DaskLGBMClassifier(client=client, n_estimators=N_ROUNDS, **options)
+    return model.fit(X, y).booster_.predict
+
+
+def _xgboost(client, X, y):
+    data = xgboost.dask.DaskQuantileDMatrix(client, X, y, max_bin=255)
+    return xgboost.dask.train(client, XGBOOST, data, N_ROUNDS)["booster"].inplace_predict
+
+
+def train_dask():
+    X_test, y_test = workloads.labelled(100_000, N_COLS, seed=1)
+
+    def check(ours, peer, theirs):
+        return log_loss(y_test, theirs(X_test)) / log_loss(y_test, ours(X_test))
+
+    with clusters.cluster() as client:
+        data = client, *clusters.persisted(client, *workloads.labelled(N_ROWS, N_COLS))
+        peers = {
+            "lightgbm.dask by row": partial(_lightgbm, *data, "row"),
+            "lightgbm.dask by col": partial(_lightgbm, *data, "col"),
+            "xgboost.dask": partial(_xgboost, *data),
+        }
+        _ours(*data, 2)  # compiles
+        race = Race("train on 2 workers, 4M x 28", partial(_ours, *data), peers, 1, check=check)
+        yield race
+        for name, seconds in race.first_seconds.items():
+            print(f"  {name + ', first run':36} {'':9} {seconds * 1e3:9.2f}")
+        for name, options in clusters.SPLITS.items():
+            size = clusters.bytes_per_split(client, gb.dask.Dataset(*data, **options), N_ROUNDS)
+            print(f"  {f'bytes sent per split, {name}':36} {size:9,.0f}", flush=True)
