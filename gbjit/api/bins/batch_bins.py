@@ -31,25 +31,26 @@ def bin_batch(
 
 
 def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int, memory: Memory) -> Binned:
-    def columns(dtype: np.dtype[Any], features: Array) -> Columns:
-        bins = memory.empty((len(features), batch.n_rows), dtype)
-        encode_dense(batch, lookups, features, bins, n_threads)
-        return Columns(features, bins)
-
     if len(unusable := lookups.unusable_categoricals):
-        columns(bin_dtype(0), unusable)
-    return Binned(batch.n_rows, [columns(*group) for group in lookups.usable.items()])
+        [(_, bins)] = _empty({bin_dtype(0): unusable}, batch.n_rows, memory)
+        encode_dense(batch, lookups, unusable, bins, n_threads)
+    columns = _empty(lookups.usable, batch.n_rows, memory)
+    for features, bins in columns:
+        encode_dense(batch, lookups, features, bins, n_threads)
+    return Binned(batch.n_rows, columns)
 
 
 def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int, memory: Memory) -> Binned:
-    def columns(dtype: np.dtype[Any], features: Array) -> Columns:
-        bins = memory.empty((len(features), batch.n_rows), dtype)
-        SparseEncoder(batch, lookups, features, n_threads).fill(0, bins)
-        return Columns(features, bins)
-
     if len(unusable := lookups.unusable_categoricals):
         SparseEncoder(batch, lookups, unusable, n_threads).entries(bin_dtype(0), memory)
     _, mostly_absent, others = lookups.absences(batch.schema.missing is not None)
     dtype = bin_dtype(lookups.packed.n_bins[mostly_absent].max(initial=0))
     entries = SparseEncoder(batch, lookups, mostly_absent, n_threads).entries(dtype, memory)
-    return Binned(batch.n_rows, [columns(*group) for group in others.items()], entries)
+    columns = _empty(others, batch.n_rows, memory)
+    for features, bins in columns:
+        SparseEncoder(batch, lookups, features, n_threads).fill(0, bins)
+    return Binned(batch.n_rows, columns, entries)
+
+
+def _empty(groups: dict[np.dtype[Any], Array], n_rows: int, memory: Memory) -> list[Columns]:
+    return [Columns(js, memory.empty((len(js), n_rows), dtype)) for dtype, js in groups.items()]

@@ -18,6 +18,7 @@ from gbjit.api.bins.samples import Group, sample_groups
 from gbjit.api.bins.tally import ZERO, Tally, pick, tally_room, tally_sample
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.batches import Batch
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.kernels.bounds import find_bounds
@@ -49,6 +50,7 @@ def find_mappers(
     given: tuple[Array, Packed],
     n_threads: int,
     n_rows: int,
+    memory: Memory = MEMORY,
 ) -> Packed:
     """A mapper for each column: the given one, or one found on a sample of the rows.
 
@@ -63,7 +65,7 @@ def find_mappers(
     # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
     n_values = len(batch.values) if isinstance(batch, SparseBatch) else len(rows) * batch.n_cols
     n_threads = threads_for(n_values // 4, n_threads)
-    groups = sample_groups(batch, rows, n_threads)
+    groups = sample_groups(batch, rows, n_threads, memory)
     with ThreadPoolExecutor(n_threads) as pool:
         parts = [given, *(pool.map if n_threads > 1 else map)(finder.find, groups)]
     order = np.concatenate([features for features, _ in parts]).argsort(kind="stable")

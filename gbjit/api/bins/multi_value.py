@@ -40,7 +40,7 @@ class MultiValueStore(Store):
     def of(cls, known: Array, entries: Entries, n_rows: int, memory: Memory) -> Self:
         from scipy.sparse import csc_array  # slow to import
 
-        _, indptr, rows, _ = entries = kept(Binned(n_rows, [], entries), memory).entries
+        _, indptr, rows, _ = entries = kept(entries, memory)
         most = min(MAX_LINES, max(1, len(rows) // (ENTRIES_PER_LINE * max(1, n_rows))))
         line_ptr = np.unique(balanced_blocks(indptr, 1 << most.bit_length() - 1))
         first_slots, n_slots = share_slots(known, line_ptr)

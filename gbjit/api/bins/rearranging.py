@@ -33,12 +33,10 @@ def empty_columns(
     ]
 
 
-def kept(binned: Binned, memory: Memory) -> Binned:
-    """The same bins, with all the large arrays in `memory`."""
-    features, indptr, rows, bins = binned.entries
-    columns = [part._replace(bins=memory.keep(part.bins)) for part in binned.columns]
-    entries = Entries(features, indptr, memory.keep(rows), memory.keep(bins))
-    return Binned(binned.n_rows, columns, entries)
+def kept(entries: Entries, memory: Memory) -> Entries:
+    """The same entries, in `memory`."""
+    features, indptr, rows, bins = entries
+    return Entries(features.copy(), indptr.copy(), memory.keep(rows), memory.keep(bins))
 
 
 def take_features(entries: Entries, lines: Array, memory: Memory = MEMORY) -> Entries:
@@ -113,7 +111,7 @@ def with_entries(entries: Entries, more: Iterator[Entries], memory: Memory) -> E
             parts.append(part)
         if not len(parts):
             return entries
-        found = merge_entries(parts, memory)
+        found = merge_entries(parts, memory) if len(parts) > 1 else kept(parts[0], memory)
     return merge_entries([entries, found], memory) if len(entries.features) else found
 
 

@@ -7,9 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.memory import Memory
+from gbjit.api.inputs.pieces import joined, ranges_of, segments_of
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.kernels.threads import even_blocks
 
@@ -21,9 +23,9 @@ CELLS_AT_ONCE = 1 << 18  # short columns come in greater numbers, to repay the c
 Group = tuple[Array, Callable[[], Array]]
 
 
-def sample_groups(batch: Batch, rows: Array, n_threads: int) -> list[Group]:
+def sample_groups(batch: Batch, rows: Array, n_threads: int, memory: Memory) -> list[Group]:
     if isinstance(batch, SparseBatch):
-        return _sparse_groups(batch.to_columns(), rows)
+        return _sparse_groups(batch.to_columns(), rows, memory)
     return _dense_groups(batch, rows, n_threads)
 
 
@@ -42,17 +44,27 @@ def _dense_groups(batch: DenseBatch, rows: Array, n_threads: int) -> list[Group]
     ]
 
 
-def _sparse_groups(batch: SparseBatch, rows: Array) -> list[Group]:
+def _sampled_values(batch: SparseBatch, rows: Array, memory: Memory) -> tuple[Array, Array]:
+    """Each column's offset among the values of some rows, and those values."""
+    is_sampled, lengths = np.zeros(batch.n_rows, bool), np.empty(batch.n_cols, np.int64)
+    is_sampled[rows] = True
+
+    def values_of(columns: slice) -> Array:
+        own = segments_of(batch, columns)
+        kept = np.flatnonzero(is_sampled[own.indices])
+        lengths[columns] = np.diff(kept.searchsorted(own.indptr))
+        return own.values[kept]
+
+    pieces = map(values_of, ranges_of(batch.indptr, memory.at_once))
+    values = joined(pieces, batch.values.dtype, memory)
+    return offsets_of(lengths), values
+
+
+def _sparse_groups(batch: SparseBatch, rows: Array, memory: Memory) -> list[Group]:
     """Columns of about one length go together, padded as if absent, so NumPy can sort them."""
     indptr, values = batch.indptr, batch.values
     if len(rows) < batch.n_rows:
-        is_sampled = np.zeros(batch.n_rows, bool)
-        is_sampled[rows] = True
-        kept = np.concatenate([
-            start + np.flatnonzero(is_sampled[batch.indices[start : start + CELLS_AT_ONCE]])
-            for start in range(0, len(values) + 1, CELLS_AT_ONCE)  # they may not fit in memory
-        ])  # fmt: skip
-        indptr, values = kept.searchsorted(indptr), values[kept]
+        indptr, values = _sampled_values(batch, rows, memory)
     lengths = np.diff(indptr)
 
     def padded(columns: Array) -> Array:

@@ -50,7 +50,7 @@ class Order:
             options = self.describe(info, names)
             batch, mappers = construction.choose_mappers(
                 X, batch, info.feature_names, options, self.categorical_feature, self.bin_mappers,
-                n_threads,
+                n_threads, memory=memory,
             )  # fmt: skip
         else:
             batch = self.reference.binning.read(X, n_threads)

@@ -12,6 +12,7 @@ from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
+from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.selection import feature_mask, feature_number
 from gbjit.api.inputs.sparse import SparseBatch
 
@@ -45,6 +46,7 @@ def choose_mappers(
     bin_mappers: Any,
     n_threads: int,
     n_rows: int | None = None,
+    memory: Memory = MEMORY,
 ) -> tuple[Batch, MapperTable]:
     """The batch, coded as the given mappers expect, and a mapper for each of its columns.
 
@@ -67,8 +69,8 @@ def choose_mappers(
         batch = batch.to_columns()  # once, for both finding and binning
     if len(table) == batch.n_cols and levels == table.levels and missing is None:
         return batch, table
-    given = features, table.packed
-    packed = find_mappers(batch, options, is_categorical, given, n_threads, n_rows or batch.n_rows)
+    given, n_rows = (features, table.packed), n_rows or batch.n_rows
+    packed = find_mappers(batch, options, is_categorical, given, n_threads, n_rows, memory)
     packed = replace(packed, levels=dict(sorted(levels.items())))
     return batch, MapperTable.of(packed if missing is None else packed.read_as(missing))
 

@@ -59,10 +59,8 @@ def take_rows(raw: Any, rows: Array, memory: Memory = MEMORY) -> Any:
     if raw is None:
         return None
     if memory.folder is not None and len(rows):
-        is_dense = isinstance(raw, np.ndarray)
-        sizes = np.full(len(rows), raw.shape[1]) if is_dense else np.diff(raw.indptr)[rows]
         with memory.shelf() as parts:
-            for some in ranges_of(offsets_of(sizes), memory.at_once):
+            for some in ranges_of(offsets_of(_row_sizes(raw)[rows]), memory.at_once):
                 parts.append(take_rows(raw, rows[some]))
             return stacked(parts, False, memory)
     if not isinstance(raw, np.ndarray) and np.diff(raw.indptr)[rows].sum(dtype=np.int64) > MAX_SIZE:
@@ -81,8 +79,13 @@ def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Memory = MEMO
         return np.concatenate([left, right], 1, memory.empty(shape, np.result_type(left, right)))
     from scipy.sparse import csr_array, hstack
 
-    both = csr_array(hstack([_as_sparse(raw, keeps_zeros) for raw in (left, right)], format="csr"))
-    return both if memory.folder is None else _stacked_rows([both], memory)
+    def both(rows: slice) -> Any:
+        return csr_array(
+            hstack([_as_sparse(raw[rows], keeps_zeros) for raw in (left, right)], "csr")
+        )
+
+    ranges = list(ranges_of(offsets_of(_row_sizes(left) + _row_sizes(right)), memory.at_once))
+    return _stacked_rows(map(both, ranges or [slice(0)]), memory)
 
 
 def stacked(parts: Shelf[Any], keeps_zeros: bool, memory: Memory = MEMORY) -> Any:
@@ -115,6 +118,10 @@ def _stacked_rows(matrices: Iterable[Any], memory: Memory) -> Any:
             own = slice(at, at := at + part.nnz)
             indices[own], data[own] = part.indices, part.data
         return csr_array((data, indices, indptr), (len(indptr) - 1, parts[0].shape[1]))
+
+
+def _row_sizes(raw: Any) -> Array:
+    return np.full(len(raw), raw.shape[1]) if isinstance(raw, np.ndarray) else np.diff(raw.indptr)
 
 
 def _as_sparse(raw: Any, keeps_zeros: bool) -> Any:

@@ -66,7 +66,7 @@ class Cache(Memory):
     def __init__(self, folder: Any) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise TypeError(f"cache_dir must be the path of a folder, not {folder!r}")
-        self.folder = Path(folder).resolve()  # the working directory may change
+        self.folder = Path(folder).expanduser().resolve()  # the working directory may change
         if self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"cache_dir must be a folder, but {self.folder} is a file")
         with writing_in(self.folder):

@@ -1,9 +1,10 @@
 """Working through a table that is too large to copy in memory, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gbjit.api.inputs.arrays import Array, offsets_of, spans
 from gbjit.api.inputs.batches import Batch
@@ -20,6 +21,17 @@ def ranges_of(indptr: Array, at_once: int) -> Iterator[slice]:
         stop = max(start + 1, int(indptr.searchsorted(limit, "right")) - 1)
         yield slice(start, stop)
         start = stop
+
+
+def joined(pieces: Iterable[Array], dtype: DTypeLike, memory: Memory) -> Array:
+    """1-D arrays end to end. Each waits in `memory` from when it is made."""
+    with memory.shelf() as waiting:
+        for piece in pieces:
+            waiting.append(piece)
+        whole, at = memory.empty(sum(map(len, waiting)), dtype), 0
+        for piece in waiting:
+            whole[at : (at := at + len(piece))] = piece
+    return whole
 
 
 def segments_of(batch: SparseBatch, some: slice) -> SparseBatch:

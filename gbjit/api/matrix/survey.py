@@ -118,6 +118,10 @@ class Survey:
 def _on_threads(
     add: Callable[[slice], Sketch], ranges: list[slice], n_threads: int
 ) -> list[Sketch]:
+    if n_threads == 1:
+        return list(map(add, ranges))
     # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
     with ThreadPoolExecutor(n_threads) as pool:
-        return list((pool.map if n_threads > 1 else map)(add, ranges))
+        # An error from the pool's own map would keep the other tasks, and so the batch, alive.
+        tasks = [pool.submit(add, some) for some in ranges]
+    return [task.result() for task in tasks]

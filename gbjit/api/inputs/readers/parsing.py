@@ -1,12 +1,11 @@
 """One pass over a file: choose its format's reader, and run its jobs side by side."""
 
 import os
-import shutil
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -18,7 +17,8 @@ from gbjit.api.inputs.readers.chunk import Chunk, Reader
 from gbjit.api.inputs.readers.delimited import DelimitedReader
 from gbjit.api.inputs.readers.libsvm import LibsvmReader
 from gbjit.api.inputs.readers.options import Request
-from gbjit.api.inputs.readers.stream import Lines, decompressed, without_compression
+from gbjit.api.inputs.readers.stream import BLOCK, Lines, decompressed, without_compression
+from gbjit.api.inputs.spool import temporary_file, writing_in
 
 
 def parse(
@@ -53,9 +53,7 @@ def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[str, Re
     stream = file if _is_parquet(file) else stack.enter_context(decompressed(file, request.path))
     if kind == "parquet" or (kind is None and _is_parquet(stream)):
         if stream is not file:  # Parquet is read from its end
-            unpacked = tempfile.TemporaryFile(dir=request.memory.folder)  # noqa: SIM115
-            packed, stream = stream, stack.enter_context(unpacked)
-            shutil.copyfileobj(packed, stream)
+            stream = stack.enter_context(_unpacked(stream, request.memory.folder))
         stack.enter_context(_damaged_parquet())
         return "parquet", parquet.ParquetReader(request.for_kind("parquet"), stream)
 
@@ -66,6 +64,16 @@ def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[str, Re
     if kind == "libsvm" or (may_be_libsvm and layout.is_libsvm(head)):
         return "libsvm", LibsvmReader(request.for_kind("libsvm"), lines)
     return "csv", DelimitedReader(request.for_kind("csv"), lines, head)
+
+
+@contextmanager
+def _unpacked(stream: Any, cache_dir: Path | None) -> Iterator[Any]:
+    with temporary_file(cache_dir) as file:
+        while block := stream.read(BLOCK):
+            with writing_in(cache_dir):
+                file.write(block)
+                file.flush()
+        yield file
 
 
 def _is_parquet(stream: Any) -> bool:

@@ -73,6 +73,7 @@ def with_entries(ds, features):
     columns = [Columns(np.array([j]), table.column(j)[None]) for j in others]
     stand_in = SimpleNamespace(
         mappers=table.mappers,
+        memory=table.memory,
         column=table.column,
         unpack=lambda: Binned(ds.n_rows, columns, entries),
     )

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.binned import Binned, Entries
+from gbjit.api.bins.rearranging import feature_range, take_features
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.files.lightgbm import header, layout, limits, mappers, stores
 from gbjit.api.dataset.files.lightgbm.layout import GROUP, field, section
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, replacing
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.pieces import joined, ranges_of
 
 
 def save_binary(path: FilePath, contents: Contents) -> None:
@@ -30,7 +33,7 @@ def save_binary(path: FilePath, contents: Contents) -> None:
         bins = lines[j] if j in lines else table.column(j)
         return stores.encode_dense(bins, int(records["most_freq_bin"][j]), int(n_slots[j]))
 
-    sparse_stores = stores.encode_sparse(_select(binned.entries, is_sparse), records[is_sparse])
+    sparse_stores = _sparse_stores(binned.entries, records, is_sparse, table.memory)
     with replacing(path) as file:
         file.write(layout.FILE_TOKEN)
         file.write(_header(contents, records, is_sparse))
@@ -68,11 +71,14 @@ def _settle_sparse_rates(records: Array, binned: Binned) -> Array:
     return is_sparse
 
 
-def _select(entries: Entries, wanted: Array) -> Entries:
-    kept, lengths = wanted[entries.features], np.diff(entries.indptr)
-    places = slice(None) if kept.all() else kept.repeat(lengths)
-    indptr = offsets_of(lengths[kept])
-    return Entries(entries.features[kept], indptr, entries.rows[places], entries.bins[places])
+def _sparse_stores(entries: Entries, records: Array, is_sparse: Array, memory: Memory) -> Array:
+    def encoded(some: slice) -> Array:
+        own = feature_range(entries, some)
+        if not (kept := is_sparse[own.features]).all():
+            own = take_features(own, kept)
+        return stores.encode_sparse(own, records[own.features])
+
+    return joined(map(encoded, ranges_of(entries.indptr, memory.at_once)), np.uint8, memory)
 
 
 def _header(contents: Contents, records: Array, is_sparse: Array) -> bytes:
