@@ -1,7 +1,7 @@
 """Which rows have come so far, with their fields, and whether a new batch fits among them."""
 
 import bisect
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Batch(NamedTuple):
     start: int
     info: MetaInfo
     runs: Runs | None
+    raw: Any = None  # its values, if they are kept
 
     @property
     def stop(self) -> int:
@@ -69,6 +70,10 @@ class Arrivals:
             ids, sizes = map(np.concatenate, zip(*runs, strict=True))
             info.group_ptr = np.append(0, sizes.cumsum())[group_ptr_of_runs(ids)]
         return info
+
+    def raw_values(self) -> list[Any]:
+        """Each batch's, in row order."""
+        return [batch.raw for batch in self._batches]
 
     def _check_fields(self, batch: Batch) -> None:
         if self._first is not None:

@@ -8,14 +8,14 @@ import numpy as np
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset import files
+from gbjit.api.dataset import files, raw_values
 from gbjit.api.dataset.arrivals import Arrivals, Batch
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.inputs.batches import info_of
 from gbjit.api.inputs.groups import runs_of
 from gbjit.api.inputs.meta_info import ROW, MetaInfo
-from gbjit.api.inputs.scalars import as_integer, check_threads, resolve_threads
+from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
 
 
 class DatasetBuilder:
@@ -29,6 +29,8 @@ class DatasetBuilder:
         Gives the bins, the names and the options. Bytes come from `Dataset.serialize_reference`.
     n_rows : int
         The rows that the dataset will have. Memory is taken only as they come.
+    free_raw_data : bool
+        If False, keep a copy of the raw values for `Dataset.get_data`.
     n_threads : int, optional
         For binning each batch, and the default of the finished dataset.
 
@@ -45,9 +47,15 @@ class DatasetBuilder:
     """
 
     def __init__(
-        self, reference: Dataset | bytes, n_rows: int, *, n_threads: int | None = None
+        self,
+        reference: Dataset | bytes,
+        n_rows: int,
+        *,
+        free_raw_data: bool = True,
+        n_threads: int | None = None,
     ) -> None:
         self._n_rows = as_integer("n_rows", n_rows, 0)
+        self._keeps_raw = not as_flag("free_raw_data", free_raw_data)
         self._n_threads = check_threads(n_threads)
         if isinstance(reference, bytes | bytearray | memoryview):
             theirs = files.read_reference(bytes(reference), resolve_threads(n_threads))
@@ -76,7 +84,7 @@ class DatasetBuilder:
         Parameters
         ----------
         X : 2-D array, SciPy sparse matrix, data frame or DMatrix
-            It is read as by `Dataset(X, reference=...)`, and is not kept.
+            It is read as by `Dataset(X, reference=...)`.
         start_row : int
             The number of the batch's first row in the dataset. Each row comes once.
         label, weight, init_score, position : array-like, optional
@@ -107,8 +115,9 @@ class DatasetBuilder:
             chunk = as_chunk(bin_batch(batch, self._mappers, n_threads))
         except ValueError as error:  # its row numbers count from the start of the batch
             raise ValueError(f"in the batch at start_row {start:,}, {error}") from None
+        raw = raw_values.copy_of(batch) if self._keeps_raw else None
         with self._lock:
-            self._unfinished().add(Batch(start, info, runs), chunk)
+            self._unfinished().add(Batch(start, info, runs, raw), chunk)
 
     def finish_load(self) -> Dataset:
         """The dataset, once every row is pushed. The builder keeps nothing, and is then spent."""
@@ -120,7 +129,8 @@ class DatasetBuilder:
             self._stack = self._stack or Stack(arrivals.chunks, self._mappers)
             n_threads = resolve_threads(self._n_threads)
             table = BinnedTable(self._mappers, self._stack.join(), self._storage, n_threads)
-            contents = Contents(table, info, self._options, self._binning.column_names, None)
+            raw = self._stacked_raw(arrivals) if self._keeps_raw else None
+            contents = Contents(table, info, self._options, self._binning.column_names, raw)
             ds = Dataset._of(contents, self._n_threads)
             self._arrivals = self._stack = None
             return ds
@@ -140,6 +150,10 @@ class DatasetBuilder:
             "a DatasetBuilder cannot be pickled or copied; "
             "send its reference, or the Dataset that finish_load() returns"
         )
+
+    def _stacked_raw(self, arrivals: Arrivals) -> Any:
+        parts = arrivals.raw_values() or [np.empty((0, len(self._mappers)))]
+        return raw_values.stacked(parts, bool(self._mappers.packed.is_rounded.any()))
 
     def _unfinished(self) -> Arrivals:
         if (arrivals := self._arrivals) is None:

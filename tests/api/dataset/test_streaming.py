@@ -18,6 +18,7 @@ from tests.api.dataset.tables import (
     assert_same,
     random_fields,
     random_table,
+    raw_of,
     taken,
 )
 
@@ -242,3 +243,36 @@ def test_the_batches_are_freed_before_the_stores_are_made(monkeypatch):
     held, peak = np.divide(seen, 200_000 * 32)
     assert 1 <= held < 1.1
     assert peak < 2.2
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [(np.array, np.array), (csr_array, csc_array), (np.array, csr_array)],
+    ids=["dense", "sparse", "dense_and_sparse"],
+)
+def test_raw_values_are_copied_on_request(forms):
+    builder, top = gb.DatasetBuilder(REFERENCE, 6, free_raw_data=False), X[:2].copy()
+    builder.push_rows(forms[1](X[2:]), 2)
+    builder.push_rows(top if forms[0] is np.array else forms[0](top), 0)
+    with pytest.raises(ValueError, match="already pushed"):
+        builder.push_rows(X[:1], 3)
+    top[:] = -1
+    ds = builder.finish_load()
+    assert raw_of(ds).tolist() == X.tolist()
+    assert isinstance(ds.get_data(), np.ndarray if forms[1] is np.array else csr_array)
+
+
+def test_raw_zeros_stay_apart_from_absent_entries_if_those_are_missing():
+    builder = gb.DatasetBuilder(gb.Dataset(gb.DMatrix(X)), 2, free_raw_data=False)
+    builder.push_rows([[0.0, 1.0]], 0)
+    builder.push_rows(csr_array([[0.0, 3.0]]), 1)
+    assert builder.finish_load().get_data().indices.tolist() == [0, 1, 1]
+
+
+def test_raw_values_of_no_rows_and_by_default():
+    empty = gb.DatasetBuilder(REFERENCE, 0, free_raw_data=False).finish_load()
+    assert empty.get_data().shape == (0, 2)
+    with pytest.raises(ValueError, match="kept no raw values"):
+        gb.DatasetBuilder(REFERENCE, 0).finish_load().get_data()
+    with pytest.raises(TypeError, match="free_raw_data"):
+        gb.DatasetBuilder(REFERENCE, 0, free_raw_data="no")
