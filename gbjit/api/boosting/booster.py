@@ -29,7 +29,7 @@ from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree
 
-PICKLE_VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
+PICKLE_VERSION = 3  # 1 lacks the mappers' missing_value, and 2 label_idx; both have defaults
 
 Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
 Addend = tuple[Tree, Array, int]  # a tree, a line for each leaf, and the first output they add to
@@ -80,6 +80,7 @@ class Booster:
         # Of each kind of member, the one that reaches furthest: if these fit, all do.
         self._widest: dict[tuple[int, bool], Member] = {}
         self._n_threads: int | None = None
+        self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
         self.best_iteration: int | None = None
         self.evals_result: dict[str, dict[str, list[float]]] = {}
 
@@ -318,7 +319,8 @@ class Booster:
     def _exported(self, exact: bool) -> Model:
         n_outputs = self.n_outputs
         members, base = self._rounds(0, None, n_outputs), np.zeros(n_outputs) + self._base
-        return Model(members, base, self._link, self._link_scale, as_flag("exact", exact))
+        exact = as_flag("exact", exact)
+        return Model(members, base, self._link, self._link_scale, exact, self._label_idx)
 
     def _to_record(self) -> dict[str, Any]:
         """Plain lists and dicts, for files and pickles."""
@@ -336,6 +338,7 @@ class Booster:
             "link_scale": self._link_scale,
             "best_iteration": self.best_iteration,
             "evals_result": self.evals_result,
+            "label_idx": self._label_idx,
             "binnings": [binning.to_record() for binning in binnings],
             "trees": trees,
         }
@@ -350,6 +353,7 @@ class Booster:
             )
         if record["best_iteration"] is not None:
             booster.best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
+        booster._label_idx = as_integer("label_idx", record.get("label_idx", 0), 0)
         booster.evals_result = {
             set_name: {name: list(map(float, values)) for name, values in metrics.items()}
             for set_name, metrics in record["evals_result"].items()

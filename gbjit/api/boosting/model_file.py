@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gbjit.api.inputs.files import blaming, check_file_version, check_json_levels, replacing
 
 FORMAT = "gbjit booster"
-VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
+VERSION = 3  # 1 lacks the mappers' missing_value, and 2 label_idx; both have defaults
 EXPORTED = {b"tree\n": "LightGBM", b'{"learner":': "XGBoost"}  # how their files begin
 
 Model = TypeVar("Model")

@@ -53,6 +53,7 @@ class Rounds:
             link=objective.link,
             link_scale=parameters.sigmoid if parameters.objective == "binary" else 1.0,
         )
+        self.booster._label_idx = ds.info.label_idx or 0
         self.state = self._new_state(placed, starting_scores(ds, base_score))
         self._followed: list[ValidSet] = []
         self._functions: Sequence[Function] = ()

@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.errors import RowError
-from gbjit.api.inputs.scalars import MAX_SIZE, as_choice
+from gbjit.api.inputs.scalars import MAX_SIZE, as_choice, as_integer
 from gbjit.api.inputs.schema import check_unique
 
 FEATURE_TYPES = "int", "float", "i", "q", "c"
@@ -63,6 +63,23 @@ def positions(name: str, value: Any, rows: Extent) -> Array:
     return read_only(integers_per_row(name, value, rows.size, np.int32))
 
 
+def position_ids(name: str, value: Any, _: Extent) -> tuple[str, ...]:
+    texts = _texts(name, value)
+    check_unique(name, texts)
+    return texts
+
+
+def named_positions(position: Array | None, n_ids: int) -> None:
+    if position is None:
+        raise ValueError("position_ids needs positions; give position too")
+    rule = f"with {n_ids:,} position_ids, position must be at least 0 and below {n_ids:,}"
+    _require((position >= 0) & (position < n_ids), rule, position, Extent(len(position), "row"))
+
+
+def label_place(name: str, value: Any, features: Extent) -> int | None:
+    return as_integer(name, value, 0, features.size) or None
+
+
 def names(name: str, value: Any, features: Extent) -> tuple[str, ...]:
     texts = _texts("feature names", value, features)
     check_unique("feature names", texts)
@@ -110,12 +127,12 @@ def integers_per_row(name: str, value: Any, n_rows: int, dtype: type[np.integer[
     return numbers.astype(dtype)
 
 
-def _texts(what: str, value: Any, features: Extent) -> tuple[str, ...]:
+def _texts(what: str, value: Any, features: Extent | None = None) -> tuple[str, ...]:
     in_order = isinstance(value, Iterable) and not isinstance(value, str | set | frozenset)
     texts = tuple(value) if in_order else None
     if texts is None or not all(isinstance(text, str) for text in texts):
         raise TypeError(f"{what} must be a sequence of strings")
-    if len(texts) != features.size:
+    if features is not None and len(texts) != features.size:
         raise ValueError(f"{len(texts):,} {what} for {features.size:,} features")
     return tuple(map(str, texts))
 

@@ -12,10 +12,11 @@ from gbjit.api.inputs.scalars import as_integer, check_shape, nearest_name
 from gbjit.api.inputs.selection import as_indices
 from gbjit.api.inputs.versions import check_version, stamped
 
-PICKLE_VERSION = 2  # version 1 only had fewer fields, so it needs no migration
+PICKLE_VERSION = 3  # earlier versions only had fewer fields, so they need no migration
 
 # What a field has a line for. That decides how it is sliced and joined.
 ROW, GROUP, BOUNDARY, FEATURE, WHOLE = "row", "group", "boundary", "feature", "whole"
+ORIGIN = "origin"  # it tells of the file that the rows came from, so joined parts may differ
 
 Value = TypeVar("Value")
 
@@ -64,6 +65,12 @@ class MetaInfo:
         For survival: the interval in which each row's event lies. It may be infinite.
     position : read-only int32 array
         For ranking: where each row was shown. A custom objective can read it; `train` does not.
+    position_ids : tuple of str
+        The word behind each number in `position`, as from a ".position" file. Setting `position`
+        alone unsets it.
+    label_idx : int
+        For a `Dataset` from a file, the number of features before the label's column; else 0.
+        LightGBM's files and models record it, to leave that column out when they predict a file.
     feature_names : tuple of str
         Any distinct strings.
     feature_types : tuple of str
@@ -97,6 +104,8 @@ class MetaInfo:
     feature_weights = Field(FEATURE, checks.weights, "feature_weights")
     position = Field(ROW, checks.positions)
     data_split_mode = Field[str | None](WHOLE, checks.split_mode, default="row")
+    position_ids = Field(ORIGIN, checks.position_ids)
+    label_idx = Field[int | None](ORIGIN, checks.label_place, default=0)
 
     def __init__(self, n_rows: int, n_features: int) -> None:
         self._shape = as_integer("n_rows", n_rows, 0), as_integer("n_features", n_features, 0)
@@ -193,6 +202,8 @@ class MetaInfo:
     def _update(self, given: Mapping[str, Any]) -> None:
         """Set some fields, or with None unset them: all, or none if one is refused."""
         fields = {name: value for name, value in self._fields.items() if name not in given}
+        if "position" in given:
+            fields.pop("position_ids", None)
         for name, field in FIELDS.items():  # in this order, as group_weight needs group_ptr
             if given.get(name) is not None:
                 if field.axis == GROUP and "group_ptr" not in fields:
@@ -206,12 +217,14 @@ class MetaInfo:
             raise ValueError(
                 f"group_weight is for {len(kept):,} groups; set it to None before changing them"
             )
+        if given.get("position_ids") is not None:
+            checks.named_positions(fields.get("position"), len(fields["position_ids"]))
         self._fields = fields
 
     def _extent(self, axis: str, fields: Mapping[str, Any]) -> checks.Extent:
         if axis == GROUP:
             return checks.Extent(len(fields["group_ptr"]) - 1, GROUP)
-        if axis == FEATURE:
+        if axis in (FEATURE, ORIGIN):
             return checks.Extent(self.n_features, FEATURE)
         return checks.Extent(self.n_rows, ROW)
 
@@ -229,7 +242,7 @@ class MetaInfo:
 
     def _take(self, rows: Array, ptr: Array | None = None) -> Self:
         """For checked rows, whose groups are `ptr`: by default, each run from one group."""
-        taken, fields = type(self)(len(rows), self.n_features), self._along(FEATURE, WHOLE)
+        taken, fields = type(self)(len(rows), self.n_features), self._along(FEATURE, WHOLE, ORIGIN)
         fields |= {name: read_only(array[rows]) for name, array in self._along(ROW).items()}
         if self.group_ptr is not None:
             owners = groups.owners_of(rows, self.group_ptr)
@@ -252,6 +265,10 @@ class MetaInfo:
         for name in first._along(BOUNDARY):
             sizes = np.concatenate([np.diff(part._fields[name]) for part in parts])
             fields[name] = read_only(offsets_of(sizes))
+        if all(part.position_ids for part in parts):
+            fields |= _joined_positions(parts)
+        if first.label_idx and all(part.label_idx == first.label_idx for part in parts):
+            fields["label_idx"] = first.label_idx
         counts = [part._nnz for part in parts if part._nnz is not None]
         whole._nnz, whole._fields = sum(counts) if len(counts) == len(parts) else None, fields
         return whole
@@ -263,6 +280,8 @@ class MetaInfo:
                 f"but the earlier ones have {self.n_features:,}"
             )
         for name, field in FIELDS.items():
+            if field.axis == ORIGIN:
+                continue
             ours, theirs = getattr(self, name), getattr(later, name)
             if (ours is None) != (theirs is None):
                 side = "later" if ours is None else "earlier"
@@ -283,6 +302,8 @@ class MetaInfo:
         both._fields = other._along(ROW) | self._along(ROW) | grouped._along(BOUNDARY, GROUP)
         shared = self._along(FEATURE).keys() & other._fields.keys() - {"feature_names"}
         both._update({name: [*self._fields[name], *other._fields[name]] for name in shared})
+        placed = other if self.position is None else self
+        both._update({"position_ids": placed.position_ids, "label_idx": self.label_idx})
         return both
 
     def _set_given(
@@ -317,6 +338,16 @@ class MetaInfo:
 
 
 FIELDS = {name: member for name, member in vars(MetaInfo).items() if isinstance(member, Field)}
+
+
+def _joined_positions(parts: Sequence[MetaInfo]) -> dict[str, Any]:
+    """Each part has numbered its words in an order of its own."""
+    numbers: dict[str, int] = {}
+    positions = []
+    for part in parts:
+        own = [numbers.setdefault(word, len(numbers)) for word in part._fields["position_ids"]]
+        positions.append(np.array(own, np.int32)[part._fields["position"]])
+    return {"position": read_only(np.concatenate(positions)), "position_ids": tuple(numbers)}
 
 
 def _objects(value: Any) -> Array:

@@ -121,7 +121,7 @@ def test_a_file_that_an_editor_rewrote_opens(path, encoding):
 
 @pytest.mark.parametrize(
     ("version", "message"),
-    [(3, "has format 3.*upgrade gbjit"), *((v, "corrupt") for v in (0, None, "1", True))],
+    [(99, "has format 99.*upgrade gbjit"), *((v, "corrupt") for v in (0, None, "1", True))],
 )
 def test_another_version_is_refused(path, version, message):
     path.write_text(json.dumps(json.loads(V1.read_bytes()) | {"version": version}))
@@ -131,7 +131,7 @@ def test_another_version_is_refused(path, version, message):
 
 def test_a_newer_pickle_is_refused():
     with pytest.raises(ValueError, match="upgrade gbjit"):
-        gb.Booster().__setstate__(gb.Booster().__getstate__() | {"version": 3})
+        gb.Booster().__setstate__(gb.Booster().__getstate__() | {"version": 99})
 
 
 @pytest.mark.parametrize("step", ["fsync", "replace"])

@@ -14,7 +14,8 @@ from tests.api.matrix.tables import all_fields, assert_same_info
 @pytest.fixture
 def info():
     info = gb.DMatrix(np.ones((6, 2)), **all_fields()).info
-    info.set_info(position=np.arange(6), data_split_mode="col")
+    info.set_info(position=np.arange(6), position_ids=[*"abcdef"], label_idx=1)
+    info.data_split_mode = "col"
     assert all(getattr(info, name) is not None for name in FIELDS)
     return info
 
@@ -40,7 +41,7 @@ def test_extend_joins_the_rows_the_groups_and_the_counts(info):
     assert_same_info(both.slice(range(6, 12)), info.slice(range(6)))
 
 
-@pytest.mark.parametrize("name", sorted(FIELDS.keys() - {"group_ptr"}))
+@pytest.mark.parametrize("name", sorted(FIELDS.keys() - {"group_ptr", "position_ids", "label_idx"}))
 def test_extend_needs_the_same_fields_on_both_sides(info, name):
     other = info.copy()
     setattr(other, name, None)

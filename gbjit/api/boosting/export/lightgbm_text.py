@@ -65,7 +65,7 @@ def _header(model: Model, objective: str | None) -> dict[str, Any]:
         "version": "v4",
         "num_class": model.n_outputs,
         "num_tree_per_iteration": model.n_outputs,
-        "label_index": 0,
+        "label_index": model.label_idx,
         "max_feature_idx": model.n_features - 1,
         **({"objective": objective} if objective else {}),
         "feature_names": _names(model),

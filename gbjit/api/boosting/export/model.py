@@ -31,6 +31,7 @@ class Model:
     link: str
     link_scale: float
     exact: bool
+    label_idx: int = 0
 
     def __post_init__(self) -> None:
         if not self.members or not self.n_features:

@@ -15,6 +15,7 @@ class Chunk(NamedTuple):
 
 class Reader(Protocol):
     unit: str  # of a place
+    label_idx: int  # the features before the label
 
     def jobs(self) -> Iterator[Callable[[], Chunk]]:
         """One for each block. They may run side by side."""

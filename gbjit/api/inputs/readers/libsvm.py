@@ -21,6 +21,7 @@ MAX_WIDTH = 1 << 24  # unless it is given: one mistyped index must not cost giga
 
 class LibsvmReader:
     unit = "line"
+    label_idx = 0
 
     def __init__(self, request: Request, lines: Lines) -> None:
         self._request, self._lines = request, lines

@@ -23,11 +23,14 @@ def add_side_files(info: MetaInfo, request: Request, present: Collection[str]) -
     for name, suffix in SUFFIXES.items():
         found = [path for stem in stems if Path(path := f"{stem}{suffix}").is_file()]
         if found and name not in present:
-            values = (_positions if name == "position" else _numbers)(found[0], options)
+            if name == "position":
+                values, words = _positions(found[0], options)
+            else:
+                values, words = _numbers(found[0], options), None
             with naming(found[0]):
                 if len(values) != info.n_rows and name != "group":
                     raise ValueError(f"there are {len(values):,} rows for {info.n_rows:,} of data")
-                info.set_info(**{name: values})
+                info.set_info(**{name: values}, position_ids=words)
 
 
 def _numbers(path: str, options: dict[str, Any]) -> Any:
@@ -38,10 +41,11 @@ def _numbers(path: str, options: dict[str, Any]) -> Any:
     return lines[0] if len(lines) == 1 else lines.T
 
 
-def _positions(path: str, options: dict[str, Any]) -> Any:
-    """Any words, numbered by their first appearance."""
+def _positions(path: str, options: dict[str, Any]) -> tuple[Any, tuple[str, ...]]:
+    """Any words, numbered by their first appearance, and the word behind each number."""
     numbers: dict[str, int] = {}
     with opened(path) as file, naming(path):
         lines = Lines(file, options.get("encoding", "utf-8"), 0)
         words = (line.strip() for block in lines.blocks() for line in block.text.split("\n"))
-        return np.fromiter((numbers.setdefault(w, len(numbers)) for w in words if w), np.int32)
+        values = np.fromiter((numbers.setdefault(w, len(numbers)) for w in words if w), np.int32)
+    return values, tuple(numbers)

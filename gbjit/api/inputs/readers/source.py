@@ -82,6 +82,7 @@ class FileSource(Source):
             has = {"weight": self._info.weight, "group": self._info.group_ptr}
             present = request.given_fields | {name for name in has if has[name] is not None}
             add_side_files(self._info, request, present)
+            self._info.label_idx = self._reader.label_idx
         elif self._levels:
             is_coded = np.isin(np.arange(first.n_cols), list(self._levels))
             self._info.feature_types = np.where(is_coded, "c", "float").tolist()

@@ -29,6 +29,8 @@ class TableReader(ABC):
         self._numerical += [j for j in self._used if j not in roles.categorical]
         self._distinct: dict[int, dict[Any, None]] = {j: {} for j in roles.categorical}
         self._ordered: frozenset[int] = frozenset()
+        first_label = min(roles.label, default=0)
+        self.label_idx = sum(j < first_label for j in roles.features)
 
     @abstractmethod
     def _interpret(self, column: int, values: list[Any]) -> tuple[Levels | None, dict[Any, float]]:

@@ -147,9 +147,9 @@ def test_fields_given_with_the_path_replace_those_of_the_file(path):
 
 def test_a_newer_version_asks_for_an_upgrade(path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(container, "VERSION", 2)
+        future.setattr(container, "VERSION", 99)
         gb.Dataset(np.ones((1, 1))).save(path)
-    with pytest.raises(ValueError, match=r"data\.set has format 2.*upgrade gbjit"):
+    with pytest.raises(ValueError, match=r"data\.set has format 99.*upgrade gbjit"):
         gb.Dataset(path)
 
 

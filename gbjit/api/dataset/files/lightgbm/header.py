@@ -24,16 +24,17 @@ class Header(NamedTuple):
     options: BinningOptions
     names: tuple[str, ...] | None
     has_raw: bool = False
+    label_idx: int = 0
 
 
 def encode(header: Header, group_values: Array) -> bytes:
     """`group_values` is the number of values that each group can store."""
-    n_rows, n_features, columns, group_sizes, options, names, has_raw = header
+    n_rows, n_features, columns, group_sizes, options, names, has_raw, label_idx = header
     inner = np.full(n_features, _UNSET)
     inner[columns] = np.arange(len(columns))
     starts = offsets_of(group_sizes)[:-1]
     parts = [
-        _SIZES.pack(n_rows, len(columns), n_features, 0),
+        _SIZES.pack(n_rows, len(columns), n_features, label_idx),
         _OPTIONS.pack(
             options.max_bin, options.bin_construct_sample_cnt, options.min_data_in_bin,
             options.use_missing, options.zero_as_missing, has_raw,
@@ -54,7 +55,7 @@ def encode(header: Header, group_values: Array) -> bytes:
 
 
 def decode(cursor: Cursor) -> Header:
-    n_rows, n_usable, n_features, _ = cursor.unpack(_SIZES)
+    n_rows, n_usable, n_features, label_idx = cursor.unpack(_SIZES)
     max_bin, n_sampled, min_rows, use_missing, zero_as_missing, has_raw = cursor.unpack(_OPTIONS)
     inner, n_groups = cursor.array("<i4", n_features), cursor.count()
     columns = cursor.array("<i4", n_usable).astype(np.int64)
@@ -82,7 +83,8 @@ def decode(cursor: Cursor) -> Header:
         forced_bins=as_forced_bins(_decode_forced_bins(cursor, n_features), None, n_features, None),
     )
     cursor.finish()
-    return Header(n_rows, n_features, columns, group_sizes, options, names, has_raw)
+    label_idx = label_idx if label_idx <= n_features else 0  # no column; the bins are unaffected
+    return Header(n_rows, n_features, columns, group_sizes, options, names, has_raw, label_idx)
 
 
 def _encode_names(names: list[bytes]) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gbjit.api.bins.packed import LAST_MISSING
 from gbjit.api.dataset.contents import Contents
-from gbjit.api.inputs.meta_info import FIELDS
+from gbjit.api.inputs.meta_info import FIELDS, ORIGIN
 from gbjit.api.inputs.notices import notify
 
 _KEPT_FIELDS = "label", "weight", "group_weight", "group_ptr", "feature_names", "feature_types"
@@ -27,7 +27,7 @@ def check_file(contents: Contents) -> None:
     lost = [
         "init_score" if name == "base_margin" else name
         for name in FIELDS
-        if name in info._fields and name not in _KEPT_FIELDS
+        if name in info._fields and name not in _KEPT_FIELDS and FIELDS[name].axis != ORIGIN
     ]
     lost += _lost_levels(contents)
     if contents.raw is not None:

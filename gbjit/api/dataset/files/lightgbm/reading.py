@@ -83,7 +83,7 @@ def _read_fields(cursor: Cursor, head: Header) -> tuple[Array, MetaInfo]:
     label, info = cursor.array("<f4", n_rows), MetaInfo(n_rows, head.n_features)
     info.weight = cursor.array("<f4", n_weights) if n_weights else None
     info.group_ptr = cursor.array("<i4", n_queries + 1) if n_queries else None
-    info.feature_names = head.names
+    info.feature_names, info.label_idx = head.names, head.label_idx
     cursor.finish()
     return label, info
 

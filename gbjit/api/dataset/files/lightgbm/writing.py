@@ -90,7 +90,7 @@ def _header(contents: Contents, records: Array, is_sparse: Array) -> bytes:
         sizes, values = np.append(sizes, len(sparse)), np.append(values, 1 + n_slots[sparse].sum())
     head = header.Header(
         info.n_rows, info.n_features, np.append(dense, sparse), sizes, contents.options,
-        info.feature_names,
+        info.feature_names, label_idx=info.label_idx or 0,
     )  # fmt: skip
     return header.encode(head, values)
 
