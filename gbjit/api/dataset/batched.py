@@ -4,13 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.finding import sampled_rows
 from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.rearranging import take_rows
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.binning import Binning
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.pieces import by_column
@@ -29,29 +33,30 @@ class Batches:
 
     def sample(self, options: BinningOptions) -> Batch:
         """The rows that LightGBM would sample from the whole table."""
-        rows, first, memory = sampled_rows(self.info.n_rows, options), 0, self._source.memory
+        rows, memory = sampled_rows(self.info.n_rows, options), self._source.memory
         with memory.shelf() as pieces:
-            for _, batch in self._each("sampling"):
-                start, stop = rows.searchsorted([first, first + batch.n_rows])
-                own = rows[start:stop] - first
-                if isinstance(batch, DenseBatch):
-                    pieces.append(batch.sample(own, slice(None)).T)
-                else:
-                    pieces.append(raw_values.copy_of(batch)[own])
-                first += batch.n_rows
+            for piece in sampled_pieces((batch for _, batch in self._each("sampling")), rows):
+                pieces.append(piece)
             whole = raw_values.stacked(pieces, self.schema.missing is not None, memory)
         sample = by_column(read_table(whole, n_threads=self._source.n_threads), memory)
         return replace(sample, schema=self.schema)
 
-    def bin(self, binning: Binning, keeps_raw: bool) -> tuple[Binned, Any]:
-        n_threads, memory = self._source.n_threads, self._source.memory
+    def bin(self, binning: Binning, keeps_raw: bool, rows: range) -> tuple[Binned, Any]:
+        n_threads, memory, first = self._source.n_threads, self._source.memory, 0
         with memory.shelf() as chunks, memory.shelf() as raws:
             for number, batch in self._each("binning"):
+                own = range(batch.n_rows)[max(0, rows.start - first) : max(0, rows.stop - first)]
+                first += batch.n_rows
+                if number and not own:  # the first gives even an empty result its form
+                    continue
                 with self._source.blaming(number):
                     batch = binning.read(batch, n_threads)
-                    chunks.append(as_chunk(bin_batch(batch, binning.mappers, n_threads)))
+                    binned = bin_batch(batch, binning.mappers, n_threads)
+                part = None if len(own) == batch.n_rows else np.arange(own.start, own.stop)
+                chunks.append(as_chunk(binned if part is None else take_rows(binned, part)))
                 if keeps_raw:
-                    raws.append(raw_values.copy_of(batch))
+                    values = raw_values.copy_of(batch)
+                    raws.append(values if part is None else values[part])
             keeps_zeros = self.schema.missing is not None
             raw = raw_values.stacked(raws, keeps_zeros, memory) if keeps_raw else None
             return Stack(chunks, binning.mappers, memory).join(), raw
@@ -66,3 +71,16 @@ class Batches:
                     )
                 yield number, batch
                 bar.update(batch.n_rows)
+
+
+def sampled_pieces(batches: Iterable[Batch], rows: Array) -> Iterator[Any]:
+    """Each batch's raw values among these ascending rows, which count through all the batches."""
+    first = 0
+    for batch in batches:
+        start, stop = rows.searchsorted([first, first + batch.n_rows])
+        own = rows[start:stop] - first
+        if isinstance(batch, DenseBatch):
+            yield batch.sample(own, slice(None)).T
+        else:
+            yield raw_values.copy_of(batch)[own]
+        first += batch.n_rows

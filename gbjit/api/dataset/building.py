@@ -5,21 +5,24 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset import bridge, construction, files, raw_values
+from gbjit.api.dataset import bridge, construction, deriving, files, raw_values
 from gbjit.api.dataset.batched import Batches
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.construction import Names, is_auto
 from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.sharing import Share
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.batches import info_of, read_table
 from gbjit.api.inputs.matching import check_same_order, check_same_width
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.readers.roles import listed_features
@@ -40,7 +43,8 @@ class Order:
     storage: Storage
     keeps_raw: bool
     n_threads: int
-    memory: Memory = MEMORY
+    memory: Memory
+    share: Share | None  # of a file's rows
 
     def from_table(self, X: Any) -> Contents:
         n_threads, memory = self.n_threads, self.memory
@@ -86,10 +90,14 @@ class Order:
     def from_binary(self, path: str) -> Contents:
         contents = files.read(path, self.storage, self.n_threads, self.memory)
         options = self.describe(contents.info, contents.info.feature_names)
-        return files.check_request(
+        contents = files.check_request(
             path, contents, options, self._their_mappers, self.categorical_feature,
             self.bin_mappers, self.keeps_raw, self.n_threads,
         )  # fmt: skip
+        if self.share is None:
+            return contents
+        rows = self.share.rows(contents.info)
+        return deriving.subset(contents, np.arange(rows.start, rows.stop), self.n_threads)
 
     def from_quantiles(self, matrix: QuantileDMatrix) -> Contents:
         bridge.check_request(self.bin_mappers, self.keeps_raw)
@@ -122,7 +130,11 @@ class Order:
                 del sample
             else:
                 mappers, options, names = self._follow(self.reference, info, info.feature_names)
-            binned, raw = batches.bin(Binning(mappers, info.feature_names, names), self.keeps_raw)
+            rows = range(info.n_rows) if self.share is None else self.share.rows(info)
+            binning = Binning(mappers, info.feature_names, names)
+            binned, raw = batches.bin(binning, self.keeps_raw, rows)
+        if self.share is not None:
+            info = info._take(np.arange(rows.start, rows.stop))
         bridge.match_types(info, mappers)
         return Contents(self._table(mappers, binned), info, options, names, raw)
 

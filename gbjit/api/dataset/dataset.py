@@ -25,6 +25,7 @@ from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.building import Order
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.engine import Vector, engine_for
+from gbjit.api.dataset.sharing import Share
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array, read_only
@@ -104,6 +105,9 @@ class Dataset:
         Keep the bins in memory-mapped files in this folder, so that they need not fit in memory.
         The files go when the dataset does. By default, that of `X` if it is a matrix, or the one
         after the "#" of a path, as in `DMatrix`.
+    rank, num_machines : int, optional
+        Keep only share number `rank` of so many even shares of a file's rows, with the bins of the
+        whole file. Queries stay whole. Any fields given here are for the whole file.
     n_threads : int, optional
         For binning, and the default for the methods. Results never depend on it.
     **file_options
@@ -135,7 +139,7 @@ class Dataset:
         group: Any = None,
         init_score: Any = None,
         position: Any = None,
-        reference: "Dataset | None" = None,
+        reference: "Dataset | Outlined | None" = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Iterable[Feature] | Literal["auto"] = "auto",
         max_bin: int = 255,
@@ -155,6 +159,8 @@ class Dataset:
         free_raw_data: bool = True,
         device: Device = "cpu",
         cache_dir: str | os.PathLike[str] | None = None,
+        rank: int | None = None,
+        num_machines: int | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
@@ -165,7 +171,7 @@ class Dataset:
         )
         keeps_raw = not as_flag("free_raw_data", free_raw_data)
         if reference is not None:
-            check_dataset(reference, "reference")
+            reference = outline_of(reference, "reference")
             if bin_mappers is not None:
                 raise TypeError("give reference or bin_mappers, not both")
 
@@ -184,15 +190,9 @@ class Dataset:
         theirs = None if reference is None else reference._contents
         memory = choose_memory(X, cache_dir)
         order = Order(
-            describe,
-            theirs,
-            categorical_feature,
-            bin_mappers,
-            storage,
-            keeps_raw,
-            n_threads,
-            memory,
-        )
+            describe, theirs, categorical_feature, bin_mappers, storage, keeps_raw, n_threads,
+            memory, Share.of(rank, num_machines, readers.is_path(X)),
+        )  # fmt: skip
         with memory.building():
             if not readers.is_path(X):
                 readers.refuse_options(X, file_options, Dataset)
@@ -541,11 +541,23 @@ class Dataset:
         return self._table.is_usable if wanted is None else self._table.is_usable & wanted
 
 
+class Outlined:
+    """A dataset whose rows are elsewhere. Calls that need only bins and names take it too."""
+
+    _outline: Dataset  # with the same bins, and no rows
+
+
+def outline_of(ds: Any, name: str = "ds") -> Dataset:
+    return ds._outline if isinstance(ds, Outlined) else check_dataset(ds, name)
+
+
 def check_dataset(ds: Any, name: str = "ds") -> Dataset:
     if not isinstance(ds, Dataset):
         kind = f"{type(ds).__module__}.{type(ds).__qualname__}".removeprefix("builtins.")
         advice = "; call its finish_load()" if hasattr(ds, "finish_load") else ""
         if isinstance(ds, Described):
             kind, advice = type(ds).__name__, "; pass Dataset(matrix)"
+        if isinstance(ds, Outlined):
+            kind, advice = "a distributed one", "; use the names in gbjit.dask"
         raise TypeError(f"{name} must be a gbjit.Dataset, not {kind}{advice}")
     return ds

@@ -1,6 +1,6 @@
 """Trees packed into arrays, and sending raw or binned rows down many of them at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -17,7 +17,9 @@ from gbjit.api.dataset.splitting import Rule, bins_going_left
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.pieces import row_pieces
 from gbjit.api.inputs.scalars import MAX_SIZE
+from gbjit.api.matrix.described import Described
 from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.kernels import routing
 from gbjit.kernels.threads import even_blocks, threads_for
@@ -79,7 +81,9 @@ def sum_terms(X: Any, terms: Sequence[Term], start: Array, n_threads: int) -> Ar
         source = _read(X, binning, n_threads)
         if out is None:
             out = np.repeat(start[:, None], source.n_rows, axis=1)
-        _add(source, binning, _Forest(list(group)), out, n_threads)
+        forest = _Forest(list(group))
+        for first, piece in _pieces(X, source):
+            _add(piece, binning, forest, out[:, first : first + piece.n_rows], n_threads)
     assert out is not None
     return out
 
@@ -96,6 +100,13 @@ def _read(X: Any, binning: Binning, n_threads: int) -> BinnedTable | Batch:
     if isinstance(X, QuantileDMatrix):
         return bridge.table_of(X, binning.mappers, Storage(enable_bundle=False), n_threads)
     return binning.read(X, n_threads)
+
+
+def _pieces(X: Any, source: BinnedTable | Batch) -> Iterable[tuple[int, BinnedTable | Batch]]:
+    """Each one's first row, and the piece. A cached matrix may be too large to bin at once."""
+    if isinstance(X, Described) and X.cache_dir is not None and not isinstance(source, BinnedTable):
+        return row_pieces(source, X._memory)
+    return [(0, source)]
 
 
 def _add(

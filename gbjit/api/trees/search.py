@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.dataset import Dataset, outline_of
 from gbjit.api.dataset.histograms import check_lines
-from gbjit.api.dataset.outline import outline_of
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
 from gbjit.api.inputs.scalars import as_integer, resolve_threads

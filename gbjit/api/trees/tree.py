@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.outline import outline_of
+from gbjit.api.dataset.dataset import Dataset, check_dataset, outline_of
 from gbjit.api.dataset.splitting import Rule, Split, as_rule, as_sums, checked_rule
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.scalars import as_leaf, check_threads, resolve_threads

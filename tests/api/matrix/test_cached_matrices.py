@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.matrix import paging
+from gbjit.api.trees import forest
 from tests.api.caches import lies_in, n_files_in, needs_proc
 from tests.api.matrix.pages import page_of, snapshot
 from tests.api.matrix.tables import TYPES, assert_same_matrix, label_of, mixed, towns
@@ -181,3 +182,17 @@ def test_an_infinity_is_placed_in_the_whole_table(make, form, cache_dir):
     table[177, 4] = np.inf
     with pytest.raises(ValueError, match="row 177, column 4 is infinite"):
         make(form(table), cache_dir=cache_dir)
+
+
+def test_predictions_are_made_piece_by_piece(cache_dir, monkeypatch):
+    classes = np.arange(400) % 3
+    booster = gb.train({"objective": "multiclass", "num_class": 3}, gb.Dataset(X, classes), 2)
+    expected, sizes, bin_rows = booster.predict(gb.DMatrix(X)), [], forest._binned_chunks
+
+    def spy(batch, *others):
+        sizes.append(batch.n_rows)
+        return bin_rows(batch, *others)
+
+    monkeypatch.setattr(forest, "_binned_chunks", spy)
+    assert_array_equal(booster.predict(gb.DMatrix(X, cache_dir=cache_dir)), expected)
+    assert sum(sizes) == 400 > 2 * max(sizes)

@@ -28,7 +28,6 @@ _REFUSED = {
     "position": "no built-in objective reads it",
     "free_raw_data": "keep the Dask collection",
     "device": "the workers use their CPUs",
-    "cache_dir": "the workers keep their bins in memory",
     "rank": "each worker has its own",
     "num_machines": "the cluster decides",
 }

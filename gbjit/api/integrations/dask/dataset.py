@@ -8,7 +8,7 @@ from dask.base import tokenize
 
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.dataset import dataset as local
-from gbjit.api.dataset.outline import Outlined, outline_of
+from gbjit.api.dataset.dataset import Outlined, outline_of
 from gbjit.api.dataset.statistics import named_parts
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array
@@ -47,7 +47,7 @@ class Dataset(Outlined):
     n_threads : int, optional
         On each worker. By default, as many as Dask gave the worker.
     **options
-        The names, binning options and file options of `gbjit.Dataset`.
+        The names, binning options, file options and `cache_dir` of `gbjit.Dataset`.
     """
 
     _spread: Spread
@@ -74,7 +74,7 @@ class Dataset(Outlined):
         if isinstance(reference, local.Dataset):
             options["reference"] = loading.outline(reference, reference._table.mappers)
         elif reference is not None:
-            options["reference"] = outline_of(reference)
+            options["reference"] = outline_of(reference, "reference")
         order = Order(
             client, mode == "col", self._is_federated, like._spread if like else None, options,
             check_threads(n_threads),

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.boosting.evaluation import Function, Result
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
@@ -47,7 +49,7 @@ def load_file(
 
 
 def row_offsets(ds: Dataset, peers: Peers) -> Array:
-    return offsets_of(peers.reduce([ds.n_rows], list.__add__))
+    return offsets_of(np.array(peers.reduce([ds.n_rows], list.__add__)))
 
 
 def join_columns(names: Sequence[str], given: Sequence[loading.Lines]) -> tuple[Array, ...]:

@@ -16,6 +16,7 @@ from gbjit.api.bins.rearranging import empty_columns
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import construction, raw_values
+from gbjit.api.dataset.batched import sampled_pieces
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_numbers
@@ -57,7 +58,7 @@ def load(
     info.set_info(**fields, group=given["group"], feature_names=described.feature_names)
 
     mappers = MapperTable.of(described._table.mappers.packed.take(columns))
-    binned = Binned(info.n_rows, [])
+    binned, memory = Binned(info.n_rows, []), described._table.memory
     if len(columns):
         names = described._binning.known.names
         binning = Binning(mappers, names and tuple(names[j] for j in columns), None)
@@ -72,8 +73,10 @@ def load(
                     mappers.features["is_categorical"], settled, threads, whole.n_rows,
                 )  # fmt: skip
             mappers = sharing_rows.first(None if sample is None else mappers)
-        chunks = [as_chunk(bin_batch(batch, mappers, threads)) for batch in batches]
-        binned = Stack(chunks, mappers).join()
+        with memory.shelf() as chunks:
+            for batch in batches:
+                chunks.append(as_chunk(bin_batch(batch, mappers, threads)))
+            binned = Stack(chunks, mappers, memory).join()
     if len(columns) < whole.n_features:
         mappers, binned = _reindex(mappers, binned, columns, whole.n_features)
     return _like(described, mappers, binned, info), columns
@@ -131,21 +134,9 @@ def _sample(
         start, stop = sampled.searchsorted([span.start, span.stop])
         own.append(sampled[start:stop] - span.start + first)
         first += len(span)
-    pieces = list(_rows_of(batches, np.concatenate(own)))
+    pieces = list(sampled_pieces(batches, np.concatenate(own)))
     gathered = [piece for theirs in peers.gather(pieces) for piece in theirs]
     return raw_values.stacked(gathered, False) if gathered else None
-
-
-def _rows_of(batches: Sequence[Batch], rows: Array) -> Any:
-    first = 0
-    for batch in batches:
-        start, stop = rows.searchsorted([first, first + batch.n_rows])
-        own = rows[start:stop] - first
-        if isinstance(batch, DenseBatch):
-            yield batch.sample(own, slice(None)).T
-        else:
-            yield raw_values.copy_of(batch)[own]
-        first += batch.n_rows
 
 
 def _options_of(options: BinningOptions, columns: Array) -> BinningOptions:
@@ -171,5 +162,6 @@ def _reindex(
 
 
 def _like(ds: Dataset, mappers: MapperTable, binned: Binned, info: MetaInfo) -> Dataset:
-    table = BinnedTable(mappers, binned, ds._table.storage, resolve_threads(ds._n_threads))
+    n_threads = resolve_threads(ds._n_threads)
+    table = BinnedTable(mappers, binned, ds._table.storage, n_threads, ds._table.memory)
     return Dataset._of(ds._contents._replace(table=table, info=info), ds._n_threads)
