@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -20,8 +20,8 @@ from gbjit.api.integrations.dask.cluster.team import Held, Team
 from gbjit.api.integrations.dask.grid import Grid, grids_of, schema_of
 from gbjit.api.integrations.dask.placement import Spans
 from gbjit.api.integrations.dask.spreading import Spread, check_lengths
-from gbjit.api.integrations.dask.workers import calls
-from gbjit.api.integrations.dask.workers.loading import Whole
+from gbjit.api.integrations.dask.workers import binning, calls
+from gbjit.api.integrations.dask.workers.binning import Whole
 
 _REFUSED = {
     "group": "give each row's query as qid",
@@ -79,20 +79,15 @@ class Order:
         else:
             spread = self._spread_rows(table, group_ptr)
 
-        given = []
-        for rank in spread.ranks:
-            rows, owners = spread.rows_of(rank), spread.owners
-            columns = None if owners is None else np.flatnonzero(owners == rank)
-            has_labels = not (self.federated and rank)
+        whole = Whole(table.n_rows, len(order), schema, self.options, self.n_threads)
+        team, given = spread.team, _binned(whole, table, order, spread)
+        for rank, own in enumerate(given):
+            rows, has_labels = spread.rows_of(rank), not (self.federated and rank)
             sizes = None if group_ptr is None else placement.query_sizes(rows, group_ptr)
-            given.append({
-                "rows": [(span.start, span.stop) for span in rows],
-                "columns": columns,
-                "X": table.cut(rows, None if columns is None else np.sort(order[columns])),
-                "fields": {_FIELDS[k]: grid.cut(rows) for k, grid in grids.items() if has_labels},
-                "group": sizes if has_labels else None,
-            })  # fmt: skip
-        team, whole = spread.team, Whole(table.n_rows, len(order), schema, self.options)
+            own["rows"] = [(span.start, span.stop) for span in rows]
+            own["fields"] = {_FIELDS[k]: grid.cut(rows) for k, grid in grids.items() if has_labels}
+            own["group"] = sizes if has_labels else None
+        del table, grids  # Dask may now free each raw block once it is binned
         arguments = whole, team.deliver(given), team.peers, self.n_threads or team.n_threads
         if self.by_columns:
             return spread, team.keep(calls.load_columns, *arguments, self.federated)
@@ -129,3 +124,31 @@ class Order:
 
     def _team(self, workers: list[str]) -> Team:
         return Team(self.client, workers) if self.like is None else self.like.team
+
+
+def _binned(whole: Whole, table: Grid, order: Array, spread: Spread) -> list[dict[str, Any]]:
+    """For each worker, its columns, and futures of their mappers and of their chunks of bins."""
+    team, owners = spread.team, spread.owners
+
+    def submit(rank: int, *task: Any) -> Any:
+        # Other blocks are binned wherever they are, since bins cost less to move.
+        return team.submit(rank if table.was_persisted else None, *task)
+
+    def share_bins(ranks: Sequence[int], columns: Array | None) -> list[dict[str, Any]]:
+        plan = team.submit(None, binning.plan_for, whole, columns)
+        places = None if columns is None else np.sort(order[columns])
+        has_columns = columns is None or len(columns)
+        lines = {
+            rank: table.lines(spread.rows_of(rank), places).items() if has_columns else ()
+            for rank in ranks
+        }
+        pieces = [submit(r, binning.sample_of, plan, *line) for r in ranks for line in lines[r]]
+        mappers = team.submit(ranks[0], binning.find_mappers, plan, pieces)
+        chunks = (
+            [submit(r, binning.bins_of, plan, mappers, *line) for line in lines[r]] for r in ranks
+        )
+        return [{"columns": columns, "mappers": mappers, "chunks": own} for own in chunks]
+
+    if owners is None:
+        return share_bins(spread.ranks, None)
+    return [share_bins([rank], np.flatnonzero(owners == rank))[0] for rank in spread.ranks]

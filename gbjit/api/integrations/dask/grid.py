@@ -1,5 +1,6 @@
 """Dask arrays and frames as blocks on the workers, from which any rows and columns can be cut."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,11 @@ from dask.core import flatten
 from gbjit.api.inputs.arrays import Array, as_numbers, offsets_of
 from gbjit.api.inputs.batches import is_sparse, read_dense
 from gbjit.api.inputs.matching import sorted_levels
+from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import Schema
+
+# The tasks of a frame's shuffle, by any of Dask's methods. Those of an array keep their order.
+_SHUFFLE = re.compile("(shuffle|hash-join)-transfer|.*(disk|simple|task)shuffle")
 
 
 def is_dask(value: Any) -> bool:
@@ -46,9 +51,12 @@ class Grid:
     def n_columns(self) -> int:
         return int(self.column_ptr[-1])
 
-    def cut(self, rows: Sequence[range], columns: Array | None = None) -> list[list[Any]]:
-        """Lines of futures, each of which `side_by_side` makes a batch. There is at least one."""
-        lines = []
+    def cut(self, rows: Sequence[range]) -> list[list[Any]]:
+        return list(self.lines(rows, None).values())
+
+    def lines(self, rows: Sequence[range], columns: Array | None) -> dict[int, list[Any]]:
+        """Futures that lie side by side, by their first row. There is at least one such line."""
+        lines = {}
         for span in rows:
             first, last = self.row_ptr.searchsorted([span.start, span.stop - 1], "right") - 1
             for i in range(first, last + 1) if span else ():
@@ -56,8 +64,10 @@ class Grid:
                 part = slice(max(span.start, start) - start, min(span.stop, stop) - start)
                 if stop > start:
                     is_whole = part == slice(0, stop - start)
-                    lines.append(self._line(i, slice(None) if is_whole else part, columns))
-        return lines or [self._line(int(np.diff(self.row_ptr).argmax()), slice(0, 0), columns)]
+                    lines[start + part.start] = self._line(
+                        i, slice(None) if is_whole else part, columns
+                    )
+        return lines or {0: self._line(int(np.diff(self.row_ptr).argmax()), slice(0, 0), columns)}
 
     def _line(self, i: int, rows: slice, columns: Array | None) -> list[Any]:
         line = []
@@ -77,6 +87,7 @@ class Grid:
 def grids_of(client: Any, given: dict[str, Any]) -> dict[str, Grid]:
     """They are computed together, since they often share most of their work."""
     lazy = {name: _as_dask(name, value) for name, value in given.items() if value is not None}
+    _warn_of_shuffles(lazy)
     frames = {name: value for name, value in lazy.items() if not isinstance(value, da.Array)}
     arrays = {name: value for name, value in lazy.items() if name not in frames}
     blocks: dict[str, list[list[Any]]] = {}
@@ -119,6 +130,24 @@ def _as_dask(name: str, value: Any) -> Any:
     if value.ndim not in (1, 2):
         raise ValueError(f"{name} must have 1 or 2 dimensions, not {value.ndim}")
     return value
+
+
+def _warn_of_shuffles(lazy: dict[str, Any]) -> None:
+    """Each run of a shuffle may give another order. Frames that are computed together share one."""
+    X = lazy.get("X")
+    for name, value in lazy.items():
+        if X is not None and not any(isinstance(each, da.Array) for each in (X, value)):
+            continue
+        if (own := _shuffles(value)) and (X is None or own != _shuffles(X)):
+            notify(
+                f"{name} comes from a sort, a join or a shuffle, so its rows may be in another "
+                "order than those of X; persist the frame before you take both from it"
+            )
+
+
+def _shuffles(value: Any) -> set[str]:
+    names = {key[0] for key in value.__dask_graph__() if isinstance(key, tuple)}
+    return {name for name in names if _SHUFFLE.match(name)}
 
 
 def _is_persisted(value: Any) -> bool:

@@ -14,7 +14,8 @@ from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, splitting
 from gbjit.api.integrations.dask.grid import check_table
 from gbjit.api.integrations.dask.spreading import stacked
-from gbjit.api.integrations.dask.workers import calls, loading
+from gbjit.api.integrations.dask.workers import calls
+from gbjit.api.integrations.dask.workers.blocks import side_by_side
 from gbjit.api.trees.tree import Tree
 
 
@@ -37,7 +38,7 @@ def predict(
     model : Booster or Tree
         It is used as it is now, whatever happens to it later.
     X : Dask array, Dask data frame or gbjit.dask.Dataset
-        For an array or a frame, the result is lazy, with a chunk for each chunk of rows. For a
+        For an array or a frame, the result is lazy, with its rows in the same order. For a
         dataset, it is worked out at once, and no column leaves its worker.
     raw_score, pred_leaf, start_iteration, num_iteration
         As in `Booster.predict`.
@@ -63,7 +64,10 @@ def predict(
     if isinstance(X, da.Array):
         lines, sizes = X.to_delayed().tolist(), X.chunks[0]
     else:
-        lines, sizes = [[partition] for partition in X.to_delayed()], [np.nan] * X.npartitions
+        if width:  # so that a wrong column is named now
+            booster.trees[0]._binning.read(X._meta)
+        lines = [[partition] for partition in X.to_delayed()]  # Dask may join some partitions
+        sizes = [np.nan] * len(lines)
     if width and X.shape[1] == X.shape[1] != width:  # it may be NaN
         raise ValueError(f"X has {X.shape[1]:,} columns, but the model has {width:,}")
     # A task rather than scattered data, which would not outlive its worker.
@@ -85,4 +89,4 @@ def _as_booster(model: Any) -> Booster:
 def _predict(
     booster: Booster, line: list[Any], width: int, n_threads: int, options: dict[str, Any]
 ) -> Array:
-    return booster.predict(loading.side_by_side(line, width), n_threads=n_threads, **options)
+    return booster.predict(side_by_side(line, width), n_threads=n_threads, **options)

@@ -12,6 +12,7 @@ from gbjit.api.inputs.readers import is_path
 from gbjit.api.inputs.scalars import as_integer, check_threads
 from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, splitting
+from gbjit.api.integrations.dask.grid import check_table
 from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.trees.tree import Tree
 
@@ -47,7 +48,7 @@ def train(
     num_boost_round : int
     data_split_mode : {"row", "col"}
     federated : bool
-        These two are as in `gbjit.dask.Dataset`.
+        These two are as in `gbjit.dask.Dataset`. If `X` is one, their defaults give way to it.
     valid_sets : list
         Each is a pair (X, y), a path, or a `gbjit.dask.Dataset` whose reference is the one to
         train on.
@@ -68,7 +69,9 @@ def train(
     n_threads = n_threads or max(as_integer("num_threads", given.get("num_threads", 0)), 0) or None
     if isinstance(X, Dataset):
         if y is not None:
-            raise TypeError("the dataset has its own labels; leave out y, and name what follows it")
+            raise TypeError(
+                "the dataset has its own labels, so leave out y; pass num_boost_round by name"
+            )
         mode = None if data_split_mode == "row" else data_split_mode
         splitting(client, mode, federated or None, ds := X)
     else:
@@ -103,9 +106,12 @@ def train(
 def _valid_sets(client: Any, given: Any, ds: Dataset) -> list[Dataset]:
     if isinstance(given, tuple) and len(given) == 2 and hasattr(given[0], "ndim"):
         given = [given]
+    elif not isinstance(given, list | tuple):
+        given = [] if given is None else [given]
     sets = []
-    for i, item in enumerate(given if isinstance(given, list | tuple) else filter(None, [given])):
+    for i, item in enumerate(given):
         if isinstance(item, tuple) and len(item) == 2:
+            check_table(item[0], f"in valid_sets[{i}] too")
             item = Dataset(client, *item, reference=ds)
         elif is_path(item):
             item = Dataset(client, item, reference=ds)

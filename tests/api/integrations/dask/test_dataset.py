@@ -13,8 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gbjit as gb
-from gbjit.api.integrations.dask.cluster import agent
+from gbjit.api.integrations.dask import grid
+from gbjit.api.integrations.dask.cluster import agent, team
 from tests.api.boosting.problems import shop, small_set
+from tests.api.caches import no_collector
 from tests.api.integrations.dask.clusters import placed, spread
 
 
@@ -119,7 +121,7 @@ def test_a_query_stays_whole(client):
         ({"max_bin": 1}, ValueError, "max_bin"),
         ({"group": [6]}, TypeError, "qid"),
         ({"delimiter": ";"}, TypeError, "not a path"),
-        ({"label": [0, 1, 2, 3, 4, np.nan]}, ValueError, "label must be finite"),
+        ({"label": [0, 1, 2, 3, 4, np.nan]}, ValueError, "label must be finite.*row 5 "),
         ({"weight": da.ones((6, 1, 1))}, ValueError, "1 or 2 dimensions"),
         ({"reference": gb.Dataset([[1.0]])}, ValueError, "3 columns, but the reference has 1"),
         ({"X": da.ones(6)}, ValueError, "2 dimensions"),
@@ -150,20 +152,52 @@ def test_reprs_and_pickles(client):
 
 def test_workers_free_what_the_client_drops(client):
     ds = spread(client, small_set("binary"))
-    team = ds._team._key
+    own_key = ds._team._key
 
     def held():
-        return [len(own.held) for key, own in list(agent._agents.items()) if key[0] == team]
+        return [len(own.held) for key, own in list(agent._agents.items()) if key[0] == own_key]
 
     partition = gb.dask.Partition(ds)
     gb.dask.train(client, {}, ds, num_boost_round=1)
     gc.collect()
     assert partition.n_leaves == 1
     assert held() == [4] * 3  # the peers, their threads, the shard and the partition
-    del ds, partition
-    gc.collect()
+    del partition
+    eventually(lambda: held() == [3] * 3)
+    del ds
+    eventually(lambda: held() == [])
+
+
+def test_a_slow_load_leaves_no_raw_chunk(client, monkeypatch):
+    monkeypatch.setattr(team, "PATIENCE", 1e-3)
+    with no_collector():
+        gb.dask.train(client, {}, X := da.ones((90, 2), chunks=10, name="raw"), X[:, 0], 1)
+        eventually(
+            lambda: not any("raw" in str(key) for key in list(client.cluster.scheduler.tasks))
+        )
+
+
+@pytest.mark.parametrize("method", ["p2p", "tasks", "disk"])
+def test_fields_that_are_shuffled_apart(client, method, recwarn):
+    frame = dd.from_pandas(pd.DataFrame({"a": np.arange(99) % 7, "y": 1.0}), npartitions=3)
+    with client.as_current():
+        frame = frame.shuffle("a", shuffle_method=method)
+        with pytest.warns(UserWarning, match="label comes from a sort.*persist"):
+            grid._warn_of_shuffles({"X": frame[["a"]].values, "label": frame["y"].values})
+        with pytest.warns(UserWarning, match="stats comes from a sort"):
+            grid._warn_of_shuffles({"stats": frame["y"]})
+        both, order = frame.values, np.arange(9)[::-1]
+        grid._warn_of_shuffles({"X": frame[["a"]], "label": frame["y"]})
+        grid._warn_of_shuffles({"X": both[:, :1], "label": both[:, 1]})
+        grid._warn_of_shuffles(
+            {"X": da.ones((9, 2), chunks=2)[order], "label": da.ones(9, chunks=2)[order]}
+        )
+    assert not recwarn.list
+
+
+def eventually(condition):
     for _ in range(600):
-        if not held():
-            break
+        if condition():
+            return
         time.sleep(0.1)
-    assert held() == []
+    raise AssertionError("it never came true")

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
+from gbjit.api.integrations.dask.cluster import team
 from tests.api.boosting.problems import small_set
 from tests.api.integrations.dask.clusters import SPLITS, assert_same_trees, spread, started
 
@@ -56,6 +58,28 @@ def test_a_worker_dies_within_a_round(mode, rank):
         client.wait_for_workers(3, NEVER)  # its nanny starts another
         again = in_time(gb.dask.train, client, {}, da.from_array(X), Y, 2, **SPLITS[mode])
         np.testing.assert_allclose(again.predict(X), gb.train({}, gb.Dataset(X, Y), 2).predict(X))
+
+
+def test_a_lost_chunk_is_not_replaced_by_another_workers():
+    with started(2, processes=False) as client:
+        ds = spread(client, FIELDS)
+        held = ds._team.keep(lambda shard: shard.ds.info.label, ds._shard)  # so it is not yet freed
+        labels = ds._spread.collect(held, np.empty(0, np.float32))
+        client.sync(client.cluster.workers[0].close)
+        with pytest.raises(RuntimeError, match="worker was lost"):
+            client.compute(labels).result(NEVER)
+
+
+def test_training_keeps_the_scheduler_from_idling():
+    with started(2, processes=False) as client:
+        ds, scheduler, counts = spread(client, FIELDS), client.cluster.scheduler, []
+
+        def look(progress):
+            time.sleep(1.1 * team.PATIENCE)
+            counts.append(scheduler.transition_counter)  # which is what the scheduler watches
+
+        gb.dask.train(client, {}, ds, num_boost_round=3, callbacks=[look])
+        assert counts[0] < counts[2]
 
 
 def test_a_worker_stops_answering():

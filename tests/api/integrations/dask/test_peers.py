@@ -38,6 +38,6 @@ def test_an_error_reaches_the_client_and_leaves_no_message_behind(nine, failing)
         return peers.sum(10)
 
     team = Team(nine, sorted(nine.nthreads())[:7])
-    with pytest.raises(KeyError, match=f"mine.*\n.*worker {failing},"):
+    with pytest.raises(KeyError, match=f"mine.*\n.*worker {failing}:"):
         team.call(fail, team.peers)
     assert team.call(lambda peers: peers.sum(100), team.peers) == 700

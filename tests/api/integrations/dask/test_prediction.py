@@ -1,6 +1,7 @@
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 import gbjit as gb
@@ -34,6 +35,17 @@ def test_frames_are_matched_by_name_and_category(client):
     lazy = dd.from_pandas(frame[frame.columns[::-1]].astype({"city": str}), npartitions=3)
     assert_predicts(client, booster, lazy, frame)
     assert_predicts(client, booster, lazy[lazy.index.to_series() > 150], frame[151:])
+
+
+def test_partitions_that_dask_joins(client, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 12))).add_prefix("c")
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path, compute_kwargs={"scheduler": "sync"})
+    booster = gb.train({}, gb.Dataset(frame[["c0", "c1"]], frame["c2"]), 2)
+    lazy = dd.read_parquet(tmp_path)
+    expected = frame[frame["c3"] > 0][["c0", "c1"]]
+    assert_predicts(client, booster, lazy[lazy["c3"] > 0][["c0", "c1"]], expected)
+    with pytest.raises(ValueError, match=r"lacks columns.*c1"):
+        gb.dask.predict(client, booster, lazy[["c0", "c2"]])
 
 
 def test_later_changes_to_the_model_do_not_count(client):

@@ -193,6 +193,8 @@ def test_only_the_first_worker_has_labels(client):
         ({}, {"y": None}, ValueError, "no labels"),
         ({}, {"y": np.zeros(5)}, ValueError, "label has 5 rows, but X has 600"),
         ({}, {"X": np.zeros((600, 2))}, TypeError, "Dask array or data frame"),
+        ({}, {"valid_sets": da.ones((2, 5))}, TypeError, "unless a pair"),
+        ({}, {"valid_sets": [(np.ones((1, 5)), [1])]}, TypeError, r"valid_sets\[0\]"),
         ({}, {"client": None}, TypeError, "Client"),
         ({}, {"valid_sets": [gb.Dataset([[1.0]])]}, TypeError, "gbjit.dask.Dataset"),
     ],

@@ -87,6 +87,3 @@ class Peers:
 
     def _receive(self, other: int) -> Any:
         return pickle.loads(self._channels[other].receive(self.call))
-
-
-ALONE = Peers(0, 1, {})

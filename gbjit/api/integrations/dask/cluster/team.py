@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import pickle
 import threading
+import time
 import uuid
 import weakref
 from collections import deque
@@ -28,7 +29,7 @@ def check_client(client: Any) -> Any:
     if client.asynchronous:
         raise ValueError("client must not be asynchronous; use a plain Client, in a thread")
     if client.status != "running":
-        raise RuntimeError(f"the Dask client is {client.status}")
+        raise RuntimeError(f"the Dask client is {client.status}, and has no scheduler")
     return client
 
 
@@ -52,8 +53,9 @@ class Team:
         self._numbers, self._freed = itertools.count(agent.N_THREADS + 1), deque[int]()
         self._lock, self._failure = threading.Lock(), ""
         self._replies: list[futures.Future[Any]] = []
+        self._last_task: tuple[float, Any] = time.monotonic(), None
         self._agents = [
-            self._submit(rank, agent.Agent, self._key, self.workers, actor=True)
+            self.submit(rank, agent.Agent, self._key, self.workers, actor=True)
             for rank in range(len(workers))
         ]
         self.wait(self._agents)
@@ -73,29 +75,39 @@ class Team:
         """Have each worker hold its own value, with the results of any futures in it."""
         held = self._new_held()
         store = partial(agent.store, self._key, held.name)
-        self.wait([self._submit(rank, store, value) for rank, value in enumerate(values)])
+        self.wait([self.submit(rank, store, value) for rank, value in enumerate(values)])
         return held
 
     def chunks(self, held: Held, spans: Sequence[tuple[int, int, int]]) -> list[Any]:
         """Futures of held arrays' rows. Each span is a rank, and a start and a stop there."""
         rows_of = partial(agent.rows_of, self._key, held.name)
-        tasks = [self._submit(rank, rows_of, start, stop) for rank, start, stop in spans]
+        tasks = [self.submit(rank, rows_of, rank, start, stop) for rank, start, stop in spans]
         self.wait(tasks)
         # A task that is tied to a dead worker would wait for it for ever.
         untied = {task.key: None for task in tasks}
         self.client.sync(self.client.scheduler.set_restrictions, worker=untied)
         return tasks
 
+    def submit(self, rank: int | None, function: Any, *args: Any, **options: Any) -> Any:
+        """A Dask task on the worker of that rank, or on any."""
+        self.check_usable()
+        workers = None if rank is None else [self.workers[rank]]
+        return self.client.submit(function, *args, pure=False, workers=workers, **options)
+
     def wait(self, tasks: Sequence[Any]) -> None:
         """For Dask's futures. Raises the error of any."""
-        while not all(task.done() for task in tasks):
-            try:
-                with self.client.as_current():
-                    distributed.wait(tasks, PATIENCE)
-            except TimeoutError:
-                self._check_present()
-            except futures.CancelledError:
-                break
+        # Not `distributed.wait`, whose timeouts leave cycles that keep the caller's futures alive.
+        done = threading.Semaphore(0)
+        for task in tasks:
+            task.add_done_callback(lambda _: done.release())
+        try:
+            for _ in tasks:
+                while not done.acquire(timeout=PATIENCE):
+                    self._check_present()
+        except BaseException:
+            if self.client.status == "running":
+                self.client.cancel(list(tasks))  # some may be tied to a dead worker
+            raise
         for task in tasks:
             if task.status != "finished":
                 self._check_present()
@@ -103,36 +115,36 @@ class Team:
 
     def _new_held(self) -> Held:
         held = Held(next(self._numbers))
-        weakref.finalize(held, self._freed.append, held.name)  # the next call tells the workers
+        weakref.finalize(held, _note_unused, weakref.ref(self), held.name).atexit = False
         return held
 
-    def _submit(self, rank: int, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        self.check_usable()
-        key = f"gbjit-{uuid.uuid4().hex}"
-        return self.client.submit(function, *args, key=key, workers=[self.workers[rank]], **options)
+    def _take_freed(self) -> list[int]:
+        names = []
+        with suppress(IndexError):  # two threads may take from it
+            while True:
+                names.append(self._freed.popleft())
+        return names
 
     def _run(self, work: Callable[[], Any], name: int | None) -> Any:
         pickled = dumps(work)
         with self._lock:
             self._await_replies()  # of a call that was interrupted here, and went on there
-            freed = [self._freed.popleft() for _ in range(len(self._freed))]
+            freed = self._take_freed()
             replies = self._ask("gbjit_call", request=(next(self._numbers), pickled, name, freed))
-        outcomes = list(map(pickle.loads, replies))
-        errors = [error for error, _ in outcomes if error is not None]
+        if any(has_failed for has_failed, _ in replies):
+            raise self._cause([pickle.loads(error) for has_failed, error in replies if has_failed])
+        return pickle.loads(replies[0][1])
+
+    def _cause(self, errors: list[BaseException]) -> BaseException:
+        """Most are those of workers that waited for the one which failed."""
         for error in errors:
             if isinstance(error, Lost):
                 self._give_up(str(error))
-        for error in errors:
-            if not isinstance(error, Abandoned):
-                raise error
-        if errors:
-            raise RuntimeError(
-                "the workers fell out of step; a gain must give the same result on each of them"
-            )
-        return outcomes[0][1]
+        out_of_step = "the workers fell out of step; a gain must give the same result on each"
+        return next((e for e in errors if not isinstance(e, Abandoned)), RuntimeError(out_of_step))
 
     def _ask(self, op: str, **message: Any) -> list[Any]:
-        self.check_usable()
+        self._keep_awake()
         self._replies = self._post(op, self.workers, **message)
         return self._await_replies()
 
@@ -162,8 +174,14 @@ class Team:
         if self._failure:
             raise RuntimeError(self._failure)
 
-    def _check_present(self) -> None:
+    def _keep_awake(self) -> None:
+        """Calls are no tasks, and a scheduler that sees none may shut down as idle."""
         self.check_usable()
+        if time.monotonic() > self._last_task[0] + PATIENCE:
+            self._last_task = time.monotonic(), self.submit(0, int)
+
+    def _check_present(self) -> None:
+        self._keep_awake()
         present = self.client.nthreads(self.workers)
         for worker in self.workers:
             if worker not in present:
@@ -173,9 +191,23 @@ class Team:
         check_client(self.client)
         self._failure = self._failure or (
             f"the Dask worker {worker} died or cannot be reached, and its share of the dataset is "
-            "lost; train again, with a new Dataset if you made one"
+            "lost. Its log says why, such as a lack of memory. Any Dataset must be made anew"
         )
         with suppress(OSError):
             self._post("gbjit_cancel", list(self.client.nthreads(self.workers)))
-        self._agents, self._replies = [], []
+        self._agents, self._replies, self._last_task = [], [], (0.0, None)
         raise RuntimeError(self._failure) from cause
+
+
+def _note_unused(owner: "weakref.ref[Team]", name: int) -> None:
+    """The next call tells the workers; or if none comes soon, a message of its own."""
+    if (team := owner()) is not None and team.client.status == "running":
+        team._freed.append(name)
+        loop = team.client.loop
+        loop.add_callback(loop.call_later, PATIENCE, _free_unused, owner)
+
+
+def _free_unused(owner: "weakref.ref[Team]") -> None:
+    team = owner()
+    if team and team._agents and team.client.status == "running" and (names := team._take_freed()):
+        team._post("gbjit_free", team.workers, names=names)

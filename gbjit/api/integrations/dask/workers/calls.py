@@ -12,8 +12,10 @@ from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Rule
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.scalars import resolve_threads
-from gbjit.api.integrations.dask.cluster.peers import ALONE, Peers
+from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
+from gbjit.api.integrations.dask.workers.binning import Whole
+from gbjit.api.integrations.dask.workers.blocks import Lines, joined
 from gbjit.api.integrations.dask.workers.column_split import ColumnShard
 from gbjit.api.integrations.dask.workers.row_split import RowShard
 from gbjit.api.integrations.dask.workers.shard import Shard
@@ -23,18 +25,15 @@ from gbjit.api.trees.partition import Partition
 TreeRecord = dict[str, Any]  # a tree without its bins, which the client has
 
 
-def load_rows(
-    whole: loading.Whole, given: Mapping[str, Any], peers: Peers, n_threads: int
-) -> Shard:
-    ds, _ = loading.load(whole, given, peers, n_threads)
-    return RowShard(ds, peers, [range(*ends) for ends in given["rows"]], whole.n_rows)
+def load_rows(whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
+    rows = [range(*ends) for ends in given["rows"]]
+    return RowShard(loading.load(whole, given, n_threads), peers, rows, whole.n_rows)
 
 
 def load_columns(
-    whole: loading.Whole, given: Mapping[str, Any], peers: Peers, n_threads: int, federated: bool
+    whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int, federated: bool
 ) -> Shard:
-    ds, columns = loading.load(whole, given, ALONE, n_threads)
-    return ColumnShard(ds, peers, columns, federated)
+    return ColumnShard(loading.load(whole, given, n_threads), peers, given["columns"], federated)
 
 
 def load_file(
@@ -52,8 +51,8 @@ def row_offsets(ds: Dataset, peers: Peers) -> Array:
     return offsets_of(np.array(peers.reduce([ds.n_rows], list.__add__)))
 
 
-def join_columns(names: Sequence[str], given: Sequence[loading.Lines]) -> tuple[Array, ...]:
-    return tuple(map(loading.joined, names, given))
+def join_columns(names: Sequence[str], given: Sequence[Lines]) -> tuple[Array, ...]:
+    return tuple(map(joined, names, given))
 
 
 def start_rounds(
