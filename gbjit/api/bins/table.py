@@ -72,12 +72,13 @@ class BinnedTable:
         groups = (group for store in self.stores for group in store.groups())
         return tuple(sorted(groups, key=lambda group: group[1][0]))
 
-    def unpack(self) -> Binned:
+    def unpack(self, memory: Memory | None = None) -> Binned:
         """The plain form. Features in bundles or in the multi-value store come as entries."""
-        parts = [store.unpack(self.memory) for store in self.stores]
+        memory = memory or self.memory
+        parts = [store.unpack(memory) for store in self.stores]
         entries = [part for _, of_store in parts for part in of_store]
         columns = [part for of_store, _ in parts for part in of_store]
-        return Binned(self.n_rows, columns, merge_entries([NO_ENTRIES, *entries], self.memory))
+        return Binned(self.n_rows, columns, merge_entries([NO_ENTRIES, *entries], memory))
 
     def to_arrays(self) -> dict[str, Array]:
         """The stores as they lie in memory."""

@@ -15,6 +15,7 @@ from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs.devices import Device, as_device
+from gbjit.api.inputs.memory import MEMORY
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, as_index, check_threads, resolve_threads
 from gbjit.api.inputs.sparse import check_compressed
@@ -27,7 +28,7 @@ State = dict[str, Any]
 
 def to_state(contents: Contents, n_threads: int | None, device: Device) -> State:
     table, raw = contents.table, contents.raw
-    binned = table.unpack()
+    binned = table.unpack(MEMORY)  # where the pickle goes anyway
     if not (raw is None or isinstance(raw, np.ndarray)):
         raw = {"data": raw.data, "indices": raw.indices, "indptr": raw.indptr}
     return stamped(

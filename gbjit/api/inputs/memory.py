@@ -66,11 +66,11 @@ class Cache(Memory):
     def __init__(self, folder: Any) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise TypeError(f"cache_dir must be the path of a folder, not {folder!r}")
+        if folder == "":
+            raise ValueError('cache_dir is empty; for the working folder, give "."')
         self.folder = Path(folder).expanduser().resolve()  # the working directory may change
         if self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"cache_dir must be a folder, but {self.folder} is a file")
-        with writing_in(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
         self.empty(1, np.uint8)  # so that a folder that takes no files fails before a long read
 
     @property

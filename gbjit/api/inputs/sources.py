@@ -15,7 +15,7 @@ from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.memory import MEMORY, Memory
-from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ROW, WHOLE, MetaInfo
+from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ORIGIN, ROW, WHOLE, MetaInfo
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.schema import Levels, Schema
@@ -220,7 +220,9 @@ def _follow(info: MetaInfo, first: MetaInfo, given: Mapping[str, Any]) -> None:
         for name in "feature_names", "feature_types":
             if given.get(name) is None:
                 own.pop(name, None)
-        info._fields = info._along(ROW, GROUP, BOUNDARY, WHOLE) | first._along(FEATURE) | own
+        info._fields = (
+            info._along(ROW, GROUP, BOUNDARY, WHOLE, ORIGIN) | first._along(FEATURE) | own
+        )
     first._check_continued_by(info)
 
 
@@ -239,7 +241,7 @@ def _check_repeats(now: _Seen, earlier: list[_Seen]) -> None:
     info = now.info
     if not earlier or earlier[0].info._shape != info._shape:
         raise ValueError(f"X gave other rows than before; {_SAME}")
-    for name, values in earlier[0].info._along(ROW).items():
+    for name, values in earlier[0].info._along(ROW, GROUP, BOUNDARY).items():
         if not np.array_equal(values, getattr(info, name)):
             raise ValueError(f"X gave another {name} than before; {_SAME}")
     if earlier[0].checksum != now.checksum:

@@ -1,5 +1,6 @@
 """Batches that wait in a temporary file, so that later passes need not read their source again."""
 
+import errno
 import mmap
 import pickle
 import tempfile
@@ -14,7 +15,7 @@ Item = TypeVar("Item")
 
 
 class Spool(Generic[Item]):
-    """A list whose items come back with their arrays mapped, not read; changes are not kept."""
+    """A list whose items come back with their arrays mapped, and read-only."""
 
     def __init__(self, cache_dir: Path | None = None) -> None:
         self._cache_dir, self._stack = cache_dir, ExitStack()
@@ -56,7 +57,8 @@ class Spool(Generic[Item]):
 
     def _read(self, start: int, pieces: list[slice]) -> Item:
         size, file = pieces[-1].stop, self._file.fileno()
-        content = memoryview(mmap.mmap(file, size, offset=start, access=mmap.ACCESS_COPY))
+        with writing_in(self._cache_dir):  # a private map would count toward RLIMIT_DATA
+            content = memoryview(mmap.mmap(file, size, offset=start, access=mmap.ACCESS_READ))
         return pickle.loads(content[pieces[0]], buffers=[content[at] for at in pieces[1:]])
 
     def _align(self, multiple: int) -> int:
@@ -70,6 +72,8 @@ Shelf: TypeAlias = list[Item] | Spool[Item]
 @contextmanager
 def temporary_file(cache_dir: Path | None) -> Iterator[IO[bytes]]:
     with writing_in(cache_dir):
+        if cache_dir is not None:  # it looks empty, so it may have been removed
+            cache_dir.mkdir(parents=True, exist_ok=True)
         file = tempfile.TemporaryFile(dir=cache_dir)  # noqa: SIM115
     try:
         yield file
@@ -84,7 +88,9 @@ def writing_in(cache_dir: Path | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if cache_dir is None:
+        if error.errno == errno.EMFILE:
+            advice = "each array in a cache keeps one open; drop some, or raise `ulimit -n`"
+        elif cache_dir is None:
             advice = (
                 f"batches wait in {tempfile.gettempdir()} for their next pass; "
                 "set TMPDIR to a folder with more room"

@@ -250,7 +250,8 @@ class DMatrix(Described, Stored):
             columns.base_rowid = rows.base_rowid
             return columns
 
-        return moved_to(self._memory, map(transposed, self.get_row_batches()), self.nnz)
+        n_words = self.nnz + (len(self._page_ptr) - 1) * (self.n_features + 1)
+        return moved_to(self._memory, map(transposed, self.get_row_batches()), n_words)
 
     def _as_batch(self, n_threads: int) -> SparseBatch:
         return self._entries.as_batch(False, self.n_features, self._schema, n_threads)

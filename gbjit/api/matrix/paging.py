@@ -103,15 +103,20 @@ def gathering(memory: Memory, missing: np.float32, n_threads: int) -> Iterator[R
         yield _CachedRows(memory, missing, n_threads, files)
 
 
-def moved_to(memory: Memory, pages: Iterator[Page], nnz: int) -> Iterator[Page]:
-    """New pages with so many entries in all. Small ones share a file, which goes with the last."""
-    room = np.empty((2, 0), np.int32)
+def moved_to(memory: Memory, pages: Iterator[Page], n_words: int) -> Iterator[Page]:
+    """New pages with so many entries and offsets in all, of 8 bytes each.
+
+    Small ones share a file, which goes with the last.
+    """
+    room = np.empty(0, np.int64)
     for page in pages:
         if memory.folder is not None:
-            if room.shape[1] < page.nnz:
-                room = memory.empty((2, min(nnz, max(page.nnz, PAGE_ENTRIES))), np.int32)
-            indices, data = room[0, : page.nnz], room[1, : page.nnz].view(np.float32)
-            indices[:], data[:] = page.indices, page.data
-            page._entries = Entries.of(page._entries.indptr, indices, data)
-            room, nnz = room[:, page.nnz :], nnz - page.nnz
+            size = len(page.indptr) + page.nnz
+            if len(room) < size:
+                room = memory.empty(max(size, min(n_words, PAGE_ENTRIES)), np.int64)
+            indptr, entries, room = np.split(room, [len(page.indptr), size])
+            indices, data = np.split(entries.view(np.int32), 2)
+            data = data.view(np.float32)
+            indptr[:], indices[:], data[:] = page.indptr, page.indices, page.data
+            page._entries, n_words = Entries.of(indptr, indices, data), n_words - size
         yield page

@@ -137,3 +137,10 @@ def test_the_first_files_with_these_fields_open():
         assert (words_of(info), info.label_idx) == (WORDS, 2)
     for booster in gb.Booster.load(DATA / "models" / "v3" / "booster.json"), unpickled("booster"):
         assert place_in(booster.to_lightgbm()) == 2
+
+
+def test_batches_number_their_positions_alike():
+    words = ["a", "b"], ["b", "a"]
+    parts = [{"data": np.eye(2), "position": [0, 1], "position_ids": own} for own in words]
+    info = gb.Dataset(parts).info
+    assert [info.position_ids[i] for i in info.position] == ["a", "b", "b", "a"]

@@ -3,6 +3,8 @@
 import errno
 import gzip
 import os
+import pickle
+import resource
 import shutil
 import tempfile
 from itertools import count
@@ -83,6 +85,7 @@ def test_nothing_waits_in_the_usual_temporary_folder(door, path, cache_dir, monk
 @doors
 def test_a_bad_folder_is_refused_before_any_batch_is_read(door, path):
     for folder, error, message in (
+        ("", ValueError, "cache_dir is empty"),
         (7, TypeError, "cache_dir must be the path of a folder, not 7"),
         (path, ValueError, "cache_dir must be a folder, but .*csv is a file"),
         (f"{path}/below", NotADirectoryError, "cannot be written to .*below; give another"),
@@ -98,9 +101,8 @@ def test_a_dataset_outlives_its_folder_and_the_working_directory(tmp_path, monke
     monkeypatch.chdir("/")
     assert ds.subset([1]).cache_dir == tmp_path.resolve() / "cache"
     shutil.rmtree(ds.cache_dir)
+    assert np.array_equal(ds.subset([1]).feature_bins(0), ds.feature_bins(0)[1:2])
     np.testing.assert_equal(values_of(ds), values_of(gb.Dataset(X)))
-    with pytest.raises(FileNotFoundError, match="the cache cannot be written to"):
-        ds.subset([1])
 
 
 @doors
@@ -278,9 +280,63 @@ def test_under_a_cap_only_a_cache_builds_and_it_gives_the_same_trees(cache_dir):
         cached, fits = trees(100, cache_dir={str(cache_dir)!r}), True  # 80 MB of bins
         try:
             trees(100)
-        except (MemoryError, OSError):  # the second if a batch cannot be mapped
+        except MemoryError:
             fits = False
         resource.setrlimit(resource.RLIMIT_DATA, before)
         report(fits, len(cached), cached == trees(100))
     """
     assert run_script(script) == [False, 2, True]
+
+
+def test_a_batch_may_be_larger_than_the_cap(cache_dir):
+    script = f"""
+        import re, resource, numpy as np, gbjit as gb
+
+        X = np.random.default_rng(0).random((400_000, 40), np.float32)  # 64 MB
+        options = dict(cache_dir={str(cache_dir)!r}, bin_construct_sample_cnt=1000, n_threads=1)
+        expected = gb.Dataset([X], **options).feature_bins(0).sum()
+        size = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        resource.setrlimit(resource.RLIMIT_DATA, (size + 50_000_000,) * 2)
+        report(bool(gb.Dataset([X], **options).feature_bins(0).sum() == expected))
+    """
+    assert run_script(script) == [True]
+
+
+@pytest.mark.parametrize("ending", ["?na_values=#N/A", "?na_values=NA,#N/A", "?format=csv#k#2/x"])
+def test_a_hash_within_the_options_is_refused(path, ending):
+    with pytest.raises(ValueError, match="write that as %23"):
+        gb.DMatrix(path + ending)
+    assert os.listdir() == [path]
+
+
+def test_too_many_open_files(cache_dir):
+    dm, before = gb.DMatrix(X, cache_dir=cache_dir), resource.getrlimit(resource.RLIMIT_NOFILE)
+    dm.slice([1])  # compiles
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 9, before[1]))
+    try:
+        with pytest.raises(OSError, match="ulimit -n"):
+            [dm.slice([1]) for _ in range(99)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+def test_pickling_needs_no_room_in_the_cache(cache_dir):
+    ds = gb.Dataset(np.eye(30)[np.arange(900) % 30], cache_dir=cache_dir)
+    with files_limited_to(0):
+        content = pickle.dumps(ds)
+    assert np.array_equal(pickle.loads(content).feature_bins(7), ds.feature_bins(7))
+
+
+def test_the_offsets_of_column_pages_are_cached_too(cache_dir):
+    pages = list(gb.DMatrix(batches, cache_dir=cache_dir).get_sorted_column_batches())
+    assert pages and all(lies_in(cache_dir, page.indptr, page.indices, page.data) for page in pages)
+
+
+def test_queries_that_change_between_passes():
+    passes = count()
+
+    def shifting():
+        yield {"data": np.eye(3), "qid": [0, next(passes) > 0, 1]}
+
+    with pytest.raises(ValueError, match="another group_ptr than before"):
+        gb.QuantileDMatrix(shifting)

@@ -143,6 +143,8 @@ def split_cache(X: Any) -> tuple[Any, Path | None]:
         return X, None
     if not prefix:
         raise ValueError(f"{X} names no cache after its #; in an option, write # as %23")
+    if mark and ("#" in rest or rest.endswith(("=", ","))):
+        raise ValueError(f"{X} has a # within its options; write that as %23")
     return path + mark + rest, Path(prefix if os.path.isdir(prefix) else os.path.dirname(prefix))
 
 

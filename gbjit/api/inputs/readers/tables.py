@@ -60,6 +60,7 @@ class TableReader(ABC):
 
     def finish(self, chunk: Chunk) -> DenseBatch:
         lines, distinct = chunk.values
+        lines = lines.copy(order="K") if distinct else lines  # those of a spool are read-only
         for line, j in zip(lines, self._roles.features, strict=True):
             if j in distinct:
                 numbers = [*(self._numbers[j].get(value, np.nan) for value in distinct[j]), np.nan]

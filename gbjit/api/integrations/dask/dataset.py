@@ -1,5 +1,6 @@
 """A dataset whose bins lie on the workers of a Dask cluster."""
 
+from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -32,8 +33,8 @@ class Dataset(Outlined):
     client : dask.distributed.Client
     X : Dask array, Dask data frame or path
         An array's chunks may be SciPy sparse matrices. Persisted chunks stay on their workers;
-        otherwise the workers get equal shares. Each worker must be able to read a path, and keeps
-        its own share of the rows.
+        otherwise the workers get equal shares. A path counts from your working folder. Each
+        worker must find the same file there, and keeps its own share of the rows.
     label, weight, init_score, qid : Dask array, series or frame, or a local array; optional
         One line per row, matched by position, in any chunks. `qid` names each row's query, for
         ranking. A query's rows must be adjacent.
@@ -71,10 +72,11 @@ class Dataset(Outlined):
         check_client(client)
         like = reference if isinstance(reference, Dataset) else None
         mode, self._is_federated = splitting(client, data_split_mode, federated, like)
-        if isinstance(reference, local.Dataset):
-            options["reference"] = loading.outline(reference, reference._table.mappers)
-        elif reference is not None:
-            options["reference"] = outline_of(reference, "reference")
+        inherited: Mapping[str, Any] = {}
+        if reference is not None:
+            theirs = outline_of(reference, "reference")
+            options["reference"] = loading.outline(theirs, theirs._table.mappers)
+            inherited = theirs._file_options
         order = Order(
             client, mode == "col", self._is_federated, like._spread if like else None, options,
             check_threads(n_threads),
@@ -83,11 +85,12 @@ class Dataset(Outlined):
         if readers.is_path(X):
             for name in (name for name, value in fields.items() if value is not None):
                 raise TypeError(f"a file brings its own fields, so leave out {name}")
-            self._spread, self._shard = order.from_file(X, like._shard if like else None)
+            self._spread, self._shard = order.from_file(X, inherited)
         else:
             self._spread, self._shard = order.from_collections(check_table(X, "or a path"), fields)
         self._team = self._spread.team
-        self._outline = self._team.call(calls.method, self._shard, "outline")
+        self._outline, file_options = self._team.call(calls.outline, self._shard)
+        self._outline._file_options = file_options
         self._outline._n_threads = None  # the workers' threads are not the client's
         self._last_stats: tuple[str, Held] | None = None
 

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import gbjit as gb
+from gbjit.api.integrations.dask.cluster.team import Team
+from gbjit.api.integrations.dask.workers import calls
 from tests.api.boosting.problems import shop, small_set
 from tests.api.integrations.dask.clusters import assert_same_trees, spread
 
@@ -55,3 +57,21 @@ def test_bins_in_a_cache(client, split, tmp_path):
 def test_bad_input(client, tmp_path, options, error, message):
     with pytest.raises(error, match=message):
         gb.dask.Dataset(client, tmp_path / "absent.csv", **options)
+
+
+def test_a_reference_passes_on_its_columns_both_ways(client, tmp_path):
+    np.savetxt(path := tmp_path / "a.csv", table := np.arange(30.0).reshape(10, 3), delimiter=",")
+    theirs = gb.dask.Dataset(client, f"{path}?label_column=2#{tmp_path}/cache")
+    assert np.array_equal(gb.Dataset(path, reference=theirs).info.label, table[:, 2])
+    ours = gb.dask.Dataset(client, path, reference=gb.Dataset(path, label_column=2))
+    assert np.array_equal(client.compute(ours.label).result(), table[:, 2])
+
+
+def test_workers_must_have_the_same_file(client, tmp_path):
+    def load_own(peers):
+        np.savetxt(path := tmp_path / f"{peers.rank}.csv", np.eye(3) + peers.rank, delimiter=",")
+        return calls.load_file(str(path), {"reference": gb.Dataset(np.eye(2))}, {}, peers, 1)
+
+    team = Team(client, list(client.nthreads()))
+    with pytest.raises(ValueError, match="not the same file"):
+        team.keep(load_own, team.peers)

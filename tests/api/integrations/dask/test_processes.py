@@ -51,3 +51,9 @@ def test_a_column_split_has_the_trees_of_one_process(processes, problem, federat
         processes, PARAMS, *collections, N_ROUNDS, data_split_mode="col", federated=federated
     )
     assert_same_trees(booster, alone)
+
+
+def test_a_path_counts_from_the_clients_folder(processes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("rows.csv", np.eye(5), delimiter=",")
+    assert gb.dask.Dataset(processes, "rows.csv").n_rows == 5

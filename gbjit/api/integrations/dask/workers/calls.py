@@ -1,5 +1,7 @@
 """The functions that the client has all the workers run."""
 
+import os
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +13,8 @@ from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Rule
 from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.inputs.files import opened
+from gbjit.api.inputs.readers import Request
 from gbjit.api.inputs.scalars import resolve_threads
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
@@ -23,6 +27,8 @@ from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.partition import Partition
 
 TreeRecord = dict[str, Any]  # a tree without its bins, which the client has
+
+_COMPARED_BYTES = 1 << 20
 
 
 def load_rows(whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
@@ -37,14 +43,23 @@ def load_columns(
 
 
 def load_file(
-    path: str, options: Mapping[str, Any], reference: Shard | None, peers: Peers, n_threads: int
-) -> Shard:
-    options = {**options, "reference": reference.ds} if reference else options
+    path: str, options: Mapping[str, Any], inherited: Mapping[str, Any], peers: Peers,
+    n_threads: int,
+) -> Shard:  # fmt: skip
+    """`inherited` has the file options of any reference, which its pickle leaves out."""
+    with opened(Request.of(path, {}, Dataset).path) as file:
+        mark = zlib.crc32(file.read(_COMPARED_BYTES)), file.seek(0, os.SEEK_END)
+    if peers.first(mark) != mark:
+        raise ValueError(f"{path} is not the same file on each worker; each takes its own share")
+    if inherited:
+        options["reference"]._file_options = inherited
     ds = Dataset(path, rank=peers.rank, num_machines=peers.size, n_threads=n_threads, **options)
-    if peers.first(ds._table.mappers) != ds.bin_mappers:
-        raise ValueError(f"{path} is not the same file on each worker")
     ptr = row_offsets(ds, peers)
     return RowShard(ds, peers, [range(*ptr[peers.rank :][:2])], int(ptr[-1]))
+
+
+def outline(shard: Shard) -> tuple[Dataset | None, Mapping[str, Any]]:
+    return shard.outline(), shard.ds._file_options
 
 
 def row_offsets(ds: Dataset, peers: Peers) -> Array:
