@@ -51,3 +51,5 @@ def train_dask():
         for name, options in clusters.SPLITS.items():
             size = clusters.bytes_per_split(client, gb.dask.Dataset(*data, **options), N_ROUNDS)
             print(f"  {f'bytes sent per split, {name}':36} {size:9,.0f}", flush=True)
+        seconds = clusters.exchange_seconds(gb.dask.Dataset(*data))
+        print(f"  {'the exchanges of a split, row':36} {seconds * 1e3:9.2f}", flush=True)
