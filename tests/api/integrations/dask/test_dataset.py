@@ -1,5 +1,7 @@
 import gc
 import pickle
+import subprocess
+import sys
 import time
 
 import dask
@@ -201,3 +203,9 @@ def eventually(condition):
             return
         time.sleep(0.1)
     raise AssertionError("it never came true")
+
+
+def test_a_missing_extra_is_named():
+    script = "import sys; sys.modules['distributed'] = None; import gbjit; gbjit.dask"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 'ImportError: gbjit.dask needs the extra "dask"' in result.stderr
