@@ -18,7 +18,7 @@ from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import Schema
 
 # The tasks of a frame's shuffle, by any of Dask's methods. Those of an array keep their order.
-_SHUFFLE = re.compile("(shuffle|hash-join)-transfer|.*(disk|simple|task)shuffle")
+_SHUFFLE = re.compile("(shuffle|hash-join)-transfer|(disk|simple|task)shuffle")
 
 
 def is_dask(value: Any) -> bool:
@@ -147,7 +147,7 @@ def _warn_of_shuffles(lazy: dict[str, Any]) -> None:
 
 def _shuffles(value: Any) -> set[str]:
     names = {key[0] for key in value.__dask_graph__() if isinstance(key, tuple)}
-    return {name for name in names if _SHUFFLE.match(name)}
+    return {name for name in names if _SHUFFLE.search(name)}
 
 
 def _is_persisted(value: Any) -> bool:
