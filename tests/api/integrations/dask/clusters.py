@@ -22,6 +22,7 @@ def started(n_workers, **options):
         "dashboard_address": "127.0.0.1:0",
         "protocol": "tcp",
     } | options
+    options["memory_limit"] = 0  # or workers in pytest's process would pause for its memory
     with (
         LocalCluster(n_workers=n_workers, host="127.0.0.1", **options) as cluster,
         Client(cluster, set_as_default=False) as client,

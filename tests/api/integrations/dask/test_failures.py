@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from distributed.core import Status
 
 import gbjit as gb
 from gbjit.api.integrations.dask.cluster import team
@@ -80,6 +81,21 @@ def test_training_keeps_the_scheduler_from_idling():
 
         gb.dask.train(client, {}, ds, num_boost_round=3, callbacks=[look])
         assert counts[0] < counts[2]
+
+
+def test_a_worker_that_stays_paused(monkeypatch):
+    monkeypatch.setattr(team, "LONGEST_PAUSE", 0.5)
+    with started(2, processes=False) as client:
+        crew, worker = team.Team(client, sorted(client.nthreads())), client.cluster.workers[0]
+
+        def become(status):
+            client.loop.add_callback(setattr, worker, "status", status)
+
+        become(Status.paused)
+        with pytest.raises(RuntimeError, match=f"paused the worker {worker.address}"):
+            in_time(crew.deliver, [1, 2])
+        become(Status.running)
+        assert crew.call(int, in_time(crew.deliver, [1, 2])) == 1
 
 
 def test_a_worker_stops_answering():

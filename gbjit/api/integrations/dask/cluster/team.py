@@ -21,6 +21,7 @@ from gbjit.api.integrations.dask.cluster import agent
 from gbjit.api.integrations.dask.cluster.channel import Abandoned, Lost
 
 PATIENCE = 1.0  # seconds of waiting, before asking the scheduler whether all are still there
+LONGEST_PAUSE = 300.0  # seconds for which Dask may pause a worker that a task is waiting for
 
 
 def check_client(client: Any) -> Any:
@@ -97,13 +98,14 @@ class Team:
     def wait(self, tasks: Sequence[Any]) -> None:
         """For Dask's futures. Raises the error of any."""
         # Not `distributed.wait`, whose timeouts leave cycles that keep the caller's futures alive.
-        done = threading.Semaphore(0)
+        done, paused_since = threading.Semaphore(0), dict[str, float]()
         for task in tasks:
             task.add_done_callback(lambda _: done.release())
         try:
             for _ in tasks:
                 while not done.acquire(timeout=PATIENCE):
                     self._check_present()
+                    paused_since = self._check_paused(paused_since)
         except BaseException:
             if self.client.status == "running":
                 self.client.cancel(list(tasks))  # some may be tied to a dead worker
@@ -186,6 +188,19 @@ class Team:
         for worker in self.workers:
             if worker not in present:
                 self._give_up(worker)
+
+    def _check_paused(self, earlier: dict[str, float]) -> dict[str, float]:
+        """Since when each is paused. One that has nothing left to spill never resumes."""
+        found, now = self.client.scheduler_info(n_workers=-1)["workers"], time.monotonic()
+        paused = (w for w in self.workers if found.get(w, {}).get("status") == "paused")
+        since = {worker: earlier.get(worker, now) for worker in paused}
+        for worker, start in since.items():
+            if now - start > LONGEST_PAUSE:
+                raise RuntimeError(
+                    f"Dask has paused the worker {worker} for {LONGEST_PAUSE:g} s, as its memory "
+                    "is nearly full; give it more, use more workers, or pass cache_dir"
+                )
+        return since
 
     def _give_up(self, worker: str, cause: BaseException | None = None) -> NoReturn:
         check_client(self.client)
