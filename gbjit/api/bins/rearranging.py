@@ -6,7 +6,7 @@ import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.inputs.arrays import Array, offsets_of, segment_range, spans
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.pieces import ranges_of
 from gbjit.api.inputs.spool import Shelf
@@ -59,9 +59,8 @@ def _take_spans(
 
 def feature_range(entries: Entries, some: slice) -> Entries:
     """A view."""
-    indptr = entries.indptr[some.start : some.stop + 1]
-    own = slice(indptr[0], indptr[-1])
-    return Entries(entries.features[some], indptr - indptr[0], entries.rows[own], entries.bins[own])
+    indptr, own = segment_range(entries.indptr, some)
+    return Entries(entries.features[some], indptr, entries.rows[own], entries.bins[own])
 
 
 def row_blocks(binned: Binned, at_once: int) -> Iterator[tuple[int, Binned]]:
@@ -107,8 +106,7 @@ def merge_entries(parts: Shelf[Entries], memory: Memory = MEMORY) -> Entries:
 def with_entries(entries: Entries, more: Iterator[Entries], memory: Memory) -> Entries:
     """These and some more, which wait in `memory` until all are known."""
     with memory.shelf() as parts:
-        for part in more:
-            parts.append(part)
+        parts.extend(more)
         if not len(parts):
             return entries
         found = merge_entries(parts, memory) if len(parts) > 1 else kept(parts[0], memory)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.boosting.metrics import BY_RANK, Metric, Rows, Score, make_metric
+from gbjit.api.boosting.labels import LOCAL_ROWS
+from gbjit.api.boosting.metrics import BY_RANK, Metric, Score, make_metric
 from gbjit.api.boosting.objectives import by_row
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.scores import linked, starting_scores
@@ -36,7 +37,7 @@ class Result(NamedTuple):
 
 
 class ValidSet:
-    _rows = Rows()
+    _rows = LOCAL_ROWS
 
     def __init__(
         self,

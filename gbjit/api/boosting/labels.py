@@ -1,6 +1,6 @@
 """A dataset's labels, as each objective and metric needs them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,26 @@ from gbjit.api.inputs.meta_info import MetaInfo
 DEFAULT_GAINS = 2.0 ** np.arange(31) - 1
 
 
+class Rows:
+    """How an objective or a metric reaches all of a set's rows. Here they are in this process."""
+
+    def total(self, numbers: Any) -> Array:
+        """From sums over this process's rows, those over all."""
+        return np.asarray(numbers)
+
+    def of_all(self, function: Callable[..., float], *columns: Array) -> float:
+        """From this process's part of each column, a function of the whole columns."""
+        return function(*columns)
+
+    def check_has_weight(self, info: MetaInfo) -> None:
+        has_weight = info.n_rows > 0 and ((weights := info.row_weights) is None or weights.any())
+        if not self.total(int(has_weight)):
+            raise ValueError("the dataset has no rows, or none with any weight")
+
+
+LOCAL_ROWS = Rows()
+
+
 def one_target(info: MetaInfo) -> Array:
     if info.label is None:
         raise ValueError("the dataset has no labels; build it with Dataset(X, label=y)")
@@ -19,15 +39,6 @@ def one_target(info: MetaInfo) -> Array:
             f"label has {info.label.shape[1]} targets, but built-in objectives and metrics take one"
         )
     return info.label
-
-
-def has_weight(info: MetaInfo) -> bool:
-    return info.n_rows > 0 and ((weights := info.row_weights) is None or bool(weights.any()))
-
-
-def check_has_weight(found: Any) -> None:
-    if not found:
-        raise ValueError("the dataset has no rows, or none with any weight")
 
 
 def whole_labels(info: MetaInfo, n_values: int, why: str) -> Array:

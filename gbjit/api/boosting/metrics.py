@@ -2,17 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.labels import (
-    Queries,
-    check_has_weight,
-    has_weight,
-    one_target,
-    whole_labels,
-)
+from gbjit.api.boosting.labels import Queries, Rows, one_target, whole_labels
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
@@ -25,18 +18,6 @@ Metric = Callable[[Array], list[Score]]
 BY_RANK = "auc", "ndcg"
 
 _WORST_LOG_LOSS = float(np.float32(-np.log(EPSILON)))  # LightGBM rounds it to float32
-
-
-class Rows:
-    """How a metric reaches all of a set's rows. Here they are in this process."""
-
-    def total(self, numbers: Any) -> Array:
-        """From sums over this process's rows, those over all."""
-        return np.asarray(numbers)
-
-    def of_all(self, function: Callable[..., float], *columns: Array) -> float:
-        """From this process's part of each column, a function of the whole columns."""
-        return function(*columns)
 
 
 def _log_loss(p_of_label: Array) -> Array:
@@ -60,14 +41,13 @@ _LOSSES: dict[str, Callable[[Array, Array], Array]] = {
 
 
 def make_metric(name: str, info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
-    weight = info.row_weights
     if name == "ndcg":
         metric = _ndcg(info, parameters, rows)
     elif name == "auc":
-        metric = partial(_auc, one_target(info) > 0, weight, rows)
+        metric = partial(_auc, one_target(info) > 0, info.row_weights, rows)
     else:
         metric = _mean_loss(name, info, parameters.num_class, rows)
-    check_has_weight(rows.total(int(has_weight(info))))
+    rows.check_has_weight(info)
     return metric
 
 

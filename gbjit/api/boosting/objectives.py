@@ -8,13 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.labels import (
-    Queries,
-    check_has_weight,
-    has_weight,
-    one_target,
-    whole_labels,
-)
+from gbjit.api.boosting.labels import LOCAL_ROWS, Queries, Rows, one_target, whole_labels
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_numbers, copy_as_floats
@@ -23,16 +17,13 @@ from gbjit.kernels import gradients, ranking
 from gbjit.kernels.newton import EPSILON
 from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
 
-# From numbers about this process's rows, their sums over all the processes that have rows.
-Total = Callable[[Any], Array]
-
 
 class Objective(ABC):
     link = "identity"
 
-    def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int, total: Total) -> None:
+    def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int, rows: Rows) -> None:
         self._ds, self._parameters, self._weight = ds, parameters, ds.info.row_weights
-        self._total = total
+        self._rows = rows
         self._n_threads = threads_for(4 * ds.n_rows * parameters.num_class, n_threads)
         self._blocks = even_blocks(ds.n_rows, self._n_threads)
         self.start = np.zeros(parameters.num_class)  # the best constant scores
@@ -55,8 +46,8 @@ class Objective(ABC):
     def _shares(self, sums: Any) -> Array:
         """Weighted sums over the rows, as shares of all their weight."""
         weight = self._ds.n_rows if self._weight is None else _sum_in_order(self._weight)
-        totals = self._total(np.append(sums, weight))
-        check_has_weight(totals[-1])
+        self._rows.check_has_weight(self._ds.info)
+        totals = self._rows.total(np.append(sums, weight))
         return totals[:-1] / totals[-1]
 
 
@@ -84,7 +75,7 @@ class Binary(Objective):
         is_positive = self._label > 0
         share = min(max(self._mean(is_positive), EPSILON), 1 - EPSILON)
         self.start[0] = math.log(share / (1 - share)) / p.sigmoid
-        counts = self._total([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
+        counts = self._rows.total([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
         self.is_settled[0] = not counts.all()
         balance = counts.max() / counts if p.is_unbalance and counts.all() else 1.0
         self._class_weights = balance * np.array([1.0, p.scale_pos_weight])
@@ -117,7 +108,7 @@ class LambdaRank(Objective):
     def _prepare(self) -> None:
         p, self._label = self._parameters, self._ds.info.label
         self._queries = queries = Queries(self._ds.info, p.label_gain)
-        check_has_weight(self._total(int(has_weight(self._ds.info))))
+        self._rows.check_has_weight(self._ds.info)
         (best,) = queries.dcg(queries.labels, [p.lambdarank_truncation_level])
         self._scales = np.divide(1, best, out=np.zeros(len(best)), where=best > 0)
         self._blocks = balanced_blocks(queries.ptr, self._n_threads)
@@ -149,7 +140,7 @@ class Custom(Objective):
     """A user's function of (scores, dataset). As in LightGBM, it must apply weights itself."""
 
     def _prepare(self) -> None:
-        if not self._total(self._ds.n_rows):
+        if not self._rows.total(self._ds.n_rows):
             raise ValueError("the dataset has no rows")
         self._function: Callable[[Array, Dataset], Any] = self._parameters.objective
         if isinstance(self._function, LinkedFunction):
@@ -178,9 +169,9 @@ def by_row(scores: Array) -> Array:
 
 
 def make_objective(
-    ds: Dataset, parameters: Parameters, n_threads: int, total: Total = np.asarray
+    ds: Dataset, parameters: Parameters, n_threads: int, rows: Rows = LOCAL_ROWS
 ) -> Objective:
-    built_in: dict[str, Callable[[Dataset, Parameters, int, Total], Objective]] = {
+    built_in: dict[str, Callable[[Dataset, Parameters, int, Rows], Objective]] = {
         "regression": Regression,
         "binary": Binary,
         "multiclass": Multiclass,
@@ -194,4 +185,4 @@ def make_objective(
         )
     if ds.info.feature_weights is not None and parameters.feature_fraction < 1:
         notify("feature_weights has no effect: features are sampled evenly")
-    return kind(ds, parameters, n_threads, total)
+    return kind(ds, parameters, n_threads, rows)

@@ -35,8 +35,7 @@ class Batches:
         """The rows that LightGBM would sample from the whole table."""
         rows, memory = sampled_rows(self.info.n_rows, options), self._source.memory
         with memory.shelf() as pieces:
-            for piece in sampled_pieces((batch for _, batch in self._each("sampling")), rows):
-                pieces.append(piece)
+            pieces.extend(sampled_pieces((batch for _, batch in self._each("sampling")), rows))
             whole = raw_values.stacked(pieces, self.schema.missing is not None, memory)
         sample = by_column(read_table(whole, n_threads=self._source.n_threads), memory)
         return replace(sample, schema=self.schema)

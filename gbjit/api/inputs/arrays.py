@@ -107,6 +107,12 @@ def spans(starts: Array, lengths: Array) -> Array:
     return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
 
 
+def segment_range(indptr: Array, some: slice) -> tuple[Array, slice]:
+    """For a range of segments: their offsets from 0, which may be a view, and their entries."""
+    own = indptr[some.start : some.stop + 1]
+    return own - own[0] if own[0] else own, slice(own[0], own[-1])
+
+
 def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:
     """The least and greatest of native indices, (0, -1) if none; copies them to `narrow`."""
     if not len(indices):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.inputs.arrays import Array, offsets_of, segment_range, spans
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.memory import Memory
@@ -26,8 +26,7 @@ def ranges_of(indptr: Array, at_once: int) -> Iterator[slice]:
 def joined(pieces: Iterable[Array], dtype: DTypeLike, memory: Memory) -> Array:
     """1-D arrays end to end. Each waits in `memory` from when it is made."""
     with memory.shelf() as waiting:
-        for piece in pieces:
-            waiting.append(piece)
+        waiting.extend(pieces)
         whole, at = memory.empty(sum(map(len, waiting)), dtype), 0
         for piece in waiting:
             whole[at : (at := at + len(piece))] = piece
@@ -36,11 +35,10 @@ def joined(pieces: Iterable[Array], dtype: DTypeLike, memory: Memory) -> Array:
 
 def segments_of(batch: SparseBatch, some: slice) -> SparseBatch:
     """A view of some rows, or if it is by column, of some columns."""
-    indptr, size = batch.indptr[some.start : some.stop + 1], some.stop - some.start
-    own = slice(indptr[0], indptr[-1])
+    (indptr, own), size = segment_range(batch.indptr, some), some.stop - some.start
     n_rows, n_cols = (batch.n_rows, size) if batch.by_column else (size, batch.n_cols)
     return replace(
-        batch, indptr=indptr - indptr[0], indices=batch.indices[own], values=batch.values[own],
+        batch, indptr=indptr, indices=batch.indices[own], values=batch.values[own],
         n_rows=n_rows, n_cols=n_cols,
     )  # fmt: skip
 

@@ -133,8 +133,7 @@ class Source:
     @contextmanager
     def _spooled(self) -> Iterator[Iterable[Part]]:
         with closing(Spool[Part](self.memory.folder)) as spool:
-            for part in self:
-                spool.append(part)
+            spool.extend(self)
             yield spool
 
     def _read(self, item: Any, first: MetaInfo | None) -> Part:

@@ -4,7 +4,7 @@ import errno
 import mmap
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Generic, TypeAlias, TypeVar
@@ -24,6 +24,9 @@ class Spool(Generic[Item]):
 
     def append(self, item: Item) -> None:
         self._items.append(self._write(item))
+
+    def extend(self, items: Iterable[Item]) -> None:
+        self._items.extend(map(self._write, items))
 
     def pop(self) -> Item:
         return self._read(*self._items.pop())

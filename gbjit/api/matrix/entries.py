@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, extremes, offsets_of
+from gbjit.api.inputs.arrays import Array, extremes, offsets_of, segment_range
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
@@ -52,9 +52,7 @@ class Entries:
 
     def segments(self, some: slice) -> "Entries":
         """A range of them, which shares the indices and the values."""
-        indptr = self.indptr[some.start : some.stop + 1]
-        own = slice(indptr[0], indptr[-1])
-        indptr = indptr - indptr[0] if indptr[0] else indptr
+        indptr, own = segment_range(self.indptr, some)
         return Entries.of(indptr, self.indices[own], self.data[own])
 
     def reserve(self, n_segments: int, nnz: int) -> "Entries":

@@ -84,7 +84,7 @@ class Order:
         for rank, own in enumerate(given):
             rows, has_labels = spread.rows_of(rank), not (self.federated and rank)
             sizes = None if group_ptr is None else placement.query_sizes(rows, group_ptr)
-            own["rows"] = [(span.start, span.stop) for span in rows]
+            own["rows"] = rows
             own["fields"] = {_FIELDS[k]: grid.cut(rows) for k, grid in grids.items() if has_labels}
             own["group"] = sizes if has_labels else None
         del table, grids  # Dask may now free each raw block once it is binned

@@ -32,8 +32,7 @@ _COMPARED_BYTES = 1 << 20
 
 
 def load_rows(whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
-    rows = [range(*ends) for ends in given["rows"]]
-    return RowShard(loading.load(whole, given, n_threads), peers, rows, whole.n_rows)
+    return RowShard(loading.load(whole, given, n_threads), peers, given["rows"], whole.n_rows)
 
 
 def load_columns(

@@ -7,27 +7,23 @@ from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.metrics import Metric
 from gbjit.api.boosting.objectives import Objective
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.boosting.sampling import RowSampler
 from gbjit.api.boosting.state import HostState, RowState
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.dask.cluster.peers import Peers
-from gbjit.api.integrations.dask.workers.shard import Shard, ShardGrower
-from gbjit.api.trees.grower import TreeGrower
+from gbjit.api.integrations.dask.workers.column_partition import ColumnPartition
+from gbjit.api.integrations.dask.workers.shard import Shard, ShardRounds
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree
 
 
-class ColumnRounds(Rounds):
+class ColumnRounds(ShardRounds):
     """Each worker has the labels, and works out the same gradients and samples."""
 
     def __init__(self, shard: Shard, usable: Array, *others: Any) -> None:
-        self._shard, self._usable = shard, usable
-        super().__init__(shard.ds, *others)
-
-    def _new_grower(self, placed: Dataset, **options: Any) -> TreeGrower:
-        return ShardGrower(self._shard, **options)
+        self._usable = usable
+        super().__init__(shard, *others)
 
     def _usable_features(self) -> Array:
         return self._usable
@@ -39,15 +35,14 @@ class ColumnRounds(Rounds):
     def _new_valid_set(
         self, name: str, ds: Dataset, scores: Callable[[], Array] | None
     ) -> ValidSet:
-        shard = self._shard.beside(ds)
-        return ColumnValidSet(shard, name, ds, scores, self.booster, self._parameters)
+        return ColumnValidSet(self._peers, name, ds, scores, self.booster, self._parameters)
 
 
 class FederatedRounds(ColumnRounds):
     """Only the first worker has the labels. It sends the gradients to the others."""
 
     def _new_objective(self) -> Objective:
-        peers = self._shard.peers
+        peers = self._peers
         return SentObjective(None if peers.rank else super()._new_objective(), peers)
 
 
@@ -78,16 +73,16 @@ class ColumnState(HostState):
 class ColumnValidSet(ValidSet):
     """All the workers route its rows, and the first measures them."""
 
-    def __init__(self, shard: Shard, *others: Any) -> None:
-        self._shard = shard
+    def __init__(self, peers: Peers, *others: Any) -> None:
+        self._peers = peers
         super().__init__(*others)
 
     def evaluate(self, functions: Sequence[Function]) -> list[Result]:
-        return [] if self._shard.peers.rank else super().evaluate(functions)
+        return [] if self._peers.rank else super().evaluate(functions)
 
     def _new_metrics(self, p: Parameters) -> dict[str, Metric]:
-        return {} if self._shard.peers.rank else super()._new_metrics(p)
+        return {} if self._peers.rank else super()._new_metrics(p)
 
     def _add(self, tree: Tree, output: int, n_threads: int) -> None:
-        partition = self._shard.partition(None, n_threads)._following(tree._splits)
+        partition = ColumnPartition(self.ds, self._peers, None, n_threads)._following(tree._splits)
         partition._add_leaf_values(tree.leaf_values, self._scores()[output])

@@ -12,10 +12,10 @@ from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.dataset.splitting import RowSplitter, Rule
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
+from gbjit.api.integrations.dask.workers.column_partition import ColumnPartition
 from gbjit.api.integrations.dask.workers.column_rounds import ColumnRounds, FederatedRounds
 from gbjit.api.integrations.dask.workers.shard import Shard, SharedBuilder
 from gbjit.api.trees.leaf import Leaf, Search
@@ -57,7 +57,7 @@ class ColumnShard(Shard):
             return peers.first(sums or None) if totals is None else sums
 
         shared = ColumnSearch(search, peers, bool(wanted.any()), self._is_own_line)
-        return shared, SharedBuilder(builder, build)
+        return shared, SharedBuilder(builder, build, builder.only_sweeper)
 
     def has_any(self, wanted: Array) -> bool:
         return self.peers.reduce(bool(wanted.any()), max)
@@ -125,27 +125,3 @@ def _of_all_lines(shares: list[tuple[Array, Array]]) -> Array:
     for mask, lines in shares:
         whole[mask] = lines
     return whole
-
-
-class ColumnPartition(Partition):
-    def __init__(self, ds: Dataset, peers: Peers, rows: Any, n_threads: int | None) -> None:
-        super().__init__(ds, rows=rows, n_threads=n_threads)
-        self._peers = peers
-        self._splitter = SharedSplitter(peers, ds._table, self._size, self._n_threads)
-
-    def _of_all_rows(self) -> Partition:
-        return ColumnPartition(self._ds, self._peers, None, self._n_threads)
-
-
-class SharedSplitter(RowSplitter):
-    def __init__(self, peers: Peers, *others: Any) -> None:
-        super().__init__(*others)
-        self._peers = peers
-
-    def split(self, rule: Rule, rows: Array | None, out: Array) -> int:
-        if not self._table.is_usable[rule.feature]:
-            marks, n_left = self._peers.first(None)
-            return self.follow(marks, n_left, rows, out)
-        n_left = super().split(rule, rows, out)
-        self._peers.first(self.decisions(len(out)))
-        return n_left

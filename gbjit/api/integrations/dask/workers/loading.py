@@ -25,7 +25,7 @@ def load(whole: Whole, given: Mapping[str, Any], n_threads: int) -> Dataset:
     `given` has its "rows" and "columns"; their "mappers" and "chunks" of bins; the blocks of its
     "fields"; and its "group".
     """
-    described, rows = whole.described(n_threads), [range(*ends) for ends in given["rows"]]
+    described, rows = whole.described(n_threads), given["rows"]
     info = MetaInfo(sum(map(len, rows)), whole.n_features)
     fields = {name: joined(name, lines) for name, lines in given["fields"].items()}
     with counting(rows):

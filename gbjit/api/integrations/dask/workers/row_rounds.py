@@ -6,31 +6,27 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.boosting.evaluation import Function, ValidSet
-from gbjit.api.boosting.metrics import Rows, Score
+from gbjit.api.boosting.labels import Rows
+from gbjit.api.boosting.metrics import Score
 from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.boosting.sampling import RowSampler
 from gbjit.api.boosting.state import HostState, RowState
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.dask.cluster.peers import Peers
-from gbjit.api.integrations.dask.workers.shard import Shard, ShardGrower
-from gbjit.api.trees.grower import TreeGrower
+from gbjit.api.integrations.dask.workers.shard import Shard, ShardRounds
 from gbjit.kernels.sampling import ROWS_PER_STREAM, flip_coins
 
 
-class RowRounds(Rounds):
+class RowRounds(ShardRounds):
     def __init__(self, shard: Shard, rows: Sequence[range], n_rows: int, *others: Any) -> None:
-        self._shard, self._peers, self._share = shard, shard.peers, (rows, n_rows)
-        super().__init__(shard.ds, *others)
-
-    def _new_grower(self, placed: Dataset, **options: Any) -> TreeGrower:
-        return ShardGrower(self._shard, **options)
+        self._share = rows, n_rows
+        super().__init__(shard, *others)
 
     def _new_objective(self) -> Objective:
-        return make_objective(self._ds, self._parameters, self._n_threads, self._peers.sum)
+        return make_objective(self._ds, self._parameters, self._n_threads, SharedRows(self._peers))
 
     def _new_discretizer(self, **options: Any) -> GradientDiscretizer:
         return SharedDiscretizer(self._peers, **options)

@@ -48,9 +48,8 @@ class RowShard(Shard):
             hist[lines] = summed[:-1]
             return summed[-1].tolist()
 
-        shared = SharedBuilder(builder, build)
-        vars(shared)["only_sweeper"] = None  # the search must not sum a small leaf by itself
-        return search, shared
+        # Without a sweeper, the search cannot sum a small leaf by itself.
+        return search, SharedBuilder(builder, build, None)
 
     def has_any(self, wanted: Array) -> bool:
         return bool(wanted.any())

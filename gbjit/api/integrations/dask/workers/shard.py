@@ -1,10 +1,10 @@
 """A worker's share of a dataset, and the grower and rounds that any kind of share can use."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
+from gbjit.api.bins.store import Sweeper
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
@@ -22,12 +22,6 @@ class Shard(ABC):
 
     def __init__(self, ds: Dataset, peers: Peers) -> None:
         self.ds, self.peers = ds, peers
-
-    def beside(self, ds: Dataset) -> Self:
-        """For a dataset with this one's reference, or with this one as its own."""
-        other = copy.copy(self)
-        other.ds = ds
-        return other
 
     @abstractmethod
     def outline(self) -> Dataset | None:
@@ -74,11 +68,22 @@ class ShardGrower(TreeGrower):
         return self._shard.tools(*super()._new_tools(columns, counted, wanted, n_threads), wanted)
 
 
-class SharedBuilder:
-    """A `Builder` whose `build` is replaced."""
+class ShardRounds(Rounds):
+    def __init__(self, shard: Shard, *others: Any) -> None:
+        self._shard, self._peers = shard, shard.peers
+        super().__init__(shard.ds, *others)
 
-    def __init__(self, own: Builder, build: Callable[..., list[Any]]) -> None:
-        self._own, self.build = own, build
+    def _new_grower(self, placed: Dataset, **options: Any) -> TreeGrower:
+        return ShardGrower(self._shard, **options)
+
+
+class SharedBuilder:
+    """A `Builder` whose `build` and `only_sweeper` are replaced."""
+
+    def __init__(
+        self, own: Builder, build: Callable[..., list[Any]], only_sweeper: Sweeper | None
+    ) -> None:
+        self._own, self.build, self.only_sweeper = own, build, only_sweeper
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._own, name)
