@@ -24,9 +24,10 @@ from gbjit.kernels.compiler import (
     signed,
     unsigned,
 )
-from gbjit.kernels.intrinsics import load_vector, prefetch, store_vector
+from gbjit.kernels.intrinsics import gather, keep_apart, load_vector, prefetch, store_vector
 from gbjit.kernels.sweeps import AHEAD, sweep_cells, sweep_entries
 
+CLOSE = 8  # rows that are up to so far apart need no prefetch
 MIN_SHARED_ROWS = 1024  # fewer are packed before the other threads would have woken
 
 # The columns of two tables: the lines to sweep, and the members that are wanted of them.
@@ -37,14 +38,15 @@ FIRST_BIN, N_BINS, MOST_FREQUENT, FIRST_SLOT = range(4)
 @serial
 def _pack(stats: Columns, rows: In | None, start: int, width: Const, packed: Out) -> None:
     """Lay out each row's statistics, then ones up to `width`, which count rows."""
+    keep_apart()
     for i in range(len(packed) // width):
+        row = start + i
         if rows is not None:
-            prefetch(stats[0], signed(rows[unsigned(min(start + i + AHEAD, len(rows) - 1))]))
-        row = unsigned(start + i if rows is None else rows[unsigned(start + i)])
-        for k in range(len(stats)):
-            packed[unsigned(i * width + k)] = stats[k][row]
-        for k in range(len(stats), width):
-            packed[unsigned(i * width + k)] = 1
+            if len(rows) * CLOSE < len(stats[0]):
+                for k in range(len(stats)):
+                    prefetch(stats[k], signed(rows[unsigned(min(row + AHEAD, len(rows) - 1))]))
+            row = signed(rows[unsigned(row)])
+        store_vector(packed, i * width, gather(stats, row, width))
 
 
 @serial
@@ -59,6 +61,11 @@ def write_fixed(
 ) -> None:
     """Copy a feature's bins, but make one of them `total` minus the others, in ascending order."""
     rest = load_vector(total, 0, n_sums)
+    if n_bins == 2:  # as for thousands of one-hot features, which a loop would take long to enter
+        sums = load_vector(bins, (1 - derived) * width, n_sums)
+        store_vector(hist, (1 - derived) * step, sums)
+        store_vector(hist, derived * step, rest - sums)
+        return
     store_vector(bins, derived * width, rest - rest)  # a zero there needs no test in the loop
     for b in range(n_bins):
         sums = load_vector(bins, b * width, n_sums)

@@ -9,9 +9,12 @@ import numpy as np
 from numba import prange
 
 from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
-from gbjit.kernels.intrinsics import load_vector, permute, store_vector
+from gbjit.kernels.intrinsics import load_vector, permute, prefetch, store_vector
 
 GROUP = 8  # rows per byte of marks, and per vector; blocks start on multiples of it
+
+AHEAD = 128  # rows between a prefetch and its use
+NO_SUCH_ROW = -(1 << 40)  # in place of a count, and far enough below 0 to outweigh the others
 
 _BITS = np.arange(256)[:, None] >> np.arange(GROUP) & 1
 _N_SET = _BITS.sum(axis=1).astype(np.uint8)
@@ -22,9 +25,14 @@ _LANES = np.arange(GROUP, dtype=np.int32)
 
 @serial
 def _mark_group(bins: In, goes_left: In, rows: In | None, first: int, n_lanes: int) -> int:
+    """Negative if a row is out of range: a test here costs far less than a pass of its own."""
     mark = 0
     for lane in range(n_lanes):
-        row = first + lane if rows is None else signed(rows[unsigned(first + lane)])
+        row = first + lane
+        if rows is not None:
+            row = signed(rows[unsigned(row)])
+            if not 0 <= row < len(bins):
+                return -1
         mark |= signed(goes_left[bins[unsigned(row)]]) << lane
     return mark
 
@@ -32,13 +40,18 @@ def _mark_group(bins: In, goes_left: In, rows: In | None, first: int, n_lanes: i
 @serial
 def mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int, marks: Out) -> int:
     n_left = 0
-    for group in range(start // GROUP, stop // GROUP):
-        mark = _mark_group(bins, goes_left, rows, group * GROUP, GROUP)
-        marks[unsigned(group)] = mark
+    for first in range(start, stop, GROUP):
+        if rows is not None:
+            prefetch(rows, first + 4 * AHEAD)
+            prefetch(bins, signed(rows[unsigned(min(first + AHEAD, stop - 1))]))
+        if first + GROUP <= stop:  # so that the loop unrolls
+            mark = _mark_group(bins, goes_left, rows, first, GROUP)
+        else:
+            mark = _mark_group(bins, goes_left, rows, first, stop - first)
+        if mark < 0:
+            return NO_SUCH_ROW
+        marks[unsigned(first >> 3)] = mark
         n_left += signed(_N_SET[unsigned(mark)])
-    if (stop - start) % GROUP:
-        marks[stop // GROUP] = _mark_group(bins, goes_left, rows, stop - stop % GROUP, stop % GROUP)
-        n_left += signed(_N_SET[marks[stop // GROUP]])
     return n_left
 
 
@@ -75,6 +88,8 @@ def _place_block(rows: In | None, b: int, marks: In, n_left: In, out: Out) -> No
     left = all_left = 0
     for other in range(len(n_left)):
         left, all_left = left + n_left[other] * (other < b), all_left + n_left[other]
+    if all_left < 0:
+        return
     right = all_left + start - left
     # Not literals, each of which would compile the loop once more.
     collect(rows, start, marks, signed(0), out[left : left + n_left[b]])
@@ -88,7 +103,7 @@ def split_rows(
     """Write to `out` the rows whose bin `goes_left`, then the others; None means all rows.
 
     Block b owns its bytes of `marks`, `n_left[b]`, and the two ranges of `out` that the counts
-    give it. Rows are trusted.
+    give it. If a row is out of range, a count is NO_SUCH_ROW, and `out` is not written.
     """
     for b in prange(n_blocks):
         start, stop = _bounds(len(out), signed(b), n_blocks)

@@ -1,15 +1,9 @@
-"""LightGBM's gradient discretizer, and small integers packed into words that one add updates.
-
-A word is the sum of each field times 2**(bits * k). Sums of words are then words of sums, whatever
-the signs, so long as each sum fits its bits.
-"""
+"""LightGBM's gradient discretizer, and the way back from sums of its small integers."""
 
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import Columns, Const, In, Out, kernel, serial, signed, unsigned
-from gbjit.kernels.intrinsics import prefetch
-from gbjit.kernels.sweeps import AHEAD
+from gbjit.kernels.compiler import Const, In, Out, kernel, serial, signed, unsigned
 
 
 @serial
@@ -49,37 +43,9 @@ def discretize(
         _round_block(grad, hess, factors, noise, shift, blocks[b], blocks[b + 1], out)
 
 
-@serial
-def _pack_block(
-    stats: Columns, rows: In | None, n_fields: Const, bits: int, start: int, stop: int, words: Out
-) -> None:
-    count = 1 << bits * len(stats) if n_fields > len(stats) else 0
-    for i in range(unsigned(start), unsigned(stop)):
-        if rows is not None:
-            prefetch(stats[0], signed(rows[unsigned(min(signed(i) + AHEAD, len(rows) - 1))]))
-        row, word = unsigned(i if rows is None else rows[i]), count
-        for k in range(len(stats)):
-            word += signed(stats[k][row]) << bits * k
-        words[i] = word
-
-
 @kernel
-def pack_words(
-    stats: Columns, rows: In | None, n_fields: Const, bits: int, n_blocks: int, words: Out
-) -> None:
-    """A word for each of `rows`, or of all. A field beyond the statistics counts the rows."""
-    for b in prange(n_blocks):
-        start, stop = len(words) * signed(b) // n_blocks, len(words) * (signed(b) + 1) // n_blocks
-        _pack_block(stats, rows, n_fields, bits, start, stop, words)
-
-
-@kernel
-def unpack_words(words: In, n_fields: Const, bits: int, scales: In, out: Out) -> None:
-    """Write each word's fields, times their scales, to `out`, which is flat."""
-    half = 1 << bits - 1
-    for i in range(len(words)):
-        word = signed(words[i])
-        for k in range(n_fields):
-            field = ((word + half) & (2 * half - 1)) - half if k < n_fields - 1 else word
-            out[i * n_fields + k] = field * scales[k]
-            word = (word - field) >> bits
+def scale_sums(sums: In, n_sums: Const, scales: In, out: Out) -> None:
+    """Write each of a bin's `n_sums` times its scale. Both histograms are flat."""
+    for b in range(len(sums) // n_sums):
+        for k in range(n_sums):
+            out[unsigned(b * n_sums + k)] = sums[unsigned(b * n_sums + k)] * scales[k]

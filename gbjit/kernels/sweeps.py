@@ -7,7 +7,7 @@ A store is lines of cells, and a cell is the number of a slot. See `cells` for w
 
 from gbjit.kernels.cells import NIBBLE_SLOTS
 from gbjit.kernels.compiler import Const, In, Out, serial, signed, unsigned
-from gbjit.kernels.intrinsics import Vector, load_vector, prefetch, store_vector, widen
+from gbjit.kernels.intrinsics import Vector, keep_apart, load_vector, prefetch, store_vector, widen
 
 # Rows between a prefetch and its use: enough work to cover a miss to main memory.
 AHEAD = 64
@@ -34,6 +34,7 @@ def sweep_cells(
     If `tiled`, rows are `stride` cells apart and lines are adjacent; otherwise it is the other way
     round. With `nibbles`, each half of a cell names a slot.
     """
+    keep_apart()
     row_step, lane_step = (stride, 1) if tiled else (1, stride)
     for i in range(len(packed) // width):
         row = start + i

@@ -16,14 +16,13 @@ import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Columns, Entries
 from gbjit.api.bins.rearranging import with_entries
-from gbjit.api.bins.store import Store, Walk, next_power_of_two, share_slots
+from gbjit.api.bins.store import COLUMN_LANES, Store, Walk, next_power_of_two, share_slots
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells, encoding
 from gbjit.kernels.threads import even_blocks, threads_for
 
 TILE_LANES = 16
-COLUMN_LANES = 4
 # Spare slots between lanes, so that equal bins of neighbours do not compete for one cache set.
 LANE_PADDING = 4
 # Cells up to this size stay in the second cache, so scattered rows have no need of tiles.
@@ -89,10 +88,11 @@ class DenseStore(Store):
         lane_slots = most_slots if nibbles else max(256, next_power_of_two(most_slots))
         lane_slots += LANE_PADDING
         # Wide cells are usually few, and each idle lane costs a test.
-        n_lanes = COLUMN_LANES if n_lines <= COLUMN_LANES and columns.itemsize > 1 else TILE_LANES
+        few_lanes = 2 if n_lines <= 2 and columns.itemsize > 1 else COLUMN_LANES
+        n_lanes = few_lanes if n_lines <= few_lanes and columns.itemsize > 1 else TILE_LANES
         self.n_scratch_slots = min(TILE_LANES, n_lines) * lane_slots
         self.all_rows = Walk(
-            columns.ravel(), None, step, 0, nibbles, COLUMN_LANES, lane_slots,
+            columns.ravel(), None, step, 0, nibbles, few_lanes, lane_slots,
             self._lines(line * step),
         )  # fmt: skip
         self._by_tile = Walk(

@@ -16,6 +16,8 @@ from gbjit.kernels.threads import threads_for
 MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
 # Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
 CHUNK_VALUES = 1 << 16
+COLUMN_LANES = 5  # swept at once; more would run out of registers, and out of the first cache
+MAX_SWEEP_BYTES = 48 << 10  # if their slots take more, columns are no faster than tiles
 ROWS_PER_SLOT = 4  # clearing and copying a slot takes about as long as adding this many cells
 
 Stats = tuple[Array, ...]
@@ -126,6 +128,11 @@ class Sweeper:
         n_tasks, width = max(max_parts, min(n_threads, self._n_lines)), next_power_of_two(n_sums)
         scratch = aligned_empty((n_tasks, store.n_scratch_slots * width), dtype)
         totals = np.empty((n_tasks, width + 32), dtype)  # the threads stay cache lines apart
+        # The most lines of a thread for which the walk of `all_rows` can be the faster one.
+        fits = COLUMN_LANES * store.mean_slots * width * dtype.itemsize <= MAX_SWEEP_BYTES
+        self._max_dense_lines = self._n_lines if fits else COLUMN_LANES - 1
+        if store.some_rows is store.all_rows:
+            self._max_dense_lines = 0
         rest = members, width, n_sums, totals, scratch
         self._all_rows, self.some_rows = walks[0] + rest, walks[1] + rest
         self.sums = totals[:, :n_sums]  # of each part, until the next run
@@ -145,7 +152,10 @@ class Sweeper:
         work = int(n_rows * store.cells_per_line + ROWS_PER_SLOT * store.mean_slots) * self._n_lines
         n_threads = threads_for(work, self._n_threads)
         n_blocks = 1 if n_parts > 1 else min(n_threads, self._n_lines)
-        as_all = rows is None or store.is_dense_sample(rows, self._n_lines // n_blocks)
+        n_lines = self._n_lines // n_blocks
+        as_all = rows is None or (
+            n_lines <= self._max_dense_lines and store.is_dense_sample(rows, n_lines)
+        )
         fixed = self._all_rows if as_all else self.some_rows
         arguments = *fixed, n_blocks, stats, rows, n_rows, *rest
         self._build.run((rows is None, as_all), arguments, min(n_threads, n_blocks * n_parts))

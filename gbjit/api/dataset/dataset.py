@@ -32,7 +32,7 @@ from gbjit.api.inputs.arrays import Array, read_only
 from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
-from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number
+from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number, is_index_vector
 from gbjit.api.inputs.sources import is_source
 from gbjit.api.matrix.described import Described
 from gbjit.api.matrix.opening import choose_memory
@@ -370,7 +370,7 @@ class Dataset:
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
         return histograms.construct(
-            self._engine, stats, self._rows(rows, n_threads), self._wanted(features),
+            self._engine, self._idle, stats, self._rows(rows, n_threads), self._wanted(features),
             as_flag("count", count), totals, out,
             histograms.is_row_wise(force_col_wise, force_row_wise), n_threads,
         )  # fmt: skip
@@ -425,11 +425,17 @@ class Dataset:
                 "a Split brings its own threshold and default_left; give `rows` by name"
             )
         rule = splitting.checked_rule(feature, self.bin_mappers, self.feature_names)
-        engine, chosen = self._engine, self._rows(rows, n_threads)
+        engine = self._engine
+        kernel_checks = engine.device == "cpu" and is_index_vector(rows)
+        chosen = rows if kernel_checks else self._rows(rows, n_threads)
         out = engine.empty(self.n_rows if chosen is None else len(chosen))
         n_left = engine.splitter(len(out), n_threads).split(rule, chosen, out)
-        left, right = (engine.handed_out(side, on_device) for side in (out[:n_left], out[n_left:]))
-        return left, right
+        if n_left < 0:
+            self._rows(rows, n_threads)  # names the row
+            raise IndexError("rows changed while they were being split")
+        return engine.handed_out(out[:n_left], on_device), engine.handed_out(
+            out[n_left:], on_device
+        )
 
     def to(self, device: Device) -> Self:
         """This dataset if it is on that device, or else a new one there, with the same bins."""
@@ -512,6 +518,7 @@ class Dataset:
     def _adopt(self, contents: Contents, device: Device) -> None:
         self._table, self._info, self._options, self._column_names, self._raw = contents
         self._engine = engine_for(self._table, device)
+        self._idle: dict[Any, Any] = {}  # for `histograms.construct`
 
     @property
     def _contents(self) -> Contents:

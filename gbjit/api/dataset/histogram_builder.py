@@ -98,19 +98,15 @@ class HistogramBuilder:
         self.columns = ()
 
     def empty(self) -> Array:
-        return aligned_empty(self._shape, self._dtype)
+        return np.empty(self._shape, self._dtype)
 
-    def build(
-        self, rows: Array | None, totals: Array | None, hist: Array, packed: Array | None = None
-    ) -> list[Any]:
-        """`packed`, if given, has the statistics of `rows` already, and room for one more row."""
+    def build(self, rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
         if self._wanted is not None:
             hist.fill(0)
         n_rows = self.table.n_rows if rows is None else len(rows)
         most = min(self._max_parts, n_rows // self._part_rows) or 1
         n_parts = 1 << most.bit_length() - 1  # a power of two, which most pools share evenly
-        if rows is None and packed is None:
-            packed = self._packed_already()
+        packed = self._packed_already() if rows is None else None
         buffers = self._buffers(rows, n_parts) if packed is None else packed[None]
         parts = hist.ravel() if n_parts == 1 else aligned_empty((n_parts * hist.size,), self._dtype)
         sums, flat, given = [], parts, self._no_totals if totals is None else totals

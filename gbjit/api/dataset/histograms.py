@@ -1,5 +1,6 @@
 """ConstructHistograms and FixHistogram as users call them: the checks around the builders."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,13 @@ import numpy as np
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import histogram_builder
 from gbjit.api.dataset.engine import Engine, Vector
+from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.statistics import SUM_LIMIT, as_totals, refuse_overflow, sum_dtype
 from gbjit.api.inputs.arrays import Array, as_numbers
 from gbjit.api.inputs.scalars import as_flag
+
+_FLOAT64 = np.dtype(np.float64)
+MAX_IDLE_VALUES = 1 << 18  # a larger call lets its buffers go
 
 
 def is_row_wise(force_col_wise: Any, force_row_wise: Any) -> bool:
@@ -21,6 +26,7 @@ def is_row_wise(force_col_wise: Any, force_row_wise: Any) -> bool:
 
 def construct(
     engine: Engine,
+    idle: dict[Hashable, Builder],
     stats: Any,
     rows: Vector | None,
     wanted: Array | None,
@@ -30,31 +36,40 @@ def construct(
     row_wise: bool,
     n_threads: int,
 ) -> Array:
+    """`idle` has the last call's builder, since making one costs as much as a small leaf."""
     table, columns = engine.table, engine.columns(stats)
     n_rows = table.n_rows if rows is None else len(rows)
     n_sums = len(columns) + count
     if not n_sums:
         raise ValueError("stats has no columns")
-    dtype = sum_dtype(columns)
+    dtypes = [column.dtype for column in columns]
     if totals is not None:
+        dtype = sum_dtype(columns)
         if count and as_numbers("totals", totals).size == len(columns):
             totals = np.append(as_totals(totals, len(columns), dtype), n_rows)
         totals = as_totals(totals, n_sums, dtype)
     if out is not None:
         _check_histogram("out", out, table)
+        dtype = sum_dtype(columns)
         if out.shape[1] != n_sums or out.dtype != dtype:
             raise ValueError(
                 f"out must have {n_sums} {dtype} columns, not {out.shape[1]} {out.dtype}"
             )
 
-    summer = engine.builder(columns, count, wanted, row_wise, n_threads)
+    features = None if wanted is None else wanted.tobytes()
+    purpose = *dtypes, count, features, row_wise, n_threads
+    summer = idle.pop(purpose, None) or engine.builder(columns, count, wanted, row_wise, n_threads)
     summer.load(columns, rows, None)
     hist = summer.empty()
     summer.build(rows, totals, hist)
+    summer.unload()
+    if n_rows * n_sums <= MAX_IDLE_VALUES and hist.size <= MAX_IDLE_VALUES:
+        idle.clear()
+        idle[purpose] = summer
     if totals is not None and not summer.uses_totals:
         histogram_builder.fix(table, wanted, totals, hist, n_threads)
     # A bin can overflow though the total does not; narrower floats are too small for that.
-    if any(column.dtype == np.float64 for column in columns):
+    if _FLOAT64 in dtypes:
         refuse_overflow(hist)
     if out is None:
         return hist

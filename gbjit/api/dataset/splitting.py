@@ -16,7 +16,7 @@ from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.kernels import partition
 from gbjit.kernels.threads import threads_for
 
-ROWS_PER_WORK = 4  # moving rows between cores costs much of what splitting them does
+ROWS_PER_WORK = 2  # moving rows between cores costs much of what splitting them does
 
 Threshold = int | tuple[int, ...]
 
@@ -161,6 +161,7 @@ class RowSplitter:
         self._split_rows = partition.split_rows.pinned(RowSplitter)
 
     def split(self, rule: Rule, rows: Array | None, out: Array) -> int:
+        """The count is negative if a row is out of range."""
         table, feature = self._table, rule.feature
         goes_left = bins_going_left(table.mappers[feature], rule.threshold, rule.default_left)
         bins, goes_left = table.cells_going_left(feature, goes_left)

@@ -94,7 +94,7 @@ def extremes_of(column: Array, n_threads: int) -> tuple[float, float]:
 def check_exact(columns: list[Array], n_summed: int | None) -> None:
     """Refuse integers whose sum over `n_summed` rows could reach SUM_LIMIT."""
     for k, column in enumerate(columns):
-        if column.dtype.kind in "iu" and column.dtype.itemsize == 8:
+        if column.itemsize == 8 and column.dtype.kind in "iu":
             largest = max(int(column.max(initial=0)), -int(column.min(initial=0)))
             if largest * (n_summed or 1) >= SUM_LIMIT:
                 raise ValueError(

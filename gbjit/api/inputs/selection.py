@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_native_indices, as_numbers, extremes
-from gbjit.api.inputs.scalars import as_index, check_shape, nearest_name
+from gbjit.api.inputs.scalars import MAX_SIZE, as_index, check_shape, nearest_name
 
 _INT32 = np.dtype(np.int32)
 _FEW = 1 << 18  # indices that NumPy checks sooner than a parallel kernel can
 
 
+def is_index_vector(value: Any) -> bool:
+    """Whether kernels can read these numbers as they are. Their range is not looked at."""
+    is_int32 = type(value) is np.ndarray and value.dtype == _INT32
+    return is_int32 and value.ndim == 1 and value.flags.carray and 0 < len(value) <= MAX_SIZE
+
+
 def as_indices(name: str, value: Any, size: int, n_threads: int = 1) -> Array:
     """Checked int32 numbers of rows, bins or features, from numbers or from a boolean mask."""
-    is_ready = type(value) is np.ndarray and value.dtype == _INT32 and value.ndim == 1
-    if is_ready and value.flags.carray and 0 < len(value) <= _FEW:
+    if is_index_vector(value) and len(value) <= _FEW:
         sizes = value.view(np.uint32)  # a negative number becomes too large, so one pass will do
         if sizes.item(sizes.argmax()) < size:
             return value

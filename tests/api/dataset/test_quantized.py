@@ -37,7 +37,7 @@ def test_packed_histograms_equal_an_int64_reference(ds, seed, n_rows, n_threads)
     np.testing.assert_array_equal(hist, naive.histograms(ds, stats, rows, features))
 
 
-# The rows around each step from one width of word to the next, for two and for three fields.
+# The rows around each step from one width of lane to the next.
 @pytest.mark.parametrize("n_rows", [3, 4, 255, 256, 257, 8191, 8192, 2**24 - 1, 2**24, 2**24 + 1])
 def test_the_largest_values_never_overflow(n_rows):
     ds = gb.Dataset([[0.0], [1.0], [1.0]], min_data_in_bin=1)
@@ -50,13 +50,13 @@ def test_the_largest_values_never_overflow(n_rows):
             np.testing.assert_array_equal(hist, [[0] * len(expected), expected])
 
 
-def test_the_word_follows_the_leaf(ds):
+def test_the_width_follows_the_leaf(ds):
     columns = list(np.full((2, ds.n_rows), 100, np.int8))
-    for n_rows, word in (327, np.int32), (328, np.int64):
+    for n_rows, lane in (327, np.int16), (328, np.int32):
         builder = PackedBuilder(ds._table, columns, False, None, False, 1)
         builder.load(columns, None, np.array([0.5, 2.0]))
         sums = builder.build(np.zeros(n_rows, np.int32), None, builder.empty())
-        assert list(builder._by_word) == [word] and sums == [50 * n_rows, 200 * n_rows]
+        assert list(builder._by_lane) == [lane] and sums == [50 * n_rows, 200 * n_rows]
 
 
 @pytest.mark.debug_modes

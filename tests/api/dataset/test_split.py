@@ -103,6 +103,16 @@ def test_children_add_up_to_the_parent_whose_histogram_counts_the_left(mixed, da
     assert counts[list(bins)].sum() == len(sides[0])
 
 
+@pytest.mark.debug_modes
+@pytest.mark.parametrize("row", [5, -1, 2**31 - 1, -(2**31)])
+def test_a_row_out_of_range_is_found_wherever_it_stands(small, n_threads, row):
+    for at in range(27):
+        rows = np.zeros(27, np.int32)
+        rows[at] = row
+        with pytest.raises(IndexError, match=f"row {row} is out of range"):
+            small.split("x", 1, rows=rows, n_threads=n_threads)
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
