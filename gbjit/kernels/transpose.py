@@ -4,17 +4,20 @@ A segment is a row of the source and becomes an index of the result, or the reve
 `missing` value, the same passes are Push for column-major input. Indices are trusted.
 
 Scattering to many columns at once misses the cache on every write. So some segments at a time go
-to a stage that stays in cache, and leave it in runs. For yet more columns, with a `shift`, the
-passes scatter to buckets of 2**shift columns, and keep the column's low bits under each row
-number. `unpack_buckets` then sorts out one bucket at a time, in cache.
+to a stage that stays in cache, where each index lies beside its value, and leave it in runs. For
+yet more columns, with a `shift`, the passes scatter to buckets of 2**shift columns, and keep the
+column's low bits under each row number. `unpack_buckets` then sorts out one bucket at a time.
 """
 
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
-from gbjit.kernels.intrinsics import prefetch
+from gbjit.kernels.compiler import Const, In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.intrinsics import keep_apart, prefetch
 from gbjit.kernels.push import is_entry
+
+PER_CACHE_LINE = 16  # indices or values
+RUNS_AHEAD = 4
 
 
 @serial
@@ -45,6 +48,12 @@ def counts_to_cursors(counts: Out, at: int) -> None:
 
 
 @serial
+def _to_starts(counts: Out, at: int) -> None:
+    for j in range(len(counts)):
+        counts[j], at = at, at + counts[j]
+
+
+@serial
 def _scatter_block(
     indptr: In,
     indices: In,
@@ -53,29 +62,38 @@ def _scatter_block(
     shift: int,
     first_segment: int,
     cursors: Out,
+    step: Const,
     new_indices: Out,
     new_data: Out,
 ) -> None:
+    keep_apart()
     low_bits = (1 << shift) - 1
     for segment in range(len(indptr) - 1):
-        for k in range(signed(indptr[segment]), signed(indptr[segment + 1])):
-            value = np.float32(values[unsigned(k)])
+        new_index = (first_segment + segment) << shift
+        for k in range(unsigned(indptr[segment]), unsigned(indptr[segment + 1])):
+            value = np.float32(values[k])
             if missing is None or is_entry(value, missing):
-                index = signed(indices[unsigned(k)])
+                index = signed(indices[k])
                 at = cursors[unsigned(index >> shift)]
                 cursors[unsigned(index >> shift)] = at + 1
-                new_indices[unsigned(at)] = (first_segment + segment) << shift | index & low_bits
-                new_data[unsigned(at)] = value
+                to = unsigned(at * step)
+                new_indices[to] = new_index | index & low_bits
+                new_data[to] = value
 
 
 @serial
-def _flush(ends: In, staged: In, cursors: In, out: Out) -> None:
-    start = 0
+def _flush(ends: In, pairs: In, cursors: Out, new_indices: Out, new_data: Out) -> None:
+    start, new_bits = 0, new_data.view(np.int32)  # a loop over one type vectorises
     for j in range(len(ends)):
-        prefetch(out, cursors[unsigned(min(j + 4, len(ends) - 1))])
-        for k in range(start, ends[j]):
-            out[unsigned(cursors[j] - start + k)] = staged[unsigned(k)]
-        start = ends[j]
+        at, size = cursors[j], ends[j] - start
+        ahead = cursors[min(j + RUNS_AHEAD, len(ends) - 1)]
+        for k in range(0, size + PER_CACHE_LINE, PER_CACHE_LINE):
+            prefetch(new_indices, ahead + k)
+            prefetch(new_bits, ahead + k)
+        run, run_indices, run_bits = pairs[2 * start :], new_indices[at:], new_bits[at:]
+        for k in range(size):
+            run_indices[k], run_bits[k] = run[unsigned(2 * k)], run[unsigned(2 * k + 1)]
+        cursors[j], start = at + size, ends[j]
 
 
 @serial
@@ -84,29 +102,25 @@ def _stage_block(
     cursors: Out, ends: Out, staged_indices: Out, staged_data: Out, new_indices: Out, new_data: Out,
 ) -> None:  # fmt: skip
     """Scatter as many segments as the stage holds to it, and copy each column's run from there."""
-    first, room = 0, len(staged_data)
+    first, room = 0, len(staged_data) // 2
     while first < len(indptr) - 1:
         stop = first + 1
         while stop < len(indptr) - 1 and (not room or indptr[stop + 1] - indptr[first] <= room):
             stop += 1
         low, high = signed(indptr[first]), signed(indptr[stop])
-        is_staged = len(cursors) <= high - low <= room
-        if is_staged:
+        own, base = indptr[first : stop + 1], first_segment + first
+        if len(cursors) <= high - low <= room:
             ends[:] = 0
             _count_block(indices[low:high], values[low:high], missing, shift, ends)
-            at = 0
-            for j in range(len(ends)):
-                ends[j], at = at, at + ends[j]
-        _scatter_block(
-            indptr[first : stop + 1], indices, values, missing, shift, first_segment + first,
-            ends if is_staged else cursors, staged_indices if is_staged else new_indices,
-            staged_data if is_staged else new_data,
-        )  # fmt: skip
-        if is_staged:
-            _flush(ends, staged_indices, cursors, new_indices)
-            _flush(ends, staged_data, cursors, new_data)
-            for j in range(len(ends)):
-                cursors[j] += ends[j] - (ends[j - 1] if j else 0)
+            _to_starts(ends, signed(0))
+            _scatter_block(
+                own, indices, values, missing, shift, base, ends, 2, staged_indices, staged_data
+            )
+            _flush(ends, staged_indices, cursors, new_indices, new_data)
+        else:
+            _scatter_block(
+                own, indices, values, missing, shift, base, cursors, 1, new_indices, new_data
+            )
         first = stop
 
 
@@ -128,7 +142,8 @@ def scatter_entries(
 ) -> None:
     """Second pass: block b writes `base` + segment and the value at its own cursors.
 
-    Its stage is a line of the staged arrays, which may be empty, and one of `ends`.
+    Its stage is a line of `ends`, and every second place in a line of each staged array. Those
+    two interleave in memory, and may be empty.
     """
     for b in prange(len(blocks) - 1):
         _stage_block(
@@ -159,8 +174,7 @@ def _unpack_block(
                 data[unsigned(start + k)],
             )
             cursors[unsigned(spare_indices[k] & low_bits)] += 1
-        for j in range(len(cursors)):
-            cursors[j], start = start, start + cursors[j]
+        _to_starts(cursors, start)
         for k in range(n_entries):
             column = unsigned(spare_indices[k] & low_bits)
             at = cursors[column]

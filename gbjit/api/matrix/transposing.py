@@ -11,9 +11,10 @@ Source = tuple[Array, Array, Array]  # indptr, indices, values
 
 MAX_DIRECT = 8192  # columns that are reached in one scatter, through a stage if they are many
 BUCKET_BITS = 9  # wider pages go through about 2**9 buckets
-STAGE_ENTRIES = 1 << 17  # sorted in cache before they go to the result
-MIN_STAGED_BUCKETS = 600  # writes to fewer are as fast without a stage
+STAGE_ENTRIES = 1 << 16  # sorted in cache before they go to the result
+MIN_STAGED_BUCKETS = 64  # writes to fewer are as fast without a stage
 MIN_RUN = 8  # entries of a bucket in a stage, for its copy to pay
+PADDING = 16  # empty buckets after the last, which keep the threads' cursors cache lines apart
 WORKSPACE_SHARE = 1 / 12  # of the result's size, for cursors or for copies of buckets
 
 
@@ -36,14 +37,14 @@ def append_transposed(
     spare_bits = 31 - (base + len(indptr)).bit_length()
     shift = max(0, min(width.bit_length() - BUCKET_BITS, spare_bits)) if width > MAX_DIRECT else 0
     if shift:
-        cursors = np.empty((n_threads, ((width - 1) >> shift) + 1), np.int64)
+        cursors = np.empty((n_threads, ((width - 1) >> shift) + 1 + PADDING), np.int64)
         _count(source, missing, shift, cursors)
         largest = int(cursors.sum(axis=0).max())
         # A bucket too large to copy means a few hot columns, and those stay in cache anyway.
         shift = shift if largest <= budget else 0
     if not shift:
         n_blocks = min(n_threads, budget // max(1, width))
-        cursors = np.empty((n_blocks, width), np.int64) if n_blocks > 1 else ends[None]
+        cursors = np.empty((n_blocks, width + PADDING), np.int64) if n_blocks > 1 else ends[None]
         _count(source, missing, 0, cursors)
 
     result = widened.reserve(0, int(cursors.sum()))
@@ -55,14 +56,14 @@ def append_transposed(
     # The last block's cursors have stopped where each column, or bucket, ends.
     if shift:
         n_blocks = min(n_threads, max(1, budget // max(1, largest)))
-        bucket_ptr = np.append(target.nnz, cursors[-1])
+        bucket_ptr = np.append(target.nnz, cursors[-1, :-PADDING])
         spare = (np.empty((n_blocks, largest), dtype) for dtype in (np.int32, np.float32))
         transpose.unpack_buckets(
             bucket_ptr, balanced_blocks(bucket_ptr, n_blocks), shift, *spare, ends,
             result.indices, result.data, n_threads=n_blocks,
         )  # fmt: skip
     else:
-        ends[:] = cursors[-1]
+        ends[:] = cursors[-1, :width]
     return result
 
 
@@ -70,8 +71,9 @@ def _stages(n_blocks: int, n_buckets: int, budget: int) -> list[Array]:
     size = min(STAGE_ENTRIES, budget // n_blocks)
     if not MIN_STAGED_BUCKETS <= n_buckets <= size // MIN_RUN:
         size = n_buckets = 0
-    kinds = (n_buckets, np.int64), (size, np.int32), (size, np.float32)
-    return [np.empty((n_blocks, length), dtype) for length, dtype in kinds]
+    pairs, shape = np.empty(2 * n_blocks * size + 1, np.int32), (n_blocks, 2 * size)
+    ends = np.empty((n_blocks, n_buckets), np.int64)
+    return [ends, pairs[:-1].reshape(shape), pairs[1:].view(np.float32).reshape(shape)]
 
 
 def _count(source: Source, missing: np.float32 | None, shift: int, counts: Array) -> None:
