@@ -3,10 +3,10 @@
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, inlined, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, inlined, kernel, serial, signed, unsigned
 
 # Rows taken at a time, so that a row-major table stays in cache while its columns are read.
-BATCH = 256
+BATCH = 512
 CATEGORY_LIMIT = 2.0**31
 
 FEATURE = np.dtype(
@@ -48,13 +48,16 @@ def _search(
     top = float(len(grid) - 1)
     for i in range(len(values)):
         position = (values[i] - low) * scale
-        places[i] = grid[np.uint32(np.int32(min(position, top) if position > 0 else 0.0))]
-    step = window >> 1
-    while step:
-        probes = edges[step - 1 :]
-        for i in range(len(values)):
-            places[i] += step * (probes[unsigned(places[i])] < values[i])
-        step >>= 1
+        places[i] = np.int32(min(position, top) if position > 0 else 0.0)
+    for i in range(len(values)):  # apart, so that the loop above vectorises
+        places[i] = grid[unsigned(places[i])]
+    n_steps = 0
+    while 1 << n_steps < window:
+        n_steps += 1
+    for shift in range(n_steps - 1, -1, -1):
+        probes = edges[(1 << shift) - 1 :]
+        for i in range(len(values)):  # a product in place of the shift would compile to a branch
+            places[i] += signed(probes[unsigned(places[i])] < values[i]) << shift
 
 
 @serial

@@ -47,8 +47,11 @@ class DenseBatch:
 
     def sample(self, rows: Array, columns: slice) -> Array:
         """A float copy of some cells, with one line for each column."""
+        source, dtype = self.source, self._exact_float(columns)
+        if type(source) is np.ndarray and source.dtype == dtype and np.isfortran(source):
+            return source.T[columns].take(rows, axis=1)  # indexing would go row by row
         chosen = slice(None) if len(rows) == self.n_rows else rows
-        return self._gather(chosen, len(rows), columns, self._exact_float(columns))
+        return self._gather(chosen, len(rows), columns, dtype)
 
     def _gather(self, rows: slice | Array, n_rows: int, columns: slice, dtype: DTypeLike) -> Array:
         out = np.empty((len(range(self.n_cols)[columns]), n_rows), dtype)

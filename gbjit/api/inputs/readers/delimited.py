@@ -24,6 +24,9 @@ from gbjit.api.inputs.readers.stream import Block, Lines
 from gbjit.api.inputs.readers.tables import TableReader
 from gbjit.api.inputs.schema import Levels, Schema
 
+# pyarrow converts a piece column by column, which is faster while the piece stays in the cache.
+PIECE, PIECE_PER_COLUMN = 1 << 19, 1 << 13
+
 
 class DelimitedReader(TableReader):
     unit = "line"
@@ -84,9 +87,10 @@ class DelimitedReader(TableReader):
         if not kinds.keys().isdisjoint(self._texts):
             return None
         kinds |= dict.fromkeys(self._texts, pa.string())
+        piece = max(PIECE, PIECE_PER_COLUMN * self._layout.width)
         for missing in self._missing_lists:
             with suppress(pa.ArrowInvalid):
-                columns = self._split(data, kinds, missing)
+                columns = self._split(data, kinds, missing, piece)
                 break
             self._missing_lists = [MISSING]
         else:
@@ -95,7 +99,7 @@ class DelimitedReader(TableReader):
         if len(numbers[0]) != block.n_lines or all(column.null_count for column in numbers):
             return None
         return (
-            {j: columns[j].to_numpy(zero_copy_only=False) for j in self._numerical},
+            {j: columns[j].to_numpy() for j in self._numerical},
             {j: _trimmed(columns[j]) for j in self._texts},
             block.first_line + np.arange(block.n_lines),
         )
@@ -104,9 +108,8 @@ class DelimitedReader(TableReader):
         """By way of strings: for blank rows, other spellings, and finding what is wrong."""
         width = self._layout.width
         try:
-            cells = self._split(
-                data, dict.fromkeys(range(width), pa.string()), [], skips_blank=True
-            )
+            kinds = dict.fromkeys(range(width), pa.string())
+            cells = self._split(data, kinds, [], len(data), skips_blank=True)
         except pa.ArrowInvalid as error:
             self._row_lines(block)
             raise ValueError(f"from line {block.first_line:,} on: {error}") from None
@@ -135,8 +138,9 @@ class DelimitedReader(TableReader):
         data: bytes,
         kinds: dict[int, pa.DataType],
         missing: list[str],
+        piece: int,
         skips_blank: bool = False,
-    ) -> dict[int, pa.Array]:
+    ) -> dict[int, pa.ChunkedArray]:
         delimiter = self._layout.delimiter
 
         def on_ragged(row: Any) -> str:
@@ -146,7 +150,7 @@ class DelimitedReader(TableReader):
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
                 column_names=list(map(str, range(self._layout.width))),
-                block_size=len(data) + 1,
+                block_size=min(piece, len(data)) + 1,
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
@@ -162,7 +166,7 @@ class DelimitedReader(TableReader):
                 check_utf8=False,
             ),
         )
-        return {j: _in_one_piece(own) for j, own in zip(kinds, table.columns, strict=True)}
+        return dict(zip(kinds, table.columns, strict=True))
 
     def _row_lines(self, block: Block) -> Array:
         """The line on which each row starts. Raises for a row of another width."""
@@ -208,14 +212,11 @@ class DelimitedReader(TableReader):
         return Schema(tuple(self._layout.names or ())).describe(column)
 
 
-def _trimmed(cells: pa.Array) -> pa.Array:
+def _trimmed(column: pa.ChunkedArray) -> pa.Array:
+    cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pc.any(pc.starts_with(cells, " ")).as_py():  # pyarrow sees no quote after a space
         cells = pc.replace_substring_regex(cells, layout.QUOTED_AFTER_SPACE, r"\1")
     return pc.utf8_trim_whitespace(cells)
-
-
-def _in_one_piece(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _named_columns(path: str, found: layout.Layout) -> tuple[list[int], list[int]]:

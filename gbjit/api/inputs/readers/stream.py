@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-BLOCK = 1 << 22  # bytes that a thread parses at a time
+BLOCK = 1 << 23  # bytes that a thread parses at a time
 HEAD = 1 << 16  # those that show a file's layout
 MIN_HEAD_LINES = 16
 MAX_LINE = 1 << 28
@@ -101,7 +101,7 @@ class Lines:
 
     def blocks(self, delimiter: str | None = None, width: int = 0) -> Iterator[Block]:
         """With a delimiter, no block ends inside quotes."""
-        size = BLOCK * min(16, 1 + width // 500)  # each column costs a few calls in each block
+        size = BLOCK * min(8, 1 + width // 1000)  # each column costs a few calls in each block
         while data := self._waiting + self._whole_lines(size):
             self._waiting = b""
             if delimiter and b'"' in data and any(n.count(b'"') % 2 for n in data.split(b"\n")):
