@@ -5,11 +5,12 @@ variant gets its own name, made from all the kernel sources, the options and the
 One signature per name also keeps two processes from writing different code to one file.
 """
 
+import gc
 import hashlib
 import logging
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -38,7 +39,7 @@ def compile_variant(
     variant.__qualname__ = f"{function.__name__}.{SOURCES}.{digest([repr(settings).encode()])}"
 
     def build(dispatcher: Any) -> Any:
-        with event.install_listener("numba:compile", _CacheMiss(dispatcher)):
+        with event.install_listener("numba:compile", _CacheMiss(dispatcher)), _without_collector():
             dispatcher.compile(signature)
         return dispatcher
 
@@ -59,6 +60,18 @@ def compile_variant(
             stacklevel=2,
         )
         return uncached
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Compiling makes millions of objects that last, and searching them for garbage is a waste."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def remove(paths: Iterable[Path]) -> None:

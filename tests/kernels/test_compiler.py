@@ -1,3 +1,4 @@
+import gc
 import warnings
 
 import numba
@@ -47,3 +48,17 @@ def test_writing_to_an_input_fails_to_compile_and_the_cache_is_not_blamed():
         pytest.raises(TypingError, match="readonly"),
     ):
         write_to_input(np.zeros(1))
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(is_on):
+    @kernel
+    def fill(out: Out):
+        out[0] = 7
+
+    gc.enable() if is_on else gc.disable()
+    try:
+        fill(out := np.zeros(1))
+        assert gc.isenabled() == is_on and out[0] == 7
+    finally:
+        gc.enable()
