@@ -16,7 +16,8 @@ from gbjit.kernels.threads import threads_for
 MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
 # Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
 CHUNK_VALUES = 1 << 16
-COLUMN_LANES = 5  # swept at once; more would run out of registers, and out of the first cache
+COLUMN_LANES = 5  # swept at once; more would crowd the first cache
+NARROW_LANES = 7  # the same for bins of up to 8 bytes; more would run out of registers
 MAX_SWEEP_BYTES = 48 << 10  # if their slots take more, columns are no faster than tiles
 ROWS_PER_SLOT = 4  # clearing and copying a slot takes about as long as adding this many cells
 
@@ -124,6 +125,8 @@ class Sweeper:
         if wanted is not None:
             ptr, members = np.append(0, wanted.cumsum())[store.line_ptr], members[wanted]
             walks = _narrowed(walks[0], ptr), _narrowed(walks[1], ptr)
+        if n_sums * dtype.itemsize <= 8:
+            walks = _with_more_lanes(walks[0]), _with_more_lanes(walks[1])
         self.store, self._n_threads, self._n_lines = store, n_threads, len(walks[0].lines)
         n_tasks, width = max(max_parts, min(n_threads, self._n_lines)), next_power_of_two(n_sums)
         scratch = aligned_empty((n_tasks, store.n_scratch_slots * width), dtype)
@@ -159,6 +162,11 @@ class Sweeper:
         fixed = self._all_rows if as_all else self.some_rows
         arguments = *fixed, n_blocks, stats, rows, n_rows, *rest
         self._build.run((rows is None, as_all), arguments, min(n_threads, n_blocks * n_parts))
+
+
+def _with_more_lanes(walk: Walk) -> Walk:
+    is_by_columns = walk.n_lanes == COLUMN_LANES and not walk.tiled
+    return walk._replace(n_lanes=NARROW_LANES) if is_by_columns else walk
 
 
 def _narrowed(walk: Walk, member_ptr: Array) -> Walk:

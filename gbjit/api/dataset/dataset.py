@@ -433,9 +433,8 @@ class Dataset:
         if n_left < 0:
             self._rows(rows, n_threads)  # names the row
             raise IndexError("rows changed while they were being split")
-        return engine.handed_out(out[:n_left], on_device), engine.handed_out(
-            out[n_left:], on_device
-        )
+        left, right = out[:n_left], out[n_left:]
+        return engine.handed_out(left, on_device), engine.handed_out(right, on_device)
 
     def to(self, device: Device) -> Self:
         """This dataset if it is on that device, or else a new one there, with the same bins."""
