@@ -70,14 +70,15 @@ class DelimitedReader(TableReader):
 
     def _read(self, block: Block) -> Chunk:
         data = layout.squeezed(block.data, self._layout.delimiter)
-        numbers, texts, places = self._read_clean(block, data) or self._read_any(block, data)
+        read = self._read_clean(block, data) or self._read_any(block, data)
+        numbers, texts, places, lines = read
         for j in self._unnamed:
             if (row := pc.index(pc.not_equal(texts[j], ""), True).as_py()) >= 0:
                 raise ValueError(f"line {places[row]:,} has a value in a column without a name")
         for j in self._roles.group:
             spellings = [q for q in texts[j].unique().to_pylist() if self._spelling.is_missing(q)]
             texts[j] = pc.if_else(pc.is_in(texts[j], pa.array(spellings, "str")), None, texts[j])
-        return self._chunk(numbers, texts, places)
+        return self._chunk(numbers, texts, places, lines)
 
     def _read_clean(self, block: Block, data: bytes) -> Any:
         """pyarrow converts the numbers as it splits them. None unless each line is a plain row."""
@@ -98,10 +99,13 @@ class DelimitedReader(TableReader):
         numbers = [columns[j] for j in self._numerical]
         if len(numbers[0]) != block.n_lines or all(column.null_count for column in numbers):
             return None
+        pieces = [piece for column in numbers for piece in column.chunks]
+        lines = pa.chunked_array(pieces).to_numpy().reshape(len(numbers), -1)
         return (
-            {j: columns[j].to_numpy() for j in self._numerical},
+            dict(zip(self._numerical, lines, strict=True)),
             {j: _trimmed(columns[j]) for j in self._texts},
             block.first_line + np.arange(block.n_lines),
+            lines,
         )
 
     def _read_any(self, block: Block, data: bytes) -> Any:
@@ -131,7 +135,7 @@ class DelimitedReader(TableReader):
                 faults.append((int(places[fault.index]), j, fault.text))
         if faults:
             raise self._not_a_number(*min(faults))
-        return numbers, cells, places
+        return numbers, cells, places, None
 
     def _split(
         self,

@@ -67,12 +67,12 @@ class TableReader(ABC):
                 line[:] = np.array(numbers)[line.astype(np.intp)]
         return DenseBatch(lines.T, len(chunk.places), len(lines), self._schema)
 
-    def _chunk(
-        self, numbers: Mapping[int, Array], others: Mapping[int, pa.Array], places: Array
-    ) -> Chunk:
+    def _cells(
+        self, numbers: Mapping[int, Array], others: Mapping[int, pa.Array], n_rows: int
+    ) -> Cells:
         roles = self._roles
         kinds = {exact_float(numbers[j].dtype) if j in numbers else np.float64 for j in self._used}
-        lines = np.empty((len(roles.features), len(places)), np.result_type(np.float32, *kinds))
+        lines = np.empty((len(roles.features), n_rows), np.result_type(np.float32, *kinds))
         distinct = {}
         for line, j in zip(lines, roles.features, strict=True):
             if j in roles.categorical:
@@ -83,6 +83,22 @@ class TableReader(ABC):
                 line[:] = 0
             else:
                 copy_as_floats(numbers[j], line)
+        return Cells(lines, distinct)
+
+    def _chunk(
+        self,
+        numbers: Mapping[int, Array],
+        others: Mapping[int, pa.Array],
+        places: Array,
+        stacked: Array | None = None,
+    ) -> Chunk:
+        """`stacked` is the float64 array whose lines `numbers` are, if there is one."""
+        roles = self._roles
+        first = len(roles.label) + len(roles.weight)
+        if stacked is not None and self._numerical[first:] == list(roles.features) != []:
+            cells = Cells(stacked[first:], {})
+        else:
+            cells = self._cells(numbers, others, len(places))
         fields = {}
         for name, columns in ("label", roles.label), ("weight", roles.weight):
             if columns:
@@ -91,7 +107,7 @@ class TableReader(ABC):
                     copy_as_floats(numbers[j], line)
         for j in roles.group:
             fields["qid"] = others[j]
-        return Chunk(Cells(lines, distinct), places, fields)
+        return Chunk(cells, places, fields)
 
 
 def coded(levels: Levels) -> tuple[Levels, dict[Any, float]]:
