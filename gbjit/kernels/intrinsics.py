@@ -50,6 +50,14 @@ def permute(vector: Vector, order: Vector) -> Vector:
     return vector[order]
 
 
+def marks_other_than(vector: Vector, value: Any) -> int:
+    """A bit for each lane, set if its float is neither NaN nor `value`."""
+    marks = 0
+    for lane in range(len(vector)):
+        marks |= int(vector[lane] == vector[lane] and vector[lane] != value) << lane
+    return marks
+
+
 def widen(vector: Vector, like: NDArray[Any]) -> Vector:
     """The lanes in the dtype of `like`, which is as wide or wider, and float if they are."""
     return vector.astype(like.dtype)
@@ -121,6 +129,12 @@ def _item_address(context: Any, builder: Any, array: Any, value: Any, index: Any
     return cgutils.get_item_pointer(context, builder, array, item, [index])
 
 
+def _repeated(builder: Any, like: Any, value: Any) -> Any:
+    for lane in range(like.type.count):
+        like = builder.insert_element(like, value, _INT32(lane))
+    return like
+
+
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     prototype = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), args)
@@ -166,8 +180,10 @@ def _permute(vector: Any, order: Any) -> Any:
     def emit(context: Any, builder: Any, lanes: Any, sources: Any) -> Any:
         # LLVM has no portable shuffle by a variable, and does not find this one by itself.
         has_avx2 = "+avx2" in context.codegen().magic_tuple()[2].split(",")
-        if has_avx2 and lanes.type == sources.type == ir.VectorType(_INT32, 8):
-            return _call(builder, "llvm.x86.avx2.permd", lanes.type, lanes, sources)
+        if has_avx2 and vector.dtype.bitwidth == 32 and sources.type == ir.VectorType(_INT32, 8):
+            bits = builder.bitcast(lanes, sources.type)
+            moved = _call(builder, "llvm.x86.avx2.permd", bits.type, bits, sources)
+            return builder.bitcast(moved, lanes.type)
         result = lanes
         for lane in map(_INT32, range(vector.width)):
             picked = builder.extract_element(lanes, builder.extract_element(sources, lane))
@@ -175,6 +191,17 @@ def _permute(vector: Any, order: Any) -> Any:
         return result
 
     return vector, emit
+
+
+@_compiled_as(marks_other_than, _VectorType, types.Float)
+def _marks_other_than(vector: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, lanes: Any, value: Any) -> Any:
+        repeated = _repeated(builder, lanes, context.cast(builder, value, number, vector.dtype))
+        is_number = builder.fcmp_ordered("ord", lanes, lanes)
+        flags = builder.and_(is_number, builder.fcmp_unordered("!=", lanes, repeated))
+        return builder.zext(builder.bitcast(flags, ir.IntType(vector.width)), ir.IntType(64))
+
+    return types.int64, emit
 
 
 @_compiled_as(widen, _VectorType, types.Array)
@@ -224,10 +251,7 @@ def _lane_by_lane(instruction: str) -> Any:
 
 def _add_to_each_lane(vector: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, lanes: Any, value: Any) -> Any:
-        value = context.cast(builder, value, number, vector.dtype)
-        repeated = lanes
-        for lane in range(vector.width):
-            repeated = builder.insert_element(repeated, value, _INT32(lane))
+        repeated = _repeated(builder, lanes, context.cast(builder, value, number, vector.dtype))
         return _lane_by_lane("add")(vector, vector)[1](context, builder, lanes, repeated)
 
     return vector, emit

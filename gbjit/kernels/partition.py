@@ -10,16 +10,11 @@ from numba import prange
 
 from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 from gbjit.kernels.intrinsics import load_vector, permute, prefetch, store_vector
-
-GROUP = 8  # rows per byte of marks, and per vector; blocks start on multiples of it
+from gbjit.kernels.marks import GROUP, MARKED_FIRST, N_SET
 
 AHEAD = 128  # rows between a prefetch and its use
 NO_SUCH_ROW = -(1 << 40)  # in place of a count, and far enough below 0 to outweigh the others
 
-_BITS = np.arange(256)[:, None] >> np.arange(GROUP) & 1
-_N_SET = _BITS.sum(axis=1).astype(np.uint8)
-# For each byte of marks, the order of lanes that brings the marked ones to the front.
-_MARKED_FIRST = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.int32).ravel()
 _LANES = np.arange(GROUP, dtype=np.int32)
 
 
@@ -51,7 +46,7 @@ def mark_block(bins: In, goes_left: In, rows: In | None, start: int, stop: int, 
         if mark < 0:
             return NO_SUCH_ROW
         marks[unsigned(first >> 3)] = mark
-        n_left += signed(_N_SET[unsigned(mark)])
+        n_left += signed(N_SET[unsigned(mark)])
     return n_left
 
 
@@ -66,8 +61,8 @@ def collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> None
             group = load_vector(_LANES, 0, GROUP) + np.int32(i)
         else:
             group = load_vector(rows, i, GROUP)
-        store_vector(out, filled, permute(group, load_vector(_MARKED_FIRST, mark * GROUP, GROUP)))
-        filled += signed(_N_SET[unsigned(mark)])
+        store_vector(out, filled, permute(group, load_vector(MARKED_FIRST, mark * GROUP, GROUP)))
+        filled += signed(N_SET[unsigned(mark)])
         i += GROUP
     while filled < len(out):
         mark = (signed(marks[unsigned(i >> 3)]) ^ flip) >> (i & 7)
@@ -78,6 +73,7 @@ def collect(rows: In | None, start: int, marks: In, flip: int, out: Out) -> None
 
 @serial
 def _bounds(n_rows: int, b: int, n_blocks: int) -> tuple[int, int]:
+    """Blocks start on whole bytes of marks."""
     n_groups = (n_rows + GROUP - 1) // GROUP
     return n_groups * b // n_blocks * GROUP, min(n_groups * (b + 1) // n_blocks * GROUP, n_rows)
 

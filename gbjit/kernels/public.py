@@ -13,7 +13,8 @@ from gbjit.kernels.compiler import In, Out, allocating, serial, signed
 from gbjit.kernels.features import DatasetView
 from gbjit.kernels.histogram import write_fixed
 from gbjit.kernels.intrinsics import load_vector
-from gbjit.kernels.partition import GROUP, collect, mark_block
+from gbjit.kernels.marks import GROUP
+from gbjit.kernels.partition import collect, mark_block
 from gbjit.kernels.sweeps import sweep_cells, sweep_entries
 
 

@@ -7,7 +7,9 @@ owns the entries offsets[b]:offsets[b + 1] and its own rows of `ends`, so nothin
 import numpy as np
 from numba import prange
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+from gbjit.kernels.intrinsics import load_vector, marks_other_than, permute, store_vector
+from gbjit.kernels.marks import GROUP, MARKED_FIRST, N_SET
 
 
 @serial
@@ -76,15 +78,35 @@ def _fill_line(
     return at
 
 
+@inlined
+def _fill_by_vectors(
+    values: In, n_cols: int, missing: np.float32, at: int, indices: Out, data: Out
+) -> int:
+    """As `_fill_line`, but it reads and writes up to a vector too far."""
+    for j in range(0, n_cols, GROUP):
+        group = load_vector(values, j, GROUP)
+        mark = marks_other_than(group, missing) & (1 << min(GROUP, n_cols - j)) - 1
+        order = load_vector(MARKED_FIRST, mark * GROUP, GROUP)
+        store_vector(indices, at, order + np.int32(j))
+        store_vector(data, at, permute(group, order))
+        at += signed(N_SET[unsigned(mark)])
+    return at
+
+
 @serial
 def _fill_dense_block(
-    table: In, missing: np.float32, at: int, stop: int, ends: Out, indices: Out, data: Out
-) -> None:
+    table: In, flat: In | None, missing: np.float32, first: int, at: int, stop: int, ends: Out,
+    indices: Out, data: Out,
+) -> None:  # fmt: skip
     keeps_all = stop - at == table.size  # then a plain copy, which vectorises, does it
+    n_cols = table.shape[1]
     for row in range(len(table)):
+        start = (first + row) * n_cols
         if keeps_all:
             _copy_line(None, table[row], indices[at:], data[at:])
-            at += table.shape[1]
+            at += n_cols
+        elif flat is not None and n_cols + GROUP <= min(stop - at, len(flat) - start):
+            at = _fill_by_vectors(flat[start:], n_cols, missing, at, indices, data)
         else:
             at = _fill_line(None, table[row], missing, at, stop, indices, data)
         ends[row] = at
@@ -92,14 +114,19 @@ def _fill_dense_block(
 
 @kernel
 def fill_dense(
-    table: In, blocks: In, missing: np.float32, offsets: In, ends: Out, indices: Out, data: Out
-) -> None:
-    """Second pass over a table. `ends` gets the offset at which each row ends."""
+    table: In, flat: In | None, blocks: In, missing: np.float32, offsets: In, ends: Out,
+    indices: Out, data: Out,
+) -> None:  # fmt: skip
+    """Second pass over a table, which is also given `flat` if it is row-major float32.
+
+    `ends` gets the offset at which each row ends.
+    """
     for b in prange(len(blocks) - 1):
         start, stop = blocks[b], blocks[b + 1]
         _fill_dense_block(
-            table[start:stop], missing, offsets[b], offsets[b + 1], ends[start:stop], indices, data
-        )
+            table[start:stop], flat, missing, start, offsets[b], offsets[b + 1], ends[start:stop],
+            indices, data,
+        )  # fmt: skip
 
 
 @serial

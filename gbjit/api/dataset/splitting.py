@@ -14,6 +14,7 @@ from gbjit.api.inputs.scalars import MAX_SIZE, as_flag, as_index, as_integer, as
 from gbjit.api.inputs.selection import as_indices, feature_number
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.kernels import partition
+from gbjit.kernels.marks import GROUP
 from gbjit.kernels.threads import threads_for
 
 ROWS_PER_WORK = 2  # moving rows between cores costs much of what splitting them does
@@ -156,7 +157,7 @@ class RowSplitter:
     """The buffers for splitting up to `n_rows` rows, one set at a time."""
 
     def __init__(self, table: BinnedTable, n_rows: int, n_threads: int) -> None:
-        self._table, self._marks = table, np.empty(n_rows // partition.GROUP + 1, np.uint8)
+        self._table, self._marks = table, np.empty(n_rows // GROUP + 1, np.uint8)
         self._n_threads, self._n_left = n_threads, np.empty(n_threads, np.int64)
         self._split_rows = partition.split_rows.pinned(RowSplitter)
 
@@ -173,7 +174,7 @@ class RowSplitter:
     def decisions(self, n_rows: int) -> tuple[Array, Array]:
         """Of the last split, of so many rows: a bit for each, and each block's left ones."""
         n_blocks = threads_for(n_rows // ROWS_PER_WORK, self._n_threads)
-        return self._marks[: n_rows // partition.GROUP + 1], self._n_left[:n_blocks]
+        return self._marks[: n_rows // GROUP + 1], self._n_left[:n_blocks]
 
     def follow(self, marks: Array, n_left: Array, rows: Array | None, out: Array) -> int:
         """Split by another splitter's `decisions` for the same rows, which are trusted."""

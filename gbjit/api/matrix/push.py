@@ -48,8 +48,9 @@ def push_dense(
     ends, at = result.indptr[entries.n_segments + 1 :], entries.nnz
     for (first_row, table), (blocks, counts) in zip(batch.chunks(np.float32), counted, strict=True):
         offsets = _offsets(at, counts)
+        flat = table.ravel() if table.flags.c_contiguous and table.dtype == np.float32 else None
         push.fill_dense(
-            table, blocks, missing, offsets, ends[first_row:], result.indices, result.data,
+            table, flat, blocks, missing, offsets, ends[first_row:], result.indices, result.data,
             n_threads=len(counts),
         )  # fmt: skip
         at = offsets[-1]

@@ -36,6 +36,16 @@ def test_entries_equal_xgboosts(layout, missing, n_threads, granted, launches):
     assert launches == {count: granted, "fill_dense": granted}
 
 
+@pytest.mark.debug_modes
+@pytest.mark.parametrize("n_cols", [1, 7, 8, 9, 28])
+@pytest.mark.parametrize("missing", [np.nan, 0, np.inf])
+def test_rows_need_not_fill_whole_vectors(n_cols, missing, n_threads):
+    values = np.float32([np.nan, missing, -0.0, 1e-42, 1.5, -2])
+    X = np.random.default_rng(n_cols).choice(values, (90, n_cols))
+    X[40:45] = X[-3:] = np.nan
+    assert_same_entries(page_of(X, missing=missing, n_threads=n_threads), naive.push(X, missing))
+
+
 @pytest.mark.parametrize(
     "dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"]
 )
