@@ -92,6 +92,8 @@ def balanced_blocks(indptr: NDArray[Any], n_blocks: int) -> NDArray[np.int64]:
     """Boundaries that cut segments into blocks with nearly equal numbers of entries."""
     shares = indptr[0] + even_blocks(int(indptr[-1] - indptr[0]), n_blocks)
     blocks = indptr.searchsorted(shares.astype(indptr.dtype)).astype(np.int64)
+    # The nearer boundary, or a last segment with most of the entries would share its block.
+    blocks -= (blocks > 0) & (shares - indptr[blocks - 1] < indptr[blocks] - shares)
     blocks[-1] = len(indptr) - 1
     return blocks
 

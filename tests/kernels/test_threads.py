@@ -75,3 +75,7 @@ def test_a_failed_call_frees_the_pool_and_restores_the_thread_count():
         with pytest.raises(KeyboardInterrupt):
             threads.run_in_pool(fail, (), 2)
     assert (seen, numba.get_num_threads()) == ([2, 2], before)
+
+
+def test_a_last_segment_with_most_entries_gets_a_block_to_itself():
+    assert threads.balanced_blocks(np.array([0, 1, 2, 3, 100]), 2).tolist() == [0, 3, 4]
