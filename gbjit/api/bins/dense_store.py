@@ -139,14 +139,17 @@ class DenseStore(Store):
     def read(self, places: Array, start: int, lines: Array, out: Array) -> None:
         cells.read_columns(self.columns, start, places, self.known[places["member"]], lines, out)
 
-    def bins_of_cells(self, place: Array) -> Array:
-        """For one member, given as an array of one PLACE, the bin that each cell stands for."""
-        n_cells = 256 if self.number == cells.NIBBLES else place["n_slots"].item()
-        every_cell, bins = np.arange(n_cells)[None], np.empty((1, n_cells), np.intp)
-        place, first = place.copy(), np.zeros(1, np.int64)
-        place["line"] = 0
-        cells.read_columns(every_cell, 0, place, self.known[place["member"]], first, bins)
-        return bins[0]
+    def by_cell(self, line: int, member: int, of_bins: Array) -> Array:
+        """For each cell that a line can hold, the item of `of_bins` for the member's bin in it."""
+        _, n_bins, most_frequent, first_slot = self.members[member].tolist()
+        is_nibble = self.number == cells.NIBBLES
+        of_cells = np.empty(cells.NIBBLE_SLOTS if is_nibble else self.n_slots[line], of_bins.dtype)
+        of_cells.fill(of_bins[most_frequent])
+        start = 0 if is_nibble else first_slot
+        of_cells[start : start + n_bins] = of_bins
+        if is_nibble:
+            return (np.repeat if first_slot else np.tile)(of_cells, cells.NIBBLE_SLOTS)
+        return of_cells
 
     def groups(self) -> list[tuple[str, tuple[int, ...]]]:
         shared = "4-bit" if self.number == cells.NIBBLES else "bundle"

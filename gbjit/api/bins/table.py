@@ -122,15 +122,15 @@ class BinnedTable:
         """Each row's cell, and a flag for each cell, from one for each of the feature's bins."""
         if (column := self._plain.get(feature)) is not None:
             return column, goes_left
-        place = self._places[feature : feature + 1]
-        if (store := self._dense.get(place["store"].item())) is None:
+        number, line, member = self.locate(feature)
+        if (store := self._dense.get(number)) is None:
             return self.column(feature), goes_left
-        return store.columns[place["line"].item()], goes_left[store.bins_of_cells(place)]
+        return store.columns[line], store.by_cell(line, member, goes_left)
 
     def locate(self, feature: int) -> tuple[int, int, int]:
         """A usable feature's store, its line there, and its number among the members."""
-        place = self._places[feature]
-        return int(place["store"]), int(place["line"]), int(place["member"])
+        number, line, _, _, member = self._places.item(feature)
+        return number, line, member
 
     def has_matrix(self, features: list[int]) -> bool:
         """Whether one store has all these features as plain columns."""
