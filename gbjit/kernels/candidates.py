@@ -16,7 +16,7 @@ RUN = 32  # bins moved between two looks at whether the far side has run out of 
 
 
 @serial
-def _estimate_rows(hess: float, node: Node) -> float:
+def estimate_rows(hess: float, node: Node) -> float:
     return np.trunc(hess * (node.n_rows / node.hess) + 0.5)
 
 
@@ -53,7 +53,7 @@ def scan_thresholds(
         grad, hess, n_rows = node.grad, node.hess - EPSILON, node.n_rows
         for b in range(1, len(bins)):
             grad, hess = grad - bins[b, 0], hess - bins[b, 1]
-            n_rows -= _estimate_rows(bins[b, 1], node)
+            n_rows -= estimate_rows(bins[b, 1], node)
         _put(grad, hess, n_rows, 0, work)
     # In runs that end at the missing bin, so that the loop has no branch, and unrolls.
     start, skipped = int(derive_first), (missing_bin - first) * step if missing_bin >= 0 else -1
@@ -66,7 +66,7 @@ def scan_thresholds(
         for i in range(start, stop):
             at = unsigned(first + i * step)
             grad, hess = grad + bins[at, 0], hess + bins[at, 1]
-            n_rows += _estimate_rows(bins[at, 1], node)
+            n_rows += estimate_rows(bins[at, 1], node)
             _put(grad, hess, n_rows, i, work)
         if node.n_rows - n_rows < rules.min_data_in_leaf and not is_too_small(hess, n_rows, rules):
             return stop
@@ -79,7 +79,7 @@ def scan_single_categories(bins: In, node: Node, order: Out, work: Out) -> None:
     """Try each category alone, and list their bins in `order`. The Hessians lack EPSILON."""
     for b in range(1, len(bins)):
         order[b - 1] = b
-        _put(bins[b, 0], bins[b, 1], _estimate_rows(bins[b, 1], node), b - 1, work)
+        _put(bins[b, 0], bins[b, 1], estimate_rows(bins[b, 1], node), b - 1, work)
 
 
 @serial
@@ -88,7 +88,7 @@ def key_categories(bins: In, node: Node, rules: Rules, common: Out, work: Out) -
     n_common = 0
     for b in range(1, len(bins)):
         common[unsigned(n_common)] = b
-        n_common += int(_estimate_rows(bins[unsigned(b), 1], node) >= rules.cat_smooth)
+        n_common += int(estimate_rows(bins[unsigned(b), 1], node) >= rules.cat_smooth)
     for i in range(n_common):
         at = unsigned(common[i])
         work[KEY, i] = bins[at, 0] / (bins[at, 1] + rules.cat_smooth)
@@ -121,7 +121,7 @@ def scan_category_sets(
     grad, hess, n_rows, rows_at_last_try = 0.0, EPSILON, 0.0, 0.0
     for i in range(n_moves):
         grad, hess = grad + bins[order[i], 0], hess + bins[order[i], 1]
-        n_rows += _estimate_rows(bins[order[i], 1], node)
+        n_rows += estimate_rows(bins[order[i], 1], node)
         far_hess, far_rows = node.hess - hess, node.n_rows - n_rows
         _put(grad, hess, -np.inf, i, work)
         if is_too_small(hess, n_rows, rules):

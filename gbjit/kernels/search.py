@@ -5,7 +5,7 @@ from numba import prange
 
 from gbjit.kernels import candidates, newton
 from gbjit.kernels.candidates import NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE
-from gbjit.kernels.compiler import Const, Floats, In, Out, inlined, kernel, serial, signed
+from gbjit.kernels.compiler import Const, Floats, In, Out, inlined, kernel, serial, signed, unsigned
 from gbjit.kernels.newton import EPSILON, Node, Rules
 
 # The numbers that describe a best split. A categorical's THRESHOLD is how many bins it lists.
@@ -23,6 +23,33 @@ def _ordered(bits: int, constrained: Const) -> int:
 
 
 @inlined
+def _score(
+    grad: float, hess: float, n_rows: float, pad: float, rise: int, l2: float, node: Node,
+    rules: Rules, constrained: Const,
+) -> tuple[float, bool]:  # fmt: skip
+    """Both sides' scores, added up, given the near side's sums; and if only the far is too small.
+
+    `pad` moves to the near Hessian. With rise = 1 the far side must not output less than the near
+    one; with -1, not more.
+    """
+    far_grad, far_hess, far_rows = node.grad - grad, node.hess - hess - pad, node.n_rows - n_rows
+    near_is_small = candidates.is_too_small(hess, n_rows, rules)
+    far_is_small = candidates.is_too_small(far_hess, far_rows, rules)
+    hess += pad
+    if constrained:
+        near = newton.child_output(grad, hess, n_rows, l2, node, rules)
+        far = newton.child_output(far_grad, far_hess, far_rows, l2, node, rules)
+        value = newton.score_at(near, grad, hess, l2, rules)
+        value += newton.score_at(far, far_grad, far_hess, l2, rules)
+        value = -np.inf if rise * (far - near) < 0 else value
+    else:
+        value = newton.best_score(grad, hess, l2, rules)
+        value += newton.best_score(far_grad, far_hess, l2, rules)
+    ruled_out = near_is_small | far_is_small | (value != value)
+    return -np.inf if ruled_out else value, far_is_small > near_is_small
+
+
+@inlined
 def _rate(
     n: int,
     pad: float,
@@ -33,30 +60,12 @@ def _rate(
     constrained: Const,
     work: Out,
 ) -> tuple[float, int]:
-    """Write both sides' scores, added up, for n candidates, moving `pad` to the near Hessian.
-
-    With rise = 1 the far side must not output less than the near one; with -1, not more.
-    Returns the greatest, and the first candidate whose far side alone is too small.
-    """
+    """Score n candidates. Returns the best score, and the first whose far side alone is small."""
     greatest, stop = _ordered(_MINUS_INFINITY, constrained), n
     for i in range(n):
         grad, hess, n_rows = work[NEAR_GRAD, i], work[NEAR_HESS, i], work[NEAR_ROWS, i]
-        far_grad, far_hess = node.grad - grad, node.hess - hess - pad
-        near_is_small = candidates.is_too_small(hess, n_rows, rules)
-        far_is_small = candidates.is_too_small(far_hess, node.n_rows - n_rows, rules)
-        stop = min(stop, i if far_is_small > near_is_small else n)
-        hess += pad
-        if constrained:
-            near = newton.child_output(grad, hess, n_rows, l2, node, rules)
-            far = newton.child_output(far_grad, far_hess, node.n_rows - n_rows, l2, node, rules)
-            value = newton.score_at(near, grad, hess, l2, rules)
-            value += newton.score_at(far, far_grad, far_hess, l2, rules)
-            value = -np.inf if rise * (far - near) < 0 else value
-        else:
-            value = newton.best_score(grad, hess, l2, rules)
-            value += newton.best_score(far_grad, far_hess, l2, rules)
-        ruled_out = near_is_small | far_is_small | (value != value)
-        work[VALUE, i] = value = -np.inf if ruled_out else value
+        value, ends = _score(grad, hess, n_rows, pad, rise, l2, node, rules, constrained)
+        work[VALUE, i], stop = value, min(stop, i if ends else n)
         # A maximum of floats does not vectorise; one of integers in the same order does.
         greatest = max(greatest, _ordered(signed(np.float64(value).view(np.int64)), constrained))
     return np.int64(_ordered(greatest, constrained)).view(np.float64), stop
@@ -169,6 +178,19 @@ def _search_feature(
 
 
 @inlined
+def _only_gain(bins: In, feature: np.void, node: Node, rules: Rules, constrained: Const) -> float:
+    """Of a numerical feature with two bins. One-hot data has thousands, and few need a search."""
+    grad, hess, n_rows = (
+        bins[1, 0],
+        EPSILON + bins[1, 1],
+        candidates.estimate_rows(bins[1, 1], node),
+    )
+    rise, l2 = -signed(feature["monotone"]), rules.lambda_l2
+    value = _score(grad, hess, n_rows, 0.0, rise, l2, node, rules, constrained)[0]
+    return value - (newton.unsplit_score(node, False, constrained, rules) + rules.min_gain_to_split)
+
+
+@inlined
 def _node(given: Floats, bins: In, count_column: int, rules: Rules) -> Node:
     grad, hess, n_rows, output, lower, upper = given
     if grad != grad:
@@ -203,23 +225,31 @@ def search_block(
 ) -> None:
     for side in range(n_sides):
         best[side, GAIN], best[side, COLUMN] = -np.inf, -1
+    step, whole, part = built.shape[1], sibling.flat, built.flat
     for feature in features:
-        if not allowed[feature["column"]]:
+        column = unsigned(feature["column"])
+        if not allowed[column]:
             continue
         start, stop = feature["first_bin"], feature["first_bin"] + feature["n_bins"]
         if subtract:
-            whole, part = sibling[start:stop].flat, built[start:stop].flat
-            for i in range(len(whole)):
+            for i in range(unsigned(start * step), unsigned(stop * step)):
                 whole[i] -= part[i]
         for side in range(n_sides):
             bins = sibling[start:stop] if side else built[start:stop]
             node = _node(nodes[6:] if side else nodes[:6], bins, count_column, rules)
-            # Written only to drop a feature, since all the threads share these few cache lines.
-            if node.n_rows >= 2 * rules.min_data_in_leaf and not _search_feature(
-                bins, feature, node, rules, constrained, orders[0], orders[1], work, gains,
-                best[side], listed[side],
-            ):  # fmt: skip
-                splittable[side, feature["column"]] = False
+            if node.n_rows < 2 * rules.min_data_in_leaf:
+                continue
+            has_split = may_win = True
+            if gains is None and len(bins) == 2 and not feature["is_categorical"]:
+                gain = _only_gain(bins, feature, node, rules, constrained)
+                has_split, may_win = gain > 0, gain > best[side, GAIN]
+            if has_split and may_win:
+                has_split = _search_feature(
+                    bins, feature, node, rules, constrained, orders[0], orders[1], work, gains,
+                    best[side], listed[side],
+                )  # fmt: skip
+            if not has_split:  # written only then, since the threads share these few cache lines
+                splittable[side, column] = False
 
 
 @serial
