@@ -35,7 +35,7 @@ def _bin_of(feature: Any, reading: Any, edges: In, edge_bins: In, value: float) 
     at = first
     while n_left > 1:
         half = n_left >> 1
-        at += half * (edges[unsigned(at + half - 1)] < value)
+        at += half & -signed(edges[unsigned(at + half - 1)] < value)  # a product became a branch
         n_left -= half
     if not feature["is_categorical"]:
         return at - first
