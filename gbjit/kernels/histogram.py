@@ -24,7 +24,7 @@ from gbjit.kernels.compiler import (
     signed,
     unsigned,
 )
-from gbjit.kernels.intrinsics import gather, keep_apart, load_vector, prefetch, store_vector
+from gbjit.kernels.intrinsics import keep_apart, load_vector, prefetch, store_vector
 from gbjit.kernels.sweeps import AHEAD, sweep_cells, sweep_entries
 
 CLOSE = 8  # rows that are up to so far apart need no prefetch
@@ -46,7 +46,10 @@ def _pack(stats: Columns, rows: In | None, start: int, width: Const, packed: Out
                 for k in range(len(stats)):
                     prefetch(stats[k], signed(rows[unsigned(min(row + AHEAD, len(rows) - 1))]))
             row = signed(rows[unsigned(row)])
-        store_vector(packed, i * width, gather(stats, row, width))
+        for k in range(len(stats)):
+            packed[unsigned(i * width + k)] = stats[k][unsigned(row)]
+        for k in range(len(stats), width):
+            packed[unsigned(i * width + k)] = 1
 
 
 @serial
@@ -57,21 +60,25 @@ def pack_share(stats: Columns, rows: In, b: int, n_blocks: int, width: Const, pa
 
 @inlined
 def write_fixed(
-    bins: Out, width: int, n_bins: int, derived: int, total: In, n_sums: Const, hist: Out, step: int
-) -> None:
-    """Copy a feature's bins, but make one of them `total` minus the others, in ascending order."""
+    bins: Out, source: int, width: int, n_bins: int, derived: int, total: In, n_sums: Const,
+    hist: Out, target: int, step: int,
+) -> None:  # fmt: skip
+    """Copy a feature's bins, but make one of them `total` minus the others, in ascending order.
+
+    They start at `source` and at `target`, since two slices would cost more than two bins.
+    """
     rest = load_vector(total, 0, n_sums)
     if n_bins == 2:  # as for thousands of one-hot features, which a loop would take long to enter
-        sums = load_vector(bins, (1 - derived) * width, n_sums)
-        store_vector(hist, (1 - derived) * step, sums)
-        store_vector(hist, derived * step, rest - sums)
+        sums = load_vector(bins, source + (1 - derived) * width, n_sums)
+        store_vector(hist, target + (1 - derived) * step, sums)
+        store_vector(hist, target + derived * step, rest - sums)
         return
-    store_vector(bins, derived * width, rest - rest)  # a zero there needs no test in the loop
+    store_vector(bins, source + derived * width, rest - rest)  # a zero saves the loop a test
     for b in range(n_bins):
-        sums = load_vector(bins, b * width, n_sums)
-        store_vector(hist, b * step, sums)
+        sums = load_vector(bins, source + b * width, n_sums)
+        store_vector(hist, target + b * step, sums)
         rest = rest - sums
-    store_vector(hist, derived * step, rest)
+    store_vector(hist, target + derived * step, rest)
 
 
 @inlined
@@ -128,12 +135,13 @@ def build_block(
                 )
             store_vector(total, 0, after)
             for line in lines[first:stop]:
-                slots = scratch[(line[FIRST_CELL] - origin) // lane_step * lane_slots * width :]
-                for m in range(line[FIRST_MEMBER], line[END_MEMBER]):
+                lane_start = (line[FIRST_CELL] - origin) // lane_step * lane_slots
+                whole = given_total if len(given_total) else total
+                for m in range(unsigned(line[FIRST_MEMBER]), unsigned(line[END_MEMBER])):
                     write_fixed(
-                        slots[members[m, FIRST_SLOT] * width :], width, members[m, N_BINS],
-                        members[m, MOST_FREQUENT], given_total if len(given_total) else total,
-                        n_sums, hist[members[m, FIRST_BIN] * step :], step,
+                        scratch, (lane_start + members[m, FIRST_SLOT]) * width, width,
+                        members[m, N_BINS], members[m, MOST_FREQUENT], whole, n_sums,
+                        hist, members[m, FIRST_BIN] * step, step,
                     )  # fmt: skip
             first = stop
 
@@ -185,8 +193,8 @@ def _fix_block(features: In, parts: In, total: In, hist: Out) -> None:
             for i in range(len(sums)):
                 sums[i] = sums[i] + part[i] if p else part[i]
         for k in range(step):
-            bins = sums[k:]
-            write_fixed(bins, step, n_bins, feature["most_frequent"], total[k:], 1, bins, step)
+            derived = feature["most_frequent"]
+            write_fixed(sums, k, step, n_bins, derived, total[k:], 1, sums, k, step)
 
 
 @kernel

@@ -37,14 +37,6 @@ def store_vector(array: NDArray[Any], start: Any, vector: Vector) -> None:
         array[start + lane] = vector[lane]
 
 
-def gather(columns: tuple[NDArray[Any], ...], row: Any, width: int) -> Vector:
-    """One row of some columns, of any strides, and then ones up to `width`."""
-    vector = np.ones(width, columns[0].dtype)
-    for lane in range(len(columns)):
-        vector[lane] = columns[lane][row]
-    return vector
-
-
 def permute(vector: Vector, order: Vector) -> Vector:
     """The lanes of `vector` in the given order."""
     return vector[order]
@@ -124,11 +116,6 @@ def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, to:
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
-def _item_address(context: Any, builder: Any, array: Any, value: Any, index: Any) -> Any:
-    item = context.make_array(array)(context, builder, value)
-    return cgutils.get_item_pointer(context, builder, array, item, [index])
-
-
 def _repeated(builder: Any, like: Any, value: Any) -> Any:
     for lane in range(like.type.count):
         like = builder.insert_element(like, value, _INT32(lane))
@@ -158,21 +145,6 @@ def _store_vector(array: Any, start: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none, emit
-
-
-@_compiled_as(gather, types.UniTuple, types.Integer, types.IntegerLiteral)
-def _gather(columns: Any, row: Any, width: Any) -> Any:
-    array = columns.dtype
-    vector = _VectorType(array.dtype, width.literal_value)
-
-    def emit(context: Any, builder: Any, values: Any, at: Any, _: Any) -> Any:
-        lanes = ir.Constant(context.get_value_type(vector), [1] * vector.width)
-        for lane, value in enumerate(cgutils.unpack_tuple(builder, values)):
-            cell = builder.load(_item_address(context, builder, array, value, at))
-            lanes = builder.insert_element(lanes, cell, _INT32(lane))
-        return lanes
-
-    return vector, emit
 
 
 @_compiled_as(permute, _VectorType, _VectorType)
@@ -222,7 +194,8 @@ def _widen(vector: Any, like: Any) -> Any:
 @_compiled_as(prefetch, types.Array, types.Integer)
 def _prefetch(array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, value: Any, at: Any) -> Any:
-        address = _item_address(context, builder, array, value, at)
+        item = context.make_array(array)(context, builder, value)
+        address = cgutils.get_item_pointer(context, builder, array, item, [at])
         address = builder.bitcast(address, ir.IntType(8).as_pointer())
         read, keep_in_all_levels, data_cache = _INT32(0), _INT32(3), _INT32(1)
         hints = read, keep_in_all_levels, data_cache

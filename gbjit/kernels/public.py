@@ -154,9 +154,9 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
                 swept = line
             for k in range(min(2, n_sums - first)):
                 write_fixed(
-                    sums[2 * place["first_slot"] + k :], 2, feature["n_bins"],
+                    sums, 2 * place["first_slot"] + k, 2, feature["n_bins"],
                     feature["most_frequent"], total[k:], 1,
-                    hist[feature["first_bin"] * n_sums + first + k :], n_sums,
+                    hist, feature["first_bin"] * n_sums + first + k, n_sums,
                 )  # fmt: skip
     for value in hist:
         if not abs(value) < np.inf:

@@ -5,36 +5,22 @@ A store is lines of cells, and a cell is the number of a slot. See `cells` for w
 `total` plus all of them.
 """
 
+import numpy as np
+
 from gbjit.kernels.cells import NIBBLE_SLOTS
-from gbjit.kernels.compiler import Const, In, Out, serial, signed, unsigned
+from gbjit.kernels.compiler import Const, In, Out, inlined, serial, signed, unsigned
 from gbjit.kernels.intrinsics import Vector, keep_apart, load_vector, prefetch, store_vector, widen
 
 # Rows between a prefetch and its use: enough work to cover a miss to main memory.
 AHEAD = 64
 
 
-@serial
-def sweep_cells(
-    cells: In,
-    stride: int,
-    tiled: Const,
-    nibbles: Const,
-    n_lanes: Const,
-    lane_slots: Const,
-    mask: int,
-    rows: In | None,
-    start: int,
-    packed: In,
-    width: Const,
-    total: Vector,
-    scratch: Out,
-) -> Vector:
-    """Sweep up to `n_lanes` adjacent lines, those set in `mask`, each with `lane_slots` of scratch.
-
-    If `tiled`, rows are `stride` cells apart and lines are adjacent; otherwise it is the other way
-    round. With `nibbles`, each half of a cell names a slot.
-    """
-    keep_apart()
+@inlined
+def _sweep_lanes(
+    cells: In, stride: int, tiled: Const, nibbles: Const, n_lanes: Const, lane_slots: Const,
+    mask: int, rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
+    is_full: np.bool_,
+) -> Vector:  # fmt: skip
     row_step, lane_step = (stride, 1) if tiled else (1, stride)
     for i in range(len(packed) // width):
         row = start + i
@@ -44,9 +30,13 @@ def sweep_cells(
             row = signed(rows[unsigned(row)])
         values = widen(load_vector(packed, i * width, width), scratch)
         total = total + values
+        at_row = row * row_step
+        following = signed(cells[unsigned(at_row)])
         for lane in range(n_lanes):
-            if mask & (1 << lane):  # always predicted, and cheaper than a variant for each mask
-                cell = signed(cells[unsigned(row * row_step + lane * lane_step)])
+            if is_full or mask & (1 << lane):  # predicted, and cheaper than a variant for each mask
+                cell = following if is_full else signed(cells[unsigned(at_row + lane * lane_step)])
+                if is_full and lane + 1 < n_lanes:  # loading it before the store gains 5%
+                    following = signed(cells[unsigned(at_row + (lane + 1) * lane_step)])
                 if nibbles:
                     at = (lane * lane_slots + NIBBLE_SLOTS + (cell >> 4)) * width
                     store_vector(scratch, at, load_vector(scratch, at, width) + values)
@@ -54,6 +44,28 @@ def sweep_cells(
                 at = (lane * lane_slots + cell) * width
                 store_vector(scratch, at, load_vector(scratch, at, width) + values)
     return total
+
+
+@serial
+def sweep_cells(
+    cells: In, stride: int, tiled: Const, nibbles: Const, n_lanes: Const, lane_slots: Const,
+    mask: int, rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
+) -> Vector:  # fmt: skip
+    """Sweep up to `n_lanes` adjacent lines, those set in `mask`, each with `lane_slots` of scratch.
+
+    If `tiled`, rows are `stride` cells apart and lines are adjacent; otherwise it is the other way
+    round. With `nibbles`, each half of a cell names a slot.
+    """
+    keep_apart()
+    if mask == (1 << n_lanes) - 1:  # a second copy of the loop, with no test of the mask
+        return _sweep_lanes(
+            cells, stride, tiled, nibbles, n_lanes, lane_slots, mask,
+            rows, start, packed, width, total, scratch, np.bool_(True),
+        )  # fmt: skip
+    return _sweep_lanes(
+        cells, stride, tiled, nibbles, n_lanes, lane_slots, mask,
+        rows, start, packed, width, total, scratch, np.bool_(False),
+    )  # fmt: skip
 
 
 @serial
