@@ -370,7 +370,7 @@ class Dataset:
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
         return histograms.construct(
-            self._engine, self._idle, stats, self._rows(rows, n_threads), self._wanted(features),
+            self._engine, stats, self._rows(rows, n_threads), self._wanted(features),
             as_flag("count", count), totals, out,
             histograms.is_row_wise(force_col_wise, force_row_wise), n_threads,
         )  # fmt: skip
@@ -426,7 +426,7 @@ class Dataset:
             )
         rule = splitting.checked_rule(feature, self.bin_mappers, self.feature_names)
         engine = self._engine
-        kernel_checks = engine.device == "cpu" and is_index_vector(rows)
+        kernel_checks = engine.splitter_checks_rows and is_index_vector(rows)
         chosen = rows if kernel_checks else self._rows(rows, n_threads)
         out = engine.empty(self.n_rows if chosen is None else len(chosen))
         n_left = engine.splitter(len(out), n_threads).split(rule, chosen, out)
@@ -517,7 +517,6 @@ class Dataset:
     def _adopt(self, contents: Contents, device: Device) -> None:
         self._table, self._info, self._options, self._column_names, self._raw = contents
         self._engine = engine_for(self._table, device)
-        self._idle: dict[Any, Any] = {}  # for `histograms.construct`
 
     @property
     def _contents(self) -> Contents:

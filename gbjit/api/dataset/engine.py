@@ -1,5 +1,6 @@
 """What histograms, Split and partitions need from the device that holds a dataset's bins."""
 
+from collections.abc import Hashable
 from typing import Any, Protocol
 
 import numpy as np
@@ -36,6 +37,8 @@ class Engine(Protocol):
 
     device: Device
     table: BinnedTable
+    idle: dict[Hashable, Builder]  # the last small call's, which costs as much to make as to run
+    splitter_checks_rows: bool  # its count is then negative if one is out of range
 
     def rows(self, given: Any, n_threads: int) -> Vector:
         """Checked int32 row numbers, from what a user gave."""
@@ -86,9 +89,11 @@ def engine_for(table: BinnedTable, device: Device) -> Engine:
 
 class HostEngine:
     device: Device = "cpu"
+    splitter_checks_rows = True
 
     def __init__(self, table: BinnedTable) -> None:
         self.table = table
+        self.idle: dict[Hashable, Builder] = {}
 
     def rows(self, given: Any, n_threads: int) -> Array:
         return as_indices("row", given, self.table.n_rows, n_threads)

@@ -1,6 +1,5 @@
 """ConstructHistograms and FixHistogram as users call them: the checks around the builders."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import histogram_builder
 from gbjit.api.dataset.engine import Engine, Vector
-from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.statistics import SUM_LIMIT, as_totals, refuse_overflow, sum_dtype
 from gbjit.api.inputs.arrays import Array, as_numbers
 from gbjit.api.inputs.scalars import as_flag
 
 _FLOAT64 = np.dtype(np.float64)
-MAX_IDLE_VALUES = 1 << 18  # a larger call lets its buffers go
+MAX_IDLE_BYTES = 2 << 20  # a larger call lets its buffers go
 
 
 def is_row_wise(force_col_wise: Any, force_row_wise: Any) -> bool:
@@ -26,7 +24,6 @@ def is_row_wise(force_col_wise: Any, force_row_wise: Any) -> bool:
 
 def construct(
     engine: Engine,
-    idle: dict[Hashable, Builder],
     stats: Any,
     rows: Vector | None,
     wanted: Array | None,
@@ -36,8 +33,7 @@ def construct(
     row_wise: bool,
     n_threads: int,
 ) -> Array:
-    """`idle` has the last call's builder, since making one costs as much as a small leaf."""
-    table, columns = engine.table, engine.columns(stats)
+    table, idle, columns = engine.table, engine.idle, engine.columns(stats)
     n_rows = table.n_rows if rows is None else len(rows)
     n_sums = len(columns) + count
     if not n_sums:
@@ -63,7 +59,8 @@ def construct(
     hist = summer.empty()
     summer.build(rows, totals, hist)
     summer.unload()
-    if n_rows * n_sums <= MAX_IDLE_VALUES and hist.size <= MAX_IDLE_VALUES:
+    packed_bytes = n_rows * n_sums * (dtypes or [hist.dtype])[0].itemsize
+    if max(packed_bytes, hist.nbytes) <= MAX_IDLE_BYTES:
         idle.clear()
         idle[purpose] = summer
     if totals is not None and not summer.uses_totals:

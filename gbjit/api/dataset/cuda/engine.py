@@ -1,5 +1,6 @@
 """The `Engine` of a dataset on a GPU."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gbjit.api.dataset.cuda.builder import DeviceBuilder
 from gbjit.api.dataset.cuda.splitting import DeviceSplitter
 from gbjit.api.dataset.cuda.statistics import FixedPoint, device_columns
 from gbjit.api.dataset.cuda.table import DeviceTable
+from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.statistics import refuse_overflow
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.device_arrays import DeviceArray
@@ -23,9 +25,11 @@ from gbjit.kernels.cuda.runtime import gpu
 
 class CudaEngine:
     device: Device = "cuda"
+    splitter_checks_rows = False
 
     def __init__(self, table: BinnedTable) -> None:
         self.table, self._on_device = table, DeviceTable(table)
+        self.idle: dict[Hashable, Builder] = {}
 
     def rows(self, given: Any, n_threads: int) -> Buffer:
         n_rows = self.table.n_rows
