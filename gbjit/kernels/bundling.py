@@ -4,7 +4,7 @@ Each row has a bit for each of 64 open bundles, set if a member of it uses the r
 feature's rows thus finds every open bundle that it fits.
 """
 
-from gbjit.kernels.compiler import In, Out, kernel, serial, unsigned
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
 
 N_OPEN = 64
 BUNDLE, N_SLOTS, LAST_MEMBER, N_FIELDS = range(4)  # of an open bundle
@@ -13,14 +13,14 @@ BUNDLE, N_SLOTS, LAST_MEMBER, N_FIELDS = range(4)  # of an open bundle
 @serial
 def _toggle(rows: In, seat: int, taken: Out) -> None:
     for i in range(len(rows)):
-        taken[unsigned(rows[i])] ^= 1 << seat
+        taken[unsigned(rows[i])] ^= signed(1) << seat  # with the JIT off, too, bit 63 is the sign
 
 
 @serial
 def _first_that_fits(rows: In, room: int, seats: In, taken: In) -> int:
     blocked = 0
     for seat in range(N_OPEN):
-        blocked |= int(seats[N_SLOTS, seat] > room) << seat
+        blocked |= signed(seats[N_SLOTS, seat] > room) << seat
     for i in range(len(rows)):
         blocked |= taken[unsigned(rows[i])]
         if blocked == -1:

@@ -95,6 +95,7 @@ def test_a_conflict_outside_the_sample_loses_nothing():
         np.testing.assert_array_equal(np.column_stack([*map(ds.feature_bins, (0, 1))]), X)
 
 
+@pytest.mark.debug_modes
 def test_one_hot_blocks_become_one_bundle_each_even_past_the_open_ones():
     codes = np.random.default_rng(0).integers(0, 4, (400, 70))
     ds = gb.Dataset(np.eye(4)[codes].reshape(400, -1))
