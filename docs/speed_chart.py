@@ -35,7 +35,7 @@ def chart(found):
     ax.set_xticks(ticks, map(str, ticks))
     ax.minorticks_off()
     ax.grid(axis="x", alpha=0.3)
-    ax.legend(loc="upper right")
+    ax.legend(loc="center right")
     return ax
 
 
