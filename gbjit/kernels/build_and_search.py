@@ -6,7 +6,7 @@ Each thread searches the features that it has just built, while they are still i
 from numba import prange
 
 from gbjit.kernels.compiler import Columns, Const, Floats, In, Out, kernel, signed
-from gbjit.kernels.histogram import END_MEMBER, FIRST_MEMBER, build_block, pack_share
+from gbjit.kernels.histogram import END_MEMBER, FIRST_MEMBER, block_start, build_block, pack_share
 from gbjit.kernels.newton import Rules
 from gbjit.kernels.search import keep_best, search_block
 
@@ -28,13 +28,14 @@ def build_and_search(
     `flat` is `built` in one line, and `given_total` is room for the sums of its node.
     """
     # Not literals, each of which would compile the loops once more.
-    n, n_blocks, zero, two, yes = len(lines), len(best), signed(0), signed(2), len(best) > 0
+    n_blocks, zero, two, yes = len(best), signed(0), signed(2), len(best) > 0
     given_total[0], given_total[1] = nodes[0], nodes[1]
     for j in range(len(allowed)):
         splittable[0, j] = splittable[1, j] = allowed[j]
     pack_share(stats, rows, zero, signed(1), width, packed)
     for b in prange(n_blocks):
-        own = lines[n * signed(b) // n_blocks : n * (signed(b) + 1) // n_blocks]
+        first = block_start(lines, tiled, signed(b), n_blocks)
+        own = lines[first : block_start(lines, tiled, signed(b) + 1, n_blocks)]
         start, stop = own[0, FIRST_MEMBER], own[-1, END_MEMBER]
         build_block(
             cells, row_ptr, stride, tiled, nibbles, n_lanes, lane_slots, own, members, width,

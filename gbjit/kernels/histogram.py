@@ -25,9 +25,10 @@ from gbjit.kernels.compiler import (
     unsigned,
 )
 from gbjit.kernels.intrinsics import keep_apart, load_vector, prefetch, store_vector
-from gbjit.kernels.sweeps import AHEAD, sweep_cells, sweep_entries
+from gbjit.kernels.sweeps import AHEAD, TILE_LANES, sweep_cells, sweep_entries
 
 CLOSE = 8  # rows that are up to so far apart need no prefetch
+MAX_STRAYS = 2  # lines by which a block may differ from an even share, at each end
 MIN_SHARED_ROWS = 1024  # fewer are packed before the other threads would have woken
 
 # The columns of two tables: the lines to sweep, and the members that are wanted of them.
@@ -91,6 +92,17 @@ def _resume(members: In, hist: In, step: int, n_sums: Const, width: Const, slots
 
 
 @serial
+def block_start(lines: In, tiled: Const, b: int, n_blocks: int) -> int:
+    """The first line of a block, moved to a tile's edge if that is near: a stray costs a sweep."""
+    even = len(lines) * b // n_blocks
+    if tiled and 0 < b < n_blocks and len(lines) > n_blocks * 4 * MAX_STRAYS:
+        for at in range(even - MAX_STRAYS, even + MAX_STRAYS + 1):
+            if lines[at, FIRST_CELL] - lines[at - 1, FIRST_CELL] >= TILE_LANES:
+                return at
+    return even
+
+
+@serial
 def build_block(
     # The store, as for `build_histograms`:
     cells: In, row_ptr: In | None, stride: int, tiled: Const, nibbles: Const, n_lanes: Const,
@@ -113,6 +125,8 @@ def build_block(
         while first < len(lines):
             # A sweep works in the scratch, where each lane lies at an offset known when compiling.
             origin, stop, mask = lines[first, FIRST_CELL], first, 0
+            if tiled:  # whole rows are read, so start with the tile's first line
+                origin -= origin % stride
             while stop < len(lines) and lines[stop, FIRST_CELL] < origin + n_lanes * lane_step:
                 line = lines[stop]
                 lane = (line[FIRST_CELL] - origin) // lane_step
@@ -164,7 +178,7 @@ def build_histograms(
     statistics already. If not, it is room to pack all of `rows`; or without `rows`, each task has a
     line. Rows and cells are trusted.
     """
-    n, n_tasks = len(lines), n_blocks * n_parts
+    n_tasks = n_blocks * n_parts
     if rows is not None and not is_packed:
         if n_rows < MIN_SHARED_ROWS:
             pack_share(stats, rows, signed(0), signed(1), width, buffers[0])
@@ -173,11 +187,12 @@ def build_histograms(
                 pack_share(stats, rows, signed(t), n_tasks, width, buffers[0])
     for t in prange(n_tasks):
         b, part = signed(t) // n_parts, signed(t) % n_parts
+        first = block_start(lines, tiled, b, n_blocks)
+        own = lines[first : block_start(lines, tiled, b + 1, n_blocks)]
         build_block(
-            cells, row_ptr, stride, tiled, nibbles, n_lanes, lane_slots,
-            lines[n * b // n_blocks : n * (b + 1) // n_blocks], members, width, n_sums,
-            stats, rows, n_rows * part // n_parts, n_rows * (part + 1) // n_parts, given_total,
-            totals[t], buffers[signed(t) % len(buffers)], is_packed, scratch[t],
+            cells, row_ptr, stride, tiled, nibbles, n_lanes, lane_slots, own, members, width,
+            n_sums, stats, rows, n_rows * part // n_parts, n_rows * (part + 1) // n_parts,
+            given_total, totals[t], buffers[signed(t) % len(buffers)], is_packed, scratch[t],
             hist[part * part_size :], step,
         )  # fmt: skip
 

@@ -37,6 +37,14 @@ def store_vector(array: NDArray[Any], start: Any, vector: Vector) -> None:
         array[start + lane] = vector[lane]
 
 
+def load_word(array: NDArray[Any], start: Any) -> Any:
+    """The eight bytes from array[start] on, with the first of them in the lowest bits."""
+    word = np.int64(0)
+    for byte in range(8):
+        word |= np.int64(array[start + byte]) << 8 * byte
+    return word
+
+
 def permute(vector: Vector, order: Vector) -> Vector:
     """The lanes of `vector` in the given order."""
     return vector[order]
@@ -145,6 +153,15 @@ def _store_vector(array: Any, start: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none, emit
+
+
+@_compiled_as(load_word, types.Array, types.Integer)
+def _load_word(array: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, value: Any, index: Any) -> Any:
+        address = _address(context, builder, array, value, index, ir.IntType(64))
+        return builder.load(address, align=1)
+
+    return types.int64, emit
 
 
 @_compiled_as(permute, _VectorType, _VectorType)

@@ -1,7 +1,7 @@
 """The hot loops of a histogram: add each row's vector to its slots, with one instruction each.
 
 A store is lines of cells, and a cell is the number of a slot. See `cells` for what slots mean.
-`packed` holds the vectors of `rows`, or of all rows, from place `start` on. Both loops return
+`packed` holds the vectors of `rows`, or of all rows, from place `start` on. Each loop returns
 `total` plus all of them.
 """
 
@@ -9,10 +9,83 @@ import numpy as np
 
 from gbjit.kernels.cells import NIBBLE_SLOTS
 from gbjit.kernels.compiler import Const, In, Out, inlined, serial, signed, unsigned
-from gbjit.kernels.intrinsics import Vector, keep_apart, load_vector, prefetch, store_vector, widen
+from gbjit.kernels.intrinsics import (
+    Vector,
+    keep_apart,
+    load_vector,
+    load_word,
+    prefetch,
+    store_vector,
+    widen,
+)
 
 # Rows between a prefetch and its use: enough work to cover a miss to main memory.
 AHEAD = 64
+WORD = 8  # bytes
+TILE_LANES = 2 * WORD
+
+
+@inlined
+def _add(first: int, cell: int, nibbles: Const, values: Vector, width: Const, scratch: Out) -> None:
+    """Add to the slots that a cell names, in a lane that starts at the slot `first`."""
+    if nibbles:
+        at = (first + NIBBLE_SLOTS + (cell >> 4)) * width
+        store_vector(scratch, at, load_vector(scratch, at, width) + values)
+        cell &= NIBBLE_SLOTS - 1
+    at = (first + cell) * width
+    store_vector(scratch, at, load_vector(scratch, at, width) + values)
+
+
+@inlined
+def _row_at(rows: In | None, place: int) -> int:
+    if rows is None:
+        return place
+    return signed(rows[unsigned(place)])
+
+
+@inlined
+def _sweep_words(
+    n_lanes: int, nibbles: Const, lane_slots: Const, width: Const,
+    tile: tuple[In, In | None, int, In, Vector, Out],
+) -> Vector:  # fmt: skip
+    """Sweep the first `n_lanes` lines of a tile of bytes. AHEAD more rows must follow.
+
+    A row's cells are two words, each loaded while the other is being added. Loading them only
+    when they are needed takes a fifth longer.
+    """
+    cells, rows, start, packed, total, scratch = tile
+    at_row = _row_at(rows, start) * TILE_LANES
+    low, high = load_word(cells, at_row), load_word(cells, at_row + WORD)
+    for i in range(len(packed) // width):
+        at_row = _row_at(rows, start + i + 1) * TILE_LANES
+        prefetch(cells, _row_at(rows, start + i + AHEAD) * TILE_LANES)
+        values = widen(load_vector(packed, i * width, width), scratch)
+        total = total + values
+        for lane in range(WORD):
+            _add(lane * lane_slots, low >> 8 * lane & 255, nibbles, values, width, scratch)
+        low = load_word(cells, at_row)
+        for lane in range(n_lanes - WORD):
+            cell = high >> 8 * lane & 255
+            _add((WORD + lane) * lane_slots, cell, nibbles, values, width, scratch)
+        high = load_word(cells, at_row + WORD)
+    return total
+
+
+@serial
+def _sweep_tile(
+    cells: In, nibbles: Const, n_lanes: int, lane_slots: Const, rows: In | None, start: int,
+    packed: In, width: Const, total: Vector, scratch: Out,
+) -> Vector:  # fmt: skip
+    """LLVM unrolls a copy of the loop for each width: a test of each lane costs over a tenth."""
+    keep_apart()
+    tile = cells, rows, start, packed, total, scratch
+    if n_lanes == 16:
+        return _sweep_words(signed(16), nibbles, lane_slots, width, tile)
+    if n_lanes == 14:
+        return _sweep_words(signed(14), nibbles, lane_slots, width, tile)
+    if n_lanes == 12:
+        return _sweep_words(signed(12), nibbles, lane_slots, width, tile)
+    return _sweep_words(signed(10), nibbles, lane_slots, width, tile)
 
 
 @inlined
@@ -23,27 +96,30 @@ def _sweep_lanes(
 ) -> Vector:  # fmt: skip
     row_step, lane_step = (stride, 1) if tiled else (1, stride)
     for i in range(len(packed) // width):
-        row = start + i
-        if rows is not None:
-            if tiled:
-                prefetch(cells, signed(rows[unsigned(min(row + AHEAD, len(rows) - 1))]) * stride)
-            row = signed(rows[unsigned(row)])
+        if rows is not None and tiled:
+            prefetch(cells, _row_at(rows, min(start + i + AHEAD, len(rows) - 1)) * stride)
+        at_row = _row_at(rows, start + i) * row_step
         values = widen(load_vector(packed, i * width, width), scratch)
         total = total + values
-        at_row = row * row_step
         following = signed(cells[unsigned(at_row)])
         for lane in range(n_lanes):
             if is_full or mask & (1 << lane):  # predicted, and cheaper than a variant for each mask
                 cell = following if is_full else signed(cells[unsigned(at_row + lane * lane_step)])
                 if is_full and lane + 1 < n_lanes:  # loading it before the store gains 5%
                     following = signed(cells[unsigned(at_row + (lane + 1) * lane_step)])
-                if nibbles:
-                    at = (lane * lane_slots + NIBBLE_SLOTS + (cell >> 4)) * width
-                    store_vector(scratch, at, load_vector(scratch, at, width) + values)
-                    cell &= NIBBLE_SLOTS - 1
-                at = (lane * lane_slots + cell) * width
-                store_vector(scratch, at, load_vector(scratch, at, width) + values)
+                _add(lane * lane_slots, cell, nibbles, values, width, scratch)
     return total
+
+
+@inlined
+def _word_lanes(mask: int) -> int:
+    """The lanes that a sweep by words takes; or 0, if picking out the wanted ones is faster."""
+    n_lanes, n_wanted = WORD + 2, 0
+    while mask >> n_lanes:
+        n_lanes += 2
+    while mask:
+        n_wanted, mask = n_wanted + 1, mask & mask - 1
+    return n_lanes if 4 * n_wanted >= 3 * n_lanes else 0
 
 
 @serial
@@ -53,11 +129,20 @@ def sweep_cells(
 ) -> Vector:  # fmt: skip
     """Sweep up to `n_lanes` adjacent lines, those set in `mask`, each with `lane_slots` of scratch.
 
-    If `tiled`, rows are `stride` cells apart and lines are adjacent; otherwise it is the other way
-    round. With `nibbles`, each half of a cell names a slot.
+    If `tiled`, `cells` is a tile, whose rows are `stride` cells apart and whose lines are adjacent;
+    otherwise it is the other way round. The scratch of a tile's other lines may be overwritten.
+    With `nibbles`, each half of a cell names a slot.
     """
     keep_apart()
-    if mask == (1 << n_lanes) - 1:  # a second copy of the loop, with no test of the mask
+    if tiled and np.iinfo(cells.dtype).bits == 8:
+        n, n_swept = len(packed) // width - AHEAD, _word_lanes(mask)
+        if stride == TILE_LANES and n > 0 and n_swept:  # all rows but the last AHEAD
+            total = _sweep_tile(
+                cells, nibbles, n_swept, lane_slots, rows, start, packed[: n * width], width, total,
+                scratch,
+            )  # fmt: skip
+            start, packed = start + n, packed[n * width :]
+    elif mask == (1 << n_lanes) - 1:  # a second copy of the loop, with no test of the mask
         return _sweep_lanes(
             cells, stride, tiled, nibbles, n_lanes, lane_slots, mask,
             rows, start, packed, width, total, scratch, np.bool_(True),

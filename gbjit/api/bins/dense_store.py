@@ -5,6 +5,7 @@ columns   f0: r0 r1 r2 ...          Split reads one column. A histogram of many 
 
 tiles     r0: f0 f1 ... f15         A histogram of scattered rows finds up to 16
           r1: f0 f1 ... f15         lines in the one cache line that it must wait for.
+                                    A thread that wants all of them loads 8 at a time.
 """
 
 import math
@@ -20,15 +21,16 @@ from gbjit.api.bins.store import COLUMN_LANES, Store, Walk, next_power_of_two, s
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells, encoding
+from gbjit.kernels.sweeps import TILE_LANES
 from gbjit.kernels.threads import even_blocks, threads_for
 
-TILE_LANES = 16
 # Spare slots between lanes, so that equal bins of neighbours do not compete for one cache set.
 LANE_PADDING = 4
 # Cells up to this size stay in the second cache, so scattered rows have no need of tiles.
 CACHED_BYTES = 1 << 20
 # Finding one scattered row in a tile takes about as long as passing so many rows of one column.
 ROWS_PER_TILE_READ = 128
+MANY_TILES = 8  # for a thread, among which one that it shares does not matter
 
 DTYPES: dict[int, np.dtype[Any]] = {
     cells.BYTES: np.dtype(np.uint8),
@@ -90,7 +92,10 @@ class DenseStore(Store):
         # Wide cells are usually few, and each idle lane costs a test.
         few_lanes = 2 if n_lines <= 2 and columns.itemsize > 1 else COLUMN_LANES
         n_lanes = few_lanes if n_lines <= few_lanes and columns.itemsize > 1 else TILE_LANES
-        self.n_scratch_slots = min(TILE_LANES, n_lines) * lane_slots
+        self._by_words = row_cells == TILE_LANES and columns.itemsize == 1  # with the padding too
+        self.n_scratch_slots = lane_slots * (
+            row_cells if self._by_words else min(row_cells, n_lines)
+        )
         self.all_rows = Walk(
             columns.ravel(), None, step, 0, nibbles, few_lanes, lane_slots,
             self._lines(line * step),
@@ -109,6 +114,10 @@ class DenseStore(Store):
             return False
         some = rows[:: len(rows) // 16 + 1].tolist()
         return some == sorted(some)  # shuffled rows would miss the cache in every column
+
+    def has_whole_tiles(self, n_blocks: int) -> bool:
+        is_even = len(self._tiles) % n_blocks == 0 or len(self._tiles) >= MANY_TILES * n_blocks
+        return is_even and self._by_words and self.some_rows is self._by_tile
 
     def to_arrays(self) -> dict[str, Array]:
         tiles = {"tiles": self._tiles} if len(self.columns) > 1 else {}

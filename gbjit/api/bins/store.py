@@ -17,7 +17,8 @@ MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
 # Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
 CHUNK_VALUES = 1 << 16
 COLUMN_LANES = 5  # swept at once; more would crowd the first cache
-NARROW_LANES = 7  # the same for bins of up to 8 bytes; more would run out of registers
+NARROW_BYTES = 8  # with bins up to this size, those of a whole tile fit the first cache
+NARROW_LANES = 7  # columns swept at once into such bins; more would run out of registers
 MAX_SWEEP_BYTES = 48 << 10  # if their slots take more, columns are no faster than tiles
 ROWS_PER_SLOT = 4  # clearing and copying a slot takes about as long as adding this many cells
 
@@ -80,6 +81,10 @@ class Store(ABC):
         """Whether a thread with so many lines reads these rows faster by the walk of `all_rows`."""
         return False
 
+    def has_whole_tiles(self, n_blocks: int) -> bool:
+        """Whether so many threads each get whole tiles, which beat columns on dense samples too."""
+        return False
+
     @abstractmethod
     def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
         """Its features in their plain form. What has to be made for that goes to `memory`."""
@@ -125,7 +130,8 @@ class Sweeper:
         if wanted is not None:
             ptr, members = np.append(0, wanted.cumsum())[store.line_ptr], members[wanted]
             walks = _narrowed(walks[0], ptr), _narrowed(walks[1], ptr)
-        if n_sums * dtype.itemsize <= 8:
+        self._is_narrow = n_sums * dtype.itemsize <= NARROW_BYTES
+        if self._is_narrow:
             walks = _with_more_lanes(walks[0]), _with_more_lanes(walks[1])
         self.store, self._n_threads, self._n_lines = store, n_threads, len(walks[0].lines)
         n_tasks, width = max(max_parts, min(n_threads, self._n_lines)), next_power_of_two(n_sums)
@@ -155,13 +161,18 @@ class Sweeper:
         work = int(n_rows * store.cells_per_line + ROWS_PER_SLOT * store.mean_slots) * self._n_lines
         n_threads = threads_for(work, self._n_threads)
         n_blocks = 1 if n_parts > 1 else min(n_threads, self._n_lines)
-        n_lines = self._n_lines // n_blocks
-        as_all = rows is None or (
-            n_lines <= self._max_dense_lines and store.is_dense_sample(rows, n_lines)
-        )
+        as_all = self._walks_as_all(rows, n_blocks)
         fixed = self._all_rows if as_all else self.some_rows
         arguments = *fixed, n_blocks, stats, rows, n_rows, *rest
         self._build.run((rows is None, as_all), arguments, min(n_threads, n_blocks * n_parts))
+
+    def _walks_as_all(self, rows: Array | None, n_blocks: int) -> bool:
+        store, n_lines = self.store, self._n_lines // n_blocks
+        if self._n_lines == len(store.n_slots) and store.has_whole_tiles(n_blocks):
+            return rows is None and not self._is_narrow
+        return rows is None or (
+            n_lines <= self._max_dense_lines and store.is_dense_sample(rows, n_lines)
+        )
 
 
 def _with_more_lanes(walk: Walk) -> Walk:

@@ -6,6 +6,9 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.bins import dense_store
+from gbjit.kernels import histogram
+from gbjit.kernels.sweeps import AHEAD, TILE_LANES
+from tests.oracles import naive
 
 N_ROWS = 3000
 
@@ -18,11 +21,49 @@ def ds():
 def test_tiles_and_columns_agree(ds, n_threads, monkeypatch):
     rng, found = np.random.default_rng(1), []
     stats, rows = rng.normal(size=(N_ROWS, 2)), np.flatnonzero(rng.random(N_ROWS) < 0.3)
+    monkeypatch.setattr(dense_store.DenseStore, "has_whole_tiles", lambda *_: False)
     for cost, by_columns in (0, False), (128, True):
         monkeypatch.setattr(dense_store, "ROWS_PER_TILE_READ", cost)
         assert ds._table.stores[0].is_dense_sample(rows, 16) == by_columns
         found.append(ds.construct_histograms(stats, rows=rows, n_threads=n_threads))
     assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("n_features", [*range(8, 18), 27, 50])
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_tiles_of_each_width_give_the_plain_sums(n_features, dtype, n_threads):
+    rng = np.random.default_rng(n_features)
+    ds = gb.Dataset(rng.normal(size=(1000, n_features)), min_data_in_bin=1)
+    stats = rng.uniform(-128, 128, (ds.n_rows, 2)).astype(dtype)
+    some = [rng.integers(0, ds.n_rows, n) for n in (AHEAD, AHEAD + 1, AHEAD + 2, 700)]
+    for rows in None, np.arange(ds.n_rows), *some:
+        for features in None, range(1, n_features), range(0, n_features, 2):
+            found = ds.construct_histograms(
+                stats, rows=rows, features=features, n_threads=n_threads
+            )
+            assert_array_equal(found, naive.histograms(ds, stats, rows, features))
+
+
+@pytest.mark.debug_modes
+@pytest.mark.parametrize(("n_features", "max_bin"), [(9, 255), (16, 255), (21, 15)])
+def test_whole_rows_are_read_up_to_the_end_of_a_tile(n_features, max_bin, eager_threads):
+    rng = np.random.default_rng(0)
+    ds = gb.Dataset(rng.normal(size=(300, n_features)), max_bin=max_bin, min_data_in_bin=1)
+    assert ds._table.stores[0].has_whole_tiles(1)
+    stats = rng.integers(-128, 128, (ds.n_rows, 2), np.int8)
+    for rows in None, np.arange(ds.n_rows)[::-1]:
+        found = ds.construct_histograms(stats, rows=rows, n_threads=1)
+        assert_array_equal(found, naive.histograms(ds, stats, rows))
+
+
+@pytest.mark.parametrize("n_lines", [17, 19, 27, 31, 50, 63])
+def test_two_threads_divide_the_lines_at_the_edge_of_a_tile(n_lines, eager_threads):
+    ds = gb.Dataset(np.random.default_rng(0).normal(size=(300, n_lines)))
+    lines = ds._table.stores[0].some_rows.lines
+    start = getattr(histogram.block_start, "py_func", histogram.block_start)
+    first, middle, end = (start(lines, 1, b, 2) for b in range(3))
+    assert (first, end) == (0, n_lines) and abs(2 * middle - n_lines) <= 2
+    assert lines[middle, histogram.FIRST_CELL] % TILE_LANES == 0
 
 
 def test_few_or_shuffled_rows_are_read_from_tiles(ds):
