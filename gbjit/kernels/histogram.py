@@ -25,6 +25,7 @@ from gbjit.kernels.compiler import (
     unsigned,
 )
 from gbjit.kernels.intrinsics import keep_apart, load_vector, prefetch, store_vector
+from gbjit.kernels.runs import lanes_in_runs, sweep_runs
 from gbjit.kernels.sweeps import AHEAD, TILE_LANES, sweep_cells, sweep_entries
 
 CLOSE = 8  # rows that are up to so far apart need no prefetch
@@ -139,10 +140,19 @@ def build_block(
                 mask |= 1 << lane
                 stop += 1
             if row_ptr is None:
-                after = sweep_cells(
-                    cells[origin:], stride, tiled, nibbles, n_lanes, lane_slots, mask,
-                    rows, start, packed, width, before, scratch,
-                )  # fmt: skip
+                after, group = before, cells[origin:]
+                if not tiled and not nibbles:
+                    in_runs = lanes_in_runs(group, stride, mask, rows, start, len(packed) // width)
+                    mask ^= in_runs
+                    after = sweep_runs(
+                        group, stride, lane_slots, in_runs, rows, start, packed, width, before,
+                        scratch,
+                    )  # fmt: skip
+                if mask:
+                    after = sweep_cells(
+                        group, stride, tiled, nibbles, n_lanes, lane_slots, mask,
+                        rows, start, packed, width, before, scratch,
+                    )  # fmt: skip
             else:
                 after = sweep_entries(
                     cells, row_ptr[origin:], rows, start, packed, width, before, scratch

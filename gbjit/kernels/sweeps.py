@@ -37,10 +37,18 @@ def _add(first: int, cell: int, nibbles: Const, values: Vector, width: Const, sc
 
 
 @inlined
-def _row_at(rows: In | None, place: int) -> int:
+def row_at(rows: In | None, place: int) -> int:
     if rows is None:
         return place
     return signed(rows[unsigned(place)])
+
+
+@inlined
+def count_lanes(mask: int) -> int:
+    n = 0
+    while mask:
+        n, mask = n + 1, mask & mask - 1
+    return n
 
 
 @inlined
@@ -54,11 +62,11 @@ def _sweep_words(
     when they are needed takes a fifth longer.
     """
     cells, rows, start, packed, total, scratch = tile
-    at_row = _row_at(rows, start) * TILE_LANES
+    at_row = row_at(rows, start) * TILE_LANES
     low, high = load_word(cells, at_row), load_word(cells, at_row + WORD)
     for i in range(len(packed) // width):
-        at_row = _row_at(rows, start + i + 1) * TILE_LANES
-        prefetch(cells, _row_at(rows, start + i + AHEAD) * TILE_LANES)
+        at_row = row_at(rows, start + i + 1) * TILE_LANES
+        prefetch(cells, row_at(rows, start + i + AHEAD) * TILE_LANES)
         values = widen(load_vector(packed, i * width, width), scratch)
         total = total + values
         for lane in range(WORD):
@@ -97,8 +105,8 @@ def _sweep_lanes(
     row_step, lane_step = (stride, 1) if tiled else (1, stride)
     for i in range(len(packed) // width):
         if rows is not None and tiled:
-            prefetch(cells, _row_at(rows, min(start + i + AHEAD, len(rows) - 1)) * stride)
-        at_row = _row_at(rows, start + i) * row_step
+            prefetch(cells, row_at(rows, min(start + i + AHEAD, len(rows) - 1)) * stride)
+        at_row = row_at(rows, start + i) * row_step
         values = widen(load_vector(packed, i * width, width), scratch)
         total = total + values
         following = signed(cells[unsigned(at_row)])
@@ -114,12 +122,10 @@ def _sweep_lanes(
 @inlined
 def _word_lanes(mask: int) -> int:
     """The lanes that a sweep by words takes; or 0, if picking out the wanted ones is faster."""
-    n_lanes, n_wanted = WORD + 2, 0
+    n_lanes = WORD + 2
     while mask >> n_lanes:
         n_lanes += 2
-    while mask:
-        n_wanted, mask = n_wanted + 1, mask & mask - 1
-    return n_lanes if 4 * n_wanted >= 3 * n_lanes else 0
+    return n_lanes if 4 * count_lanes(mask) >= 3 * n_lanes else 0
 
 
 @serial
