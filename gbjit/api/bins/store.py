@@ -1,28 +1,16 @@
-"""What all stores have in common: lines of features, and the sweeps that sum them."""
+"""What all stores have in common: lines of features, and walks through their cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gbjit.api.bins.binned import Columns, Entries
-from gbjit.api.inputs.arrays import Array, aligned_empty
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.memory import Memory
-from gbjit.kernels import histogram
 from gbjit.kernels.cells import PLACE
-from gbjit.kernels.threads import threads_for
 
-MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
-# Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
-CHUNK_VALUES = 1 << 16
 COLUMN_LANES = 5  # swept at once; more would crowd the first cache
-NARROW_BYTES = 8  # with bins up to this size, those of a whole tile fit the first cache
-NARROW_LANES = 7  # columns swept at once into such bins; more would run out of registers
-MAX_SWEEP_BYTES = 48 << 10  # if their slots take more, columns are no faster than tiles
-ROWS_PER_SLOT = 4  # clearing and copying a slot takes about as long as adding this many cells
-
-Stats = tuple[Array, ...]
 
 
 def next_power_of_two(n: int) -> int:
@@ -110,79 +98,3 @@ class Store(ABC):
 
     def _lines(self, first_cells: Array) -> Array:
         return np.column_stack([first_cells, self.n_slots, self.line_ptr[:-1], self.line_ptr[1:]])
-
-
-class Sweeper:
-    """One store's histogram kernel, with the arguments that stay the same from leaf to leaf."""
-
-    def __init__(
-        self,
-        store: Store,
-        wanted: Array | None,
-        stats: Stats,
-        n_sums: int,
-        dtype: np.dtype[Any],
-        n_threads: int,
-        max_parts: int,
-    ) -> None:
-        """`wanted` is a mask over the store's members, of which some must be set."""
-        walks, members = (store.all_rows, store.some_rows), store.members
-        if wanted is not None:
-            ptr, members = np.append(0, wanted.cumsum())[store.line_ptr], members[wanted]
-            walks = _narrowed(walks[0], ptr), _narrowed(walks[1], ptr)
-        self._is_narrow = n_sums * dtype.itemsize <= NARROW_BYTES
-        if self._is_narrow:
-            walks = _with_more_lanes(walks[0]), _with_more_lanes(walks[1])
-        self.store, self._n_threads, self._n_lines = store, n_threads, len(walks[0].lines)
-        n_tasks, width = max(max_parts, min(n_threads, self._n_lines)), next_power_of_two(n_sums)
-        scratch = aligned_empty((n_tasks, store.n_scratch_slots * width), dtype)
-        totals = np.empty((n_tasks, width + 32), dtype)  # the threads stay cache lines apart
-        # The most lines of a thread for which the walk of `all_rows` can be the faster one.
-        fits = COLUMN_LANES * store.mean_slots * width * dtype.itemsize <= MAX_SWEEP_BYTES
-        self._max_dense_lines = self._n_lines if fits else COLUMN_LANES - 1
-        if store.some_rows is store.all_rows:
-            self._max_dense_lines = 0
-        rest = members, width, n_sums, totals, scratch
-        self._all_rows, self.some_rows = walks[0] + rest, walks[1] + rest
-        self.sums = totals[:, :n_sums]  # of each part, until the next run
-        cells, row_ptr, _, *constants, _ = walks[1]
-        types: Hashable = (
-            cells.dtype, row_ptr is None, *constants, stats[0].dtype, len(stats), n_sums, dtype
-        )  # fmt: skip
-        self._build = histogram.build_histograms.pinned(types)
-
-    def shares_evenly(self, n_blocks: int) -> bool:
-        """Whether that many blocks of its lines are about equal ranges of ascending features."""
-        return self.store.in_order and self.store.most_members <= 2 and self._n_lines >= n_blocks
-
-    def run(self, stats: Stats, rows: Array | None, n_rows: int, *rest: Any) -> None:
-        """`rest` is the kernel's last arguments."""
-        store, n_parts = self.store, rest[-2]
-        work = int(n_rows * store.cells_per_line + ROWS_PER_SLOT * store.mean_slots) * self._n_lines
-        n_threads = threads_for(work, self._n_threads)
-        n_blocks = 1 if n_parts > 1 else min(n_threads, self._n_lines)
-        as_all = self._walks_as_all(rows, n_blocks)
-        fixed = self._all_rows if as_all else self.some_rows
-        arguments = *fixed, n_blocks, stats, rows, n_rows, *rest
-        self._build.run((rows is None, as_all), arguments, min(n_threads, n_blocks * n_parts))
-
-    def _walks_as_all(self, rows: Array | None, n_blocks: int) -> bool:
-        store, n_lines = self.store, self._n_lines // n_blocks
-        if self._n_lines == len(store.n_slots) and store.has_whole_tiles(n_blocks):
-            return rows is None and not self._is_narrow
-        return rows is None or (
-            n_lines <= self._max_dense_lines and store.is_dense_sample(rows, n_lines)
-        )
-
-
-def _with_more_lanes(walk: Walk) -> Walk:
-    is_by_columns = walk.n_lanes == COLUMN_LANES and not walk.tiled
-    return walk._replace(n_lanes=NARROW_LANES) if is_by_columns else walk
-
-
-def _narrowed(walk: Walk, member_ptr: Array) -> Walk:
-    """With other members for each line, and without the lines that then have none."""
-    lines = np.column_stack(
-        [walk.lines[:, : histogram.FIRST_MEMBER], member_ptr[:-1], member_ptr[1:]]
-    )
-    return Walk(*walk[:-1], lines[member_ptr[1:] > member_ptr[:-1]])

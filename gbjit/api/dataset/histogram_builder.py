@@ -6,14 +6,17 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from gbjit.api.bins import store
-from gbjit.api.bins.store import MAX_WIDTH, Stats, Sweeper, next_power_of_two
+from gbjit.api.bins.store import next_power_of_two
+from gbjit.api.bins.sweeper import Stats, Sweeper
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.statistics import check_exact, refuse_not_finite, sum_dtype
 from gbjit.api.inputs.arrays import Array, aligned_empty
 from gbjit.kernels import histogram
 from gbjit.kernels.threads import even_blocks, threads_for
 
+MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
+# Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
+CHUNK_VALUES = 1 << 16
 # Row-wise, the rows are summed in parts. These decide the bits of the result.
 MAX_PARTS = 32
 PART_ROWS = 8192  # at least, and at least two for each bin: a part's histogram has to be merged
@@ -150,7 +153,7 @@ class HistogramBuilder:
         if rows is None:
             # Each chunk of rows copies the bins in and out, so many bins need long chunks.
             n_rows = self.table.n_rows // n_parts + 1
-            size = max(store.CHUNK_VALUES, self._width * self._shape[0] * self.table.is_sparse)
+            size = max(CHUNK_VALUES, self._width * self._shape[0] * self.table.is_sparse)
             shape = max(n_parts, self._n_threads), min(size, self._width * n_rows)
             return np.empty(shape, self.stats_dtype)
         if self._packed.size <= self._width * len(rows):

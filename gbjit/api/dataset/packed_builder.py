@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.store import Stats
+from gbjit.api.bins.sweeper import Stats
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.histogram_builder import HistogramBuilder
 from gbjit.api.dataset.statistics import extremes_of

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.api.bins import store
+from gbjit.api.dataset import histogram_builder
 from tests.oracles import naive
 
 N_ROWS = 1003
@@ -149,7 +149,7 @@ def test_more_categories_than_16_bits_hold():
 
 @pytest.mark.parametrize("chunk_rows", [1, 64, N_ROWS - 1, N_ROWS])
 def test_chunks_do_not_change_the_order_of_addition(mixed, monkeypatch, chunk_rows):
-    monkeypatch.setattr(store, "CHUNK_VALUES", 2 * chunk_rows)
+    monkeypatch.setattr(histogram_builder, "CHUNK_VALUES", 2 * chunk_rows)
     check(mixed, floats(2))
 
 

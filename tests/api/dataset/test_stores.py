@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import gbjit as gb
 from examples.flights import one_hot
-from gbjit.api.bins import layout, store
+from gbjit.api.bins import layout
+from gbjit.api.dataset import histogram_builder
 from tests.api.dataset.store_tables import BLOCKS, PLAIN, table
 from tests.oracles import naive
 from tests.oracles.lightgbm_bins import assert_same_bins
@@ -70,7 +71,7 @@ def test_every_store_holds_its_features(seed, n_rows, names, shuffle, form, opti
 
 
 def test_all_rows_in_several_chunks(ds, X, monkeypatch):
-    monkeypatch.setattr(store, "CHUNK_VALUES", 64)
+    monkeypatch.setattr(histogram_builder, "CHUNK_VALUES", 64)
     tall = np.tile(X, (3, 1))  # a chunk has a row for each bin at least
     assert ds.bin_offsets[-1] < len(tall)
     assert_holds(gb.Dataset(tall, reference=ds), tall, np.random.default_rng(0))

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.api.bins import store
+from gbjit.api.dataset import histogram_builder
 
 STATS = np.random.default_rng(0).lognormal(0, 8, (1003, 2))
 BOOTSTRAP = np.random.default_rng(1).integers(0, 1003, 1003)
@@ -39,7 +39,7 @@ def test_binning(compare, kernel):
 
 @pytest.mark.parametrize("rows", [None, BOOTSTRAP, [7], []], ids=["all", "many", "one", "none"])
 def test_histograms(mixed, compare, monkeypatch, rows):
-    monkeypatch.setattr(store, "CHUNK_VALUES", 256)
+    monkeypatch.setattr(histogram_builder, "CHUNK_VALUES", 256)
     compare(
         "build_histograms", lambda n: [mixed.construct_histograms(STATS, rows=rows, n_threads=n)]
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.store import Stats
+from gbjit.api.bins.sweeper import Stats
 from gbjit.api.dataset.cuda.statistics import FixedPoint
 from gbjit.api.dataset.cuda.table import PLACE_BYTES, DeviceTable
 from gbjit.api.dataset.statistics import refuse_overflow

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from gbjit.api.bins.store import Sweeper
+from gbjit.api.bins.sweeper import Sweeper
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
