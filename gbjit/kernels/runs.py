@@ -2,7 +2,7 @@
 
 Added in memory, each row would wait for the store of the row before. Here a slot's sum stays in a
 register while its run lasts. The order of the additions is the same, and so are their bits.
-The arguments are those of `sweeps.sweep_cells`, for columns without nibbles.
+Arguments mean what they do in `sweeps.sweep_cells`, for columns without nibbles.
 """
 
 from gbjit.kernels.compiler import Const, In, Out, inlined, serial, signed, unsigned
@@ -16,16 +16,19 @@ N_STRETCHES, STRETCH, MAX_CHANGES = 4, 128, 4
 
 
 @inlined
-def _lowest_lane(mask: int) -> int:
-    return count_lanes((mask & -mask) - 1)
+def _take_lane(mask: int) -> tuple[int, int]:
+    """The lowest lane of a mask, and the mask without it."""
+    return count_lanes((mask & -mask) - 1), mask & (mask - 1)
 
 
 @serial
 def lanes_in_runs(cells: In, stride: int, mask: int, rows: In | None, start: int, n: int) -> int:
     """The lanes of `mask` whose cells hardly change in a few stretches of the `n` rows."""
-    left, in_runs = mask if n >= MIN_ROWS and count_lanes(mask) <= MAX_LANES else 0, 0
-    while left:
-        lane, left = _lowest_lane(left), left & left - 1
+    if n < MIN_ROWS or count_lanes(mask) > MAX_LANES:
+        return 0
+    in_runs = 0
+    while mask:
+        lane, mask = _take_lane(mask)
         line, n_changes = cells[lane * stride :], 0
         for probe in range(N_STRETCHES * STRETCH):
             place = start + n // N_STRETCHES * (probe // STRETCH) + probe % STRETCH
@@ -42,12 +45,15 @@ def sweep_runs(
     cells: In, stride: int, lane_slots: Const, mask: int, rows: In | None, start: int, packed: In,
     width: Const, before: Vector, scratch: Out,
 ) -> Vector:  # fmt: skip
-    """Sweep two lanes at a time, which costs no more than one. A last one is paired with itself."""
+    """Sweep two lanes at a time, which costs no more than one. A last one is paired with itself.
+
+    Returns `before` plus the rows' vectors, unless the mask is empty.
+    """
     keep_apart()
     total, n = before, len(packed) // width
     while mask:
-        a, mask = _lowest_lane(mask), mask & mask - 1
-        b, mask = _lowest_lane(mask) if mask else a, mask & mask - 1
+        a, mask = _take_lane(mask)
+        b, mask = _take_lane(mask or 1 << a)
         line_a, line_b, total, i = cells[a * stride :], cells[b * stride :], before, 0
         while i < n:
             row = unsigned(row_at(rows, start + i))

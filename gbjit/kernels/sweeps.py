@@ -47,21 +47,21 @@ def row_at(rows: In | None, place: int) -> int:
 def count_lanes(mask: int) -> int:
     n = 0
     while mask:
-        n, mask = n + 1, mask & mask - 1
+        n, mask = n + 1, mask & (mask - 1)
     return n
 
 
 @inlined
 def _sweep_words(
-    n_lanes: int, nibbles: Const, lane_slots: Const, width: Const,
-    tile: tuple[In, In | None, int, In, Vector, Out],
+    n_swept: int, nibbles: Const, lane_slots: Const, width: Const,
+    shared: tuple[In, In | None, int, In, Vector, Out],
 ) -> Vector:  # fmt: skip
-    """Sweep the first `n_lanes` lines of a tile of bytes. AHEAD more rows must follow.
+    """Sweep the first `n_swept` lines of a tile of bytes. AHEAD more rows must follow.
 
     A row's cells are two words, each loaded while the other is being added. Loading them only
     when they are needed takes a fifth longer.
     """
-    cells, rows, start, packed, total, scratch = tile
+    cells, rows, start, packed, total, scratch = shared
     at_row = row_at(rows, start) * TILE_LANES
     low, high = load_word(cells, at_row), load_word(cells, at_row + WORD)
     for i in range(len(packed) // width):
@@ -70,10 +70,11 @@ def _sweep_words(
         values = widen(load_vector(packed, i * width, width), scratch)
         total = total + values
         for lane in range(WORD):
-            _add(lane * lane_slots, low >> 8 * lane & 255, nibbles, values, width, scratch)
+            cell = (low >> (8 * lane)) & 255
+            _add(lane * lane_slots, cell, nibbles, values, width, scratch)
         low = load_word(cells, at_row)
-        for lane in range(n_lanes - WORD):
-            cell = high >> 8 * lane & 255
+        for lane in range(n_swept - WORD):
+            cell = (high >> (8 * lane)) & 255
             _add((WORD + lane) * lane_slots, cell, nibbles, values, width, scratch)
         high = load_word(cells, at_row + WORD)
     return total
@@ -81,19 +82,19 @@ def _sweep_words(
 
 @serial
 def _sweep_tile(
-    cells: In, nibbles: Const, n_lanes: int, lane_slots: Const, rows: In | None, start: int,
+    cells: In, nibbles: Const, n_swept: int, lane_slots: Const, rows: In | None, start: int,
     packed: In, width: Const, total: Vector, scratch: Out,
 ) -> Vector:  # fmt: skip
     """LLVM unrolls a copy of the loop for each width: a test of each lane costs over a tenth."""
     keep_apart()
-    tile = cells, rows, start, packed, total, scratch
-    if n_lanes == 16:
-        return _sweep_words(signed(16), nibbles, lane_slots, width, tile)
-    if n_lanes == 14:
-        return _sweep_words(signed(14), nibbles, lane_slots, width, tile)
-    if n_lanes == 12:
-        return _sweep_words(signed(12), nibbles, lane_slots, width, tile)
-    return _sweep_words(signed(10), nibbles, lane_slots, width, tile)
+    shared = cells, rows, start, packed, total, scratch
+    if n_swept == 16:
+        return _sweep_words(signed(16), nibbles, lane_slots, width, shared)
+    if n_swept == 14:
+        return _sweep_words(signed(14), nibbles, lane_slots, width, shared)
+    if n_swept == 12:
+        return _sweep_words(signed(12), nibbles, lane_slots, width, shared)
+    return _sweep_words(signed(10), nibbles, lane_slots, width, shared)
 
 
 @inlined
@@ -136,8 +137,8 @@ def sweep_cells(
     """Sweep up to `n_lanes` adjacent lines, those set in `mask`, each with `lane_slots` of scratch.
 
     If `tiled`, `cells` is a tile, whose rows are `stride` cells apart and whose lines are adjacent;
-    otherwise it is the other way round. The scratch of a tile's other lines may be overwritten.
-    With `nibbles`, each half of a cell names a slot.
+    otherwise it is the other way round. With `nibbles`, each half of a cell names a slot.
+    A tile of TILE_LANES bytes a row needs scratch for as many lanes, and may overwrite any of it.
     """
     keep_apart()
     if tiled and np.iinfo(cells.dtype).bits == 8:

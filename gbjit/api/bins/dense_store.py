@@ -1,11 +1,12 @@
 """Lines with a cell for every row, kept in the two layouts that the kernels read fastest.
 
-columns   f0: r0 r1 r2 ...          Split reads one column. A histogram of many rows
-          f1: r0 r1 r2 ...          sweeps a few at a time, whose bins fit the L1 cache.
+columns   f0: r0 r1 r2 ...          Split reads one column. A histogram can sweep a few
+          f1: r0 r1 r2 ...          at a time, whose bins fit the L1 cache.
 
-tiles     r0: f0 f1 ... f15         A histogram of scattered rows finds up to 16
-          r1: f0 f1 ... f15         lines in the one cache line that it must wait for.
-                                    A thread that wants all of them loads 8 at a time.
+tiles     r0: f0 f1 ... f15         A histogram finds up to 16 lines of a row in one
+          r1: f0 f1 ... f15         cache line, and can load 8 of them at a time.
+
+`Sweeper` chooses between them.
 """
 
 import math
@@ -21,6 +22,7 @@ from gbjit.api.bins.store import COLUMN_LANES, Store, Walk, next_power_of_two, s
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells, encoding
+from gbjit.kernels.histogram import MAX_STRAYS
 from gbjit.kernels.sweeps import TILE_LANES
 from gbjit.kernels.threads import even_blocks, threads_for
 
@@ -30,7 +32,7 @@ LANE_PADDING = 4
 CACHED_BYTES = 1 << 20
 # Finding one scattered row in a tile takes about as long as passing so many rows of one column.
 ROWS_PER_TILE_READ = 128
-MANY_TILES = 8  # for a thread, among which one that it shares does not matter
+MANY_TILES = 8  # a thread with so many loses little by sharing one with its neighbour
 
 DTYPES: dict[int, np.dtype[Any]] = {
     cells.BYTES: np.dtype(np.uint8),
@@ -92,11 +94,12 @@ class DenseStore(Store):
         # Wide cells are usually few, and each idle lane costs a test.
         few_lanes = 2 if n_lines <= 2 and columns.itemsize > 1 else COLUMN_LANES
         n_lanes = few_lanes if n_lines <= few_lanes and columns.itemsize > 1 else TILE_LANES
-        self._by_words = row_cells == TILE_LANES and columns.itemsize == 1  # with the padding too
+        # `sweep_cells` may read such tiles by words, and then needs scratch for their padding too.
+        self._by_words = row_cells == TILE_LANES and columns.itemsize == 1
         self.n_scratch_slots = lane_slots * (
             row_cells if self._by_words else min(row_cells, n_lines)
         )
-        self.all_rows = Walk(
+        self.plain_walk = Walk(
             columns.ravel(), None, step, 0, nibbles, few_lanes, lane_slots,
             self._lines(line * step),
         )  # fmt: skip
@@ -106,8 +109,8 @@ class DenseStore(Store):
         )  # fmt: skip
 
     @property
-    def some_rows(self) -> Walk:
-        return self.all_rows if self.columns.nbytes <= CACHED_BYTES else self._by_tile
+    def tile_walk(self) -> Walk:
+        return self.plain_walk if self.columns.nbytes <= CACHED_BYTES else self._by_tile
 
     def is_dense_sample(self, rows: Array, n_lines: int) -> bool:
         if len(rows) * ROWS_PER_TILE_READ < self.columns.shape[1] * min(n_lines, TILE_LANES):
@@ -116,8 +119,12 @@ class DenseStore(Store):
         return some == sorted(some)  # shuffled rows would miss the cache in every column
 
     def has_whole_tiles(self, n_blocks: int) -> bool:
-        is_even = len(self._tiles) % n_blocks == 0 or len(self._tiles) >= MANY_TILES * n_blocks
-        return is_even and self._by_words and self.some_rows is self._by_tile
+        if not self._by_words or self.tile_walk is self.plain_walk:
+            return False
+        n_tiles = len(self._tiles)
+        # A short last tile draws the even cuts away from the edges.
+        is_near = -len(self.columns) % n_tiles * (n_blocks - 1) <= MAX_STRAYS * n_blocks
+        return (n_tiles % n_blocks == 0 and is_near) or n_tiles >= MANY_TILES * n_blocks
 
     def to_arrays(self) -> dict[str, Array]:
         tiles = {"tiles": self._tiles} if len(self.columns) > 1 else {}

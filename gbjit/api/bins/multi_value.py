@@ -34,7 +34,7 @@ class MultiValueStore(Store):
         self.n_scratch_slots = int(self.n_slots.max()) + 16  # keeps threads a cache line apart
         n_lines, step = row_ptr.shape
         lines = self._lines(np.arange(n_lines) * step)
-        self.all_rows = Walk(by_row, row_ptr.ravel(), step, 0, 0, 1, 0, lines)
+        self.plain_walk = Walk(by_row, row_ptr.ravel(), step, 0, 0, 1, 0, lines)
 
     @classmethod
     def of(cls, known: Array, entries: Entries, n_rows: int, memory: Memory) -> Self:

@@ -45,7 +45,7 @@ class Walk(NamedTuple):
 class Store(ABC):
     """Line i has the members line_ptr[i]:line_ptr[i + 1], each a FEATURE of `known`."""
 
-    all_rows: Walk
+    plain_walk: Walk
     n_scratch_slots: int  # for one sweep
     cells_per_line: float = 1  # in the average row
 
@@ -62,11 +62,12 @@ class Store(ABC):
         self.mean_slots = int(n_slots.mean())
 
     @property
-    def some_rows(self) -> Walk:
-        return self.all_rows
+    def tile_walk(self) -> Walk:
+        """The plain one, unless the store has tiles and is large enough to need them."""
+        return self.plain_walk
 
     def is_dense_sample(self, rows: Array, n_lines: int) -> bool:
-        """Whether a thread with so many lines reads these rows faster by the walk of `all_rows`."""
+        """Whether a thread with so many lines should pick these rows from columns, not tiles."""
         return False
 
     def has_whole_tiles(self, n_blocks: int) -> bool:

@@ -32,7 +32,7 @@ class Sweeper:
         max_parts: int,
     ) -> None:
         """`wanted` is a mask over the store's members, of which some must be set."""
-        walks, members = (store.all_rows, store.some_rows), store.members
+        walks, members = (store.plain_walk, store.tile_walk), store.members
         if wanted is not None:
             ptr, members = np.append(0, wanted.cumsum())[store.line_ptr], members[wanted]
             walks = _narrowed(walks[0], ptr), _narrowed(walks[1], ptr)
@@ -43,13 +43,13 @@ class Sweeper:
         n_tasks, width = max(max_parts, min(n_threads, self._n_lines)), next_power_of_two(n_sums)
         scratch = aligned_empty((n_tasks, store.n_scratch_slots * width), dtype)
         totals = np.empty((n_tasks, width + 32), dtype)  # the threads stay cache lines apart
-        # The most lines of a thread for which the walk of `all_rows` can be the faster one.
+        # The most lines of a thread for which columns can be faster than tiles.
         fits = COLUMN_LANES * store.mean_slots * width * dtype.itemsize <= MAX_SWEEP_BYTES
         self._max_dense_lines = self._n_lines if fits else COLUMN_LANES - 1
-        if store.some_rows is store.all_rows:
+        if store.tile_walk is store.plain_walk:
             self._max_dense_lines = 0
         rest = members, width, n_sums, totals, scratch
-        self._all_rows, self.some_rows = walks[0] + rest, walks[1] + rest
+        self._plain_walk, self.tile_walk = walks[0] + rest, walks[1] + rest
         self.sums = totals[:, :n_sums]  # of each part, until the next run
         cells, row_ptr, _, *constants, _ = walks[1]
         types: Hashable = (
@@ -67,14 +67,16 @@ class Sweeper:
         work = int(n_rows * store.cells_per_line + ROWS_PER_SLOT * store.mean_slots) * self._n_lines
         n_threads = threads_for(work, self._n_threads)
         n_blocks = 1 if n_parts > 1 else min(n_threads, self._n_lines)
-        as_all = self._walks_as_all(rows, n_blocks)
-        fixed = self._all_rows if as_all else self.some_rows
+        plainly = self._walks_plainly(rows, n_blocks)
+        fixed = self._plain_walk if plainly else self.tile_walk
         arguments = *fixed, n_blocks, stats, rows, n_rows, *rest
-        self._build.run((rows is None, as_all), arguments, min(n_threads, n_blocks * n_parts))
+        self._build.run((rows is None, plainly), arguments, min(n_threads, n_blocks * n_parts))
 
-    def _walks_as_all(self, rows: Array | None, n_blocks: int) -> bool:
+    def _walks_plainly(self, rows: Array | None, n_blocks: int) -> bool:
         store, n_lines = self.store, self._n_lines // n_blocks
-        if self._n_lines == len(store.n_slots) and store.has_whole_tiles(n_blocks):
+        wants_every_line = self._n_lines == len(store.n_slots)
+        if wants_every_line and store.has_whole_tiles(n_blocks):
+            # Only over all rows do columns win, where a tile's bins overflow the first cache.
             return rows is None and not self._is_narrow
         return rows is None or (
             n_lines <= self._max_dense_lines and store.is_dense_sample(rows, n_lines)

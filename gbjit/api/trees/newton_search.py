@@ -64,7 +64,7 @@ class NewtonSearch:
             return -np.inf
         self._builder = builder
         self._fused_arguments = self._fused_arguments or (
-            *sweeper.some_rows, np.empty(2 * MAX_FUSED_ROWS, builder.columns[0].dtype),
+            *sweeper.tile_walk, np.empty(2 * MAX_FUSED_ROWS, builder.columns[0].dtype),
             self._features, self._rules, self._constrained, self._orders, self._work, self._best,
             self._listed, np.empty(2),
         )  # fmt: skip

@@ -56,14 +56,18 @@ def test_whole_rows_are_read_up_to_the_end_of_a_tile(n_features, max_bin, eager_
         assert_array_equal(found, naive.histograms(ds, stats, rows))
 
 
-@pytest.mark.parametrize("n_lines", [17, 19, 27, 31, 50, 63])
-def test_two_threads_divide_the_lines_at_the_edge_of_a_tile(n_lines, eager_threads):
-    ds = gb.Dataset(np.random.default_rng(0).normal(size=(300, n_lines)))
-    lines = ds._table.stores[0].some_rows.lines
-    start = getattr(histogram.block_start, "py_func", histogram.block_start)
-    first, middle, end = (start(lines, 1, b, 2) for b in range(3))
-    assert (first, end) == (0, n_lines) and abs(2 * middle - n_lines) <= 2
-    assert lines[middle, histogram.FIRST_CELL] % TILE_LANES == 0
+@pytest.mark.parametrize(
+    ("n_lines", "n_blocks", "is_whole"),
+    [(17, 2, True), (27, 2, True), (50, 2, True), (50, 4, True), (63, 4, True), (33, 3, True),
+     (40, 2, False), (49, 4, False), (85, 2, False), (113, 8, False)],
+)  # fmt: skip
+def test_threads_get_whole_tiles_where_that_is_even(n_lines, n_blocks, is_whole, eager_threads):
+    (store,) = gb.Dataset(np.random.default_rng(0).normal(size=(300, n_lines)))._table.stores
+    lines, start = store.tile_walk.lines, histogram.block_start.py_func
+    *cuts, end = (start(lines, 1, b, n_blocks) for b in range(n_blocks + 1))
+    assert (cuts[0], end) == (0, n_lines)
+    at_edges = (lines[cuts, histogram.FIRST_CELL] % TILE_LANES == 0).all()
+    assert at_edges == store.has_whole_tiles(n_blocks) == is_whole
 
 
 def test_few_or_shuffled_rows_are_read_from_tiles(ds):
