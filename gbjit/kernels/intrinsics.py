@@ -71,6 +71,11 @@ def keep_apart() -> None:
     """Keep the calling function out of its callers, so that its loop has all the registers."""
 
 
+def if_int8(array: NDArray[Any]) -> bool | None:
+    """True, or None: a function that is handed None is compiled without the code that needs it."""
+    return array.dtype == np.int8 or None
+
+
 def call(address: Any, args: tuple[Any, ...]) -> bool:
     """Call a compiled function of exactly these types, which returns None. False if it raised.
 
@@ -259,6 +264,13 @@ def _call_by_address(address: Any, args: Any) -> Any:
     return types.boolean, emit
 
 
+def _if_int8(array: Any) -> Any:
+    if array.dtype == types.int8:
+        return types.boolean, lambda *_: cgutils.true_bit
+    return types.none, lambda context, *_: context.get_dummy_value()
+
+
+_inline(if_int8, _if_int8, types.Array)
 _inline(call, _call_by_address, types.Integer, types.BaseTuple)
 _inline(operator.add, _add_to_each_lane, _VectorType, types.Integer)
 _inline(operator.add, _lane_by_lane("add"), _VectorType, _VectorType)

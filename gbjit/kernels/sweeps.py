@@ -11,6 +11,7 @@ from gbjit.kernels.cells import NIBBLE_SLOTS
 from gbjit.kernels.compiler import Const, In, Out, inlined, serial, signed, unsigned
 from gbjit.kernels.intrinsics import (
     Vector,
+    if_int8,
     keep_apart,
     load_vector,
     load_word,
@@ -23,6 +24,8 @@ from gbjit.kernels.intrinsics import (
 AHEAD = 64
 WORD = 8  # bytes
 TILE_LANES = 2 * WORD
+INT16_MAX = (1 << 15) - 1
+MIN_STRETCH = 2000  # rows that repay emptying a tile's 16-bit sums into its wide ones
 
 
 @inlined
@@ -98,6 +101,46 @@ def _sweep_tile(
 
 
 @inlined
+def _largest(values: In) -> int:
+    low, high = np.int8(-1), np.int8(1)
+    for i in range(len(values)):
+        low, high = min(low, values[i]), max(high, values[i])
+    return max(-signed(low), signed(high))
+
+
+@serial
+def _sweep_stretches(
+    is_int8: bool | None, cells: In, nibbles: Const, n_swept: int, lane_slots: Const,
+    rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
+) -> Vector:  # fmt: skip
+    """As `_sweep_tile`, but small int8 values go to 16-bit sums first, in the rest of `scratch`.
+
+    Those take half as much of the first cache. They are emptied before they can overflow.
+    """
+    n_rows = len(packed) // width
+    if is_int8 is not None and not nibbles and np.iinfo(scratch.dtype).bits > 16:
+        stretch = INT16_MAX // _largest(packed) if n_rows >= MIN_STRETCH else 0
+        if stretch >= MIN_STRETCH:
+            size = TILE_LANES * lane_slots * width
+            short = scratch[size : 2 * size].view(np.int16)[: n_swept * lane_slots * width]
+            for at in range(0, n_rows, stretch):
+                for i in range(len(short)):
+                    short[i] = 0
+                sums = _sweep_tile(
+                    cells, nibbles, n_swept, lane_slots, rows, start + at,
+                    packed[at * width : (at + stretch) * width], width,
+                    load_vector(short, 0, width), short,
+                )  # fmt: skip
+                total = total + widen(sums, scratch)
+                for i in range(len(short)):
+                    scratch[i] += short[i]
+            return total
+    return _sweep_tile(
+        cells, nibbles, n_swept, lane_slots, rows, start, packed, width, total, scratch
+    )
+
+
+@inlined
 def _sweep_lanes(
     cells: In, stride: int, tiled: Const, nibbles: Const, n_lanes: Const, lane_slots: Const,
     mask: int, rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
@@ -138,15 +181,16 @@ def sweep_cells(
 
     If `tiled`, `cells` is a tile, whose rows are `stride` cells apart and whose lines are adjacent;
     otherwise it is the other way round. With `nibbles`, each half of a cell names a slot.
-    A tile of TILE_LANES bytes a row needs scratch for as many lanes, and may overwrite any of it.
+    A tile of TILE_LANES bytes a row needs scratch for as many lanes, or for twice as many if
+    `packed` is int8, and may overwrite any of it.
     """
     keep_apart()
     if tiled and np.iinfo(cells.dtype).bits == 8:
         n, n_swept = len(packed) // width - AHEAD, _word_lanes(mask)
         if stride == TILE_LANES and n > 0 and n_swept:  # all rows but the last AHEAD
-            total = _sweep_tile(
-                cells, nibbles, n_swept, lane_slots, rows, start, packed[: n * width], width, total,
-                scratch,
+            total = _sweep_stretches(
+                if_int8(packed), cells, nibbles, n_swept, lane_slots, rows, start,
+                packed[: n * width], width, total, scratch,
             )  # fmt: skip
             start, packed = start + n, packed[n * width :]
     elif mask == (1 << n_lanes) - 1:  # a second copy of the loop, with no test of the mask

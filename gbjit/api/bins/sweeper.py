@@ -41,7 +41,8 @@ class Sweeper:
             walks = _with_more_lanes(walks[0]), _with_more_lanes(walks[1])
         self.store, self._n_threads, self._n_lines = store, n_threads, len(walks[0].lines)
         n_tasks, width = max(max_parts, min(n_threads, self._n_lines)), next_power_of_two(n_sums)
-        scratch = aligned_empty((n_tasks, store.n_scratch_slots * width), dtype)
+        n_slots = store.n_scratch_slots * (2 if stats[0].dtype == np.int8 else 1)
+        scratch = aligned_empty((n_tasks, n_slots * width), dtype)
         totals = np.empty((n_tasks, width + 32), dtype)  # the threads stay cache lines apart
         # The most lines of a thread for which columns can be faster than tiles.
         fits = COLUMN_LANES * store.mean_slots * width * dtype.itemsize <= MAX_SWEEP_BYTES

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import gbjit as gb
 from gbjit.api.bins import dense_store
 from gbjit.kernels import histogram
-from gbjit.kernels.sweeps import AHEAD, TILE_LANES
+from gbjit.kernels.sweeps import AHEAD, MIN_STRETCH, TILE_LANES
 from tests.oracles import naive
 
 N_ROWS = 3000
@@ -54,6 +54,32 @@ def test_whole_rows_are_read_up_to_the_end_of_a_tile(n_features, max_bin, eager_
     for rows in None, np.arange(ds.n_rows)[::-1]:
         found = ds.construct_histograms(stats, rows=rows, n_threads=1)
         assert_array_equal(found, naive.histograms(ds, stats, rows))
+
+
+@pytest.mark.parametrize("largest", [1, 4, 16, 17, 127])
+@pytest.mark.parametrize("count", [False, True])
+def test_small_int8_sums_are_widened_before_they_overflow(largest, count, n_threads):
+    rng = np.random.default_rng(largest)
+    ds = gb.Dataset(rng.normal(size=(70_000, 28)))
+    mixed = rng.integers(-largest, largest + 1, (ds.n_rows, 2), np.int8)
+    extreme = np.tile(np.int8([-largest, largest]), (ds.n_rows, 1))
+    one_row = np.zeros(ds.n_rows, np.int32)  # all of it in one bin of each feature
+    few = [rng.integers(0, ds.n_rows, AHEAD + MIN_STRETCH + n) for n in (-1, 0, 48)]
+    for stats in mixed, extreme, np.minimum(extreme, 0), np.maximum(extreme, 0):
+        for rows in None, one_row, *few:
+            found = ds.construct_histograms(stats, rows=rows, count=count, n_threads=n_threads)
+            summed = np.column_stack([stats, np.ones(ds.n_rows, np.int8)]) if count else stats
+            assert_array_equal(found, naive.histograms(ds, summed, rows))
+
+
+@pytest.mark.debug_modes
+def test_stretches_of_small_int8_stay_within_the_scratch(eager_threads):
+    rng = np.random.default_rng(0)
+    ds = gb.Dataset(rng.normal(size=(300, 16)), min_data_in_bin=1)
+    stats = rng.integers(-16, 17, (ds.n_rows, 2), np.int8)
+    rows = rng.integers(0, ds.n_rows, MIN_STRETCH + 200)
+    found = ds.construct_histograms(stats, rows=rows, n_threads=1)
+    assert_array_equal(found, naive.histograms(ds, stats, rows))
 
 
 @pytest.mark.parametrize(
