@@ -20,20 +20,23 @@ Pair = tuple[int, int]
 
 
 @device
-def _clear(halves: Out, n_shared: int, width: Const) -> None:
+def _clear(halves: Out, n_shared: Const, width: Const) -> None:
     for i in range(cuda.threadIdx.x, 2 * width * n_shared, cuda.blockDim.x):
         halves[np.uint32(i)] = 0
     cuda.syncthreads()
 
 
 @device
-def _add(halves: Out, n_shared: int, at: int, values: Pair, width: Const) -> None:
-    """Shared memory has atomic additions of only 32 bits, so the carry is added by hand."""
+def _add(halves: Out, n_shared: Const, at: int, values: Pair, width: Const) -> None:
+    """Shared memory has atomic additions of only 32 bits, so the carry is added by hand.
+
+    An atomic operation always tests for a negative subscript, unless the compiler can rule one out.
+    That is why `n_shared` is a constant, and why `sum_tiles` makes `at` from masks alone.
+    """
     for k in range(width):
-        low = np.uint32(values[k])
-        before = cuda.atomic.add(halves, np.uint32(2 * k * n_shared + at), low)
-        high = np.uint32((values[k] >> 32) + (np.uint32(before + low) < low))
-        cuda.atomic.add(halves, np.uint32((2 * k + 1) * n_shared + at), high)
+        low = 2 * k * n_shared + at
+        before = cuda.atomic.add(halves, low, np.uint32(values[k]))
+        cuda.atomic.add(halves, low + n_shared, np.uint32(values[k] + signed(before) >> 32))
 
 
 @device
@@ -45,13 +48,13 @@ def _add_to_sums(sums: Out, n_places: int, place: int, values: Pair, width: Cons
 
 
 @device
-def _joined(halves: In, n_shared: int, at: int, k: int) -> int:
+def _joined(halves: In, n_shared: Const, at: int, k: int) -> int:
     low = halves[np.uint32(2 * k * n_shared + at)]
     return signed(halves[np.uint32((2 * k + 1) * n_shared + at)]) << 32 | signed(low)
 
 
 @device
-def _flush(halves: In, n_shared: int, width: Const, start: int, n_places: int, sums: Out) -> None:
+def _flush(halves: In, n_shared: Const, width: Const, start: int, n_places: int, sums: Out) -> None:
     cuda.syncthreads()
     for at in range(cuda.threadIdx.x, n_shared, cuda.blockDim.x):
         values = _joined(halves, n_shared, at, 0), _joined(halves, n_shared, at, width - 1)
@@ -79,7 +82,7 @@ def fill_tiles(
 @kernel
 def sum_tiles(
     tiles: In, tile_rows: int, cell_bits: Const, n_lanes: Const,
-    starts: In, n_parts: int, n_shared: int, spills: Const, n_places: int, width: Const,
+    starts: In, n_parts: int, n_shared: Const, spills: Const, n_places: int, width: Const,
     fixed: In, sums: Out, rows: In | None, n_rows: int,
 ) -> None:  # fmt: skip
     """A slot's place is slot * n_lanes + lane, so each lane has a bank of shared memory to itself.
@@ -89,18 +92,18 @@ def sum_tiles(
     """
     halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
     _clear(halves, n_shared, width)
-    per_word, turn = WORD_BITS // cell_bits, cuda.threadIdx.x
+    per_word, turn = WORD_BITS // cell_bits, cuda.threadIdx.x & n_lanes - 1
     n_words = n_lanes // per_word
     for i in range(first, n_rows, step):
         row = i if rows is None else signed(rows[i])
         values = fixed[row * width], fixed[row * width + width - 1]
         for j in range(n_words):
-            w = (j + turn // per_word) & (n_words - 1)
-            word = tiles[(part * tile_rows + row) * n_words + w]
-            for k in range(per_word):
-                c = (k + turn) & (per_word - 1)
+            w = (j ^ turn // per_word) & n_words - 1
+            word, k = tiles[(part * tile_rows + row) * n_words + w], 0
+            while k < per_word:  # unlike a range, this is unrolled
+                c, k = k ^ turn & per_word - 1, k + 1
                 slot = word >> c * cell_bits & (1 << cell_bits) - 1
-                at = slot * n_lanes + w * per_word + c
+                at = slot * n_lanes | w * per_word | c
                 if spills and at >= n_shared:
                     _add_to_sums(sums, n_places, starts[part] + at, values, width)
                 else:
@@ -111,7 +114,7 @@ def sum_tiles(
 @kernel
 def sum_entries(
     cells: In, row_ptr: In, stride: int,
-    starts: In, n_parts: int, n_shared: int, spills: Const, n_places: int, width: Const,
+    starts: In, n_parts: int, n_shared: Const, spills: Const, n_places: int, width: Const,
     fixed: In, sums: Out, rows: In | None, n_rows: int,
 ) -> None:  # fmt: skip
     """The same for lines in which row r has the cells from row_ptr[r] up to row_ptr[r + 1]."""

@@ -93,7 +93,9 @@ class DeviceTable:
     def _add_sweep(self, store: Store, run: kernel, head: tuple[Any, ...], sizes: Array) -> Array:
         """Give places to parts of these sizes, and return the first of each."""
         starts, largest = self.n_places + offsets_of(sizes), int(sizes.max())
-        self.n_places, n_shared = int(starts[-1]), min(largest, _shared_places())
+        self.n_places = int(starts[-1])
+        # Each size is compiled apart, so allow few. Up to a place for each thread costs no time.
+        n_shared = min(max(next_power_of_two(largest), gpu().block_threads), _shared_places())
         arguments = *head, Buffer.of(starts), len(sizes), n_shared, largest > n_shared
         self.sweeps.append(Sweep(store.features, run, arguments, len(sizes), n_shared))
         return starts
