@@ -95,11 +95,11 @@ class Driver:
         packing = struct.Struct("".join("d" if kind is float else "q" for kind in variant.kinds))
         words = np.empty((2, len(variant.kinds)), np.int64)
         words[1] = words.ctypes.data + 8 * np.arange(len(variant.kinds))
-        pointers, lock = words[1].ctypes.data, threading.Lock()
+        packed, pointers, lock = words.data, words[1].ctypes.data, threading.Lock()
 
         def launch(n_blocks: int, n_threads: int, shared_bytes: int, values: list[Any]) -> None:
             with lock:
-                packing.pack_into(words.data, 0, *values)
+                packing.pack_into(packed, 0, *values)
                 self._call(
                     cu.cuLaunchKernel, function, n_blocks, 1, 1, n_threads, 1, 1, shared_bytes,
                     _STREAM, pointers, 0,

@@ -1,5 +1,7 @@
 """Split on the device."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from gbjit.api.dataset.cuda.table import DeviceTable
@@ -7,6 +9,12 @@ from gbjit.api.dataset.splitting import Rule, bins_going_left
 from gbjit.kernels.cuda import partition
 from gbjit.kernels.cuda.memory import Buffer
 from gbjit.kernels.cuda.runtime import WARP, gpu
+
+
+@lru_cache(512)
+def _uploaded(flags: bytes) -> Buffer:
+    """Features with as many bins share their flags, so most splits upload nothing."""
+    return Buffer.of(np.frombuffer(flags, np.uint8))
 
 
 class DeviceSplitter:
@@ -19,19 +27,16 @@ class DeviceSplitter:
         self._warp_starts = Buffer.empty(self._most_blocks * self._n_threads // WARP, np.int32)
         self._counts = Buffer.empty(self._most_blocks, np.int64, on_host=True)
         self._counts_here = self._counts.on_host()
-        self._flags = Buffer.empty(256, np.uint8)
 
     def split(self, rule: Rule, rows: Buffer | None, out: Buffer) -> int:
         mapper = self._table.host.mappers[rule.feature]
         goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
         cells, flags = self._table.cells_going_left(rule.feature, goes_left)
-        if len(flags) > len(self._flags):
-            self._flags = Buffer.empty(len(flags), np.uint8)
-        return self._divide(cells, self._flags.write(flags), rows, out)
+        return self._divide(cells, _uploaded(flags.tobytes()), rows, out)
 
     def nonzero(self, mask: Buffer) -> Buffer:
         """The rows whose bytes are not 0."""
-        out, flags = Buffer.empty(len(mask), np.int32), self._flags.write(np.arange(256) > 0)
+        out, flags = Buffer.empty(len(mask), np.int32), _uploaded(b"\0" + b"\1" * 255)
         return out[: self._divide(mask.view(np.uint8), flags, None, out)]
 
     def _divide(self, cells: Buffer, goes_left: Buffer, rows: Buffer | None, out: Buffer) -> int:
