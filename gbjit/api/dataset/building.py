@@ -26,7 +26,7 @@ from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.readers.roles import listed_features
-from gbjit.api.inputs.sources import Source
+from gbjit.api.inputs.sources import Source, is_source
 from gbjit.api.matrix.files import is_binary as is_binary_dmatrix
 from gbjit.api.matrix.quantile import QuantileDMatrix
 
@@ -46,7 +46,22 @@ class Order:
     memory: Memory
     share: Share | None  # of a file's rows
 
-    def from_table(self, X: Any) -> Contents:
+    def from_object(self, X: Any) -> Contents:
+        if isinstance(X, QuantileDMatrix):
+            return self._from_quantiles(X)
+        return self._from_batches(X) if is_source(X) else self._from_table(X)
+
+    def from_file(
+        self, request: readers.Request, feature_name: Any, inherited: Mapping[str, Any]
+    ) -> tuple[Contents, Mapping[str, Any]]:
+        """Also returns the options that files with this one as their reference inherit."""
+        if files.is_binary(request.path):
+            request.check_plain("a binary dataset")
+            return self._from_binary(request.path), {}
+        names = None if is_auto(feature_name) else feature_name
+        return self._from_text(replace(request, feature_names=names, inherited=inherited))
+
+    def _from_table(self, X: Any) -> Contents:
         n_threads, memory = self.n_threads, self.memory
         if self.reference is None:
             batch = by_column(read_table(X, n_threads=n_threads), memory)
@@ -65,14 +80,13 @@ class Order:
         raw = raw_values.copy_of(batch, memory) if self.keeps_raw else None
         return Contents(table, info, options, names, raw)
 
-    def from_batches(self, X: Any) -> Contents:
+    def _from_batches(self, X: Any) -> Contents:
         known = None if self.reference is None else self.reference.binning.known
         return self._from_source(
             Source(X, self.n_threads, known, rounded=False, memory=self.memory)
         )
 
-    def from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
-        """Also returns the options that files with this one as their reference inherit."""
+    def _from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
         if is_binary_dmatrix(request.path):
             raise ValueError(f"{request.path} is XGBoost's binary file; pass gbjit.DMatrix(path)")
         listed = None if is_auto(self.categorical_feature) else self.categorical_feature
@@ -87,7 +101,7 @@ class Order:
             contents = replace(self, categorical_feature=listed)._from_source(source)
             return contents, source.shared_options
 
-    def from_binary(self, path: str) -> Contents:
+    def _from_binary(self, path: str) -> Contents:
         contents = files.read(path, self.storage, self.n_threads, self.memory)
         options = self.describe(contents.info, contents.info.feature_names)
         contents = files.check_request(
@@ -99,7 +113,7 @@ class Order:
         rows = self.share.rows(contents.info)
         return deriving.subset(contents, np.arange(rows.start, rows.stop), self.n_threads)
 
-    def from_quantiles(self, matrix: QuantileDMatrix) -> Contents:
+    def _from_quantiles(self, matrix: QuantileDMatrix) -> Contents:
         bridge.check_request(self.bin_mappers, self.keeps_raw)
         info, options = matrix.info.copy(), BinningOptions(matrix.max_bin)
         self.describe(info, matrix.feature_names).check_agrees(options, "the QuantileDMatrix")

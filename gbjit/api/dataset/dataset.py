@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
@@ -33,10 +32,8 @@ from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number, is_index_vector
-from gbjit.api.inputs.sources import is_source
 from gbjit.api.matrix.described import Described
 from gbjit.api.matrix.opening import choose_memory
-from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.kernels.features import DatasetView
 
 Feature = int | str  # a column's number or its name
@@ -194,29 +191,16 @@ class Dataset:
             memory, Share.of(rank, num_machines, readers.is_path(X)),
         )  # fmt: skip
         with memory.building():
-            if not readers.is_path(X):
-                readers.refuse_options(X, file_options, Dataset)
-                build = order.from_batches if is_source(X) else order.from_table
-                is_quantized = isinstance(X, QuantileDMatrix)
-                self._adopt(order.from_quantiles(X) if is_quantized else build(X), device)
-                return
-            request = readers.Request.of(X, file_options, Dataset)
-            if files.is_binary(request.path):
-                request.check_plain("a binary dataset")
-                self._adopt(order.from_binary(request.path), device)
-                return
-            request = replace(
-                request.given(
-                    label=label,
-                    weight=weight,
-                    group=group,
-                    base_margin=init_score,
+            if readers.is_path(X):
+                request = readers.Request.of(X, file_options, Dataset).given(
+                    label=label, weight=weight, group=group, base_margin=init_score,
                     position=position,
-                ),
-                feature_names=None if construction.is_auto(feature_name) else feature_name,
-                inherited={} if reference is None else reference._file_options,
-            )
-            contents, self._file_options = order.from_text(request)
+                )  # fmt: skip
+                inherited = {} if reference is None else reference._file_options
+                contents, self._file_options = order.from_file(request, feature_name, inherited)
+            else:
+                readers.refuse_options(X, file_options, Dataset)
+                contents = order.from_object(X)
             self._adopt(contents, device)
 
     @classmethod
