@@ -56,3 +56,16 @@ def test_every_kernel_compiles_for_capabilities_8_and_9(tmp_path):
     found, magic = run_script(COMPILE, VARIANTS=path, NUMBA_ENABLE_CUDASIM=None, timeout=900)
     assert found == [[name, True, True] for _, name, _ in variants for _ in range(2)]
     assert bytes.fromhex(magic) == b"\x7fELF"
+
+
+def test_a_kernel_compiles_without_the_alias_that_numpy_2_5_removed():
+    script = """
+        import gbjit, numba.np.arrayobj, numpy as np  # first, as others go by the version
+        vars(np).pop("row_stack", None)
+        from gbjit.kernels.cuda.cache import Variant, to_ptx
+        from gbjit.kernels.cuda.columns import add_constant
+
+        ptx = to_ptx(Variant(add_constant.__wrapped__, (float, int, np.dtype(float))), (9, 0))
+        report(".entry" in ptx, hasattr(np, "row_stack"))
+    """
+    assert run_script(script, NUMBA_ENABLE_CUDASIM=None) == [True, False]

@@ -3,10 +3,7 @@
 import os
 from functools import cache
 
-from numba import config, cuda
-
-if getattr(cuda, "implementation", None) != "NVIDIA":  # Numba still bundles an old namesake
-    raise ImportError("No module named 'numba_cuda'")
+from numba import config
 
 from gbjit.kernels.cuda.driver import Driver
 from gbjit.kernels.cuda.simulator import Simulator
