@@ -112,6 +112,15 @@ def test_goss_keeps_the_cpus_top_rows_and_as_many_others():
     assert others.mean() == pytest.approx(n_rows / 2, rel=0.1)
 
 
+def test_goss_draws_a_share_of_less_than_a_row_for_each_stream():
+    n_rows = 20 * 1024
+    parameters = Parameters({}, data_sample_strategy="goss", learning_rate=1.0, other_rate=4e-4)
+    stats = np.random.default_rng(0).normal(size=(n_rows, 2)).astype(np.float32)
+    sampler = DeviceSampler(gb.Dataset(np.zeros((n_rows, 0))), parameters)
+    n_others = np.count_nonzero(sampler.draw(1, Buffer.of(stats))) - n_rows // 5
+    assert n_others == pytest.approx(8, abs=1)
+
+
 def test_goss_trains():
     X, ds = problem("regression")
     params = PARAMS | {"data_sample_strategy": "goss", "learning_rate": 0.6, "other_rate": 0.6}

@@ -1,11 +1,15 @@
 """Bagging and GOSS, on the streams of `kernels.sampling`, with a thread for each stream."""
 
+import math
+
 import numpy as np
 from numba import cuda, int32
 
 from gbjit.kernels.compiler import In, Out
 from gbjit.kernels.cuda.compiler import as_array, kernel
 from gbjit.kernels.sampling import ROWS_PER_STREAM, next_state
+
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill the unit interval evenly
 
 
 @kernel
@@ -49,16 +53,19 @@ def count_digits(keys: In, n_rows: int, prefix: int, shift: int, counts: Out) ->
 
 @kernel
 def pick_goss(
-    keys: In, n_rows: int, least_top: int, share: float, n_outputs: int, factor: float,
-    states: Out, stats: Out, picked: Out,
+    keys: In, n_rows: int, least_top: int, share: float, offset: float, n_outputs: int,
+    factor: float, states: Out, stats: Out, picked: Out,
 ) -> None:  # fmt: skip
-    """Mark the top rows, and in each stream that `share` of the others, whose statistics grow."""
+    """Mark the top rows, and in each stream that `share` of the others, whose statistics grow.
+
+    Streams round their shares at different points, from a random `offset` on, so the total holds.
+    """
     for stream in range(cuda.grid(1), -(-n_rows // ROWS_PER_STREAM), cuda.gridsize(1)):
         state, start, n_candidates = states[stream], stream * ROWS_PER_STREAM, 0
         stop = min(start + ROWS_PER_STREAM, n_rows)
         for row in range(start, stop):
             n_candidates += keys[row] < least_top
-        n_wanted = round(share * n_candidates)
+        n_wanted = int(share * n_candidates + (offset + stream * _GOLDEN) % 1)
         for row in range(start, stop):
             is_picked = keys[row] >= least_top
             if not is_picked:

@@ -20,6 +20,7 @@ class DeviceSampler(RowSampler):
     def __init__(self, ds: Dataset, parameters: Parameters) -> None:
         super().__init__(ds.n_rows, parameters)
         self._streams = Buffer.of(self._states)
+        self._offsets = np.random.default_rng(parameters.bagging_seed % 2**32)
         self._by_stream: Grid = -(-len(self._states) // WARP), WARP, 0  # few, so spread them out
 
     def _new_bag(self) -> DeviceArray:
@@ -35,7 +36,7 @@ class DeviceSampler(RowSampler):
         least_top = _nth_greatest(keys, n_top)
         sampling.pick_goss(
             self._by_stream, keys, n_rows, least_top, min(1.0, n_others / max(1, n_rows - n_top)),
-            n_outputs, factor, self._streams, stats, picked,
+            self._offsets.random(), n_outputs, factor, self._streams, stats, picked,
         )  # fmt: skip
         return DeviceArray.over(picked.view(bool))
 
