@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
+import gbjit.sklearn
 from gbjit.kernels.cuda import runtime
 from tests.cuda.device import N_ROWS, Foreign, needs_gpu
 
@@ -84,6 +85,54 @@ def test_a_named_stream_is_waited_for(gpu, monkeypatch):
     monkeypatch.setattr(runtime.gpu(), "wait", lambda stream=None: waited.append(stream) or wait())
     gpu.construct_histograms(Foreign(np.ones(N_ROWS), stream=2))
     assert waited[0] == 2
+
+
+def test_host_rows_may_change_once_a_call_returns(gpu, monkeypatch):
+    device, queued = runtime.gpu(), []
+    copy, wait = device.copy, device.wait
+
+    def finish():  # a copy from pinned memory may be this late
+        while queued:
+            copy(*queued.pop(0))
+        wait()
+
+    monkeypatch.setattr(device, "copy", lambda *arguments: queued.append(arguments))
+    monkeypatch.setattr(device, "wait", finish)
+    partition = gb.Partition(gpu, rows=(rows := np.arange(9, dtype=np.int32)))
+    rows[:] = 7
+    assert_array_equal(partition.rows(0), np.arange(9))
+
+
+@pytest.mark.parametrize("kind", ["GBJitRegressor", "GBJitClassifier"])
+def test_estimators_take_device_arrays(stats, kind):
+    X, model = stats[:150].copy(), getattr(gbjit.sklearn, kind)(n_estimators=2)
+    given = X, X[:, 0] > 0, np.abs(X[:, 1])
+    expected = model.fit(*given[:2], sample_weight=given[2]).predict(X, raw_score=True)
+    X, y, weight = map(Foreign, given)
+    model.fit(X, y, sample_weight=weight, eval_set=[(X, y)])
+    assert_array_equal(model.predict(X, raw_score=True), expected)
+
+
+def test_features_and_lists_of_batches(cpu, stats):
+    chosen, X = np.array([2]), np.abs(stats[:150])
+    assert_array_equal(*(cpu.construct_histograms(stats, features=f) for f in (Foreign(chosen), 2)))
+    ds = gb.Dataset([Foreign(X), Foreign(X)], categorical_feature=Foreign(chosen))
+    expected = gb.Dataset([X, X], categorical_feature=chosen)
+    assert_array_equal(ds.feature_bins(2), expected.feature_bins(2))
+
+
+def test_a_view_that_its_own_library_cannot_download(stats):
+    class Declining(Foreign):
+        def __array__(self, *args, **options):
+            raise NotImplementedError
+
+    ds = gb.Dataset(stats, Declining(stats[::-1, 0]))
+    assert_array_equal(ds.info.label, stats[::-1, 0])
+
+
+def test_a_short_column_beside_a_device_one_is_named(gpu, stats):
+    with pytest.raises(ValueError, match=r"stats\[1\] has shape \(5,\)"):
+        gpu.construct_histograms((Foreign(stats), np.ones(5)))
 
 
 @needs_gpu

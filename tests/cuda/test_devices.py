@@ -1,13 +1,15 @@
 """Choosing a device, moving between them, and what happens without one."""
 
 import pickle
+import signal
+import time
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.kernels.cuda import driver, memory, runtime
+from gbjit.kernels.cuda import columns, driver, memory, runtime
 from tests.api.dataset.tables import assert_same
 from tests.api.dataset.test_pickles import load
 from tests.cuda.device import N_ROWS
@@ -39,6 +41,11 @@ def test_what_is_made_from_a_dataset_stays_on_its_device(cpu, gpu):
 def test_an_unknown_device():
     with pytest.raises(ValueError, match="cuda"):
         gb.Dataset([[1.0]], device="tpu")
+
+
+def test_the_name_gpu_leads_to_cuda():
+    with pytest.raises(ValueError, match="give 'cuda'"):
+        gb.Dataset([[1.0]], device="GPU")
 
 
 def test_without_a_gpu():
@@ -128,3 +135,32 @@ def test_a_full_device_loses_nothing(cpu, gpu, monkeypatch):
             with pytest.raises(MemoryError, match='or device="cpu"'):
                 call()
     assert_array_equal(gpu.construct_histograms(stats), cpu.construct_histograms(stats))
+
+
+def test_a_kernel_that_does_not_fit_gets_the_spare_memory(monkeypatch):
+    def refuse(variant):
+        raise MemoryError
+
+    out = memory.Buffer.empty(1, np.float64)
+    memory.Buffer.empty(1, np.float64)  # becomes spare
+    monkeypatch.setattr(columns.add_constant, "_launchers", {})
+    monkeypatch.setattr(runtime.gpu(), "load", refuse)
+    with pytest.raises(MemoryError, match=r"a kernel needs device memory.* MiB free"):
+        columns.add_constant((1, 1, 0), 1.0, 1, out)
+    assert not any(memory._spare.values())
+
+
+def test_ctrl_c_while_memory_is_freed_still_interrupts():
+    def interrupted():
+        raise KeyboardInterrupt
+
+    buffer = memory.Buffer.empty(1, np.uint8)
+    buffer.owner._give_back = interrupted
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a runner may ignore it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            del buffer
+            for _ in range(1000):
+                time.sleep(0.01)
+    finally:
+        signal.signal(signal.SIGINT, handler)

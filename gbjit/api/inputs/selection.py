@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.inputs.arrays import Array, as_native_indices, as_numbers, extremes
+from gbjit.api.inputs.devices import on_host
 from gbjit.api.inputs.scalars import MAX_SIZE, as_index, check_shape, nearest_name
 
 _INT32 = np.dtype(np.int32)
@@ -57,6 +58,7 @@ def feature_number(feature: Any, n_features: int, names: Sequence[str] | None) -
 
 def feature_mask(features: Any, n_features: int, names: Sequence[str] | None) -> Array:
     """A boolean mask from a mask, from numbers and names, or from one of them."""
+    features = on_host("features", features)
     if isinstance(features, str) or not isinstance(features, Iterable):
         features = [features]
     if not isinstance(features, np.ndarray) or features.dtype.kind in "OUT":

@@ -44,8 +44,9 @@ def is_source(X: Any) -> bool:
     if isinstance(X, list | tuple):  # else it holds the rows of a table
         first = X[0] if X else None
         table = first[0] if isinstance(first, tuple) and first else first
-        has_rows = len(getattr(table, "shape", ())) == 2 or isinstance(table, Stored)
-        return has_rows or isinstance(first, Mapping)
+        described = getattr(table, "__cuda_array_interface__", {})
+        has_rows = len(getattr(table, "shape", described.get("shape", ()))) == 2
+        return has_rows or isinstance(table, Stored) or isinstance(first, Mapping)
     is_table = hasattr(X, "shape") or hasattr(X, "__array__") or is_on_device(X)
     if is_table or isinstance(X, Stored | str | bytes | Mapping | Set):
         return False

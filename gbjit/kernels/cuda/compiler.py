@@ -16,7 +16,7 @@ from numba.cuda.np.numpy_support import carray
 
 from gbjit.kernels.compiler import Const, Function
 from gbjit.kernels.cuda.cache import Variant
-from gbjit.kernels.cuda.memory import Buffer
+from gbjit.kernels.cuda.memory import Buffer, making_room
 from gbjit.kernels.cuda.runtime import IS_SIMULATED, gpu
 
 Grid = tuple[int, int, int]  # blocks, the threads of each, and its bytes of dynamic shared memory
@@ -74,4 +74,4 @@ class kernel:
     def _load(self, key: tuple[Any, ...], args: tuple[Any, ...]) -> Callable[..., None]:
         kinds = tuple(map(_kind, args, self._roles))
         self.variants.append(variant := Variant(self._function, kinds))
-        return self._launchers.setdefault(key, gpu().load(variant))
+        return self._launchers.setdefault(key, making_room(lambda: gpu().load(variant)))

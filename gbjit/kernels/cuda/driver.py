@@ -71,7 +71,7 @@ class Driver:
             return False
 
     def copy(self, target: int, source: int, n_bytes: int) -> None:
-        """In any direction. Ordinary host memory has been read by the time this returns."""
+        """In any direction. Host memory must stay as it is until the next wait."""
         self._call(cu.cuMemcpyAsync, target, source, n_bytes, _STREAM)
 
     def clear(self, address: int, n_bytes: int) -> None:

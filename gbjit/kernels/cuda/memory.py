@@ -1,9 +1,12 @@
 """Device memory. Freed blocks are kept for the next tree, since the driver is slow to give any."""
 
 import ctypes
+from _thread import interrupt_main
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from threading import Timer
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,6 +14,8 @@ from numpy.typing import DTypeLike, NDArray
 from gbjit.kernels.cuda.runtime import gpu
 
 MAX_SPARE_BYTES = 1 << 30
+
+T = TypeVar("T")
 
 # By size and place. Blocks return from any thread, even inside an allocation, so there is no lock.
 _spare: defaultdict[tuple[int, bool], list[int]] = defaultdict(list)
@@ -23,22 +28,27 @@ def release_spare() -> None:
                 gpu().free(addresses.pop(), on_host)
 
 
-def _allocate(n_bytes: int, on_host: bool) -> int:
-    with suppress(IndexError):
-        return _spare[n_bytes, on_host].pop()
+def making_room(request: Callable[[], T], n_bytes: int = 0, on_host: bool = False) -> T:
+    """Make a request that takes memory, and if that is short, again without the spare blocks."""
     with suppress(MemoryError):
-        return gpu().allocate(n_bytes, on_host)
+        return request()
     release_spare()
     try:
-        return gpu().allocate(n_bytes, on_host)
+        return request()
     except MemoryError:
-        needed = f"gbjit needs {n_bytes / 2**20:,.1f} MiB more of"
+        needed = f"gbjit needs {n_bytes / 2**20:,.1f} MiB more of" if n_bytes else "a kernel needs"
         if on_host:
             raise MemoryError(f"{needed} pinned host memory, which the driver refuses") from None
         raise MemoryError(
             f"{needed} device memory, and the {gpu().name} has "
             f'{gpu().free_bytes() / 2**20:,.1f} MiB free; use less data, or device="cpu"'
         ) from None
+
+
+def _allocate(n_bytes: int, on_host: bool) -> int:
+    with suppress(IndexError):
+        return _spare[n_bytes, on_host].pop()
+    return making_room(lambda: gpu().allocate(n_bytes, on_host), n_bytes, on_host)
 
 
 class _Block:
@@ -50,9 +60,11 @@ class _Block:
         self.address = _allocate(*self._key)
 
     def __del__(self) -> None:
-        try:  # noqa: SIM105, since at exit even `suppress` may be gone
+        try:
             self._give_back()
-        except Exception:  # or the driver, as after a fork
+        except KeyboardInterrupt:  # Python would drop it here, so press Ctrl-C again
+            Timer(0.01, interrupt_main).start()
+        except Exception:  # at exit, or after a fork, the driver may be gone
             pass
 
     def _give_back(self) -> None:
@@ -123,6 +135,7 @@ class Buffer:
         assert source.size <= self.size
         if source.size:
             gpu().copy(self.address, source.ctypes.data, source.nbytes)
+            gpu().wait()  # a pinned array is read later, when its owner may have changed it
         return self
 
     def clear(self) -> Self:

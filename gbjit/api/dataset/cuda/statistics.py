@@ -15,7 +15,7 @@ from gbjit.api.dataset.statistics import (
     refuse_not_finite,
     sum_dtype,
 )
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.arrays import Array, as_numbers
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.kernels.cuda import histogram
@@ -35,7 +35,9 @@ def device_columns(stats: Any, n_rows: int) -> list[DeviceArray]:
     for name, part in parts.items():
         if isinstance(part, DeviceArray) or is_on_device(part):
             part = DeviceArray.borrowed(name, part)
-            check_length(name, part, n_rows)
+        else:
+            part = as_numbers(name, part)
+        check_length(name, part, n_rows)
         is_ready = isinstance(part, DeviceArray) and part.is_native
         columns += part.columns() if is_ready else _uploaded(part, n_rows)
     return columns

@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.devices import on_host
 from gbjit.api.inputs.frames import DataFrame, Series, as_frame
 
 
@@ -24,6 +25,7 @@ class Rows(NamedTuple):
 
 def checked_table(estimator: Any, X: Any, reset: bool) -> Any:
     """With `reset`, note the columns on the estimator; otherwise compare them with those."""
+    X = on_host("X", X)
     if isinstance(as_frame("X", X), DataFrame):  # as an array, it would lose its categories
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     if np.ma.is_masked(X):  # scikit-learn would drop the mask
@@ -34,6 +36,7 @@ def checked_table(estimator: Any, X: Any, reset: bool) -> Any:
 def checked_target(y: Any) -> Array:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
+    y = on_host("y", y)
     series = as_frame("y", y)
     if series.null_count() if isinstance(series, Series) else np.ma.is_masked(y):
         raise ValueError("y has NaN, null or masked entries; drop those rows")
@@ -43,6 +46,7 @@ def checked_target(y: Any) -> Array:
 
 
 def checked_weights(given: Any, n_rows: int) -> Array:
+    given = on_host("sample_weight", given)
     if isinstance(given, Real):
         given = np.full(n_rows, given)
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
