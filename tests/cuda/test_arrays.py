@@ -81,9 +81,9 @@ def test_bad_statistics(gpu, changes, error, message):
 
 
 def test_a_named_stream_is_waited_for(gpu, monkeypatch):
-    waited, wait = [], runtime.gpu().wait
+    stats, waited, wait = Foreign(np.ones(N_ROWS), stream=2), [], runtime.gpu().wait
     monkeypatch.setattr(runtime.gpu(), "wait", lambda stream=None: waited.append(stream) or wait())
-    gpu.construct_histograms(Foreign(np.ones(N_ROWS), stream=2))
+    gpu.construct_histograms(stats)
     assert waited[0] == 2
 
 
