@@ -21,7 +21,7 @@ VALUES = np.tile([[0.5, 0, -3], [0, 0, 0], [0, 1000, 0]], (8, 1))
 @pytest.mark.parametrize("zero_based", [True, False])
 def test_as_scikit_learn_reads_it(tmp_path, zero_based):
     rng, path = np.random.default_rng(0), str(tmp_path / "a")
-    X, qid = sparse.random(90, 30, density=0.2, rng=rng), np.repeat([4, 1, 9], 30)
+    X, qid = sparse.random(90, 30, density=0.2, random_state=rng), np.repeat([4, 1, 9], 30)
     dump_svmlight_file(X, rng.random(90), path, zero_based=zero_based, query_id=qid, comment="a\n5")
     X, y, _ = load_svmlight_file(path, query_id=True)
     options = {"bin_construct_sample_cnt": 50}

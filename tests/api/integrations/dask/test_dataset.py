@@ -71,7 +71,7 @@ def test_lazy_chunks_are_shared_evenly(client):
 
 
 def test_sparse_chunks_agree_on_the_width(client, split):
-    X = scipy.sparse.random_array((300, 40), density=0.1, format="lil", rng=0)
+    X = scipy.sparse.random_array((300, 40), density=0.1, format="lil", random_state=0)
     X[:100, 25:] = 0
     blocks = [X.tocsr()[:100, :25], X.tocsc()[100:200], X.tocsr()[200:]]
     parts = [da.from_delayed(dask.delayed(b), (100, 40), meta=np.empty((0, 0))) for b in blocks]
