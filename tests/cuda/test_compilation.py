@@ -61,7 +61,8 @@ def test_every_kernel_compiles_for_capabilities_8_and_9(tmp_path):
 def test_a_kernel_compiles_without_the_alias_that_numpy_2_5_removed():
     script = """
         import gbjit, numba.np.arrayobj, numpy as np  # first, as others go by the version
-        vars(np).pop("row_stack", None)
+        if vars(np).pop("row_stack", None):
+            np.__all__.remove("row_stack")
         from gbjit.kernels.cuda.cache import Variant, to_ptx
         from gbjit.kernels.cuda.columns import add_constant
 

@@ -13,7 +13,7 @@ def feature_cuts(matrix, j, is_categorical=False):
 def distinct(column, weights=None):
     """The values that have weight, and how much."""
     column = np.float32(column)
-    weights = np.ones(len(column)) if weights is None else np.float64(np.float32(weights))
+    weights = np.ones(len(column)) if weights is None else np.float32(weights).astype(float)
     kept = ~np.isnan(column) & (weights > 0)
     values, owners = np.unique(column[kept], return_inverse=True)
     return values, np.bincount(owners, weights[kept], len(values))

@@ -74,7 +74,8 @@ def test_a_cache_changes_only_where_the_matrix_lies(make, kind, cache_dir, n_thr
 
 
 def test_cuts_of_a_sparse_table_with_weights_are_those_in_memory(cache_dir, n_threads):
-    table, weight = sp.random_array((900, 12), density=0.4, format="csr", rng=0), np.arange(900)
+    table = sp.random_array((900, 12), density=0.4, format="csr", random_state=0)
+    weight = np.arange(900)
     options = {"max_bin": 8, "weight": weight, "n_threads": n_threads}
     cached, plain = (gb.QuantileDMatrix(table, cache_dir=d, **options) for d in (cache_dir, None))
     np.testing.assert_equal(cached.get_quantile_cut(), plain.get_quantile_cut())
