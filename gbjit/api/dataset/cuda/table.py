@@ -42,7 +42,6 @@ class DeviceTable:
                 self._add_dense(store)
             elif isinstance(store, MultiValueStore):
                 self._add_multi_value(store)
-        gpu().wait()
 
     def cells_going_left(self, feature: int, goes_left: Array) -> tuple[Buffer, Array]:
         """As `BinnedTable.cells_going_left`."""
