@@ -84,7 +84,7 @@ def test_xgboost_predicts_when_only_some_categorical_columns_have_levels():
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
 def test_integer_levels_of_every_type_are_read(dtype):
-    most = 2**63 - 1 if RELEASE >= (3, 3) else 2**64  # later releases may refuse more
+    most = 2**63 - 1 if RELEASE >= (3, 4) else 2**64  # XGBoost 3.4 refuses larger levels
     levels = np.array([np.iinfo(dtype).min, 7, min(np.iinfo(dtype).max, most)], dtype)
     frame = pd.DataFrame({"a": pd.Categorical(levels)})
     assert gb.DMatrix(xgb.DMatrix(frame, enable_categorical=True)).levels == {
