@@ -1,98 +1,126 @@
 """Compile one signature of a kernel, through a disk cache that is never stale.
 
-Numba's own cache looks only at the kernel's file and ignores compile options. So each compiled
-variant gets its own name, made from all the kernel sources, the options and the signature.
-One signature per name also keeps two processes from writing different code to one file.
+Numba's own cache looks only at the kernel's file, ignores compile options, and skips a folder
+that it cannot write to. So each variant has one file here, whose name is made from all that its
+code depends on: the sources, the signature, the options, Numba's settings and the processor.
 """
 
 import gc
-import hashlib
 import logging
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+import os
+import pickle
+import secrets
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+import llvmlite
 import numba
-from numba.core import event
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
+from numba.misc.appdirs import user_cache_dir
+
+from gbjit.kernels.sources import digest, fingerprint, is_tracked
 
 logger = logging.getLogger("gbjit")
 
+_CODE_SETTINGS = (
+    "BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "ENABLE_PROFILING",
+    "DEBUGINFO_DEFAULT", "EXTEND_VARIABLE_LIFETIMES", "DEBUG_JIT",
+)  # fmt: skip
 
-def digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+class CacheFile:
+    """Where one variant's code is kept. It is read from any folder that has it."""
+
+    def __init__(self, function: Callable[..., Any], settings: Any, suffix: str) -> None:
+        module = function.__module__.removeprefix(f"{__package__}.")
+        self._kernel = f"{module}.{function.__name__}"
+        self._sources = fingerprint(function.__module__)
+        self._suffix = suffix
+        self.tag = f"{self._sources}.{digest([repr(settings).encode()])}"
+        self._name = f"{self._kernel}.{self.tag}.{suffix}"
+
+    def read(self) -> bytes | None:
+        for folder in _folders():
+            with suppress(OSError):
+                check, _, code = (folder / self._name).read_bytes().partition(b"\n")
+                if check == digest([code]).encode():  # else it is damaged, and is compiled again
+                    return code
+        return None
+
+    def write(self, code: bytes) -> None:
+        """To the first folder that allows it, where it replaces what earlier sources left."""
+        for folder in _folders():
+            draft = folder / f"{secrets.token_hex(8)}.tmp"
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                draft.write_bytes(digest([code]).encode() + b"\n" + code)
+                draft.replace(folder / self._name)
+                for path in folder.glob(f"{self._kernel}.*.{self._suffix}"):
+                    if self._sources not in path.name:
+                        path.unlink(missing_ok=True)
+                return
+            except OSError:
+                with suppress(OSError):
+                    draft.unlink()
 
 
-# Read at import, so that it describes the code that this process runs.
-SOURCES = digest(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+def _folders() -> tuple[Path, Path]:
+    beside = Path(__file__).parent
+    install = f"gbjit_{digest([os.fsencode(beside)])}"  # so that two do not evict each other
+    chosen = numba.config.CACHE_DIR
+    first = Path(chosen, install) if chosen else beside / "__pycache__"
+    return first, Path(user_cache_dir("numba", False), install)
 
 
 def compile_variant(
     function: Callable[..., Any], signature: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     """Return a dispatcher that holds `function` compiled for `signature` alone."""
-    config = numba.config
-    settings = (signature, options, numba.__version__, config.BOUNDSCHECK, config.OPT)
+    if not is_tracked(function.__module__):  # nothing would notice an edit to it
+        return _compiled(numba.njit(**options)(function), signature)
+    versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    settings = [getattr(numba.config, name) for name in _CODE_SETTINGS]
+    file = CacheFile(function, (signature, options, versions, processor, settings), "nbc")
     variant = FunctionType(function.__code__, function.__globals__, function.__name__)
-    variant.__qualname__ = f"{function.__name__}.{SOURCES}.{digest([repr(settings).encode()])}"
+    variant.__qualname__ = f"{function.__name__}.{file.tag}"  # its symbol, which must be unique
+    dispatcher = numba.njit(**options)(variant)
+    dispatcher._cache = _Overloads(file, function.__name__)
+    return _compiled(dispatcher, signature)
 
-    def build(dispatcher: Any) -> Any:
-        with event.install_listener("numba:compile", _CacheMiss(dispatcher)), _without_collector():
-            dispatcher.compile(signature)
-        return dispatcher
 
+class _Overloads(NullCache):  # type: ignore[misc]
+    """A `CacheFile` as the cache of one of Numba's dispatchers."""
+
+    def __init__(self, file: CacheFile, name: str) -> None:
+        self._file = file
+        self._name = name
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (code := self._file.read()) is None:
+            logger.info("compiling %s", self._name)
+            return None
+        context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # addresses that hold in this process alone
+            self._file.write(serialize.dumps(result._reduce()))
+
+
+def _compiled(dispatcher: Any, signature: tuple[Any, ...]) -> Any:
+    was_collecting = gc.isenabled()
     try:
-        cached = numba.njit(cache=True, **options)(variant)
-    except RuntimeError:  # no folder is writable
-        return build(numba.njit(**options)(variant))
-    try:
-        return build(cached)
-    except Exception as error:  # unpickling a damaged file can raise anything
-        uncached = build(numba.njit(**options)(variant))  # raises again if the kernel is at fault
-        pattern = f"*.{variant.__qualname__}-*"
-        folder = Path(cached.stats.cache_path)
-        remove(folder.glob(pattern))
-        warnings.warn(
-            f"the kernel cache {folder / pattern} is unusable ({error}); compiling without it",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-        return uncached
-
-
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Compiling makes millions of objects that last, and searching them for garbage is a waste."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
+        gc.disable()  # compiling makes millions of objects that last, so a search is a waste
+        dispatcher.compile(signature)
     finally:
-        if was_on:
+        if was_collecting:
             gc.enable()
-
-
-def remove(paths: Iterable[Path]) -> None:
-    for path in paths:
-        with suppress(OSError):
-            path.unlink()
-
-
-class _CacheMiss(event.Listener):  # type: ignore[misc]
-    """Announces a compilation, and drops what earlier sources left of the same kernel."""
-
-    def __init__(self, dispatcher: Any) -> None:
-        self._dispatcher = dispatcher
-
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"] is not self._dispatcher:
-            return
-        name = self._dispatcher.py_func.__name__
-        logger.info("compiling %s", name)
-        if folder := self._dispatcher.stats.cache_path:
-            remove(p for p in Path(folder).glob(f"*.{name}.*.nb[ic]") if SOURCES not in p.name)
-
-    def on_end(self, ended: Any) -> None:
-        pass
+    return dispatcher

@@ -122,7 +122,7 @@ class _Pinned:
     def run(self, key: Any, args: tuple[Any, ...], n_threads: int = 1) -> None:
         if n_threads > 1 and (most := threads.max_threads()) > 1:
             twin = self._parallel.get(key) or self._find(key, True, args)
-            if threads.run_in_pool(twin, args, n_threads if n_threads < most else None):
+            if threads.run_in_pool(twin, args, min(n_threads, most)):
                 return
         (self._serial.get(key) or self._find(key, False, args))(*args)
 

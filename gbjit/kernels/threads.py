@@ -4,12 +4,15 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.registry import cpu_target
+from numba.np.ufunc import parallel
 from numpy.typing import NDArray
 
 # Elements of work, at about a nanosecond each, that pay for waking one more thread.
@@ -17,6 +20,9 @@ GRAIN = 1 << 13
 
 # The workqueue layer aborts the process when two Python threads enter it at once.
 _pool_lock = threading.Lock()
+
+# Read once, as OpenMP does: a local Dask cluster sets it to 1 in its client, and leaves it so.
+_OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's process flag PF_FORKNOEXEC
 
@@ -55,8 +61,11 @@ def max_threads() -> int:
 
 
 def default_threads() -> int:
-    """The least of Numba's pool size, OMP_NUM_THREADS and the container's CPU quota."""
-    return _least(max_threads(), os.environ.get("OMP_NUM_THREADS", ""), cpu_quota())
+    """The least of Numba's thread count, OMP_NUM_THREADS and the process's CPU quota."""
+    most = max_threads()
+    if most > 1 and parallel._is_initialized:  # asking any earlier would start the pool
+        most = parallel._get_num_threads()
+    return _least(most, _OMP_NUM_THREADS, cpu_quota())
 
 
 @cache
@@ -67,15 +76,23 @@ def _least(most: int, omp_num_threads: str, quota: int) -> int:
 
 
 @cache
-def cpu_quota(cgroup: str = "/sys/fs/cgroup") -> int:
-    """Cores that this container may use, rounded up; 0 if it has no limit."""
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            quota, period = " ".join(Path(cgroup, name).read_text() for name in files).split()
-            return max(0, -(-int(quota) // int(period)))
-        except (OSError, ValueError):
-            continue
-    return 0
+def cpu_quota(mount: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> int:
+    """Cores that this process may use, rounded up; 0 if it has no limit."""
+    groups = {PurePosixPath("/")}
+    with suppress(OSError):
+        for line in Path(membership).read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                groups |= {PurePosixPath(path), *PurePosixPath(path).parents}
+    quotas = []
+    for group in groups:
+        version_2 = [f"{mount}{group}/cpu.max"]
+        version_1 = [f"{mount}/cpu{group}/cpu.cfs_{name}_us" for name in ("quota", "period")]
+        for files in version_2, version_1:
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                quota, period = " ".join(Path(name).read_text() for name in files).split()
+                quotas.append(-(-int(quota) // int(period)))
+    return min((quota for quota in quotas if quota > 0), default=0)
 
 
 def threads_for(work: int, n_threads: int) -> int:
@@ -107,20 +124,38 @@ def start_pool() -> None:
         multiprocessing.set_start_method(None, force=True)
 
 
-def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int | None) -> bool:
-    """Run a parallel twin on so many threads, or on all. If the pool is busy, just return False."""
-    if not _pool_lock.acquire(False):
+def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int) -> bool:
+    """Run a parallel twin on so many threads. If the pool may be busy, just return False."""
+    if _pool_lock.locked() or (parallel._threading_layer == "workqueue" and _may_be_entered()):
         return False
-    try:
-        if n_threads is None:  # asking Numba for its count costs as much as a small kernel
+    # Only C functions take and give back the lock and the count, so Ctrl-C cannot come between.
+    with _pool_lock:
+        previous = parallel._get_num_threads()
+        if previous == n_threads:
             function(*args)
             return True
-        previous = numba.get_num_threads()
-        numba.set_num_threads(n_threads)
         try:
+            parallel._set_num_threads(n_threads)
             function(*args)
         finally:
-            numba.set_num_threads(previous)
-    finally:
-        _pool_lock.release()
+            parallel._set_num_threads(previous)
     return True
+
+
+def _may_be_entered() -> bool:
+    """Whether another Python thread could run parallel code that does not take our lock."""
+    n_registered = len(cpu_target.typing_context._globals)
+    return threading.active_count() > 1 and _has_other_parallel_code(n_registered)
+
+
+@lru_cache(maxsize=1)
+def _has_other_parallel_code(n_registered: int) -> bool:
+    """Each `@njit` function is registered when it is defined, which changes the argument."""
+    registered = cpu_target.typing_context._globals.copy().values()
+    for kind in registered:
+        with suppress(AttributeError, ReferenceError):  # no @njit function, or one that is gone
+            function = kind.dispatcher
+            is_ours = function.py_func.__module__.startswith(f"{__package__}.")
+            if function.targetoptions.get("parallel") and not is_ours:
+                return True
+    return False

@@ -6,10 +6,11 @@ from tests.kernels.processes import PACKAGE, run_script
 
 CALLEE = """
 from gbjit.kernels.compiler import serial
+from .inner.constants import ANSWER
 
 @serial
 def answer():
-    return 1
+    return ANSWER
 """
 CALLER = """
 from gbjit.kernels.callee import answer
@@ -38,14 +39,16 @@ def ask(root, **variables):
     return run_script(ASK, cwd=root, **{"NUMBA_CACHE_DIR": None} | variables)
 
 
-def cache_files(root, suffix="nb?"):
-    return sorted(root.rglob(f"*.{suffix}"))
+def cache_files(root):
+    return sorted(root.rglob("*.nbc"))
 
 
 @pytest.fixture(scope="module")
 def warm_copy(tmp_path_factory):
     root = tmp_path_factory.mktemp("install")
-    shutil.copytree(PACKAGE, root / "gbjit", ignore=shutil.ignore_patterns("*.nb?"))
+    shutil.copytree(PACKAGE, root / "gbjit", ignore=shutil.ignore_patterns("*.nbc", "*.cubin"))
+    (root / "gbjit/kernels/inner").mkdir()
+    (root / "gbjit/kernels/inner/constants.py").write_text("ANSWER = 1")
     (root / "gbjit/kernels/callee.py").write_text(CALLEE)
     (root / "gbjit/kernels/caller.py").write_text(CALLER)
     assert ask(root) == [1, True, []]
@@ -62,27 +65,57 @@ def test_a_second_process_compiles_nothing(install):
     assert ask(install) == [1, False, []]
 
 
-def test_editing_a_callee_in_another_file_replaces_the_cached_code(install):
+@pytest.mark.parametrize(
+    ("file", "source"),
+    [
+        ("callee.py", CALLEE.replace("return ANSWER", "return 22")),
+        ("inner/constants.py", "ANSWER = 22"),
+    ],
+    ids=["a callee", "a constant of the callee, in a subfolder"],
+)
+def test_editing_what_a_kernel_imports_replaces_the_cached_code(install, file, source):
     old = cache_files(install)
-    (install / "gbjit/kernels/callee.py").write_text(CALLEE.replace("return 1", "return 22"))
+    (install / "gbjit/kernels" / file).write_text(source)
     assert ask(install) == [22, True, []]
     new = cache_files(install)
-    assert len(new) == len(old) == 2
+    assert len(new) == len(old) == 1
     assert not set(new) & set(old)
 
 
+def test_editing_another_kernel_compiles_nothing(install):
+    for name in "histogram.py", "threads.py":
+        with (install / "gbjit/kernels" / name).open("a") as file:
+            file.write("EDITED = True\n")
+    assert ask(install) == [1, False, []]
+
+
+@pytest.mark.parametrize("setting", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_ENABLE_PROFILING": 1}])
+def test_another_processor_or_debug_setting_has_a_file_of_its_own(install, setting):
+    assert ask(install, **setting) == [1, True, []]
+    assert len(cache_files(install)) == 2
+
+
 @pytest.mark.parametrize(
-    ("suffix", "damage"),
-    [("nbi", lambda content: b""), ("nbc", lambda content: b"garbage\n" + content)],
-    ids=["empty index", "garbled code"],
+    "damage",
+    [lambda content: b"", lambda content: content[:-9] + b"garbage\n!"],
+    ids=["empty", "garbled"],
 )
-def test_a_corrupt_file_is_named_in_a_warning_and_removed(install, suffix, damage):
-    (path,) = cache_files(install, suffix)
+def test_a_corrupt_file_is_compiled_again(install, damage):
+    (path,) = cache_files(install)
     path.write_bytes(damage(path.read_bytes()))
-    answer, compiled, (warning,) = ask(install)
-    assert (answer, compiled) == (1, True)
-    assert str(path.parent) in warning
-    assert cache_files(install) == []
+    assert ask(install) == [1, True, []]
+    assert ask(install) == [1, False, []]
+
+
+def test_a_cache_that_cannot_be_written_to_is_still_read(install):
+    # Permissions do not stop root, so the process refuses its own writes.
+    read_only = """
+    def refuse_writes(event, arguments):
+        if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            raise PermissionError(13, "read-only")
+    sys.addaudithook(refuse_writes)
+    """
+    assert run_script(read_only + ASK, cwd=install, NUMBA_CACHE_DIR=None) == [1, False, []]
 
 
 def test_an_install_with_no_writable_folder_compiles_in_memory(install):

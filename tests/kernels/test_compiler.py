@@ -33,6 +33,17 @@ def test_a_kernel_runs_on_as_many_threads_as_it_is_given(n_threads):
     assert len(thread_ids(n_threads)) == n_threads
 
 
+def test_numbas_own_count_sets_the_default_but_does_not_cap_a_request():
+    threads.start_pool()
+    numba.set_num_threads(1)
+    try:
+        assert threads.default_threads() == 1
+        assert [len(thread_ids(n)) for n in (2, 3)] == [2, 3]
+        assert numba.get_num_threads() == 1
+    finally:
+        numba.set_num_threads(numba.config.NUMBA_NUM_THREADS)
+
+
 def test_more_threads_than_the_pool_has_are_clamped():
     assert 1 < len(thread_ids(1000)) <= threads.max_threads()
 

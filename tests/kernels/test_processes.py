@@ -81,3 +81,24 @@ def test_omp_num_threads_sets_the_default_and_a_chosen_start_method_stays():
     report(by_default, on_request, multiprocessing.get_start_method())
     """
     assert run_script(script, OMP_NUM_THREADS=1) == [[99, None], [99, True], "spawn"]
+
+
+def test_the_workqueue_layer_does_not_abort_beside_the_users_parallel_code():
+    script = """
+    import threading
+    import numba, numpy as np
+    from gbjit.kernels import threads
+
+    span(3)
+    is_done = threading.Event()
+    threading.Thread(target=is_done.wait, daemon=True).start()
+    beside_an_idle_thread = threads.run_in_pool(lambda: None, (), 3)
+
+    own, values = numba.njit(parallel=True, nogil=True)(lambda a: a.sum()), np.ones(1_000_000)
+    own(values)
+    worker = threading.Thread(target=lambda: [own(values) for _ in range(300)])
+    worker.start()
+    spans = {tuple(span(3)) for _ in iter(worker.is_alive, False)}
+    report(beside_an_idle_thread, list(spans))
+    """
+    assert run_script(script, NUMBA_THREADING_LAYER="workqueue") == [True, [SPAN]]

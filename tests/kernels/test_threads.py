@@ -1,3 +1,6 @@
+import itertools
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -10,7 +13,8 @@ from gbjit.kernels import threads
 def eight_cores(monkeypatch):
     monkeypatch.setattr(threads, "max_threads", lambda: 8)
     monkeypatch.setattr(threads, "cpu_quota", lambda: 0)
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "_OMP_NUM_THREADS", "")
+    monkeypatch.setattr(threads.parallel, "_is_initialized", False)
 
 
 @pytest.mark.parametrize(
@@ -18,8 +22,13 @@ def eight_cores(monkeypatch):
     [("2", 2), (" 4, 2", 4), ("99", 8), ("0", 8), ("-1", 8), ("", 8), ("many", 8)],
 )
 def test_omp_num_threads_lowers_the_default(eight_cores, monkeypatch, setting, expected):
-    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    monkeypatch.setattr(threads, "_OMP_NUM_THREADS", setting)
     assert threads.default_threads() == expected
+
+
+def test_omp_num_threads_is_read_once_as_a_dask_cluster_leaves_it_at_1(eight_cores, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert threads.default_threads() == 8
 
 
 def test_a_cpu_quota_lowers_the_default_but_not_a_request(eight_cores, monkeypatch):
@@ -51,6 +60,29 @@ def test_cpu_quota_reads_both_cgroup_versions_and_rounds_up(tmp_path, files, cor
     assert threads.cpu_quota(str(tmp_path)) == cores
 
 
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/jobs/one", {"jobs/one/cpu.max": "300000 100000"}, 3),
+        ("0::/jobs/one", {"jobs/one/cpu.max": "max 100000", "jobs/cpu.max": "400000 100000"}, 4),
+        ("0::/jobs/one", {"jobs/one/cpu.max": "500000 100000", "cpu.max": "200000 100000"}, 2),
+        ("0::/jobs/one", {"jobs/other/cpu.max": "100000 100000"}, 0),
+        (
+            "5:memory:/b\n4:cpu,cpuacct:/a",
+            {"cpu/a/cpu.cfs_quota_us": "600", "cpu/a/cpu.cfs_period_us": "100"},
+            6,
+        ),
+    ],
+)
+def test_cpu_quota_is_the_least_of_the_processs_cgroup_and_those_above(
+    tmp_path, membership, files, cores
+):
+    for name, content in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert threads.cpu_quota(str(tmp_path), str(tmp_path / "membership")) == cores
+
+
 def test_small_work_wakes_no_more_threads_than_it_pays_for():
     grains = [0, 1, 2, 100]
     assert [threads.threads_for(n * threads.GRAIN, 4) for n in grains] == [1, 1, 2, 4]
@@ -75,6 +107,33 @@ def test_a_failed_call_frees_the_pool_and_restores_the_thread_count():
         with pytest.raises(KeyboardInterrupt):
             threads.run_in_pool(fail, (), 2)
     assert (seen, numba.get_num_threads()) == ([2, 2], before)
+
+
+def test_an_interrupt_at_any_call_or_return_frees_the_pool_and_restores_the_thread_count():
+    threads.start_pool()
+    before = numba.get_num_threads()
+
+    def is_interrupted_at(step):
+        events = itertools.count()
+
+        def interrupt(frame, event, argument):  # Python handles a signal at just these events
+            if event in ("call", "c_return") and next(events) == step:
+                raise KeyboardInterrupt
+
+        try:
+            sys.setprofile(interrupt)
+            threads.run_in_pool(lambda: None, (), 2)
+            sys.setprofile(None)
+        except KeyboardInterrupt:
+            return True
+        return False
+
+    for step in itertools.count():
+        was_interrupted = is_interrupted_at(step)
+        assert (threads._pool_lock.locked(), numba.get_num_threads()) == (False, before)
+        if not was_interrupted:
+            break
+    assert step >= 3
 
 
 def test_a_last_segment_with_most_entries_gets_a_block_to_itself():

@@ -3,9 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -14,11 +12,8 @@ import numba
 import numpy as np
 from numba import cuda
 
-from gbjit.kernels.cache import SOURCES, digest, logger, remove
+from gbjit.kernels.cache import CacheFile, logger
 
-_SOURCES = digest(
-    [SOURCES.encode(), *(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))]
-)
 _MAX_REGISTERS = 64  # what a block of 1,024 threads leaves for each
 _lock = threading.Lock()
 
@@ -38,22 +33,12 @@ def to_ptx(variant: Variant, capability: tuple[int, ...]) -> str:
 
 def machine_code(variant: Variant, capability: tuple[int, ...]) -> tuple[str, bytes]:
     """The kernel's symbol, and a cubin: a driver refuses PTX from a toolkit newer than itself."""
-    name = f"cuda_{variant.function.__name__}"
-    settings = digest([repr((variant.kinds, capability, version("numba-cuda"))).encode()])
-    path = None
-    with suppress(RuntimeError, AttributeError, OSError, ValueError):  # no folder, or no file
-        folder = Path(numba.njit(cache=True)(variant.function).stats.cache_path)
-        path = folder / f"{name}.{_SOURCES}.{settings}.cubin"
-        check, entry, code = path.read_bytes().split(b"\n", 2)
-        if check.decode() == digest([entry, code]):
-            return entry.decode(), code
-
-    logger.info("compiling %s", name)
-    entry, code = _assemble(to_ptx(variant, capability), capability)
-    if path is not None:
-        remove(old for old in path.parent.glob(f"{name}.*.cubin") if _SOURCES not in old.name)
-        with suppress(OSError):  # a torn file fails its check
-            path.write_bytes(b"\n".join([digest([entry, code]).encode(), entry, code]))
+    file = CacheFile(variant.function, (variant.kinds, capability, version("numba-cuda")), "cubin")
+    if (stored := file.read()) is None:
+        logger.info("compiling cuda_%s", variant.function.__name__)
+        stored = b"\n".join(_assemble(to_ptx(variant, capability), capability))
+        file.write(stored)
+    entry, _, code = stored.partition(b"\n")
     return entry.decode(), code
 
 
