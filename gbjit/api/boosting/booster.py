@@ -29,7 +29,7 @@ from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree
 
-PICKLE_VERSION = 3  # 1 lacks the mappers' missing_value, and 2 label_idx; both have defaults
+PICKLE_VERSION = model_file.VERSION
 
 Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
 Addend = tuple[Tree, Array, int]  # a tree, a line for each leaf, and the first output they add to

@@ -108,7 +108,7 @@ def named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> dict[st
         valid_sets = [] if valid_sets is None else [valid_sets]
     sets = [check_dataset(ds, f"valid_sets[{i}]") for i, ds in enumerate(valid_sets)]
     for i, ds in enumerate(sets):
-        train_set._binning.check_aligned(ds.bin_mappers, f"valid_sets[{i}]")
+        train_set._binning.check_aligned(ds._binning, f"valid_sets[{i}]")
     if valid_names is None:
         valid_names = ["training" if ds is train_set else f"valid_{i}" for i, ds in enumerate(sets)]
     names = [valid_names] if isinstance(valid_names, str) else list(map(str, valid_names))

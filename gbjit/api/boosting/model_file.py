@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gbjit.api.inputs.files import blaming, check_file_version, check_json_levels, replacing
 
 FORMAT = "gbjit booster"
-VERSION = 3  # 1 lacks the mappers' missing_value, and 2 label_idx; both have defaults
+VERSION = 4  # 1 lacks the mappers' missing_value, 2 label_idx, and 3 the origin; all have defaults
 EXPORTED = {b"tree\n": "LightGBM", b'{"learner":': "XGBoost"}  # how their files begin
 
 Model = TypeVar("Model")

@@ -1,6 +1,6 @@
 """The ways from what `Dataset` is given to its contents."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,10 +20,11 @@ from gbjit.api.dataset.construction import Names, is_auto
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.sharing import Share
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.batches import info_of, read_table
-from gbjit.api.inputs.matching import check_same_order, check_same_width
+from gbjit.api.inputs.batches import info_of, origin_of, read_table
+from gbjit.api.inputs.matching import check_same_names, check_same_order, check_same_width
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.readers.roles import listed_features
 from gbjit.api.inputs.sources import Source, is_source
@@ -51,15 +52,12 @@ class Order:
             return self._from_quantiles(X)
         return self._from_batches(X) if is_source(X) else self._from_table(X)
 
-    def from_file(
-        self, request: readers.Request, feature_name: Any, inherited: Mapping[str, Any]
-    ) -> tuple[Contents, Mapping[str, Any]]:
-        """Also returns the options that files with this one as their reference inherit."""
+    def from_file(self, request: readers.Request, feature_name: Any) -> Contents:
         if files.is_binary(request.path):
             request.check_plain("a binary dataset")
-            return self._from_binary(request.path), {}
+            return self._from_binary(request.path)
         names = None if is_auto(feature_name) else feature_name
-        return self._from_text(replace(request, feature_names=names, inherited=inherited))
+        return self._from_text(replace(request, feature_names=names))
 
     def _from_table(self, X: Any) -> Contents:
         n_threads, memory = self.n_threads, self.memory
@@ -78,7 +76,7 @@ class Order:
         table = self._table(mappers, bin_batch(batch, mappers, n_threads, memory))
         bridge.match_types(info, mappers)
         raw = raw_values.copy_of(batch, memory) if self.keeps_raw else None
-        return Contents(table, info, options, names, raw)
+        return Contents(table, info, options, names, raw, self._origin(origin_of(X, batch)))
 
     def _from_batches(self, X: Any) -> Contents:
         known = None if self.reference is None else self.reference.binning.known
@@ -86,23 +84,24 @@ class Order:
             Source(X, self.n_threads, known, rounded=False, memory=self.memory)
         )
 
-    def _from_text(self, request: readers.Request) -> tuple[Contents, Mapping[str, Any]]:
+    def _from_text(self, request: readers.Request) -> Contents:
         if is_binary_dmatrix(request.path):
             raise ValueError(f"{request.path} is XGBoost's binary file; pass gbjit.DMatrix(path)")
         listed = None if is_auto(self.categorical_feature) else self.categorical_feature
         request = replace(request, as_lightgbm=True, categorical=listed, memory=self.memory)
         if self.reference is not None:
-            binning = self.reference.binning
-            request = replace(request, known=binning.known, n_known=len(binning.mappers))
+            request = self.reference.binning.matching(request)
         with closing(readers.read(request, self.n_threads)) as source:
             info, _ = source.whole()
             names = request.feature_names or info.feature_names
             listed = listed_features(listed, info.n_features, names)
-            contents = replace(self, categorical_feature=listed)._from_source(source)
-            return contents, source.shared_options
+            return replace(self, categorical_feature=listed)._from_source(source)
 
     def _from_binary(self, path: str) -> Contents:
         contents = files.read(path, self.storage, self.n_threads, self.memory)
+        if self.reference is not None:
+            self._check_names(contents.binning.known.names, path)
+            contents = contents._replace(origin=self._origin(contents.origin))
         options = self.describe(contents.info, contents.info.feature_names)
         contents = files.check_request(
             path, contents, options, self._their_mappers, self.categorical_feature,
@@ -115,6 +114,7 @@ class Order:
 
     def _from_quantiles(self, matrix: QuantileDMatrix) -> Contents:
         bridge.check_request(self.bin_mappers, self.keeps_raw)
+        self._check_names(matrix.feature_names, "the QuantileDMatrix")
         info, options = matrix.info.copy(), BinningOptions(matrix.max_bin)
         self.describe(info, matrix.feature_names).check_agrees(options, "the QuantileDMatrix")
         table = bridge.table_of(
@@ -123,7 +123,9 @@ class Order:
         names, mappers = info.feature_names, table.mappers
         construction.check_same_categoricals(self.categorical_feature, names, mappers)
         bridge.match_types(info, mappers)
-        return Contents(table, info, options, matrix.feature_names, None)
+        return Contents(
+            table, info, options, matrix.feature_names, None, self._origin(matrix._origin)
+        )
 
     def _from_source(self, source: Source) -> Contents:
         with source.repeatable(reads_once=True) as parts:
@@ -150,7 +152,16 @@ class Order:
         if self.share is not None:
             info = info._take(np.arange(rows.start, rows.stop))
         bridge.match_types(info, mappers)
-        return Contents(self._table(mappers, binned), info, options, names, raw)
+        table = self._table(mappers, binned)
+        return Contents(table, info, options, names, raw, self._origin(source.origin))
+
+    def _origin(self, own: Origin) -> Origin:
+        return own if self.reference is None else own.following(self.reference.origin)
+
+    def _check_names(self, names: Names, what: str) -> None:
+        """Of data that is binned already, and so is taken column for column."""
+        if (theirs := self.reference) is not None and names != theirs.info.feature_names:
+            check_same_names(names, theirs.binning.known.names, what)
 
     def _table(self, mappers: MapperTable, binned: Binned) -> BinnedTable:
         return BinnedTable(mappers, binned, self.storage, self.n_threads, self.memory)

@@ -6,6 +6,7 @@ from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 
 
 class Contents(NamedTuple):
@@ -14,7 +15,8 @@ class Contents(NamedTuple):
     options: BinningOptions
     column_names: tuple[str, ...] | None  # later frames are matched to these, even after renaming
     raw: Any  # None, a 2-D float array, or a canonical float csr_array
+    origin: Origin = Origin()
 
     @property
     def binning(self) -> Binning:
-        return Binning(self.table.mappers, self.info.feature_names, self.column_names)
+        return Binning(self.table.mappers, self.info.feature_names, self.column_names, self.origin)

@@ -125,8 +125,6 @@ class Dataset:
     (array([0, 2, 3], dtype=int32), array([1], dtype=int32))
     """
 
-    _file_options: Mapping[str, Any] = {}  # for files that have this dataset as their reference
-
     def __init__(
         self,
         X: Any,
@@ -196,8 +194,7 @@ class Dataset:
                     label=label, weight=weight, group=group, base_margin=init_score,
                     position=position,
                 )  # fmt: skip
-                inherited = {} if reference is None else reference._file_options
-                contents, self._file_options = order.from_file(request, feature_name, inherited)
+                contents = order.from_file(request, feature_name)
             else:
                 readers.refuse_options(X, file_options, Dataset)
                 contents = order.from_object(X)
@@ -425,9 +422,7 @@ class Dataset:
         if (device := as_device("device", device)) == self.device:
             return self
         contents = self._contents._replace(info=copy.copy(self._info))
-        moved = self._of(contents, self._n_threads, device)
-        moved._file_options = self._file_options
-        return moved
+        return self._of(contents, self._n_threads, device)
 
     def subset(self, rows: Any, *, n_threads: int | None = None) -> Self:
         """A new dataset of some rows, in the given order, with the same bins and their fields.
@@ -453,8 +448,13 @@ class Dataset:
         return self._of(contents, self._n_threads, self.device)
 
     def check_align(self, other: "Dataset") -> bool:
-        """Whether both have equal bin mappers, so that a tree grown on one can route the other."""
-        return self.bin_mappers == check_dataset(other, "other").bin_mappers
+        """Whether a tree grown on one can route the other: equal bins, and no column has moved."""
+        theirs = check_dataset(other, "other")._binning
+        try:
+            self._binning.check_aligned(theirs, "other")
+        except ValueError:
+            return False
+        return True
 
     def get_data(self) -> Any:
         """The raw values kept by `free_raw_data=False`: a read-only array, or a `csr_array`."""
@@ -467,13 +467,13 @@ class Dataset:
         """
         files.save(path, self._contents)
 
-    def save_binary(self, path: str | os.PathLike[str]) -> None:
+    def save_binary(self, path: str | os.PathLike[str], *, exact: bool = True) -> None:
         """Write LightGBM's binary dataset. A warning names each field that it cannot hold."""
-        files.save_binary(path, self._contents)
+        files.save_binary(path, self._contents, as_flag("exact", exact))
 
-    def serialize_reference(self) -> bytes:
+    def serialize_reference(self, *, exact: bool = True) -> bytes:
         """The bin mappers and names in LightGBM's format, to start a `DatasetBuilder` elsewhere."""
-        return files.serialize_reference(self._contents)
+        return files.serialize_reference(self._contents, as_flag("exact", exact))
 
     def dump_text_file(self, path: str | os.PathLike[str]) -> None:
         """Write every row's bins as text, to be read by people."""
@@ -499,12 +499,9 @@ class Dataset:
         return ds
 
     def _adopt(self, contents: Contents, device: Device) -> None:
-        self._table, self._info, self._options, self._column_names, self._raw = contents
+        self._contents = contents
+        self._table, self._info, self._options, self._column_names, self._raw, _ = contents
         self._engine = engine_for(self._table, device)
-
-    @property
-    def _contents(self) -> Contents:
-        return Contents(self._table, self._info, self._options, self._column_names, self._raw)
 
     @property
     def _binning(self) -> Binning:

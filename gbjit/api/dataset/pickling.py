@@ -17,11 +17,12 @@ from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.memory import MEMORY
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.scalars import as_flag, as_index, check_threads, resolve_threads
 from gbjit.api.inputs.sparse import check_compressed
 from gbjit.api.inputs.versions import check_version, stamped
 
-PICKLE_VERSION = 3
+PICKLE_VERSION = 4
 
 State = dict[str, Any]
 
@@ -42,6 +43,7 @@ def to_state(contents: Contents, n_threads: int | None, device: Device) -> State
         entries=binned.entries._asdict(),
         storage=table.storage._asdict(),
         raw=raw,
+        origin=contents.origin.to_record(),
         n_threads=n_threads,
         device=device,
     )
@@ -108,7 +110,8 @@ def _contents(state: State, n_threads: int) -> Contents:
     frame.feature_names = state["column_names"]  # checks them
     raw = _checked_raw(state["raw"], (info.n_rows, info.n_features), n_threads)
     table = BinnedTable(mappers, binned, storage, n_threads)
-    return Contents(table, info, options, frame.feature_names, raw)
+    origin = Origin.from_record(state.get("origin"))  # version 3 had none
+    return Contents(table, info, options, frame.feature_names, raw, origin)
 
 
 def _checked_raw(stored: Any, shape: tuple[int, int], n_threads: int) -> Any:

@@ -21,6 +21,7 @@ from gbjit.api.inputs.batches import read_batch
 from gbjit.api.inputs.dense import CHUNK_CELLS, DenseBatch
 from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
 
@@ -35,6 +36,7 @@ def read(
         mappers = _given_mappers(bin_mappers, batch.n_cols)
         names = column_names = batch.schema.names
         options, storage = BinningOptions(), Storage()
+        origin = Origin()
     elif bin_mappers is not None:
         raise TypeError("give reference or bin_mappers, not both")
     else:
@@ -42,6 +44,7 @@ def read(
         batch = read_batch(bins, n_threads, Schema(column_names or names))
         mappers, names = reference.table.mappers, names or batch.schema.names
         options, storage = reference.options, reference.table.storage
+        origin = reference.origin
         if batch.n_cols != len(mappers):
             raise ValueError(
                 f"bins has {batch.n_cols:,} columns, but the reference has {len(mappers):,}"
@@ -55,7 +58,7 @@ def read(
     else:
         mappers, binned = _read_dense(batch, mappers)
     table = BinnedTable(mappers, binned, storage, n_threads)
-    return Contents(table, info, options, column_names, None)
+    return Contents(table, info, options, column_names, None, origin)
 
 
 def _given_mappers(given: Any, n_features: int) -> MapperTable | None:

@@ -12,7 +12,7 @@ from gbjit.api.dataset import files, raw_values
 from gbjit.api.dataset.arrivals import Arrivals, Batch
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.inputs.batches import info_of
+from gbjit.api.inputs.batches import info_of, origin_of
 from gbjit.api.inputs.groups import runs_of
 from gbjit.api.inputs.meta_info import ROW, MetaInfo
 from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
@@ -64,6 +64,7 @@ class DatasetBuilder:
         self._mappers, self._storage = theirs.table.mappers, theirs.table.storage
         self._options = theirs.options
         self._binning = theirs.binning
+        self._origin = theirs.origin
         self._lock = threading.Lock()
         self._arrivals: Arrivals | None = Arrivals(self._n_rows, len(self._mappers))
         self._stack: Stack | None = None  # outlives a `finish_load` that failed while joining
@@ -118,6 +119,7 @@ class DatasetBuilder:
         raw = raw_values.copy_of(batch) if self._keeps_raw else None
         with self._lock:
             self._unfinished().add(Batch(start, info, runs, raw), chunk)
+            self._origin = origin_of(X, batch).following(self._origin)
 
     def finish_load(self) -> Dataset:
         """The dataset, once every row is pushed. The builder keeps nothing, and is then spent."""
@@ -130,7 +132,8 @@ class DatasetBuilder:
             n_threads = resolve_threads(self._n_threads)
             table = BinnedTable(self._mappers, self._stack.join(), self._storage, n_threads)
             raw = self._stacked_raw(arrivals) if self._keeps_raw else None
-            contents = Contents(table, info, self._options, self._binning.column_names, raw)
+            names = self._binning.column_names
+            contents = Contents(table, info, self._options, names, raw, self._origin)
             ds = Dataset._of(contents, self._n_threads)
             self._arrivals = self._stack = None
             return ds

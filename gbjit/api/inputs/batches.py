@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from gbjit.api.inputs.matching import (
     matched_entries,
 )
 from gbjit.api.inputs.meta_info import FEATURE, MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch, canonical, read_sparse
@@ -91,6 +93,13 @@ def info_of(X: Any, batch: Batch) -> MetaInfo:
         order = column_order(info.feature_names, batch.schema.names or ())
         info._update({name: [own[j] for j in order] for name, own in info._along(FEATURE).items()})
     return info
+
+
+def origin_of(X: Any, batch: Batch) -> Origin:
+    """That of a matrix; else what a table shows of itself."""
+    if isinstance(X, Stored):
+        return batch.schema.origin
+    return replace(batch.schema.origin, is_sparse=isinstance(batch, SparseBatch))
 
 
 def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> DenseBatch:

@@ -10,7 +10,7 @@ from narwhals.exceptions import DuplicateError
 from gbjit.api.inputs import arrow
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.matching import column_order, level_values, recoding, sorted_levels
+from gbjit.api.inputs.matching import column_order, level_values, recoded, recoding, sorted_levels
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema, check_unique
 
@@ -53,7 +53,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     if known and known.names is not None and known.names != names:
         all_series, names = [all_series[j] for j in column_order(names, known.names)], known.names
 
-    columns, levels, ordered, by_value = [], {}, set(), {}
+    columns, levels, ordered = [], {}, set()
     for j, series in enumerate(all_series):
         label = f"column {names[j]!r}"
         if known and j in known.levels:
@@ -61,8 +61,9 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
         elif series.dtype not in (nw.Categorical, nw.Enum):
             column = _numbers(label, series)
         elif known:
-            present, positions = _factorize(label, series)
-            column, by_value[j] = level_values(label, present)[positions], tuple(present)
+            own, _ = _declared_levels(label, series)
+            codes, _ = category_codes(label, series, own, extend=False)
+            column = recoded(codes, level_values(label, own, known))
         else:
             levels[j], is_ordered = _declared_levels(label, series)
             column, _ = category_codes(label, series, levels[j], extend=False)
@@ -71,7 +72,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
         columns.append(column)
     types = tuple("c" if j in levels else _type_of(s) for j, s in enumerate(all_series))
     ranked = known.ordered if known else frozenset(ordered)
-    schema = Schema(names, levels, ranked, types, by_value=by_value)
+    schema = Schema(names, levels, ranked, types)
     return DenseBatch(columns, len(frame), len(columns), schema)
 
 

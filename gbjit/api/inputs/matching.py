@@ -32,12 +32,27 @@ def check_same_order(
     given: Sequence[str] | None, theirs: Sequence[str] | None, argument: str = "feature_name"
 ) -> None:
     """Features may be renamed, but a name that moved would get another feature's bins."""
+    if given is theirs:
+        return
     places = {name: j for j, name in enumerate(theirs or ())}
     for j, name in enumerate(given or ()):
         if places.get(name, j) != j:
             raise ValueError(
                 f"{argument} has {name!r} as column {j}, but the reference has it as column "
                 f"{places[name]}; put the columns in the reference's order"
+            )
+
+
+def check_same_names(given: Sequence[str] | None, theirs: Sequence[str] | None, what: str) -> None:
+    """For the columns of binned data, which cannot be put in order as a frame's are."""
+    if given is None or theirs is None or given is theirs:
+        return
+    check_same_order(given, theirs, what)
+    for j, (name, their_name) in enumerate(zip(given, theirs, strict=False)):
+        if name != their_name:
+            raise ValueError(
+                f"{what} has {name!r} as column {j}, but the reference has {their_name!r}; "
+                "give both the same names"
             )
 
 
@@ -60,15 +75,19 @@ def recoding(
     return np.array([*(codes.get(v, np.nan) for v in present), np.nan], dtype), (*codes,)
 
 
-def level_values(label: str, present: Sequence[Any]) -> Array:
+def level_values(label: str, levels: Levels, known: Schema) -> Array:
     """For a categorical column where the earlier data had plain numbers: its values, then a NaN."""
-    values = np.array([*present, np.nan])
-    if values.dtype.kind != "f":
+    if levels and not are_numbers(levels):
         raise TypeError(
             f"{label} is categorical, but the earlier data had numbers there; if those were the "
             "codes that a LightGBM file keeps, pass the codes"
         )
-    return values.astype(np.float64)
+    if known.origin.may_hold_codes and levels != tuple(range(len(levels))):
+        raise ValueError(
+            f"{label} is categorical, but the bins come from a file without levels, which may "
+            "hold either its values or its codes; pass the right ones as plain numbers"
+        )
+    return np.array([*levels, np.nan], np.float64)
 
 
 def sorted_levels(levels: list[Any]) -> list[Any]:
@@ -96,7 +115,7 @@ def matched_entries(batch: SparseBatch, known: Schema, extend: bool) -> SparseBa
         batch = replace(batch, values=batch.values.astype(np.result_type(*tables.values())))
     for j, table in tables.items():
         codes = batch.values[batch.indptr[j] : batch.indptr[j + 1]]
-        codes[:] = _recoded(codes, table)
+        codes[:] = recoded(codes, table)
     return replace(batch, schema=schema)
 
 
@@ -108,7 +127,7 @@ def matched_cells(batch: DenseBatch, known: Schema, extend: bool) -> DenseBatch:
     columns = batch.source if isinstance(batch.source, list) else list(batch.source.T)
     columns = [columns[j] for j in order or range(batch.n_cols)]
     for j, table in tables.items():
-        columns[j] = _recoded(columns[j], table)
+        columns[j] = recoded(columns[j], table)
     return replace(batch, source=columns, schema=schema)
 
 
@@ -123,14 +142,13 @@ def _matching(
     levels, tables = {j: known.levels[j] for j in ours.levels if j in known.levels}, {}
     for j, own in ours.levels.items():
         if j not in levels:
-            tables[j] = level_values(ours.describe(j), own)
+            tables[j] = level_values(ours.describe(j), own, known)
         elif own != levels[j][: len(own)]:
             tables[j], levels[j] = recoding(ours.describe(j), own, levels[j], extend)
-    by_value = {j: own for j, own in ours.levels.items() if j not in levels}
-    return order, replace(ours, levels=levels, by_value=by_value), tables
+    return order, replace(ours, levels=levels), tables
 
 
-def _recoded(codes: Array, table: Array) -> Array:
+def recoded(codes: Array, table: Array) -> Array:
     is_code = (codes >= 0) & (codes < len(table)) & (codes == np.floor(codes))
     return table[np.where(is_code, codes, -1).astype(np.intp)]
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
+from gbjit.api.inputs.origin import Origin
+
 Levels = tuple[Any, ...]  # a column's categories; the position of one is its code
 
 
@@ -17,8 +19,7 @@ class Schema:
     types: tuple[str, ...] | None = None  # as MetaInfo.feature_types
     # Set if values are read as XGBoost does: as float32, with this and absent entries missing.
     missing: float | None = None
-    # Categorical columns that were read by value, as the earlier data had no categories there.
-    by_value: Mapping[int, Levels] = field(default_factory=dict)
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def categorical(self) -> list[int]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import as_numbers
-from gbjit.api.inputs.batches import Batch, Stored, info_of, read_table
+from gbjit.api.inputs.batches import Batch, Stored, info_of, origin_of, read_table
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ORIGIN, ROW, WHOLE, MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.schema import Levels, Schema
@@ -63,6 +64,7 @@ class Source:
 
     markers: frozenset[float | None] = frozenset()  # the `missing` of each kind of batch so far
     shared_options: Mapping[str, Any] = {}  # of a file: those that later files inherit
+    _origin: Origin | None = None  # of the batches so far
 
     def __init__(
         self,
@@ -128,6 +130,13 @@ class Source:
             _join_queries(info, groups.Runs(*map(np.concatenate, zip(*runs, strict=True))))
         return info, self._schema.levels
 
+    @property
+    def origin(self) -> Origin:
+        """Of all the batches, once `whole` has read them."""
+        if self._origin is None:  # a file
+            return Origin(self.shared_options, "libsvm" in self.shared_options)
+        return self._origin
+
     def close(self) -> None:
         """Free what a file's source holds."""
 
@@ -153,6 +162,8 @@ class Source:
                 and (size := len(as_numbers(name, given[name]))) != info.n_rows
             ):
                 raise ValueError(f"{name} has {size:,} lines, but there are {info.n_rows:,} rows")
+        origin = origin_of(X, batch)
+        self._origin = origin if self._origin is None else origin.following(self._origin)
         marker = batch.schema.missing
         self.markers |= {None if marker is None or np.isnan(marker) else marker}
         if first is not None:

@@ -8,17 +8,21 @@ import numpy as np
 
 from gbjit.api.inputs.memory import MEMORY
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.scalars import as_index, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sources import Source
 from gbjit.api.matrix.files import is_xgboosts
 from gbjit.api.matrix.push import as_missing
 
+PICKLE_VERSION = 2  # 1 lacks the origin
+
 
 class Described:
     _info: MetaInfo
     _levels: Mapping[int, Levels]
     _missing: np.float32
+    _origin: Origin
     _n_threads: int | None
     _memory = MEMORY
 
@@ -68,8 +72,9 @@ class Described:
     def _schema(self) -> Schema:
         info = self._info
         return Schema(
-            info.feature_names, self._levels, types=info.feature_types, missing=float(self._missing)
-        )
+            info.feature_names, self._levels, types=info.feature_types,
+            missing=float(self._missing), origin=self._origin,
+        )  # fmt: skip
 
     def _threads(self, n_threads: int | None) -> int:
         return resolve_threads(n_threads, self._n_threads)
@@ -80,6 +85,7 @@ class Described:
             "info": self._info,
             "levels": self.levels,
             "missing": float(self._missing),
+            "origin": self._origin.to_record(),
             "n_threads": self._n_threads,
         }
 
@@ -92,6 +98,7 @@ class Described:
             for j, own in state["levels"].items()
         }
         self._missing = as_missing(state["missing"])
+        self._origin = Origin.from_record(state.get("origin"))
         self._n_threads = check_threads(state["n_threads"])
 
 

@@ -13,7 +13,9 @@ from gbjit.api.inputs import readers
 from gbjit.api.inputs.batches import Stored
 from gbjit.api.inputs.files import blaming
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.scalars import (
+    as_flag,
     as_index,
     as_integer,
     check_threads,
@@ -24,7 +26,12 @@ from gbjit.api.inputs.selection import as_indices
 from gbjit.api.inputs.sparse import SparseBatch, canonical, check_compressed
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import files
-from gbjit.api.matrix.described import Described, inherited_missing, missing_of_batches
+from gbjit.api.matrix.described import (
+    PICKLE_VERSION,
+    Described,
+    inherited_missing,
+    missing_of_batches,
+)
 from gbjit.api.matrix.entries import Entries, first_from, take_spans
 from gbjit.api.matrix.files.layout import Content
 from gbjit.api.matrix.opening import choose_memory, open_source
@@ -171,24 +178,27 @@ class DMatrix(Described, Stored):
             entries = take_spans(self._entries, starts, stops, n_threads, self._memory)
         return self._derived(entries, info, self._page_ptr)
 
-    def save_binary(self, path: str | os.PathLike[str], *, version: str = "3.1") -> None:
+    def save_binary(
+        self, path: str | os.PathLike[str], *, version: str = "3.1", exact: bool = True
+    ) -> None:
         """Write XGBoost's binary file. If that fails, an earlier file stays as it was.
 
         `version` is the release of XGBoost that must load it, since no file loads both in 3.1 or
         later and in 1.6 to 3.0. A warning names each field that the file cannot hold.
         """
-        files.save_binary(path, self._content(), version)
+        files.save_binary(path, self._content(), version, as_flag("exact", exact))
 
-    def to_xgboost(self) -> Any:
+    def to_xgboost(self, *, exact: bool = True) -> Any:
         """An `xgboost.DMatrix` with all that `save_binary` keeps."""
-        return files.to_xgboost(self._content(), self._threads(None))
+        return files.to_xgboost(self._content(), self._threads(None), as_flag("exact", exact))
 
     def __getstate__(self) -> dict[str, Any]:
         page = self._page()
-        return stamped(arrays=(page.indptr, page.indices, page.data), **self._description())
+        arrays = page.indptr, page.indices, page.data
+        return stamped(PICKLE_VERSION, arrays=arrays, **self._description())
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        check_version(state)
+        check_version(state, PICKLE_VERSION)
         with blaming("this pickled DMatrix is corrupt"):
             self._restore(state)
             n_threads, shape = self._threads(None), (self.n_rows, self.n_features)
@@ -213,6 +223,7 @@ class DMatrix(Described, Stored):
                 info, self._levels = source.whole()
                 paged = gathered.finish()
             self._missing = missing_of_batches(self._missing, source)
+            self._origin = source.origin
         elif files.is_xgboosts(X):
             rows, info, self._levels = files.from_xgboost(X, n_threads, memory)
             paged = self._paged(rows, n_threads)
@@ -221,6 +232,9 @@ class DMatrix(Described, Stored):
             rows, info, self._levels = files.read(path, n_threads, memory)
             with blaming(f"{path} is corrupt"):
                 paged = self._paged(rows, n_threads)
+        if source is None:
+            typed = {j for j, kind in enumerate(info.feature_types or ()) if kind == "c"}
+            self._origin = Origin(may_hold_codes=not typed <= self._levels.keys())
         info.set_info(**fields)
         self._hold(paged, info)
 

@@ -47,4 +47,6 @@ def open_source(
     is_listed = isinstance(types, Iterable) and not isinstance(types, str)
     listed = [j for j, kind in enumerate(types) if kind in ("c", "C")] if is_listed else None
     request = replace(request.given(**fields), categorical=listed, known=known, n_known=n_known)
+    if known is not None:
+        request = replace(request, inherited=known.origin.file_options)
     return readers.read(request, n_threads)

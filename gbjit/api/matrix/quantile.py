@@ -21,7 +21,12 @@ from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source
 from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import layouts, quantizing
-from gbjit.api.matrix.described import Described, inherited_missing, missing_of_batches
+from gbjit.api.matrix.described import (
+    PICKLE_VERSION,
+    Described,
+    inherited_missing,
+    missing_of_batches,
+)
 from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.entries import Entries
 from gbjit.api.matrix.opening import choose_memory, open_source
@@ -184,6 +189,7 @@ class QuantileDMatrix(Described):
 
     def __getstate__(self) -> dict[str, Any]:
         return stamped(
+            PICKLE_VERSION,
             max_bin=self._max_bin,
             cuts=self.get_quantile_cut(),
             is_categorical=self._cuts.is_categorical,
@@ -194,7 +200,7 @@ class QuantileDMatrix(Described):
         )
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        check_version(state)
+        check_version(state, PICKLE_VERSION)
         with blaming("this pickled QuantileDMatrix is corrupt"):
             self._restore(state)
             self._max_bin = as_integer("max_bin", state["max_bin"], 2, MAX_CUTS)
@@ -228,6 +234,7 @@ class QuantileDMatrix(Described):
             survey = quantizing.survey(source, parts, fields, hess, self._missing, bins_wanted)
             self._info, self._levels = source.whole()
             self._missing = missing_of_batches(self._missing, source)
+            self._origin = source.origin if ref is None else source.origin.following(ref._origin)
             self._info.set_info(**fields)
             if ref is None:
                 self._cuts = quantizing.choose_cuts(survey, cuts, self._schema)
@@ -247,7 +254,7 @@ class QuantileDMatrix(Described):
         self._info._nnz = int(layouts.count_values(binned, self._cuts, self._presence).sum())
 
     def _known(self, by_name: bool) -> Schema:
-        return Schema(self.feature_names if by_name else None, self._levels)
+        return Schema(self.feature_names if by_name else None, self._levels, origin=self._origin)
 
     def _columns(self) -> Entries:
         return layouts.by_column(self._binned, self._cuts, self._presence)

@@ -17,6 +17,7 @@ from gbjit.api.dataset.splitting import Rule, bins_going_left
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.matching import check_same_names
 from gbjit.api.inputs.pieces import row_pieces
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.matrix.described import Described
@@ -95,9 +96,10 @@ def add_term(ds: Dataset, term: Term, out: Array, n_threads: int) -> None:
 
 def _read(X: Any, binning: Binning, n_threads: int) -> BinnedTable | Batch:
     if isinstance(X, Dataset):
-        binning.check_aligned(X.bin_mappers, "the dataset")
+        binning.check_aligned(X._binning, "the dataset")
         return X._table
     if isinstance(X, QuantileDMatrix):
+        check_same_names(X.feature_names, binning.known.names, "the matrix")
         return bridge.table_of(X, binning.mappers, Storage(enable_bundle=False), n_threads)
     return binning.read(X, n_threads)
 

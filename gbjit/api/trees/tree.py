@@ -15,7 +15,7 @@ from gbjit.api.trees import forest
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.printing import draw
 
-PICKLE_VERSION = 2  # in version 1, mappers had no missing_value, so it needs no migration
+PICKLE_VERSION = 3  # 1 lacks the mappers' missing_value, and 2 the origin; both have defaults
 
 
 class Tree:
@@ -118,7 +118,7 @@ class Tree:
         self, ds: Dataset, *, rows: Any = None, n_threads: int | None = None
     ) -> Partition:
         """Send rows of a dataset with this tree's bins to its leaves, as for honest estimates."""
-        self._binning.check_aligned(check_dataset(ds).bin_mappers, "the dataset")
+        self._binning.check_aligned(check_dataset(ds)._binning, "the dataset")
         return Partition(ds, rows=rows, n_threads=n_threads)._following(self._splits)
 
     def __repr__(self) -> str:

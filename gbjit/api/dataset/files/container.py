@@ -21,7 +21,7 @@ from gbjit.api.inputs.files import FilePath, blaming, check_file_version, replac
 from gbjit.api.inputs.scalars import as_integer
 
 TOKEN = b"\x89gbjit dataset\r\n"  # no text file starts so, and a text-mode transfer spoils it
-VERSION = 2  # version 1 only had fewer fields in its info, so it needs no migration
+VERSION = 3  # 1 lacks position_ids and label_idx, and 2 the origin; all have defaults
 ALIGNMENT = 64
 PREAMBLE = struct.Struct(f"<{len(TOKEN)}sQQ")
 CHECKSUM = struct.Struct("<I")

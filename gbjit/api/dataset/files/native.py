@@ -15,6 +15,7 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, blaming, check_json_levels
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.scalars import as_flag, as_index, as_integer
 from gbjit.api.inputs.schema import Levels
 
@@ -22,7 +23,7 @@ _CSR = "data", "indices", "indptr"
 
 
 def save(path: FilePath, contents: Contents) -> None:
-    table, info, options, column_names, raw = contents
+    table, info, options, column_names, raw, origin = contents
     levels = table.mappers.levels
     check_json_levels(levels, info.feature_names, "convert them first, or pickle the dataset")
     fields = info._fields
@@ -33,6 +34,7 @@ def save(path: FilePath, contents: Contents) -> None:
         "column_names": column_names,
         "options": vars(options) | {"forced_bins": list((options.forced_bins or {}).items())},
         "storage": table.storage._asdict(),
+        "origin": origin.to_record(),
         "levels": list(levels.items()),
     }
     sections = {
@@ -54,6 +56,7 @@ def read(
         info = _info(n_rows, n_features, {**record["fields"], **sections["fields"]})
         column_names = _info(0, n_features, {"feature_names": record["column_names"]}).feature_names
         options = _options(record["options"], n_features)
+        origin = Origin.from_record(record.get("origin"))
         raw = _raw_values(sections["raw"], (n_rows, n_features))
         mappers = MapperTable.from_arrays(
             sections["mappers"], _levels(record["levels"], n_features)
@@ -63,7 +66,7 @@ def read(
     table.memory = memory  # for what is made from it: its own stores are mapped already
     if storage not in (Storage(), stored):
         table = BinnedTable(mappers, table.unpack(), storage, n_threads, memory)
-    return Contents(table, info, options, column_names, raw)
+    return Contents(table, info, options, column_names, raw, origin)
 
 
 def _info(n_rows: int, n_features: int, fields: Mapping[str, Any]) -> MetaInfo:

@@ -10,6 +10,9 @@ from gbjit.api.dataset.files import container, native
 from gbjit.api.dataset.files.lightgbm import layout, reading
 from gbjit.api.inputs.files import FilePath, opened
 from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.origin import Origin
+
+_NO_LEVELS = Origin(may_hold_codes=True)  # of LightGBM's formats
 
 
 def is_binary(path: FilePath) -> bool:
@@ -25,9 +28,14 @@ def read(path: FilePath, storage: Storage, n_threads: int, memory: Memory = MEMO
             raise ValueError(f"{path} is a serialized reference, which has bins but no rows")
         # The mapping lasts as long as any array that is a view of it.
         content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    reader = native.read if start.startswith(container.TOKEN) else reading.read
     with np.errstate(invalid="ignore"):  # damaged numbers are for the checks to report
-        return reader(path, content, storage, n_threads, memory)
+        if start.startswith(container.TOKEN):
+            return native.read(path, content, storage, n_threads, memory)
+        return reading.read(path, content, storage, n_threads, memory)._replace(origin=_NO_LEVELS)
+
+
+def read_reference(content: bytes, n_threads: int) -> Contents:
+    return reading.read_reference(content, n_threads)._replace(origin=_NO_LEVELS)
 
 
 def is_lightgbm_file(path: FilePath) -> bool:

@@ -49,13 +49,13 @@ class Order:
         for name in self.options.keys() & _REFUSED:
             raise TypeError(f"gbjit.dask.Dataset takes no {name}: {_REFUSED[name]}")
 
-    def from_file(self, path: Any, inherited: Mapping[str, Any]) -> tuple[Spread, Held]:
+    def from_file(self, path: Any) -> tuple[Spread, Held]:
         if self.by_columns:
             raise ValueError("a file is split by rows; for columns, read it as a Dask data frame")
         team = self._team(placement.all_workers(self.client))
         shard = team.keep(
-            calls.load_file, os.path.join(os.getcwd(), os.fsdecode(path)), self.options, inherited,
-            team.peers, self.n_threads or team.n_threads,
+            calls.load_file, os.path.join(os.getcwd(), os.fsdecode(path)), self.options, team.peers,
+            self.n_threads or team.n_threads,
         )  # fmt: skip
         ptr = team.call(calls.row_offsets, team.keep(attrgetter("ds"), shard), team.peers)
         return Spread(team, Spans.of(ptr, range(len(team.workers))), None), shard

@@ -1,6 +1,5 @@
 """A dataset whose bins lie on the workers of a Dask cluster."""
 
-from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -72,11 +71,9 @@ class Dataset(Outlined):
         check_client(client)
         like = reference if isinstance(reference, Dataset) else None
         mode, self._is_federated = splitting(client, data_split_mode, federated, like)
-        inherited: Mapping[str, Any] = {}
         if reference is not None:
             theirs = outline_of(reference, "reference")
             options["reference"] = loading.outline(theirs, theirs._table.mappers)
-            inherited = theirs._file_options
         order = Order(
             client, mode == "col", self._is_federated, like._spread if like else None, options,
             check_threads(n_threads),
@@ -85,12 +82,11 @@ class Dataset(Outlined):
         if readers.is_path(X):
             for name in (name for name, value in fields.items() if value is not None):
                 raise TypeError(f"a file brings its own fields, so leave out {name}")
-            self._spread, self._shard = order.from_file(X, inherited)
+            self._spread, self._shard = order.from_file(X)
         else:
             self._spread, self._shard = order.from_collections(check_table(X, "or a path"), fields)
         self._team = self._spread.team
-        self._outline, file_options = self._team.call(calls.outline, self._shard)
-        self._outline._file_options = file_options
+        self._outline = self._team.call(calls.method, self._shard, "outline")
         self._outline._n_threads = None  # the workers' threads are not the client's
         self._last_stats: tuple[str, Held] | None = None
 

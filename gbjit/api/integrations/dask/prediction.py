@@ -55,7 +55,7 @@ def predict(
     if isinstance(X, Dataset):
         splitting(client, None, None, X)
         for tree in booster.trees:
-            tree._binning.check_aligned(X.bin_mappers, "the dataset")
+            tree._binning.check_aligned(X._outline._binning, "the dataset")
         held = X._team.keep(calls.method, X._shard, "predict", booster, n_threads, **options)
         return X._spread.collect(held, like)
 

@@ -31,7 +31,7 @@ def from_xgboost(matrix: Any, n_threads: int, memory: Memory = MEMORY) -> Conten
         return read(path, n_threads, memory)
 
 
-def to_xgboost(content: Content, n_threads: int) -> Any:
+def to_xgboost(content: Content, n_threads: int, exact: bool) -> Any:
     try:
         import xgboost
     except ImportError as error:
@@ -43,5 +43,5 @@ def to_xgboost(content: Content, n_threads: int) -> Any:
         )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "matrix")
-        save_binary(path, content, xgboost.__version__)
+        save_binary(path, content, xgboost.__version__, exact)
         return xgboost.DMatrix(str(path), nthread=n_threads, silent=True)

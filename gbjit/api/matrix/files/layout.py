@@ -38,6 +38,6 @@ OLD_STAMP, NEW_STAMP = (1, 6, 2), (3, 1, 0)
 
 
 class Content(NamedTuple):
-    rows: SparseBatch
+    rows: SparseBatch  # to write, its schema has the matrix's `missing` and origin
     info: MetaInfo
     levels: Mapping[int, Levels]

@@ -17,7 +17,7 @@ from gbjit.api.matrix.files.layout import SIZE, Content
 ENTRIES_AT_ONCE = 1 << 20
 
 
-def save_binary(path: FilePath, content: Content, version: Any) -> None:
+def save_binary(path: FilePath, content: Content, version: Any, exact: bool) -> None:
     (rows, info, _), stamp = content, _stamp(version)
     fields, has_levels = _stored_fields(info), stamp == layout.NEW_STAMP
     levels = _kept_levels(content) if has_levels else {}

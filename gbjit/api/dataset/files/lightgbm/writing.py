@@ -21,7 +21,7 @@ from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.pieces import joined, ranges_of
 
 
-def save_binary(path: FilePath, contents: Contents) -> None:
+def save_binary(path: FilePath, contents: Contents, exact: bool) -> None:
     limits.check_file(contents)
     table = contents.table
     binned, encoder = table.unpack(), mappers.Encoder(table.mappers)
@@ -41,7 +41,7 @@ def save_binary(path: FilePath, contents: Contents) -> None:
         file.writelines(_groups(encoder, is_sparse, dense_store, sparse_stores))
 
 
-def serialize_reference(contents: Contents) -> bytes:
+def serialize_reference(contents: Contents, exact: bool) -> bytes:
     limits.check_reference(contents)
     encoder = mappers.Encoder(contents.table.mappers)
     records = encoder.records

@@ -71,7 +71,9 @@ def plan_for(whole: Whole, columns: Array | None) -> Plan:
     columns = np.arange(whole.n_features) if columns is None else columns
     mappers = MapperTable.of(described._table.mappers.packed.take(columns))
     names, given = described._binning.known.names, _given(whole, described, columns)
-    binning = Binning(mappers, names and tuple(names[j] for j in columns), None)
+    binning = Binning(
+        mappers, names and tuple(names[j] for j in columns), None, described._binning.origin
+    )
     options = _options_of(described._options, columns)
     sampled = sampled_rows(0 if given is None else whole.n_rows, options)
     return Plan(whole, binning, options, given, sampled)

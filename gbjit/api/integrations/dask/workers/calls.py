@@ -41,24 +41,14 @@ def load_columns(
     return ColumnShard(loading.load(whole, given, n_threads), peers, given["columns"], federated)
 
 
-def load_file(
-    path: str, options: Mapping[str, Any], inherited: Mapping[str, Any], peers: Peers,
-    n_threads: int,
-) -> Shard:  # fmt: skip
-    """`inherited` has the file options of any reference, which its pickle leaves out."""
+def load_file(path: str, options: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
     with opened(Request.of(path, {}, Dataset).path) as file:
         mark = zlib.crc32(file.read(_COMPARED_BYTES)), file.seek(0, os.SEEK_END)
     if peers.first(mark) != mark:
         raise ValueError(f"{path} is not the same file on each worker; each takes its own share")
-    if inherited:
-        options["reference"]._file_options = inherited
     ds = Dataset(path, rank=peers.rank, num_machines=peers.size, n_threads=n_threads, **options)
     ptr = row_offsets(ds, peers)
     return RowShard(ds, peers, [range(*ptr[peers.rank :][:2])], int(ptr[-1]))
-
-
-def outline(shard: Shard) -> tuple[Dataset | None, Mapping[str, Any]]:
-    return shard.outline(), shard.ds._file_options
 
 
 def row_offsets(ds: Dataset, peers: Peers) -> Array:
