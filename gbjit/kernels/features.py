@@ -38,6 +38,7 @@ class DatasetView(NamedTuple):
     entry_bins: In
     row_ptr: In
     by_row: In
+    watch: tuple[()]  # a `Watch`
 
     def __repr__(self) -> str:
         return f"<DatasetView: {self.n_rows:,} rows, {len(self.features):,} features>"

@@ -16,6 +16,7 @@ from gbjit.kernels.intrinsics import load_vector
 from gbjit.kernels.marks import GROUP
 from gbjit.kernels.partition import collect, mark_block
 from gbjit.kernels.sweeps import sweep_cells, sweep_entries
+from gbjit.kernels.watch import BadIndex, BadType, BadValue
 
 
 @allocating
@@ -26,7 +27,7 @@ def _all(given: None, size: int) -> Out:
 @allocating
 def _masked(mask: In, size: int) -> Out:
     if len(mask) != size:
-        raise ValueError("a mask needs an entry for each row, feature or bin")
+        raise BadValue("a mask needs an entry for each row, feature or bin")
     return np.flatnonzero(mask).astype(np.int32)
 
 
@@ -36,7 +37,7 @@ def _listed(given: In, size: int) -> Out:
     for i in range(len(given)):
         index = given[i]
         if not 0 <= index < size:
-            raise IndexError("a row, feature or bin number is out of range")
+            raise BadIndex("a row, feature or bin number is out of range")
         indices[i] = index
     return indices
 
@@ -97,7 +98,7 @@ def _compiled_check_feature(feature: Any) -> Any:
 @allocating
 def _as_flag(value: bool) -> bool:
     if value != 0 and value != 1:
-        raise TypeError("count and default_left must be True or False")
+        raise BadType("count and default_left must be True or False")
     return value == 1
 
 
@@ -122,10 +123,10 @@ def _sweep_line(view: DatasetView, place: np.void, rows: In, pairs: In, sums: Ou
 def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, count: bool) -> Out:
     n_rows, n_stats = stats.shape
     if n_rows != view.n_rows:
-        raise ValueError("stats needs one line for each row of the dataset, whatever `rows` is")
+        raise BadValue("stats needs one line for each row of the dataset, whatever `rows` is")
     n_sums, total_bins, most_slots = n_stats + int(count), 0, 0
     if not n_sums:
-        raise ValueError("stats has no columns")
+        raise BadValue("stats has no columns")
     is_wanted = np.zeros(len(view.features), np.bool_)
     for j in features:
         is_wanted[j] = view.places[j]["store"] != cells.UNUSED
@@ -141,7 +142,7 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
                 value = float(stats[rows[i], first + k]) if first + k < n_stats else 1.0
                 pairs[2 * i + k], running = value, running + value
             if not abs(running) < np.inf:
-                raise ValueError("stats must be finite")
+                raise BadValue("stats must be finite")
             total[k] = running
         swept = -1  # neighbours often share a line; they must be fixed in ascending order
         for j in range(len(is_wanted)):
@@ -160,7 +161,7 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
                 )  # fmt: skip
     for value in hist:
         if not abs(value) < np.inf:
-            raise ValueError("the sum of a bin overflows float64")
+            raise BadValue("the sum of a bin overflows float64")
     return hist.reshape(total_bins, n_sums)
 
 
@@ -177,8 +178,8 @@ def construct_histograms(
     `view` is `ds.view`, `stats` an (n_rows, K) array, and `rows` and `features` are 1-D arrays of
     numbers or booleans. The sums are always float64; for floats they have the method's bits.
 
-    Bad input raises. Numba loses an exception that reaches a `prange` loop, so try the loop's body
-    on one thread first, or catch it in the function that the loop calls.
+    Bad input raises. From a `prange` loop, the error comes when the compiled function that took
+    `view` from Python returns.
     """
     _check_stats(stats)
     chosen = _indices(features, len(view.features))
@@ -231,12 +232,12 @@ def split(
     _check_feature(feature)
     missing_goes_left = _as_flag(default_left)
     if not 0 <= feature < len(view.features):
-        raise IndexError("the feature number is out of range")
+        raise BadIndex("the feature number is out of range")
     known, given = view.features[feature], np.asarray(threshold)
     if not known["n_bins"]:
-        raise ValueError("the feature has no bins: its values cannot divide the rows")
+        raise BadValue("the feature has no bins: its values cannot divide the rows")
     if given.ndim != int(known["is_categorical"]):
-        raise TypeError("threshold must be one bin, or for a categorical feature an array of bins")
+        raise BadType("threshold must be one bin, or for a categorical feature an array of bins")
     goes_left = np.zeros(known["n_bins"], np.uint8)
     for b in _indices(given.ravel(), known["n_bins"]):
         goes_left[b if known["is_categorical"] else 0 : b + 1] = 1

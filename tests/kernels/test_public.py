@@ -83,6 +83,36 @@ def test_both_run_in_a_users_njit_and_prange_code(ds):
     assert_array_equal(left_histogram(ds.view, stats, 3), out[3])
     with pytest.raises(IndexError, match="out of range"):
         left_histogram(ds.view, stats, 20)
+    # Numba drops these errors: of the last thread alone, and of all three.
+    for n_thresholds in 21, 90:
+        with pytest.raises(IndexError, match="out of range"):
+            all_of_them(ds.view, stats, np.empty((n_thresholds, *out.shape[1:])))
+    with pytest.raises(ValueError, match="one line for each row"):
+        all_of_them(ds.view, stats[1:], out)
+    all_of_them(ds.view, stats, out)  # no error is left over
+
+
+def test_an_error_that_a_loop_catches_stays_caught(ds):
+    @numba.njit
+    def n_left(view, threshold, rows):
+        try:
+            return len(split(view, 0, threshold, rows, False)[0])
+        except Exception:
+            return -1
+
+    @numba.njit(parallel=True)
+    def count(view, thresholds, rows, out):
+        for i in numba.prange(len(out)):
+            out[i] = n_left(view, thresholds[i], rows)
+
+    count(ds.view, np.array([99, 3, 99]), ROWS, out := np.zeros(3, int))
+    assert out.tolist() == [-1, len(ds.split(0, 3)[0]), -1]
+
+
+def test_a_view_must_be_an_argument(ds):
+    view = ds.view
+    with pytest.raises(TypingError, match=r"pass ds\.view as an argument"):
+        numba.njit(lambda: split(view, 0, 1))()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A dataset's bins: the mappers, and the stores that hold the usable features."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gbjit.api.inputs.arrays import Array, read_only
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells
 from gbjit.kernels.features import DatasetView
+from gbjit.kernels.watch import Watch
 
 # As files have them.
 STORE_NAMES = {
@@ -173,7 +174,9 @@ class BinnedTable:
         records = self.features.copy(), self._places.copy()
         for copy in records:
             copy.flags.writeable = False
-        return DatasetView(self.n_rows, *records, *map(read_only, (*columns.values(), *entries)))
+        stored = map(read_only, (*columns.values(), *entries))
+        parts: tuple[Any, ...] = self.n_rows, *records, *stored, Watch()
+        return DatasetView(*parts)
 
 
 def _take_members(arrays: Mapping[str, Array], mappers: MapperTable, unplaced: Array) -> Array:
