@@ -5,10 +5,11 @@ Only then is its shape known: its rows, a LibSVM file's width, a text column's c
 """
 
 from gbjit.api.inputs.extras import needing
+from gbjit.api.inputs.readers.inherited import checked_inherited
 from gbjit.api.inputs.readers.options import FileOptions, Request, is_path, refuse_options
 from gbjit.api.inputs.sources import Source
 
-__all__ = ["FileOptions", "Request", "is_path", "read", "refuse_options"]
+__all__ = ["FileOptions", "Request", "checked_inherited", "is_path", "read", "refuse_options"]
 
 
 def read(request: Request, n_threads: int) -> Source:

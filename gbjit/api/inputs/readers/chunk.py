@@ -24,6 +24,6 @@ class Reader(Protocol):
         """Sees each chunk that has rows, in order."""
 
     def conclude(self) -> Mapping[str, Any]:
-        """Settles the width and the categories. Returns the options that later files share."""
+        """Settles the width and the categories. Returns what later files inherit."""
 
     def finish(self, chunk: Chunk) -> Batch: ...

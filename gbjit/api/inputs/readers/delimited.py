@@ -1,6 +1,7 @@
 """CSV, TSV and their kin."""
 
 import csv
+import re
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -17,7 +18,8 @@ from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers import layout
 from gbjit.api.inputs.readers.categories import interpret
 from gbjit.api.inputs.readers.chunk import Chunk
-from gbjit.api.inputs.readers.numbers import MISSING, NotANumber, Spelling
+from gbjit.api.inputs.readers.margins import check_end_agrees, counted_columns
+from gbjit.api.inputs.readers.numbers import MISSING, NotANumber
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import assign_roles
 from gbjit.api.inputs.readers.stream import Block, Lines
@@ -26,25 +28,29 @@ from gbjit.api.inputs.schema import Levels, Schema
 
 # pyarrow converts a piece column by column, which is faster while the piece stays in the cache.
 PIECE, PIECE_PER_COLUMN = 1 << 19, 1 << 13
+_BLANK_LINE = re.compile(rb'(^"[^"]*")|^[ \t]*(?=\n)', re.MULTILINE)  # outside quotes
 
 
 class DelimitedReader(TableReader):
     unit = "line"
 
     def __init__(self, request: Request, lines: Lines, head: Block) -> None:
-        options, self._lines = request.options, lines
-        self._spelling = Spelling(options.get("decimal", "."), options.get("na_values", ()))
-        self._layout = layout.find_layout(head, options, self._spelling)
-        lines.skip_to(self._layout.first_line)
-        columns, self._unnamed = _named_columns(request.path, self._layout)
+        self._lines = lines
+        self._layout = layout.find_layout(head, request)
+        self._spelling = self._layout.spelling
+        columns, self._unnamed = counted_columns(request, self._layout)
         roles = assign_roles(request, columns, self._layout.names)
         super().__init__(request, roles, self._layout.text_columns)
         self._texts = [*roles.categorical, *roles.group, *self._unnamed]
-        self._empty_rows: list[int] = []
+        # A row needs a label, if the file gives them. Without one, its features may all be missing.
+        gives_labels = roles.label and "label" not in request.given_fields
+        self._keeps_empty_rows = not gives_labels and not request.is_side_file
+        self._keeps_blank_lines = self._keeps_empty_rows and self._layout.width == 1
+        lines.skip_to(self._layout.top_line if self._keeps_empty_rows else self._layout.first_line)
         # Looking for the spellings costs a tenth of the time, so wait until one turns up.
         self._missing_lists = [[""], MISSING]
         last = self._layout.width - 1
-        is_doubtful = self._layout.names is None and request.known is None and last in self._used
+        is_doubtful = self._layout.names is None and last in self._used
         self._ends_empty = is_doubtful and last in self._layout.empty_columns
 
     def jobs(self) -> Iterator[Callable[[], Chunk]]:
@@ -53,22 +59,42 @@ class DelimitedReader(TableReader):
 
     def note(self, chunk: Chunk) -> None:
         super().note(chunk)
-        self._ends_empty = self._ends_empty and bool(np.isnan(chunk.values.lines[-1]).all())
+        if self._ends_empty:
+            last = self._layout.width - 1
+            if last in chunk.values.distinct:
+                self._ends_empty = not any(chunk.values.distinct[last])
+            else:
+                line = chunk.values.lines[self._roles.features.index(last)]
+                self._ends_empty = bool(np.isnan(line).all())
 
     def conclude(self) -> Mapping[str, Any]:
-        if self._ends_empty:
+        if self._keeps_blank_lines:
+            self._lines.check_last_is_filled()
+        if self._request.n_known is not None:
+            if self._layout.names is None and not self._unnamed:
+                check_end_agrees(self._request, self._layout.width, self._ends_empty)
+        elif self._ends_empty:
             notify(
                 f"in {self._request.path}, every line ends with a delimiter, so the last feature "
                 "is always missing; if it is none, remove them or add a header"
             )
-        if self._empty_rows and not self._roles.label:  # with one, they cannot be data
-            notify(
-                f"in {self._request.path}, rows of only empty cells were left out, from "
-                f"line {min(self._empty_rows):,} on; write NA in those that are data"
-            )
-        return super().conclude()
+        theirs = self._request.inherited.get("csv", {})
+        said_no_header = self._request.options.get("header", theirs.get("header")) is False
+        record = {
+            "delimiter": self._layout.delimiter,
+            "decimal": self._spelling.decimal,
+            # That none was found says nothing about a later file whose first line is in doubt.
+            "header": True if self._layout.names else False if said_no_header else None,
+            "na_values": list(self._spelling.na_values),
+            "ends_empty": theirs.get("ends_empty", self._ends_empty),
+        }
+        return {**super().conclude(), "csv": record}
 
     def _read(self, block: Block) -> Chunk:
+        if self._keeps_blank_lines:
+            block = block._replace(
+                data=_BLANK_LINE.sub(lambda found: found[1] or b'""', block.data)
+            )
         data = layout.squeezed(block.data, self._layout.delimiter)
         read = self._read_clean(block, data) or self._read_any(block, data)
         numbers, texts, places, lines = read
@@ -121,8 +147,7 @@ class DelimitedReader(TableReader):
         is_plain = len(cells[0]) == block.n_lines
         places = block.first_line + np.arange(block.n_lines) if is_plain else self._row_lines(block)
         is_filled = sum(pc.binary_length(column).to_numpy() for column in cells.values()) > 0
-        if not np.all(is_filled):
-            self._empty_rows.append(int(places[np.argmin(is_filled)]))
+        if not self._keeps_empty_rows and not np.all(is_filled):
             cells, places = (
                 {j: own.filter(is_filled) for j, own in cells.items()},
                 places[is_filled],
@@ -221,18 +246,3 @@ def _trimmed(column: pa.ChunkedArray) -> pa.Array:
     if pc.any(pc.starts_with(cells, " ")).as_py():  # pyarrow sees no quote after a space
         cells = pc.replace_substring_regex(cells, layout.QUOTED_AFTER_SPACE, r"\1")
     return pc.utf8_trim_whitespace(cells)
-
-
-def _named_columns(path: str, found: layout.Layout) -> tuple[list[int], list[int]]:
-    """The columns that count, and those that must stay empty, as spreadsheets leave them."""
-    columns = range(found.width)
-    if found.names is None:
-        return list(columns), []
-    unnamed = [j for j in columns if not found.names[j]]
-    if unnamed[:1] == [0] and 0 not in found.empty_columns:
-        notify(
-            f"in {path}, the first column has no name, so it is taken for an index: it is left "
-            "out, and the columns are counted without it"
-        )
-        unnamed = unnamed[1:]
-    return [j for j in columns if found.names[j]], unnamed

@@ -7,15 +7,15 @@ import pyarrow.compute as pc
 from gbjit.api.inputs import field_checks
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.errors import RowError
-from gbjit.api.inputs.groups import group_ptr_of_runs
+from gbjit.api.inputs.groups import group_ptr_of_runs, scattered
 from gbjit.api.inputs.meta_info import FIELDS, ROW
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers.chunk import Chunk
 
 
 class Fields:
-    def __init__(self, path: str, replaced: frozenset[str]) -> None:
-        self._path, self._replaced, self.n_rows = path, replaced, 0
+    def __init__(self, replaced: frozenset[str]) -> None:
+        self._replaced = replaced
+        self.n_rows = 0
         self._parts: dict[str, list[Array]] = {}
 
     def add(self, chunk: Chunk) -> None:
@@ -36,11 +36,11 @@ class Fields:
         fields = {name: np.concatenate(own) for name, own in self._parts.items() if name != "qid"}
         if "qid" in self._parts:
             ids = pa.chunked_array(self._parts["qid"])
-            ptr = group_ptr_of_runs(pc.index_in(ids, distinct := ids.unique()).to_numpy())
+            distinct = ids.unique()
+            codes = pc.index_in(ids, distinct).to_numpy()
+            ptr = group_ptr_of_runs(codes)
             if len(ptr) - 1 > len(distinct):
-                notify(
-                    f"in {self._path}, some queries' rows are not adjacent, so {len(distinct):,} "
-                    f"ids make {len(ptr) - 1:,} groups; sort the rows to join them"
-                )
+                qid = distinct[int(np.bincount(codes[ptr[:-1]]).argmax())].as_py()
+                raise ValueError(f"{scattered(qid)}; sort the rows by their query")
             fields["group_ptr"] = ptr
         return fields

@@ -49,15 +49,15 @@ def count_titles(rows: list[Record], width: int, spelling: Spelling) -> int:
     return len(wordy)
 
 
-def is_header(rows: list[Record], spelling: Spelling) -> bool:
-    """Of the first record. Raises if it could be either."""
+def is_header(rows: list[Record], spelling: Spelling, expects_data: bool) -> bool:
+    """Of the first record. Raises if it could be either, unless such a one is taken for data."""
     line, first = rows[0]
     doubt: str | None = "has only text, but so have the lines below it"
     if not _are_names(first, spelling):
         doubt = _why_not_data(first, [row.cells for row in rows[1:]], spelling)
     elif len(rows) == 1 or _has_numbers_below(rows, spelling):
         return True
-    if doubt:
+    if doubt and not expects_data:
         raise ValueError(
             f"line {line:,} {doubt}; say if it is a header with header=True or False, or leave out "
             "a title with skip_rows="
@@ -90,11 +90,15 @@ def _why_not_data(first: list[str], below: list[list[str]], spelling: Spelling) 
     numbered = [j for j, cell in enumerate(first) if spelling.is_number(cell)]
     if not all(re.fullmatch(r"\d{1,9}", first[j]) for j in numbered):
         return None
+    if first == ["0"] and columns and all(spelling.decimal in cell for cell in columns[0]):
+        return "numbers its column"
     numbers = [int(first[j]) for j in numbered]
     steps = {after - before for before, after in pairwise(numbers)}
     if len(steps) != 1 or min(steps) < 1:
         return None
-    counts_from_0 = numbers == list(range(max(3, len(first) - 1 + bool(first[0]))))
+    counts_from_0 = (columns or len(numbers) > 2) and numbers == list(
+        range(max(2, len(first) - 1 + bool(first[0])))
+    )
     are_years = steps == {1} and numbers[0] in _YEARS
     are_set_apart = columns and all(spelling.decimal in columns[j][0] for j in numbered)
     return "numbers its columns" if counts_from_0 or are_years or are_set_apart else None

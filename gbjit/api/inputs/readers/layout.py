@@ -4,34 +4,46 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gbjit.api.inputs.readers.heading import Record, count_titles, is_header, uncommented
 from gbjit.api.inputs.readers.numbers import Spelling
+from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.stream import Block
 
 DELIMITERS = "\t;|,"  # if two fit equally well, the earlier wins
 N_RECORDS, N_CELLS = 200, 64  # how much of the head is judged
 
-_LIBSVM_LINE = re.compile(r"\s*[-+]?[.\d]+([eE][-+]?\d+)?(\s+(qid|-?\d+):|:[.\d]+(\s|$))")
+_NUMBER = r"[-+]?[.\d]+([eE][-+]?\d+)?"
+_LIBSVM_LINE = re.compile(
+    rf"\s*{_NUMBER}(,\d+)*\s+((?i:qid)|-?\d+):"  # one label or several
+    rf"|\s*({_NUMBER}|qid):({_NUMBER}|nan|NaN|NA)(\s|$)"  # a weight, or no label
+    r"|\s*[\w?]+(\s+(qid|\d+):[^\s:,;]+)+\s*$"  # a word in the label's place
+)
+_DECIMAL_POINT = re.compile(r"[-+]?(\d*\.(\d{1,2}|\d{4,})|0\.\d+)")  # it cannot group thousands
 QUOTED_AFTER_SPACE = r'^\s+"(.*)"\s*$'
 
 
 class Layout(NamedTuple):
     delimiter: str
+    spelling: Spelling
     names: list[str] | None
     width: int
-    first_line: int  # of the data
+    top_line: int  # below any titles and header
+    first_line: int  # of the first row that is not blank
     text_columns: frozenset[int]  # in the head
     empty_columns: frozenset[int]
+    first_cells: tuple[str, ...]  # of column 0
+    has_row_names: bool  # in column 0, for which the header has no field
 
 
 def is_libsvm(head: Block) -> bool:
     lines = [line.partition("#")[0] for line in head.text.split("\n", N_RECORDS)[:-1]]
-    votes = [bool(_LIBSVM_LINE.match(line)) for line in lines if len(line.split(None, 1)) > 1]
+    telling = [line for line in lines if len(line.split(None, 1)) > 1 or ":" in line]
+    votes = [bool(_LIBSVM_LINE.match(line)) for line in telling]
     return 2 * sum(votes) >= len(votes) > 0
 
 
@@ -56,30 +68,101 @@ def is_blank(cells: list[str]) -> bool:
     return not any(map(str.strip, cells))
 
 
-def find_layout(head: Block, options: Mapping[str, Any], spelling: Spelling) -> Layout:
-    delimiter = options.get("delimiter") or _find_delimiter(head, spelling)
+def find_layout(head: Block, request: Request) -> Layout:
+    delimiter, spelling = _find_style(head, request)
     rows = _first_records(head, delimiter)
     if not rows:
         raise ValueError("there are no rows")
     width = _usual_width(rows, spelling)[0]
-    has_header = options.get("header")
+    has_header = request.options.get("header")
     rows = [uncommented(row, width, delimiter, spelling) for row in rows]
-    if has_header is not False and "skip_rows" not in options:
-        rows = rows[count_titles(rows, width, spelling) :]
+    top_line = head.first_line
+    may_have_titles = has_header is not False and "skip_rows" not in request.options
+    if may_have_titles and (n_titles := count_titles(rows, width, spelling)):
+        rows = rows[n_titles:]
+        top_line = rows[0].line
     if has_header is None:
-        has_header = is_header(rows, spelling)
+        has_header = _has_header(rows, spelling, request)
     names = None
     if has_header:
-        names = [re.sub(QUOTED_AFTER_SPACE, r"\1", cell).strip() for cell in rows.pop(0).cells]
+        header = rows.pop(0)
+        names = _names(header)
+        top_line = header.line + 1 + "".join(header.cells).count("\n")
     if not rows:
         raise ValueError("there are no rows below the header")
     width = width if len(rows) > 1 else len(rows[0].cells)
     columns = list(zip(*(row.cells for row in rows if len(row.cells) == width), strict=True))
     empty = frozenset(j for j, cells in enumerate(columns) if is_blank(list(cells)))
     text = frozenset(j for j, cells in enumerate(columns) if any(map(spelling.is_text, cells)))
+    first_cells = columns[0] if columns else ()
+    has_row_names = False
     if names is not None:
-        names = _fitted(names, width, empty, rows, delimiter)
-    return Layout(delimiter, names, width, rows[0].line, text, empty)
+        is_one_short = len(names) == width - 1 and width - 1 not in empty
+        has_row_names = is_one_short and _are_row_names(first_cells, head, rows[0], spelling)
+        names = _fitted([""] * has_row_names + names, width, empty, rows, delimiter)
+    return Layout(
+        delimiter, spelling, names, width, top_line, rows[0].line, text, empty, first_cells,
+        has_row_names,
+    )  # fmt: skip
+
+
+def _find_style(head: Block, request: Request) -> tuple[str, Spelling]:
+    """As given; else as in the reference's file, unless this one is plainly written otherwise."""
+    options, theirs = request.options, request.inherited.get("csv", {})
+    na_values = options.get("na_values", theirs.get("na_values", ()))
+    spelling = Spelling(options.get("decimal", "."), na_values)
+    inherits_comma = "decimal" not in options and theirs.get("decimal") == ","
+    delimiter = options.get("delimiter")
+    if delimiter is None and theirs and _splits(head, theirs["delimiter"], spelling):
+        found = _find_delimiter(head, spelling)
+        is_found = found != " " and theirs["delimiter"] == " " and _splits(head, found, spelling)
+        delimiter = found if is_found and not inherits_comma else theirs["delimiter"]
+    if delimiter is None:
+        table = request.inherited.get("table")
+        may_be_one_column = table and table["n_features"] - len(table["unused"]) == 1
+        keeps_commas = inherits_comma and may_be_one_column and b"." not in head.data
+        delimiter = _find_delimiter(head, Spelling(",", na_values) if keeps_commas else spelling)
+    if inherits_comma:
+        cells = [cell.strip() for row in _first_records(head, delimiter) for cell in row.cells]
+        has_commas = any("," in cell and spelling.is_number(cell) for cell in cells)
+        has_points = any(map(_DECIMAL_POINT.fullmatch, cells))
+        if has_commas or not (has_points or delimiter == "," != theirs["delimiter"]):
+            spelling = Spelling(",", na_values)
+    return delimiter, spelling
+
+
+def _splits(head: Block, delimiter: str, spelling: Spelling) -> bool:
+    """Whether it gives most rows one width, with a number of its own."""
+    if not (rows := _first_records(head, delimiter)):
+        return False
+    width, usual = _usual_width(rows, spelling)
+    has_number = any(map(spelling.is_number, usual[-1].cells))
+    return width > 1 and has_number and 2 * len(usual) > len(rows)
+
+
+def _has_header(rows: list[Record], spelling: Spelling, request: Request) -> bool:
+    had_header = request.inherited.get("csv", {}).get("header")
+    theirs = (request.known and request.known.names) or ()
+    if had_header and any(map(spelling.is_number, theirs)):  # such a header looks like a row
+        return True
+    if any(map(spelling.is_text, theirs)) and set(theirs) <= set(_names(rows[0])):
+        return True
+    is_numbers = not any(map(spelling.is_text, rows[0].cells))
+    return is_header(rows, spelling, had_header is False or (is_numbers and request.is_side_file))
+
+
+def _names(header: Record) -> list[str]:
+    return [re.sub(QUOTED_AFTER_SPACE, r"\1", cell).strip() for cell in header.cells]
+
+
+def _are_row_names(cells: tuple[str, ...], head: Block, row: Record, spelling: Spelling) -> bool:
+    """R's are distinct, and are quoted, are text or count the rows."""
+    if not cells or len(set(cells)) < len(cells):
+        return False
+    line = head.data.split(b"\n")[row.line - head.first_line]
+    is_quoted = line.lstrip().startswith(b'"') and not line.rstrip().endswith(b'"')
+    counts = len(cells) > 1 and cells == tuple(map(str, range(1, len(cells) + 1)))
+    return is_quoted or counts or all(map(spelling.is_text, cells))
 
 
 def _first_records(head: Block, delimiter: str) -> list[Record]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from gbjit.api.inputs.arrays import offsets_of
 from gbjit.api.inputs.readers.chunk import Chunk
+from gbjit.api.inputs.readers.columns import find_columns
 from gbjit.api.inputs.readers.libsvm_lines import mixed, read_block
 from gbjit.api.inputs.readers.options import Request
-from gbjit.api.inputs.readers.roles import find_columns
 from gbjit.api.inputs.readers.stream import Lines
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
@@ -25,7 +25,11 @@ class LibsvmReader:
 
     def __init__(self, request: Request, lines: Lines) -> None:
         self._request, self._lines = request, lines
-        self._mode = request.options.get("indexing_mode", 0)
+        self._theirs = request.inherited.get("libsvm", {})
+        self._mode = request.options.get("indexing_mode", self._theirs.get("indexing_mode", 0))
+        if self._mode < 0:  # a later file may lack the index 0 by chance
+            self._mode = self._theirs.get("indexing_mode", self._mode)
+        self._has_weights = False
         self._least, self._greatest = (MAX_SIZE, 0), (-1, 0)  # an index and its line
         self._has_values: bool | None = None
 
@@ -33,6 +37,7 @@ class LibsvmReader:
         return (partial(read_block, block) for block in self._lines.blocks())
 
     def note(self, chunk: Chunk) -> None:
+        self._has_weights = "weight" in chunk.fields
         indptr, indices, _, has_values = chunk.values
         if len(indices):
             first, least, greatest = (
@@ -64,7 +69,13 @@ class LibsvmReader:
             )
         ignored = request.options.get("ignore_column")
         self._ignored = find_columns("ignore_column", ignored, range(self._width), None)
-        return {"indexing_mode": self._base, "ignore_column": ignored}
+        self._ignored = sorted({*self._ignored, *self._theirs.get("ignore_column", ())})
+        record = {
+            "indexing_mode": self._base,
+            "ignore_column": self._ignored,
+            "has_weights": self._has_weights,
+        }
+        return {"libsvm": record}
 
     def finish(self, chunk: Chunk) -> SparseBatch:
         indptr, indices, values, _ = chunk.values

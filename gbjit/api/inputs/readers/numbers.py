@@ -24,7 +24,9 @@ class NotANumber(Exception):
 
 class Spelling:
     def __init__(self, decimal: str = ".", na_values: Sequence[str] = ()) -> None:
-        self.decimal, self.is_usual = decimal, not na_values
+        self.decimal = decimal
+        self.na_values = na_values
+        self.is_usual = not na_values
         self.missing_words = {text.strip() for text in (*MISSING, *na_values)}
         self._missing = set(map(str.lower, self.missing_words))
         markers = [text.replace(",", ".") for text in na_values]
@@ -51,7 +53,10 @@ class Spelling:
         words = pc.replace_substring(words, "\u2212", "-")
         if self.decimal == ",":  # a point could then only group thousands, so must fail
             words = pc.replace_substring(pc.replace_substring(words, ".", "'"), ",", ".")
-        numbers = cast(words, np.float64, cells)
+        return self.without_markers(cast(words, np.float64, cells))
+
+    def without_markers(self, numbers: Array) -> Array:
+        """With NaN for the numbers among `na_values`."""
         return np.where(np.isin(numbers, self._markers), np.nan, numbers)
 
     def advice(self, text: str) -> str:

@@ -62,8 +62,9 @@ class Request:
     feature_names: Any = None  # if given, they replace the header's in `categorical`
     known: Schema | None = None  # of a reference
     n_known: int | None = None  # its number of features
-    inherited: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # its options, by kind
-    named: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # its columns, by role
+    inherited: Mapping[str, Any] = field(default_factory=dict)  # how its file was read
+    to_predict: bool = False  # only the features are read, so other columns may hold anything
+    is_side_file: bool = False  # its rows are counted, so a stray line cannot go unnoticed
     given_fields: frozenset[str] = frozenset()  # the caller has these already
     memory: Memory = MEMORY
 
@@ -88,17 +89,14 @@ class Request:
         return replace(self, given_fields=frozenset(names | {"qid"} if "group" in names else names))
 
     def for_kind(self, kind: str) -> Self:
-        """Refuse options that the format has no use for, and add those of the reference."""
+        """Refuse options that the format has no use for."""
         options = dict(self.options)
         if kind == "libsvm":  # these only state what holds anyway
             options = {k: v for k, v in options.items() if (k, v) not in _LIBSVM_HAS}
         for name in options.keys() - {"format", *APPLICABLE[kind]}:
             if options[name] is not None or name == "label_column":
                 raise ValueError(f"{name} does not apply to the format {kind}; leave it out")
-        theirs = self.inherited.get(family_of(kind), {})
-        shared = {name: theirs[name] for name in APPLICABLE[kind] if name in theirs}
-        named = {k: v for k, v in theirs.get("named", {}).items() if k not in options}
-        return replace(self, options={**shared, **options}, named=named)
+        return replace(self, options=options)
 
     def check_plain(self, what: str) -> None:
         for name in self.options:
@@ -106,11 +104,6 @@ class Request:
 
 
 _LIBSVM_HAS = ("label_column", 0), ("label_column", "0"), ("header", False)
-
-
-def family_of(kind: str) -> str:
-    """Formats of one family number their columns alike."""
-    return "libsvm" if kind == "libsvm" else "table"
 
 
 def is_path(X: Any) -> bool:
@@ -177,7 +170,7 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
             if not (isinstance(value, str) and not value):  # LightGBM's way to give none
                 options[name] = tuple(value) if _is_list(value) else value
         elif value is not None:
-            options[name] = _CHECKS[name](name, value)
+            options[name] = CHECKS[name](name, value)
     if options.get("format") == "tsv":
         options = {"delimiter": "\t", **options, "format": "csv"}
     if options.get("delimiter") == options.get("decimal", ".") == ".":
@@ -211,7 +204,7 @@ def _spellings(name: str, value: Any) -> tuple[str, ...]:
     return texts
 
 
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "format": lambda name, value: as_choice(name, value, ("csv", "tsv", "libsvm", "parquet")),
     "delimiter": _delimiter,
     "decimal": lambda name, value: as_choice(name, value, (".", ",")),

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from gbjit.api.inputs.arrays import Array, as_floats
 from gbjit.api.inputs.frames import frame_numbers
 from gbjit.api.inputs.matching import sorted_levels
 from gbjit.api.inputs.readers.chunk import Chunk
+from gbjit.api.inputs.readers.numbers import Spelling
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import assign_roles
 from gbjit.api.inputs.readers.tables import TableReader, coded
@@ -31,9 +33,12 @@ class ParquetReader(TableReader):
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         columns = [j for j, name in enumerate(self._names) if name not in index]
         roles = assign_roles(request, columns, self._names)
-        declared = {j for j in roles.features if pa.types.is_dictionary(self._types[j])}
-        roles = roles._replace(categorical=roles.categorical | declared - roles.unused)
+        used = set(roles.features) - roles.unused
+        declared = {j for j in used if pa.types.is_dictionary(self._types[j])}
+        roles = roles._replace(categorical=roles.categorical | declared)
         super().__init__(request, roles, frozenset(filter(self._is_text, columns)))
+        # The reference's markers, such as -999, are missing in any table.
+        self._spelling = Spelling(na_values=request.inherited.get("csv", {}).get("na_values", ()))
         self._ordered = frozenset(j for j in declared if self._types[j].ordered)
         for j in self._text_columns.intersection(self._numerical):
             listing = request.categorical_argument
@@ -62,12 +67,17 @@ class ParquetReader(TableReader):
             )
             for j in self._numerical
         }
+        if not self._spelling.is_usual:
+            numbers = {j: self._without_markers(own) for j, own in numbers.items()}
         others = {j: batch[self._names[j]] for j in (*self._roles.categorical, *self._roles.group)}
         for j, column in others.items():
             # Decoding drops the values that no row has, as reading a table does.
             if pa.types.is_dictionary(column.type) and j not in self._ordered:
                 others[j] = column.dictionary_decode()
         return self._chunk(numbers, others, first_row + np.arange(batch.num_rows))
+
+    def _without_markers(self, numbers: Array) -> Array:
+        return self._spelling.without_markers(as_floats(numbers, np.float64))
 
     def _interpret(self, column: int, values: list[Any]) -> tuple[Levels | None, dict[Any, float]]:
         values = [value for value in values if value is not None and value == value]

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,17 +16,20 @@ from gbjit.api.inputs.readers import layout, parquet
 from gbjit.api.inputs.readers.chunk import Chunk, Reader
 from gbjit.api.inputs.readers.delimited import DelimitedReader
 from gbjit.api.inputs.readers.libsvm import LibsvmReader
+from gbjit.api.inputs.readers.opening import open_lines
 from gbjit.api.inputs.readers.options import Request
-from gbjit.api.inputs.readers.stream import BLOCK, Lines, decompressed, without_compression
+from gbjit.api.inputs.readers.stream import BLOCK, decompressed, without_compression
 from gbjit.api.inputs.spool import temporary_file, writing_in
+
+Record = Mapping[str, Any]  # sections of what later files inherit
 
 
 def parse(
     request: Request, n_threads: int, keep: Callable[[Reader, Chunk], None]
-) -> tuple[str, Reader]:
-    """Hand `keep` each chunk that has rows, in order. Returns the format, and its reader."""
+) -> tuple[Reader, Record]:
+    """Hand `keep` each chunk that has rows, in order. Returns the reader, and how it began."""
     with opened(request.path) as file, naming(request.path), ExitStack() as stack:
-        kind, reader = _choose(request, file, stack)
+        reader, record = _choose(request, file, stack)
         size = os.fstat(file.fileno()).st_size
         bar = stack.enter_context(progress_bar(f"reading {request.path}", "B", size))
         for chunk in _in_order(reader.jobs(), n_threads):
@@ -34,7 +37,7 @@ def parse(
                 reader.note(chunk)
                 keep(reader, chunk)
             bar.update(max(0, (size if file.closed else file.tell()) - bar.n))
-    return kind, reader
+    return reader, record
 
 
 @contextmanager
@@ -46,7 +49,7 @@ def naming(path: str) -> Iterator[None]:
         raise kind(f"in {path}, {error}") from None
 
 
-def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[str, Reader]:
+def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[Reader, Record]:
     options = request.options
     kind = options.get("format")
     # pandas suggests names such as "a.parquet.gz" for a file that is compressed inside.
@@ -55,15 +58,30 @@ def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[str, Re
         if stream is not file:  # Parquet is read from its end
             stream = stack.enter_context(_unpacked(stream, request.memory.folder))
         stack.enter_context(_damaged_parquet())
-        return "parquet", parquet.ParquetReader(request.for_kind("parquet"), stream)
+        return parquet.ParquetReader(request.for_kind("parquet"), stream), {}
 
-    lines = Lines(stream, options.get("encoding", "utf-8"), options.get("skip_rows", 0))
+    lines, text = open_lines(request, stream)
     head = lines.head()
-    is_named_csv = without_compression(request.path).suffix.lower() in (".csv", ".tsv")
-    may_be_libsvm = kind is None and not is_named_csv and "delimiter" not in options
-    if kind == "libsvm" or (may_be_libsvm and layout.is_libsvm(head)):
-        return "libsvm", LibsvmReader(request.for_kind("libsvm"), lines)
-    return "csv", DelimitedReader(request.for_kind("csv"), lines, head)
+    had_colons = request.inherited.get("csv", {}).get("delimiter") == ":"
+    if kind is None and "delimiter" not in options and not had_colons and layout.is_libsvm(head):
+        if without_compression(request.path).suffix.lower() in (".csv", ".tsv"):
+            stack.enter_context(_suggesting_libsvm())
+        else:
+            kind = "libsvm"
+    if kind == "libsvm":
+        return LibsvmReader(request.for_kind("libsvm"), lines), {"text": text}
+    return DelimitedReader(request.for_kind("csv"), lines, head), {"text": text}
+
+
+@contextmanager
+def _suggesting_libsvm() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(
+            'the lines look like LibSVM, but the name says CSV; if they are, pass format="libsvm". '
+            f"As a table, {error}"
+        ) from None
 
 
 @contextmanager

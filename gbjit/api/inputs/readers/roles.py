@@ -1,18 +1,30 @@
 """Which columns of a table are the label, the weights, the queries and the features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.notices import notify
+from gbjit.api.inputs.readers import following
+from gbjit.api.inputs.readers.columns import (
+    GROUP,
+    IGNORE,
+    LABEL,
+    WEIGHT,
+    Names,
+    all_of,
+    default_label,
+    find_columns,
+    given_label,
+    given_places,
+    named,
+)
+from gbjit.api.inputs.readers.following import Match
 from gbjit.api.inputs.readers.options import ROLES, Request
-from gbjit.api.inputs.scalars import as_index, nearest_name
 from gbjit.api.inputs.schema import Levels, check_unique
 from gbjit.api.inputs.selection import feature_mask
 
-_LABEL_NAMES = "label", "target", "y"
+NO_COLUMN = -1
 
 
 class Roles(NamedTuple):
@@ -26,76 +38,82 @@ class Roles(NamedTuple):
     categorical: frozenset[int]  # features that may hold text
     known_levels: dict[int, Levels]  # the reference's
     names: tuple[str, ...] | None  # of the features
-    named: dict[str, tuple[str, ...]]  # the columns of each role, if they have names
+    label_idx: int  # the features before the label
+    record: dict[str, Any]  # the "table" that later files inherit
 
 
-def assign_roles(request: Request, columns: list[int], header: Sequence[str] | None) -> Roles:
+def assign_roles(request: Request, columns: list[int], header: Names) -> Roles:
     """`columns` are those that count: not, for one, a pandas index."""
     names = None if header is None else _spelled_as_known(request, [header[j] for j in columns])
     check_unique("column names", names or ())
-    counted = list(range(len(columns)))
-    if names is not None:  # the reference's columns may have had another order
-        request = replace(request, options={**request.options, **_inherited(request, names)})
-    label = _label(request, counted, names)
-    rest = sorted(set(counted) - set(label))
-    numbered = rest if request.as_lightgbm else counted
-    weight, group, ignored = (
-        find_columns(role, request.options.get(role), numbered, names) for role in ROLES[1:]
-    )
-    for role, found in ("weight_column", weight), ("group_column", group):
-        if len(found) > 1:
-            raise ValueError(f"{role} must be one column, not {len(found)}")
-    if set(label) & {*weight, *group, *ignored}:
+    theirs = request.known.names if request.known else None
+    if request.n_known is None:
+        match = _first_match(request, len(columns), names)
+    elif names and theirs:
+        match = following.by_name(request, names, theirs)
+    else:
+        match = following.by_place(request, len(columns), names, request.n_known)
+    places = {role: match.places.get(role, []) for role in ROLES}
+    unused = {*places[WEIGHT], *places[GROUP], *places[IGNORE]}
+    if unused.intersection(places[LABEL]):
         raise ValueError("the label's column cannot also be a weight, group or ignored column")
-    unused = {*weight, *group, *ignored}
-    features = rest if request.as_lightgbm else [j for j in rest if j not in unused]
-    feature_names = None if names is None else tuple(names[j] for j in features)
-    known_levels = _known_levels(request, len(features), feature_names)
+
+    features = [NO_COLUMN if j is None else j for j in match.features]
+    feature_names = theirs if names else None
+    if names and not theirs and NO_COLUMN not in features:
+        feature_names = tuple(names[j] for j in features)
+    used = {i: j for i, j in enumerate(features) if j != NO_COLUMN and j not in unused}
+    known_levels = request.known.levels if request.known else {}
     categorical = {*known_levels, *_categorical(request, len(features), feature_names)}
-    found_by_role = zip(ROLES, (label, weight, group, ignored), strict=True)
-    named = {role: tuple(names[j] for j in own) for role, own in found_by_role} if names else {}
+    first_label = min(places[LABEL], default=0)
+    before_label = range(len(columns)) if len(used) < len(features) else used.values()
 
     def in_file(found: Iterable[int]) -> list[int]:
-        return [columns[j] for j in found]
+        return [j if j == NO_COLUMN else columns[j] for j in found]
 
     return Roles(
-        in_file(label), in_file(weight), in_file(group), in_file(features),
-        frozenset(in_file(unused)), frozenset(in_file({features[i] for i in categorical} - unused)),
-        {columns[features[i]]: levels for i, levels in known_levels.items()}, feature_names, named,
-    )  # fmt: skip
+        label=[] if request.to_predict else in_file(places[LABEL]),
+        weight=[] if request.to_predict else in_file(places[WEIGHT]),
+        group=[] if request.to_predict else in_file(places[GROUP]),
+        features=in_file(features),
+        unused=frozenset(in_file({*unused, NO_COLUMN})),
+        categorical=frozenset(in_file(used[i] for i in categorical if i in used)),
+        known_levels={columns[used[i]]: own for i, own in known_levels.items() if i in used},
+        names=feature_names,
+        label_idx=min(sum(j < first_label for j in before_label), len(features)),
+        record=_record(request, len(columns), names, places, used, len(features)),
+    )
 
 
-def find_columns(
-    role: str, given: Any, numbered: Sequence[int], names: Sequence[str] | None
-) -> list[int]:
-    """From numbers into `numbered`, names, or LightGBM's "0,2" and "name:a,b"."""
-    if given is None:
-        return []
-    if isinstance(given, tuple):
-        return [j for one in given for j in find_columns(role, one, numbered, names)]
-    try:
-        if not isinstance(given, str):
-            return [numbered[as_index("column", given, len(numbered))]]
-        text = given if given in (names or ()) else given.removeprefix("name:")
-        if text in (names or ()):
-            return [_named(text, names)]
-        parts = [part.strip() for part in text.split(",")]
-        if text == given and all(part.removeprefix("-").isdecimal() for part in parts):
-            return [numbered[as_index("column", int(part), len(numbered))] for part in parts]
-        return [_named(part, names) for part in parts]
-    except (ValueError, TypeError, IndexError) as error:
-        last = f", the last of which is {len(numbered) - 1}" * isinstance(error, IndexError)
-        raise type(error)(f"{role} is {given!r}, but {error}{last}") from None
+def _first_match(request: Request, width: int, names: Names) -> Match:
+    """For a file without a reference."""
+    label = given_label(request, width, names)
+    if label is None:
+        label = default_label(request, width, names)
+    places = {LABEL: label, **given_places(request, width, names, label)}
+    dropped = set(label) if request.as_lightgbm else all_of(places)
+    return Match(places, [j for j in range(width) if j not in dropped])
 
 
-def _named(name: str, names: Sequence[str] | None) -> int:
-    if names is None:
-        raise ValueError("the file has no header; if it has one of numbers, pass header=True")
-    alike = [j for j, own in enumerate(names) if own == name]
-    alike = alike or [j for j, own in enumerate(names) if own.casefold() == name.casefold()]
-    if len(alike) != 1:
-        raise ValueError(f"no column is named {name!r}{nearest_name(name, names)}")
-    return alike[0]
+def _record(
+    request: Request, width: int, names: Names, places: dict[str, list[int]],
+    used: dict[int, int], n_features: int,
+) -> dict[str, Any]:  # fmt: skip
+    """`used` has the column of each feature that is read."""
+    if "table" in request.inherited and request.options.keys().isdisjoint(ROLES):
+        return request.inherited["table"]
+    # Each column is listed once, so that the places add up to the width.
+    listed = {role: list(dict.fromkeys(places[role])) for role in (LABEL, WEIGHT)}
+    listed[GROUP] = [j for j in places[GROUP] if j not in places[WEIGHT]]
+    listed[IGNORE] = sorted(set(range(width)) - all_of(listed) - set(used.values()))
+    return {
+        "width": width,
+        "places": listed,
+        "names": {role: [names[j] for j in places[role]] if names else [] for role in ROLES},
+        "n_features": n_features,
+        "unused": [i for i in range(n_features) if i not in used],
+        "in_order": list(used.values()) == sorted(used.values()),
+    }
 
 
 def _spelled_as_known(request: Request, names: list[str]) -> list[str]:
@@ -105,50 +123,7 @@ def _spelled_as_known(request: Request, names: list[str]) -> list[str]:
     return [name if name in theirs else lacking.get(name.casefold(), name) for name in names]
 
 
-def _inherited(request: Request, names: list[str]) -> dict[str, tuple[str, ...]]:
-    named = dict(request.named)
-    if request.known and set(names) == set(request.known.names or ()) and "label_column" in named:
-        named["label_column"] = ()  # a file to predict
-    return named
-
-
-def _label(request: Request, counted: list[int], names: list[str] | None) -> list[int]:
-    if "label_column" in request.options or not request.as_lightgbm:
-        return find_columns("label_column", request.options.get("label_column"), counted, names)
-    theirs = set((request.known and request.known.names) or ())
-    if names and theirs and theirs <= set(names) and len(names) <= len(theirs) + 1:
-        extra = [j for j in counted if names[j] not in theirs]
-        if extra and extra != [0] and names[extra[0]].lower() not in _LABEL_NAMES:
-            notify(
-                f"in {request.path}, the label is {names[extra[0]]!r}, which the reference lacks; "
-                "choose with label_column="
-            )
-        return extra
-    if "label" in request.given_fields:
-        raise TypeError(
-            "label is given, but column 0 is the label by default; pass label_column=None if it "
-            "is a feature, or label_column=0 to drop it"
-        )
-    if names and names[0].lower() not in _LABEL_NAMES:
-        for name in [name for name in names if name.lower() in _LABEL_NAMES][:1]:
-            notify(
-                f"in {request.path}, the label is {names[0]!r}, which is column 0, and not "
-                f"{name!r}; choose with label_column="
-            )
-    return counted[:1]
-
-
-def _known_levels(request: Request, width: int, names: Sequence[str] | None) -> dict[int, Levels]:
-    known = request.known
-    if known is None:
-        return {}
-    if known.names is None or names is None:
-        return {j: levels for j, levels in known.levels.items() if j < width}
-    by_name = {known.names[j]: levels for j, levels in known.levels.items()}
-    return {j: by_name[name] for j, name in enumerate(names) if name in by_name}
-
-
-def _categorical(request: Request, width: int, names: Sequence[str] | None) -> list[int]:
+def _categorical(request: Request, width: int, names: Names) -> list[int]:
     if request.categorical is None:
         return []
     if request.known is not None and request.as_lightgbm:  # the reference's levels decide
@@ -163,5 +138,5 @@ def listed_features(given: Any, width: int, names: Sequence[str] | None) -> Any:
     if isinstance(given, str) and given != "auto":
         return find_columns("categorical_feature", given, range(width), names)
     if isinstance(given, list | tuple) and names is not None:
-        return [_named(one, names) if isinstance(one, str) else one for one in given]
+        return [named(one, names) if isinstance(one, str) else one for one in given]
     return given

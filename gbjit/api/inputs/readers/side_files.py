@@ -35,7 +35,7 @@ def add_side_files(info: MetaInfo, request: Request, present: Collection[str]) -
 
 def _numbers(path: str, options: dict[str, Any]) -> Any:
     chunks: list[Chunk] = []
-    request = Request(path, {"format": "csv", "delimiter": "\t", **options})
+    request = Request(path, {"format": "csv", "delimiter": "\t", **options}, is_side_file=True)
     parse(request, 1, lambda _, chunk: chunks.append(chunk))
     lines = np.hstack([chunk.values.lines for chunk in chunks])
     return lines[0] if len(lines) == 1 else lines.T
@@ -45,7 +45,7 @@ def _positions(path: str, options: dict[str, Any]) -> tuple[Any, tuple[str, ...]
     """Any words, numbered by their first appearance, and the word behind each number."""
     numbers: dict[str, int] = {}
     with opened(path) as file, naming(path):
-        lines = Lines(file, options.get("encoding", "utf-8"), 0)
+        lines = Lines(file, options.get("encoding", "utf-8"))
         words = (line.strip() for block in lines.blocks() for line in block.text.split("\n"))
         values = np.fromiter((numbers.setdefault(w, len(numbers)) for w in words if w), np.int32)
     return values, tuple(numbers)

@@ -11,7 +11,7 @@ from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.readers.chunk import Chunk, Reader
 from gbjit.api.inputs.readers.fields import Fields
-from gbjit.api.inputs.readers.options import Request, family_of
+from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.parsing import naming, parse
 from gbjit.api.inputs.readers.side_files import add_side_files
 from gbjit.api.inputs.scalars import check_shape
@@ -61,24 +61,25 @@ class FileSource(Source):
 
     def _read_file(self) -> None:
         request = self._request
-        fields = Fields(request.path, request.given_fields)
+        fields = Fields(request.given_fields)
 
         def keep(reader: Reader, chunk: Chunk) -> None:
             check_shape(fields.n_rows + len(chunk.places), 0)
             with _placing(reader, chunk.places):
-                fields.add(chunk)
+                fields.add(chunk._replace(fields={}) if request.to_predict else chunk)
             self._spool.append(chunk._replace(fields={}))
 
-        kind, self._reader = parse(request, self.n_threads, keep)
+        self._reader, record = parse(request, self.n_threads, keep)
         with naming(request.path):
             if not fields.n_rows:
                 raise ValueError("there are no rows")
             shared = self._reader.conclude()
             first = self._matched(next(iter(self._spool)))
-        self.shared_options = {family_of(kind): shared}
+        self.shared_options = {**request.inherited, **record, **shared}
         self._info, self._levels = MetaInfo(fields.n_rows, first.n_cols), first.schema.levels
-        self._info.set_info(**fields.whole(), feature_names=first.schema.names)
-        if request.as_lightgbm:
+        with naming(request.path):
+            self._info.set_info(**fields.whole(), feature_names=first.schema.names)
+        if request.as_lightgbm and not request.to_predict:
             has = {"weight": self._info.weight, "group": self._info.group_ptr}
             present = request.given_fields | {name for name in has if has[name] is not None}
             add_side_files(self._info, request, present)

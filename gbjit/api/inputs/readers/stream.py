@@ -72,28 +72,31 @@ class Block(NamedTuple):
 class Lines:
     """It stays with bytes: making strings of them would add a fifth to the time."""
 
-    def __init__(self, stream: Any, encoding: str, skip_rows: int) -> None:
+    def __init__(self, stream: Any, encoding: str) -> None:
         self._stream = stream
         if encoding != "utf-8":
             self._stream = pa.transcoding_input_stream(
                 pa.PythonFile(stream, "r"), encoding, "utf-8"
             )
         self._encoding, self._line, self._partial_line = encoding, 1, b""
+        self._ends_blank = False
         self._waiting = self._whole_lines(HEAD).removeprefix(codecs.BOM_UTF8)
-        while self._line <= skip_rows and self._waiting:
-            self.skip_to(min(skip_rows + 1, self._line + self._waiting.count(b"\n")))
+
+    def peek(self, n_lines: int) -> list[bytes]:
+        """The next lines, which stay unread, but no more than a head is sure to have."""
+        self._fill_head()
+        return self._waiting.split(b"\n", min(n_lines, MIN_HEAD_LINES))[:-1]
+
+    def skip(self, n_lines: int) -> None:
+        first_kept = self._line + n_lines
+        while self._line < first_kept and self._waiting:
+            self.skip_to(min(first_kept, self._line + self._waiting.count(b"\n")))
             self._waiting = self._waiting or self._whole_lines(HEAD)
 
     def head(self) -> Block:
         """The next lines, which stay unread."""
-        while len(self._waiting) < HEAD or self._waiting.count(b"\n") < MIN_HEAD_LINES:
-            if not (more := self._whole_lines(HEAD)):
-                break
-            self._waiting += more
-        head = self._block(self._waiting)
-        if (at := head.data.find(0)) >= 0:
-            raise self._not_text(head.data, at)
-        return head
+        self._fill_head()
+        return self._block(self._waiting)
 
     def skip_to(self, line: int) -> None:
         """Drop the lines of the head that come before `line`."""
@@ -108,7 +111,22 @@ class Lines:
                 data = self._with_whole_records(data, delimiter)
             block = self._block(data)
             self._line += block.n_lines
+            self._ends_blank = not data[data.rfind(b"\n", 0, -1) + 1 :].strip()
             yield block
+
+    def check_last_is_filled(self) -> None:
+        """For a file that was read to its end, and in which a blank line is a row."""
+        if self._ends_blank:
+            raise ValueError(
+                f"line {self._line - 1:,} is blank and is the last, so it may be a row without "
+                "values or no row; remove it, or write the row out"
+            )
+
+    def _fill_head(self) -> None:
+        while len(self._waiting) < HEAD or self._waiting.count(b"\n") < MIN_HEAD_LINES:
+            if not (more := self._whole_lines(HEAD)):
+                break
+            self._waiting += more
 
     def _whole_lines(self, size: int) -> bytes:
         """About `size` bytes, and none only at the end."""
@@ -116,8 +134,8 @@ class Lines:
         while data := self._stream.read(size):
             while data.endswith(b"\r") and (more := self._stream.read(1)):
                 data += more
-            if b"\r" in data:
-                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if b"\r" in data:  # Python's csv module doubles it on Windows
+                data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if end := data.rfind(b"\n") + 1:
                 self._partial_line = data[end:]
                 return b"".join([*parts, memoryview(data)[:end]])
@@ -153,9 +171,19 @@ class Lines:
                 data.decode()
             except UnicodeDecodeError as error:
                 raise self._not_text(data, error.start) from None
+        if (at := data.find(0)) >= 0:
+            raise self._has_nul(data, at)
         # NumPy counts several times as fast as bytes.count, and lets other threads run.
         n_lines = np.count_nonzero(np.frombuffer(data, "u1") == ord("\n"))
         return Block(data, self._line, int(n_lines))
+
+    def _has_nul(self, data: bytes, at: int) -> ValueError:
+        if self._line == 1 and 4 * data.count(0) > len(data):  # as in UTF-16, or in binary data
+            return self._not_text(data, at)
+        line = self._line + data.count(b"\n", 0, at)
+        return ValueError(
+            f"line {line:,} has a NUL byte, so the file is damaged or is not text; remove the byte"
+        )
 
     def _not_text(self, data: bytes, at: int) -> ValueError:
         line = self._line + data.count(b"\n", 0, at)

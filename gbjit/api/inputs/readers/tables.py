@@ -10,7 +10,7 @@ import pyarrow as pa
 from gbjit.api.inputs.arrays import Array, copy_as_floats, exact_float
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.readers.chunk import Chunk
-from gbjit.api.inputs.readers.options import ROLES, Request
+from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import Roles
 from gbjit.api.inputs.schema import Levels, Schema
 
@@ -29,8 +29,7 @@ class TableReader(ABC):
         self._numerical += [j for j in self._used if j not in roles.categorical]
         self._distinct: dict[int, dict[Any, None]] = {j: {} for j in roles.categorical}
         self._ordered: frozenset[int] = frozenset()
-        first_label = min(roles.label, default=0)
-        self.label_idx = sum(j < first_label for j in roles.features)
+        self.label_idx = roles.label_idx
 
     @abstractmethod
     def _interpret(self, column: int, values: list[Any]) -> tuple[Levels | None, dict[Any, float]]:
@@ -52,11 +51,7 @@ class TableReader(ABC):
                 levels[i] = own
                 ordered |= {i} if j in self._ordered | roles.unused else set()
         self._schema = Schema(roles.names, levels, frozenset(ordered))
-        options = self._request.options
-        shared = {
-            name: options[name] for name in (*ROLES, "header", "na_values") if name in options
-        }
-        return {**shared, "named": roles.named}
+        return {"table": roles.record}
 
     def finish(self, chunk: Chunk) -> DenseBatch:
         lines, distinct = chunk.values

@@ -177,26 +177,24 @@ def test_lines_are_counted_through_quoted_newlines(write):
         read(write(text + "1,,x\n"), ignore_column="note")
 
 
-def test_an_index_without_a_name_is_left_out_with_a_warning(tmp_path):
+def test_an_index_without_a_name_is_left_out(tmp_path):
     pd.read_csv(io.StringIO(CLEAN)).to_csv(tmp_path / "a.csv")
-    with pytest.warns(UserWarning, match="taken for an index") as caught:
-        X, info = read(tmp_path / "a.csv")
-    assert caught[0].filename.endswith("reading.py")
+    X, info = read(tmp_path / "a.csv")
     assert_array_equal(X, VALUES)
     assert info.feature_names == ("a", "b", "c")
 
 
 def test_without_a_header_a_last_delimiter_could_be_a_feature(write):
     text = ROWS.replace("\n", ",\n")
-    with pytest.warns(UserWarning, match="every line ends with a delimiter"):
+    with pytest.warns(UserWarning, match="every line ends with a delimiter") as caught:
         assert read(write(text))[1].n_features == 4
+    assert caught[0].filename.endswith("reading.py")
     assert read(write(text + "1,2,3,4,5"))[1].n_features == 4
 
 
-def test_without_a_label_an_empty_row_could_be_data(write):
-    with pytest.warns(UserWarning, match="only empty cells were left out, from line 2"):
-        matrix = gb.DMatrix(write("1,2\n,\nNA,NA\n"))
-    assert_array_equal(cells_of(matrix), [[1, 2], [np.nan, np.nan]])
+def test_without_a_label_an_empty_row_is_data(write):
+    matrix = gb.DMatrix(write("1,2\n,\nNA,NA\n"))
+    assert_array_equal(cells_of(matrix), [[1, 2], [np.nan, np.nan], [np.nan, np.nan]])
 
 
 def zipped(data, names=("a.csv", "__MACOSX/._a.csv")):

@@ -186,7 +186,7 @@ def test_a_model_from_a_file_predicts_its_frame(frame, tmp_path):
 
 
 def test_a_label_in_doubt(path, frame):
-    with pytest.warns(UserWarning, match="the label is 'a', which is column 0, and not 'y'"):
+    with pytest.raises(ValueError, match=r"would be 'a'.*there is a column 'y'.*label_column="):
         gb.Dataset(path)
     with pytest.raises(TypeError, match="label_column=None"):
         gb.Dataset(path, frame.y)
@@ -195,9 +195,9 @@ def test_a_label_in_doubt(path, frame):
 
 
 def test_a_query_is_a_run_of_rows(write):
-    with pytest.warns(UserWarning, match="2 ids make 3 groups"):
-        _, info = read(write("1,7\n0,7\n1,2\n0,7\n"), group_column=0)
-    assert info.group_ptr.tolist() == [0, 2, 3, 4]
+    assert read(write("1,7\n0,7\n1,2\n"), group_column=0)[1].group_ptr.tolist() == [0, 2, 3]
+    with pytest.raises(ValueError, match="other rows lie among those of qid 7"):
+        read(write("1,7\n0,7\n1,2\n0,7\n"), group_column=0)
 
 
 @pytest.mark.parametrize(
@@ -285,7 +285,7 @@ def test_inherited_columns_go_by_name(write):
     assert read(write("w,x\n1,2\n"), reference=train)[1].label is None
     with pytest.raises(ValueError, match="no column is named 'cost'"):
         read(write("w,x,id\n1,2,3\n"), reference=train)
-    with pytest.warns(UserWarning, match="the label is 'id', which the reference lacks"):
+    with pytest.raises(ValueError, match="no column is named 'cost'"):
         read(write("w,x,id\n1,2,3\n"), reference=train.subset([0, 1]))
     numbered = write("10,20,30\n1,1,2\n")
     assert gb.Dataset(numbered, reference=gb.Dataset(numbered, header=True)).n_rows == 1
