@@ -22,7 +22,7 @@ NUMERICAL = [
 ]
 CATEGORICAL = [
     lambda rng, n: rng.integers(0, rng.choice([2, 5, 40, 400]), n),
-    lambda rng, n: rng.integers(-2, 6, n),
+    lambda rng, n: rng.integers(-2, 6, n).clip(-1),  # gbjit refuses other negative ones
     lambda rng, n: np.minimum(rng.zipf(1.7, n), 10_000),
     lambda rng, n: np.full(n, rng.choice([0, 7, -1, np.nan])),
 ]
@@ -74,6 +74,8 @@ def random_setting(seed, folder):
         # Distinct, because LightGBM keeps repeats that gbjit drops.
         pool = np.unique([0.0, 1.0, -1.0, 2.0, 5.0, 1e6, *rng.normal(0, 2, 6).round(3)])
         forced = [rng.permutation(pool)[: rng.integers(8)].tolist() for _ in kinds]
+        # LightGBM ignores the bounds of a categorical feature, and gbjit refuses them.
+        forced = [[] if flag else own for flag, own in zip(is_categorical, forced, strict=True)]
         path = folder / f"forced{seed}.json"
         path.write_text(
             json.dumps([{"feature": j, "bin_upper_bound": b} for j, b in enumerate(forced)])

@@ -20,6 +20,7 @@ from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.scalars import MAX_SIZE
+from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.kernels.bounds import find_bounds
 from gbjit.kernels.threads import threads_for
@@ -41,6 +42,16 @@ class Found(NamedTuple):
 
 def sampled_rows(n_rows: int, options: BinningOptions) -> Array:
     return pick(n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)[0]
+
+
+def check_category_signs(least: float, schema: Schema, feature: int) -> None:
+    """All negative values share the missing bin, so any but the usual -1 would be lost there."""
+    if least < -1 and float(least).is_integer():  # a fraction is refused later, with its row
+        raise ValueError(
+            f"{schema.describe(feature)} has the category {least:g}, but categories start at 0, "
+            "and only -1 stands for missing; make it a categorical column of a frame, or renumber "
+            "them, with NaN for missing"
+        )
 
 
 def find_mappers(
@@ -83,6 +94,7 @@ class _Finder:
         batch: Batch,
     ) -> None:
         self._options, self._is_categorical, self._n_sampled = options, is_categorical, n_sampled
+        self._schema = batch.schema
         self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, n_rows))
         nan_is_missing = options.use_missing and not options.zero_as_missing
         self._reading = n_sampled, batch.schema.missing is not None, nan_is_missing
@@ -124,6 +136,7 @@ class _Finder:
         limits = int(self._max_bins[feature]), self._options.min_data_in_bin
         n_missing = self._n_sampled - tally.n_rows
         if self._is_categorical[feature]:
+            check_category_signs(tally.values[0], self._schema, feature)
             values, counts, has_missing = _categories(tally, n_missing, *limits)
         else:
             values, counts = _forced_bounds(tally, n_missing, *limits, self._forced[feature])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,14 +57,13 @@ class BinningOptions:
                 f"for {n_features:,} features"
             )
 
-    def check_agrees(self, reference: "BinningOptions", source: str = "the reference") -> None:
-        """Refuse any option that was set and differs from the reference's, which decides."""
-        defaults = BinningOptions()
-        for name, value in vars(self).items():
-            if value not in (getattr(defaults, name), getattr(reference, name)):
+    def check_agrees(self, given: Iterable[str], theirs: "BinningOptions", source: str) -> None:
+        """Refuse any of the `given` options that differs from those of bins that exist already."""
+        for name in given:
+            if (value := getattr(self, name)) != getattr(theirs, name):
                 raise ValueError(
-                    f"{name} is {value}, but {source} was binned with "
-                    f"{getattr(reference, name)}; leave it out"
+                    f"{name} is {reprlib.repr(value)}, but {source} was binned with "
+                    f"{reprlib.repr(getattr(theirs, name))}; leave it out"
                 )
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 
@@ -12,9 +12,8 @@ from gbjit.api.boosting.export import lightgbm_text, peers, xgboost_json
 from gbjit.api.boosting.export.model import Model
 from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.inputs import readers
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.batches import read_table
 from gbjit.api.inputs.files import replacing
 from gbjit.api.inputs.scalars import (
     as_choice,
@@ -25,8 +24,8 @@ from gbjit.api.inputs.scalars import (
     resolve_threads,
 )
 from gbjit.api.inputs.versions import check_version, stamped
-from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.api.trees import forest
+from gbjit.api.trees.rows import count_rows, resolve_path
 from gbjit.api.trees.tree import Tree
 
 PICKLE_VERSION = model_file.VERSION
@@ -48,13 +47,12 @@ class Booster:
 
     Attributes
     ----------
-    best_iteration : int or None
-        With early stopping, the number of rounds that `train` kept.
     evals_result : dict
         From `train`, `evals_result[set's name][metric's name]` lists each round's value.
 
     Examples
     --------
+    >>> from gbjit import Dataset
     >>> tree = Tree(Dataset([[1.0], [2.0]]))
     >>> tree.leaf_values = [0.5]
     >>> booster = Booster(base_score=10)
@@ -81,7 +79,7 @@ class Booster:
         self._widest: dict[tuple[int, bool], Member] = {}
         self._n_threads: int | None = None
         self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
-        self.best_iteration: int | None = None
+        self._best_iteration: int | None = None
         self.evals_result: dict[str, dict[str, list[float]]] = {}
 
     @property
@@ -95,6 +93,22 @@ class Booster:
     @property
     def link_scale(self) -> float:
         return self._link_scale
+
+    @property
+    def best_iteration(self) -> int | None:
+        """With early stopping, the number of rounds that `train` kept."""
+        return self._best_iteration
+
+    @best_iteration.setter
+    def best_iteration(self, n_rounds: int | None) -> None:
+        if n_rounds is not None:
+            n_rounds = as_integer("best_iteration", n_rounds, 1)
+            if len(self._rounds(0, n_rounds, self.n_outputs)) < self.n_trees:
+                raise ValueError(
+                    f"best_iteration cannot be {n_rounds}, since predict and the exports use all "
+                    f"the trees; pass num_iteration={n_rounds} to predict"
+                )
+        self._best_iteration = n_rounds
 
     @property
     def trees(self) -> tuple[Tree, ...]:
@@ -139,14 +153,17 @@ class Booster:
         start_iteration: int = 0,
         num_iteration: int | None = None,
         n_threads: int | None = None,
+        **file_options: Unpack[readers.FileOptions],
     ) -> Array:
         """Predict for raw values, or for a Dataset with the trees' bins.
 
         Parameters
         ----------
-        X : 2-D array, SciPy sparse matrix, data frame, DMatrix, Dataset or QuantileDMatrix
+        X : 2-D array, SciPy sparse matrix, data frame, DMatrix, Dataset, QuantileDMatrix or path
             An absent sparse entry is zero, unless `X` is a DMatrix or the trees were grown on
-            one. No `init_score` or `base_margin` is added, as in LightGBM.
+            one. No `init_score` or `base_margin` is added, as in LightGBM. A text or Parquet
+            file is read as the training file was, and may lack its label, weight, group and
+            ignored columns.
         raw_score : bool
             Leave out the link.
         pred_leaf : bool
@@ -154,11 +171,14 @@ class Booster:
         start_iteration, num_iteration : int, optional
             The rounds to use, where round i is each output's tree number i. By default, all.
             The base score belongs to round 0.
+        **file_options
+            For a file that differs from the training file, as in `Dataset`.
 
         Returns
         -------
         (n_rows,) or (n_rows, n_outputs) array
         """
+        X = resolve_path(X, file_options, Booster.predict)
         add_up = partial(_sum, X, resolve_threads(n_threads, self._default_threads))
         return self._predict(add_up, raw_score, pred_leaf, start_iteration, num_iteration)
 
@@ -241,6 +261,7 @@ class Booster:
 
         Examples
         --------
+        >>> from gbjit import Dataset
         >>> booster = Booster(base_score=10)
         >>> booster.append(Tree(Dataset([[1.0], [2.0]])))
         >>> booster.to_lightgbm().predict(np.array([[7.0]]))
@@ -266,6 +287,7 @@ class Booster:
 
         Examples
         --------
+        >>> from gbjit import Dataset
         >>> booster = Booster(base_score=10)
         >>> booster.append(Tree(Dataset([[1.0], [2.0]])))
         >>> booster.to_xgboost().inplace_predict(np.array([[7.0]]))
@@ -352,7 +374,7 @@ class Booster:
                 Tree._from_record(tree, binnings[tree["binning"]]), output=tree["output"]
             )
         if record["best_iteration"] is not None:
-            booster.best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
+            booster._best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
         booster._label_idx = as_integer("label_idx", record.get("label_idx", 0), 0)
         booster.evals_result = {
             set_name: {name: list(map(float, values)) for name, values in metrics.items()}
@@ -398,5 +420,4 @@ def _check_fit(tree: Tree, output: int | None, n_outputs: int) -> None:
 def _sum(X: Any, n_threads: int, addends: list[Addend], start: Array) -> Array:
     if terms := [tree._term(values, output) for tree, values, output in addends]:
         return forest.sum_terms(X, terms, start, n_threads)
-    table = X if isinstance(X, Dataset | QuantileDMatrix) else read_table(X)
-    return np.repeat(start[:, None], table.n_rows, axis=1)
+    return np.repeat(start[:, None], count_rows(X, n_threads), axis=1)

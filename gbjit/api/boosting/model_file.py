@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gbjit.api.inputs.files import blaming, check_file_version, check_json_levels, replacing
+from gbjit.api.inputs import levels
+from gbjit.api.inputs.files import blaming, check_file_version, replacing
 
 FORMAT = "gbjit booster"
 VERSION = 4  # 1 lacks the mappers' missing_value, 2 label_idx, and 3 the origin; all have defaults
@@ -17,11 +18,11 @@ Model = TypeVar("Model")
 
 def write(path: str | os.PathLike[str], record: dict[str, Any]) -> None:
     for binning in record["binnings"]:
-        check_json_levels(
-            {j: mapper["levels"] for j, mapper in enumerate(binning["mappers"])},
-            binning["feature_names"],
-            "convert them before training, or pickle the booster",
-        )
+        for j, mapper in _with_levels(binning):
+            mapper["levels"] = levels.to_json(
+                mapper["levels"], j, binning["feature_names"],
+                "convert them before training, or pickle the booster",
+            )  # fmt: skip
     content = json.dumps({"format": FORMAT, "version": VERSION, **record}, separators=(",", ":"))
     with replacing(path) as file:
         file.write(content.encode())
@@ -40,4 +41,11 @@ def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], Model])
         raise ValueError(f"{path} is JSON, but not a file from Booster.save")
     check_file_version(path, record.get("version"), VERSION)
     with blaming(f"{path} is corrupt"):
+        for binning in record["binnings"]:
+            for _, mapper in _with_levels(binning):
+                mapper["levels"] = levels.from_json(mapper["levels"])
         return build(record)
+
+
+def _with_levels(binning: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
+    return [(j, own) for j, own in enumerate(binning["mappers"]) if own["levels"] is not None]

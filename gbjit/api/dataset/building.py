@@ -1,6 +1,6 @@
 """The ways from what `Dataset` is given to its contents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +20,7 @@ from gbjit.api.dataset.construction import Names, is_auto
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.sharing import Share
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.batches import info_of, origin_of, read_table
+from gbjit.api.inputs.batches import check_binnable_width, info_of, origin_of, read_table
 from gbjit.api.inputs.matching import check_same_names, check_same_order, check_same_width
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
@@ -38,10 +38,11 @@ class Order:
 
     # Sets the given fields and names, and checks the options, which may name features.
     describe: Callable[[MetaInfo, Names], BinningOptions]
+    given_options: Collection[str]  # those for binning that the user gave
     reference: Contents | None
     categorical_feature: Any
     bin_mappers: Any
-    storage: Storage
+    given_storage: Mapping[str, bool]
     keeps_raw: bool
     n_threads: int
     memory: Memory
@@ -62,7 +63,9 @@ class Order:
     def _from_table(self, X: Any) -> Contents:
         n_threads, memory = self.n_threads, self.memory
         if self.reference is None:
-            batch = by_column(read_table(X, n_threads=n_threads), memory)
+            batch = read_table(X, n_threads=n_threads)
+            check_binnable_width(batch)
+            batch = by_column(batch, memory)
             info, names = info_of(X, batch), batch.schema.names
             options = self.describe(info, names)
             batch, mappers = construction.choose_mappers(
@@ -98,14 +101,14 @@ class Order:
             return replace(self, categorical_feature=listed)._from_source(source)
 
     def _from_binary(self, path: str) -> Contents:
-        contents = files.read(path, self.storage, self.n_threads, self.memory)
+        contents = files.read(path, self.given_storage, self.n_threads, self.memory)
         if self.reference is not None:
             self._check_names(contents.binning.known.names, path)
             contents = contents._replace(origin=self._origin(contents.origin))
         options = self.describe(contents.info, contents.info.feature_names)
         contents = files.check_request(
-            path, contents, options, self._their_mappers, self.categorical_feature,
-            self.bin_mappers, self.keeps_raw, self.n_threads,
+            path, contents, options, self.given_options, self._their_mappers,
+            self.categorical_feature, self.bin_mappers, self.keeps_raw, self.n_threads,
         )  # fmt: skip
         if self.share is None:
             return contents
@@ -116,7 +119,8 @@ class Order:
         bridge.check_request(self.bin_mappers, self.keeps_raw)
         self._check_names(matrix.feature_names, "the QuantileDMatrix")
         info, options = matrix.info.copy(), BinningOptions(matrix.max_bin)
-        self.describe(info, matrix.feature_names).check_agrees(options, "the QuantileDMatrix")
+        asked = self.describe(info, matrix.feature_names)
+        asked.check_agrees(self.given_options, options, "the QuantileDMatrix")
         table = bridge.table_of(
             matrix, self._their_mappers, self.storage, self.n_threads, self.memory
         )
@@ -174,9 +178,13 @@ class Order:
         check_same_width(info.n_features, len(mappers))
         options = self.describe(info, names)
         check_same_order(info.feature_names, names)
-        options.check_agrees(reference.options)
+        options.check_agrees(self.given_options, reference.options, "the reference")
         construction.check_same_categoricals(self.categorical_feature, info.feature_names, mappers)
         return mappers, reference.options, reference.column_names
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(**self.given_storage)
 
     @property
     def _their_mappers(self) -> MapperTable | None:

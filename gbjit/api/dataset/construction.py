@@ -61,6 +61,10 @@ def choose_mappers(
             f"categorical_feature lists feature {features[mistaken.argmax()]}, "
             "but its mapper is numerical"
         )
+    for j, bounds in (options.forced_bins or {}).items():
+        if bounds and (is_categorical[j] or j in features):
+            why = "is categorical" if is_categorical[j] else "has its bins from bin_mappers"
+            raise ValueError(f"feature {j} {why}, so it can have no forced bins; leave them out")
     levels = {**batch.schema.levels, **{int(features[i]): own for i, own in table.levels.items()}}
     missing = batch.schema.missing
     if levels != batch.schema.levels and batch.schema.names is not None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
-from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.dataset import (
@@ -31,7 +30,14 @@ from gbjit.api.inputs.arrays import Array, read_only
 from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
-from gbjit.api.inputs.selection import as_indices, feature_mask, feature_number, is_index_vector
+from gbjit.api.inputs.selection import (
+    as_indices,
+    feature_mask,
+    feature_number,
+    in_feature_order,
+    is_index_vector,
+)
+from gbjit.api.inputs.settled import Settled
 from gbjit.api.matrix.described import Described
 from gbjit.api.matrix.opening import choose_memory
 from gbjit.kernels.features import DatasetView
@@ -39,7 +45,7 @@ from gbjit.kernels.features import DatasetView
 Feature = int | str  # a column's number or its name
 
 
-class Dataset:
+class Dataset(Settled):
     """A table whose values are replaced by the bins that LightGBM would give them.
 
     Parameters
@@ -61,28 +67,29 @@ class Dataset:
     init_score : array-like, optional
         Raw scores to start boosting from: `info.base_margin`.
     reference : Dataset, optional
-        Use its bins. A frame is matched to it by column name and by category.
+        Use its bins, with which any binning options must agree. A frame is matched to it by column
+        name and by category, and a file is read as the reference's was.
     feature_name : sequence of str, default "auto"
         By default, a frame's column names.
     categorical_feature : sequence of int or str, default "auto"
         By default, a frame's categorical columns, except the ordered ones. Categories are whole
-        numbers below 2**31, and negative ones are missing.
-    max_bin : int
+        numbers from 0 to below 2**31, and -1 is missing.
+    max_bin : int, default 255
         The most bins of a numerical feature, from 2 to 65,535. A categorical one gets more if
         it needs them to cover 99% of the rows.
     max_bin_by_feature : sequence of int, optional
         A `max_bin` for each feature.
-    min_data_in_bin : int
+    min_data_in_bin : int, default 3
         The sampled rows that a bin should have at least.
-    bin_construct_sample_cnt, data_random_seed : int
+    bin_construct_sample_cnt, data_random_seed : int, default 200,000 and 1
         The size and the seed of the sample on which bins are found.
-    use_missing : bool
+    use_missing : bool, default True
         If False, NaN is read as 0.
-    zero_as_missing : bool
+    zero_as_missing : bool, default False
         Treat 0 as missing too.
-    feature_pre_filter : bool
+    feature_pre_filter : bool, default False
         Make a feature unusable if it cannot leave `min_data_in_leaf` rows on both sides.
-    min_data_in_leaf : int
+    min_data_in_leaf : int, default 20
         For `feature_pre_filter`.
     forced_bins : dict, optional
         For some features, bounds to include among those that are found. As in LightGBM, the first
@@ -91,7 +98,7 @@ class Dataset:
         The same, from LightGBM's JSON file.
     bin_mappers : dict or sequence of BinMapper, optional
         For some features or all, mappers to use as they are.
-    enable_bundle, is_enable_sparse : bool
+    enable_bundle, is_enable_sparse : bool, default True
         Whether sparse features may share a column, and whether they may be kept as lists of
         entries. Both change only speed and memory; see `feature_groups`.
     free_raw_data : bool
@@ -137,20 +144,20 @@ class Dataset:
         reference: "Dataset | Outlined | None" = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Iterable[Feature] | Literal["auto"] = "auto",
-        max_bin: int = 255,
+        max_bin: int | None = None,
         max_bin_by_feature: Sequence[int] | None = None,
-        min_data_in_bin: int = 3,
-        bin_construct_sample_cnt: int = 200_000,
-        data_random_seed: int = 1,
-        use_missing: bool = True,
-        zero_as_missing: bool = False,
-        feature_pre_filter: bool = False,
-        min_data_in_leaf: int = 20,
+        min_data_in_bin: int | None = None,
+        bin_construct_sample_cnt: int | None = None,
+        data_random_seed: int | None = None,
+        use_missing: bool | None = None,
+        zero_as_missing: bool | None = None,
+        feature_pre_filter: bool | None = None,
+        min_data_in_leaf: int | None = None,
         forced_bins: Mapping[Any, Sequence[float]] | None = None,
         forcedbins_filename: str | os.PathLike[str] | None = None,
         bin_mappers: Mapping[Any, BinMapper] | Sequence[BinMapper | None] | None = None,
-        enable_bundle: bool = True,
-        is_enable_sparse: bool = True,
+        enable_bundle: bool | None = None,
+        is_enable_sparse: bool | None = None,
         free_raw_data: bool = True,
         device: Device = "cpu",
         cache_dir: str | os.PathLike[str] | None = None,
@@ -161,9 +168,16 @@ class Dataset:
     ) -> None:
         self._n_threads, device = check_threads(n_threads), as_device("device", device)
         n_threads = resolve_threads(n_threads)
-        storage = Storage(
-            as_flag("enable_bundle", enable_bundle), as_flag("is_enable_sparse", is_enable_sparse)
-        )
+        # None stands for "not given", so that a value which equals the default is not overruled.
+        stores = _given(enable_bundle=enable_bundle, is_enable_sparse=is_enable_sparse)
+        storage = {name: as_flag(name, flag) for name, flag in stores.items()}
+        options = _given(
+            max_bin=max_bin, max_bin_by_feature=max_bin_by_feature, min_data_in_bin=min_data_in_bin,
+            bin_construct_sample_cnt=bin_construct_sample_cnt, data_random_seed=data_random_seed,
+            use_missing=use_missing, zero_as_missing=zero_as_missing,
+            feature_pre_filter=feature_pre_filter, min_data_in_leaf=min_data_in_leaf,
+            forced_bins=forcedbins_filename or forced_bins,
+        )  # fmt: skip
         keeps_raw = not as_flag("free_raw_data", free_raw_data)
         if reference is not None:
             reference = outline_of(reference, "reference")
@@ -176,17 +190,15 @@ class Dataset:
             forced = as_forced_bins(
                 forced_bins, forcedbins_filename, info.n_features, info.feature_names
             )
-            return BinningOptions(
-                max_bin, max_bin_by_feature, min_data_in_bin, bin_construct_sample_cnt,
-                data_random_seed, use_missing, zero_as_missing, feature_pre_filter,
-                min_data_in_leaf, forced,
-            )  # fmt: skip
+            limits = in_feature_order("max_bin_by_feature", max_bin_by_feature, info.feature_names)
+            by_feature: dict[str, Any] = {"forced_bins": forced, "max_bin_by_feature": limits}
+            return BinningOptions(**options | by_feature)
 
         theirs = None if reference is None else reference._contents
         memory = choose_memory(X, cache_dir)
         order = Order(
-            describe, theirs, categorical_feature, bin_mappers, storage, keeps_raw, n_threads,
-            memory, Share.of(rank, num_machines, readers.is_path(X)),
+            describe, options.keys(), theirs, categorical_feature, bin_mappers, storage, keeps_raw,
+            n_threads, memory, Share.of(rank, num_machines, readers.is_path(X)),
         )  # fmt: skip
         with memory.building():
             if readers.is_path(X):
@@ -427,7 +439,7 @@ class Dataset:
     def subset(self, rows: Any, *, n_threads: int | None = None) -> Self:
         """A new dataset of some rows, in the given order, with the same bins and their fields.
 
-        Repeats are kept. With groups, each run of rows from one query becomes a query.
+        Repeats are kept. With groups, a query's rows must stay adjacent, or come whole each time.
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
         chosen = as_indices("row", rows, self.n_rows, n_threads)
@@ -501,6 +513,7 @@ class Dataset:
     def _adopt(self, contents: Contents, device: Device) -> None:
         self._contents = contents
         self._table, self._info, self._options, self._column_names, self._raw, _ = contents
+        self._info._is_binned_as_categorical = self._table.features["is_categorical"]
         self._engine = engine_for(self._table, device)
 
     @property
@@ -525,6 +538,10 @@ class Dataset:
         """A mask of those that have bins, among `features` or all."""
         wanted = self._wanted(features)
         return self._table.is_usable if wanted is None else self._table.is_usable & wanted
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 class Outlined:

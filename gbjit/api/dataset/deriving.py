@@ -6,7 +6,9 @@ from gbjit.api.bins import rearranging
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import raw_values
+from gbjit.api.dataset.bridge import match_types
 from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.origin import Origin
@@ -17,10 +19,12 @@ Names = tuple[str, ...] | None
 def subset(contents: Contents, rows: Array, n_threads: int) -> Contents:
     """`rows` is trusted."""
     table, memory = contents.table, contents.table.memory
+    info = contents.info
+    group_ptr = None if info.group_ptr is None else groups.kept_groups(rows, info.group_ptr)
     binned = rearranging.take_rows(table.unpack(), rows, memory)
     return contents._replace(
         table=BinnedTable(table.mappers, binned, table.storage, n_threads, memory),
-        info=contents.info._take(rows),
+        info=info._take(rows, group_ptr),
         raw=raw_values.take_rows(contents.raw, rows, memory),
     )
 
@@ -33,6 +37,7 @@ def join(a: Contents, b: Contents, n_threads: int, memory: Memory) -> Contents:
     info = a.info._beside(b.info)
     info.feature_names = _feature_names(a, b)
     mappers = a.table.mappers.joined(b.table.mappers)
+    match_types(info, mappers)
     binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features, memory)
     table = BinnedTable(mappers, binned, a.table.storage, n_threads, memory)
     raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()), memory)

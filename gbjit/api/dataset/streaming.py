@@ -16,9 +16,10 @@ from gbjit.api.inputs.batches import info_of, origin_of
 from gbjit.api.inputs.groups import runs_of
 from gbjit.api.inputs.meta_info import ROW, MetaInfo
 from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
+from gbjit.api.inputs.settled import Settled
 
 
-class DatasetBuilder:
+class DatasetBuilder(Settled):
     """Builds a `Dataset` from batches of rows, so that the raw table never has to fit in memory.
 
     A call that raises leaves the builder as it was.

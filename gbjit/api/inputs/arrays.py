@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gbjit.api.inputs.devices import downloaded, is_on_device
+from gbjit.api.inputs.objects import first_misfit, unboxed
 from gbjit.kernels.indices import index_range
 from gbjit.kernels.threads import even_blocks, threads_for
 
@@ -32,8 +33,8 @@ def aligned_empty(
     return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 
 
-def as_numbers(name: str, value: Any) -> Array:
-    """Real numbers of any shape, not copied. Masked cells and nulls stay masked."""
+def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
+    """Real numbers of any shape, copied only if they are objects or text. Nulls are masked."""
     if type(value) is np.ndarray:
         array = value
     elif isinstance(value, np.ma.MaskedArray):
@@ -52,8 +53,11 @@ def as_numbers(name: str, value: Any) -> Array:
         from gbjit.api.inputs.frames import frame_numbers  # narwhals is slow to import
 
         array = frame_numbers(name, value)
+    if array.dtype.kind in ("OUT" if reads_text else "O") and array.ndim:
+        array = unboxed(array, reads_text=reads_text)
     if array.dtype.kind not in "biuf":
         found = f"{array.dtype} values" if array.ndim else type(value).__name__
+        found += first_misfit(array) if array.ndim and array.dtype == object else ""
         advice = "; a missing one is NaN" if name == "X" else ""
         raise TypeError(f"{name} must hold real numbers, not {found}{advice}")
     return array

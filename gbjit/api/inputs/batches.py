@@ -25,6 +25,8 @@ from gbjit.api.inputs.sparse import SparseBatch, canonical, read_sparse
 
 Batch = DenseBatch | SparseBatch
 
+MAX_EMPTY_WIDTH = 1 << 24
+
 _ADVICE = {
     "DMatrix": "; convert XGBoost's with gbjit.DMatrix(X)",
     "QuantileDMatrix": ", which keeps no raw values",
@@ -83,6 +85,15 @@ def read_table(
     return batch
 
 
+def check_binnable_width(batch: Batch) -> None:
+    """Bins cost a few hundred bytes for every column, even one without an entry."""
+    if isinstance(batch, SparseBatch) and batch.n_cols > max(MAX_EMPTY_WIDTH, len(batch.values)):
+        raise ValueError(
+            f"X has {batch.n_cols:,} columns but only {len(batch.values):,} entries, and bins for "
+            f"over {MAX_EMPTY_WIDTH:,} columns take gigabytes; drop or renumber the empty ones"
+        )
+
+
 def info_of(X: Any, batch: Batch) -> MetaInfo:
     """A copy of the fields of a matrix, with its features in the order of `batch`; else none."""
     theirs = getattr(X, "info", None) if isinstance(X, Stored) else None
@@ -110,10 +121,14 @@ def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> 
         frame = frames.as_frame("X", X)
         if isinstance(frame, frames.DataFrame):
             return frames.read_frame(frame, known, extend)
+        could_be_a_row = known is not None and len(known.names or ()) > 1
+        if isinstance(frame, frames.Series) and not could_be_a_row:
+            return frames.read_series(frame, known, extend)
         if not hasattr(X, "__array__"):
             advice = _ADVICE.get(type(X).__name__, "")
             raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}{advice}")
-    array = as_numbers("X", X)
+    # Beside categories, the text "7" could be one of those rather than a code.
+    array = as_numbers("X", X, reads_text=not (known and known.levels))
     if array.ndim != 2:
         raise ValueError(
             f"X must have 2 dimensions, not {array.ndim}; "

@@ -92,6 +92,15 @@ def types(name: str, value: Any, features: Extent) -> tuple[str, ...]:
     return tuple(map(known.__getitem__, texts))
 
 
+def types_as_binned(types: tuple[str, ...], is_categorical: Array) -> None:
+    for j in np.flatnonzero((np.array(types, str) == "c") != is_categorical)[:1]:
+        kind = "categorical" if is_categorical[j] else "numerical"
+        raise ValueError(
+            f"feature {j} is binned already, as {kind}; give categorical_feature or feature_types "
+            "when you build from the raw values"
+        )
+
+
 def split_mode(name: str, value: Any, _: Extent) -> str | None:
     return "col" if as_choice(name, value, ("row", "col")) == "col" else None
 

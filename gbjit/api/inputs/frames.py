@@ -1,5 +1,6 @@
 """Data frames and series of any library, read through narwhals."""
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals
@@ -11,6 +12,7 @@ from gbjit.api.inputs import arrow
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.matching import column_order, level_values, recoded, recoding, sorted_levels
+from gbjit.api.inputs.objects import unboxed
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema, check_unique
 
@@ -25,6 +27,8 @@ def as_frame(name: str, value: Any) -> Any:
     except DuplicateError as error:
         raise ValueError(f"{name} repeats a column name. {error}") from None
     if isinstance(frame, nw.LazyFrame):
+        if frame.implementation.is_polars():  # the others stand for data on a cluster or a server
+            return frame.collect()
         raise TypeError(f"{name} is a lazy frame; collect it first")
     return frame
 
@@ -53,13 +57,15 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     if known and known.names is not None and known.names != names:
         all_series, names = [all_series[j] for j in column_order(names, known.names)], known.names
 
-    columns, levels, ordered = [], {}, set()
+    columns: list[Any] = []
+    levels, ordered = {}, set()
+    column: Any
     for j, series in enumerate(all_series):
         label = f"column {names[j]!r}"
         if known and j in known.levels:
             column, levels[j] = category_codes(label, series, known.levels[j], extend)
         elif series.dtype not in (nw.Categorical, nw.Enum):
-            column = _numbers(label, series)
+            column = SparseColumn(series) if _is_sparse(series) else _numbers(label, series)
         elif known:
             own, _ = _declared_levels(label, series)
             codes, _ = category_codes(label, series, own, extend=False)
@@ -76,6 +82,14 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     return DenseBatch(columns, len(frame), len(columns), schema)
 
 
+def read_series(series: nw.Series[Any], known: Schema | None, extend: bool) -> DenseBatch:
+    """As a table of one column, which is matched by name only if it has one."""
+    if series.name not in (None, ""):
+        return read_frame(series.to_frame(), known, extend)
+    batch = read_frame(series.alias("0").to_frame(), known and replace(known, names=None), extend)
+    return replace(batch, schema=replace(batch.schema, names=None))
+
+
 def category_codes(
     label: str, series: Column, levels: Levels, extend: bool
 ) -> tuple[Array, Levels]:
@@ -85,12 +99,33 @@ def category_codes(
     return codes[positions], levels
 
 
+class SparseColumn:
+    """A sparse column of pandas, whose cells are written out only for the rows asked for.
+
+    Its fill value is a value like any other, as in LightGBM and XGBoost.
+    """
+
+    def __init__(self, series: Column) -> None:
+        self._array = array = series.to_native().array
+        self.dtype = np.result_type(array.dtype.subtype, array.fill_value)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return np.asarray(self._array[rows])
+
+
+def _is_sparse(series: Column) -> bool:
+    dtype: Any = getattr(series.to_native(), "dtype", None)
+    return type(dtype).__name__ == "SparseDtype" and dtype.subtype.kind in "biuf"
+
+
 def _type_of(series: Column) -> str:
     return "int" if series.dtype.is_integer() else "i" if series.dtype == nw.Boolean else "float"
 
 
 def _numbers(label: str, series: Column) -> Array:
     series = _plainly_named(series)
+    if _is_sparse(series):
+        return np.asarray(series.to_native())
     dtype, n_nulls = series.dtype, series.null_count()
     if n_nulls == len(series):  # libraries give such a column any type
         return np.full(len(series), np.nan, np.float32)
@@ -108,9 +143,9 @@ def _numbers(label: str, series: Column) -> Array:
         dtype = getattr(series.to_native(), "dtype", dtype)
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":  # big-endian, or long double
             return np.asarray(series.to_native())
-    if str(dtype).startswith("Sparse"):
-        advice = "convert it with .sparse.to_dense(), or the whole frame with .sparse.to_coo()"
-    elif series.dtype.is_temporal():
+    if dtype == nw.Object and (cells := unboxed(series.to_numpy())).dtype != object:
+        return cells
+    if series.dtype.is_temporal():
         advice = "convert it to numbers, such as a timestamp or a year and a month"
     elif label.startswith("column"):
         advice = (

@@ -1,5 +1,6 @@
 """Queries for ranking: from sizes or ids to the offsets `group_ptr`."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,5 +68,20 @@ def whole_groups(rows: Array, group_ptr: Array) -> Array:
         raise ValueError(
             f"the rows split group {group}, which is rows {group_ptr[group]:,} to "
             f"{group_ptr[group + 1] - 1:,}; take all of a group's rows together, or none"
+        )
+    return ptr
+
+
+def kept_groups(rows: Array, group_ptr: Array) -> Array:
+    """The groups of some rows, which may leave out part of a group, but must not scatter it."""
+    with suppress(ValueError):
+        return whole_groups(rows, group_ptr)  # as in a bootstrap, these may repeat
+    owners = owners_of(rows, group_ptr)
+    ptr = group_ptr_of_runs(owners)
+    queries, n_runs = np.unique(owners[ptr[:-1]], return_counts=True)
+    if n_runs.max(initial=0) > 1:
+        raise ValueError(
+            f"the rows of query {queries[n_runs.argmax()]:,} are not adjacent, so it would fall "
+            "apart into several; sort the rows"
         )
     return ptr

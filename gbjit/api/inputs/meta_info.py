@@ -1,6 +1,7 @@
 """What is known about rows and features, besides their values."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from gbjit.api.inputs import field_checks as checks
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import Array, as_numbers, offsets_of, read_only
 from gbjit.api.inputs.scalars import as_integer, check_shape, nearest_name
-from gbjit.api.inputs.selection import as_indices
+from gbjit.api.inputs.selection import as_indices, in_feature_order
 from gbjit.api.inputs.versions import check_version, stamped
 
 PICKLE_VERSION = 3  # earlier versions only had fewer fields, so they need no migration
@@ -64,7 +65,7 @@ class MetaInfo:
     label_lower_bound, label_upper_bound : read-only float32 array
         For survival: the interval in which each row's event lies. It may be infinite.
     position : read-only int32 array
-        For ranking: where each row was shown. A custom objective can read it; `train` does not.
+        For ranking: where each row was shown. A custom objective can read it.
     position_ids : tuple of str
         The word behind each number in `position`, as from a ".position" file. Setting `position`
         alone unsets it.
@@ -74,7 +75,8 @@ class MetaInfo:
     feature_names : tuple of str
         Any distinct strings.
     feature_types : tuple of str
-        "c" for a categorical feature; "float", "int", "i" or "q" for a numerical one.
+        "c" for a categorical feature; "float", "int", "i" or "q" for a numerical one. Once
+        the data is binned, a feature cannot change between the two.
     data_split_mode : {"row", "col"}
         "col" if the data is one share of the columns, as from `DMatrix.slice_col`.
 
@@ -89,7 +91,8 @@ class MetaInfo:
     array([2.], dtype=float32)
     """
 
-    __slots__ = ("_fields", "_nnz", "_shape")  # so that a misspelt field is an error
+    # So that a misspelt field is an error.
+    __slots__ = ("_fields", "_is_binned_as_categorical", "_nnz", "_shape")
 
     # The table of fields, in the order of XGBoost's file. All the methods go by it.
     label = Field(ROW, checks.finite, "labels")
@@ -110,6 +113,7 @@ class MetaInfo:
     def __init__(self, n_rows: int, n_features: int) -> None:
         self._shape = as_integer("n_rows", n_rows, 0), as_integer("n_features", n_features, 0)
         self._nnz: int | None = None
+        self._is_binned_as_categorical: Array | None = None  # if it belongs to binned data
         self._fields: dict[str, Any] = {}  # those that are set; replaced, never changed
 
     @property
@@ -210,7 +214,12 @@ class MetaInfo:
                     raise ValueError(f"{name} needs groups; give group or qid too")
                 if name == "weight":
                     self._refuse_group_weights(given[name], fields)
-                value = field.check(name, given[name], self._extent(field.axis, fields))
+                value = given[name]
+                if name in ("feature_types", "feature_weights"):
+                    value = in_feature_order(name, value, fields.get("feature_names"))
+                value = field.check(name, value, self._extent(field.axis, fields))
+                if name == "feature_types" and self._is_binned_as_categorical is not None:
+                    checks.types_as_binned(value, self._is_binned_as_categorical)
                 fields |= {} if value is None else {name: value}
         kept = fields.get("group_weight")
         if kept is not None and len(kept) != len(fields.get("group_ptr", ())) - 1:
@@ -300,8 +309,12 @@ class MetaInfo:
         both = type(self)(self.n_rows, self.n_features + other.n_features)
         grouped = other if self.group_ptr is None else self
         both._fields = other._along(ROW) | self._along(ROW) | grouped._along(BOUNDARY, GROUP)
-        shared = self._along(FEATURE).keys() & other._fields.keys() - {"feature_names"}
-        both._update({name: [*self._fields[name], *other._fields[name]] for name in shared})
+        for name, plain in ("feature_types", "q"), ("feature_weights", 1):
+            if name in self._fields or name in other._fields:
+                parts = (
+                    each._fields.get(name, [plain] * each.n_features) for each in (self, other)
+                )
+                both._update({name: list(chain(*parts))})
         placed = other if self.position is None else self
         both._update({"position_ids": placed.position_ids, "label_idx": self.label_idx})
         return both

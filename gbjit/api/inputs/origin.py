@@ -35,9 +35,11 @@ class Origin:
         """None is for what was stored before origins were."""
         if record is None:
             return cls()
+        from gbjit.api.inputs.readers import checked_inherited  # the readers import this module
+
         is_sparse = record["is_sparse"]
         return cls(
-            dict(record["file_options"]),
+            checked_inherited(record["file_options"]),
             None if is_sparse is None else as_flag("is_sparse", is_sparse),
             as_flag("may_hold_codes", record["may_hold_codes"]),
         )

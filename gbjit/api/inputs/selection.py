@@ -1,6 +1,6 @@
 """The ways to name rows and features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,28 @@ def feature_number(feature: Any, n_features: int, names: Sequence[str] | None) -
     return names.index(feature)
 
 
+def in_feature_order(name: str, values: Any, names: Sequence[str] | None) -> Any:
+    """One value for each feature, matched by name if they come as a dict or a labelled series."""
+    is_dict = isinstance(values, Mapping)
+    if not is_dict and not (names and hasattr(values, "iloc") and values.ndim == 1):
+        return values
+    by_name = {str(key): value for key, value in values.items()}
+    if not is_dict and by_name.keys() != set(names or ()) and values.index.dtype.kind in "iu":
+        return values  # numbered, not labelled
+    if names is None:
+        raise ValueError(f"{name} is given by name, but the data has no feature names")
+    for key in by_name.keys() - names:
+        raise ValueError(f"{name} has {key!r}, which is no feature{nearest_name(key, names)}")
+    if len(values) != len(names) or len(by_name) != len(names):
+        raise ValueError(f"{name} needs one value for each of the {len(names):,} feature names")
+    return [by_name[feature] for feature in names]
+
+
 def feature_mask(features: Any, n_features: int, names: Sequence[str] | None) -> Array:
     """A boolean mask from a mask, from numbers and names, or from one of them."""
     features = on_host("features", features)
+    if hasattr(features, "iloc") and getattr(features, "dtype", None) == np.dtype(bool):
+        features = in_feature_order("the mask of features", features, names)
     if isinstance(features, str) or not isinstance(features, Iterable):
         features = [features]
     if not isinstance(features, np.ndarray) or features.dtype.kind in "OUT":

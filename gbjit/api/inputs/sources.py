@@ -1,6 +1,5 @@
 """Data that comes in batches, each with its fields: a list, an iterator, a function, a DataIter."""
 
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -11,7 +10,15 @@ import numpy as np
 
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import as_numbers
-from gbjit.api.inputs.batches import Batch, Stored, info_of, origin_of, read_table
+from gbjit.api.inputs.batches import (
+    Batch,
+    Stored,
+    check_binnable_width,
+    info_of,
+    origin_of,
+    read_table,
+)
+from gbjit.api.inputs.checksum import checksum
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.memory import MEMORY, Memory
@@ -20,10 +27,8 @@ from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.schema import Levels, Schema
-from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.api.inputs.spool import Spool
 
-_CHECKED_ROWS, _CHECKED_ENTRIES = 16, 512  # of each batch, from pass to pass
 _SAME = "it is read more than once, and must give the same rows in the same order each time"
 
 
@@ -65,6 +70,7 @@ class Source:
     markers: frozenset[float | None] = frozenset()  # the `missing` of each kind of batch so far
     shared_options: Mapping[str, Any] = {}  # of a file: those that later files inherit
     _origin: Origin | None = None  # of the batches so far
+    _is_read_again = False
 
     def __init__(
         self,
@@ -86,7 +92,8 @@ class Source:
         for number, item in enumerate(items):
             with self.blaming(number):
                 part = self._read(item, seen[0].info if seen else None)
-                summary = _Seen(part.info, part.runs, 0 if self.is_table else _checksum(part.batch))
+                mark = checksum(part.batch, self.n_threads) if self._is_read_again else 0
+                summary = _Seen(part.info, part.runs, mark)
                 if self._seen is not None:
                     _check_repeats(summary, self._seen[number : number + 1])
             seen.append(summary)
@@ -101,11 +108,13 @@ class Source:
         """The parts, for several passes. Those that are read once wait in a temporary file."""
         if self.is_table:
             [part] = self
+            check_binnable_width(part.batch)
             # Once, rather than in each pass.
             return nullcontext([part._replace(batch=by_column(part.batch, self.memory))])
         is_used_up = isinstance(self._X, Iterator) or _is_reader(self._X)
         if reads_once or (is_used_up and not _is_data_iter(self._X)):
             return self._spooled()
+        self._is_read_again = True
         return nullcontext(self)
 
     @contextmanager
@@ -170,7 +179,10 @@ class Source:
             _follow(info, first, given)
         if self._schema is None:
             self._schema = batch.schema
-        elif self._extends:
+        elif self._schema.names is None and batch.schema.names is not None:
+            # So that later frames are matched to this one, though an array came first.
+            self._schema = replace(self._schema, names=batch.schema.names)
+        if self._extends:
             levels = {**self._schema.levels, **batch.schema.levels}
             self._schema = replace(self._schema, levels=levels)
         qid = given.get("qid")
@@ -182,6 +194,10 @@ def _counted(items: Iterator[Any]) -> Iterator[Any]:
         for item in items:
             yield item
             bar.update()
+
+
+def cache_prefix_of(X: Any) -> Any:
+    return getattr(X, "cache_prefix", None) if _is_data_iter(X) else None
 
 
 def _is_data_iter(X: Any) -> bool:
@@ -235,17 +251,6 @@ def _follow(info: MetaInfo, first: MetaInfo, given: Mapping[str, Any]) -> None:
             info._along(ROW, GROUP, BOUNDARY, WHOLE, ORIGIN) | first._along(FEATURE) | own
         )
     first._check_continued_by(info)
-
-
-def _checksum(batch: Batch) -> int:
-    """Of a few values from all over: enough to notice a shuffle or fresh noise."""
-    if isinstance(batch, SparseBatch):
-        step = 1 + len(batch.values) // _CHECKED_ENTRIES
-        values = np.append(batch.values[::step], batch.indices[::step])
-    else:
-        rows = np.arange(0, batch.n_rows, 1 + batch.n_rows // _CHECKED_ROWS)
-        values = batch.sample(rows, slice(None))
-    return zlib.crc32(np.fmax(values, -np.inf, dtype=np.float64).tobytes())  # NaNs differ in bits
 
 
 def _check_repeats(now: _Seen, earlier: list[_Seen]) -> None:

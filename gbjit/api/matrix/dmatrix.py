@@ -66,8 +66,9 @@ class DMatrix(Described, Stored):
         One weight for each query.
     feature_names, feature_types, feature_weights : sequence, optional
         One for each feature. A frame brings its own names and types.
-    missing : float
-        A value besides NaN that is not stored, compared as float32.
+    missing : float, optional
+        A value besides NaN that is not stored, compared as float32. By default, that of `X` if it
+        is a matrix.
     cache_dir : path, optional
         Keep the rows in memory-mapped files in this folder, so that they need not fit in memory.
         The files go when the matrix and its pages do. By default, that of `X` if it is a matrix.
@@ -113,7 +114,7 @@ class DMatrix(Described, Stored):
         feature_names: Sequence[str] | None = None,
         feature_types: Sequence[str] | None = None,
         feature_weights: Any = None,
-        missing: float = np.nan,
+        missing: float | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],

@@ -1,14 +1,16 @@
 """What a matrix is given, as a source of batches, unless it is in XGBoost's binary form."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.memory import MEMORY, Cache, Memory
 from gbjit.api.inputs.readers.options import split_cache
 from gbjit.api.inputs.schema import Schema
-from gbjit.api.inputs.sources import Source
+from gbjit.api.inputs.sources import Source, cache_prefix_of
 from gbjit.api.matrix import files
 from gbjit.api.matrix.described import Described
 
@@ -20,6 +22,8 @@ def choose_memory(X: Any, cache_dir: Any) -> Memory:
         raise TypeError("the cache is both in the path, after its #, and cache_dir; give it once")
     if in_uri is not None or cache_dir is not None:
         return Cache(in_uri or cache_dir)
+    if prefix := cache_prefix_of(X):  # XGBoost's DataIter asks for external memory so
+        return Cache(Path(prefix if os.path.isdir(prefix) else os.path.dirname(prefix)))
     return X._memory if isinstance(X, Described) else MEMORY
 
 

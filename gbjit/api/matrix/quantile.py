@@ -49,7 +49,7 @@ class QuantileDMatrix(Described):
     X : table, batches, path or xgboost.DMatrix
         As for `DMatrix`. Batches are read one at a time, in two passes that must give the same
         rows; those of a one-shot iterator wait for the second in a temporary file.
-    max_bin : int
+    max_bin : int, default 256
         The most cuts of a numerical feature, from 2 to 65,534. A categorical one has a cut for
         each code up to its greatest, which must be below 2**20.
     ref : QuantileDMatrix, optional
@@ -80,7 +80,7 @@ class QuantileDMatrix(Described):
         X: Any,
         label: Any = None,
         *,
-        max_bin: int = DEFAULT_MAX_BIN,
+        max_bin: int | None = None,
         ref: "QuantileDMatrix | None" = None,
         hess: Any = None,
         cuts: Any = None,
@@ -94,15 +94,16 @@ class QuantileDMatrix(Described):
         feature_names: Sequence[str] | None = None,
         feature_types: Sequence[str] | None = None,
         feature_weights: Any = None,
-        missing: float = np.nan,
+        missing: float | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
         self._n_threads, n_threads = check_threads(n_threads), resolve_threads(n_threads)
-        self._max_bin = as_integer("max_bin", max_bin, 2, MAX_CUTS)
+        max_bin = None if max_bin is None else as_integer("max_bin", max_bin, 2, MAX_CUTS)
         if ref is not None:
-            self._max_bin = _check_ref(ref, self._max_bin, cuts)._max_bin
+            max_bin = _check_ref(ref, max_bin, cuts).max_bin
+        self._max_bin = max_bin or DEFAULT_MAX_BIN
         if hess is not None and not _is_sketched(ref, cuts):
             raise TypeError("hess weights the search for cuts, but ref or cuts gives them all")
         self._missing = inherited_missing(missing, X, ref)
@@ -224,8 +225,9 @@ class QuantileDMatrix(Described):
         like = known, None if ref is None else ref.n_features, ("hess",), memory
         source = open_source(X, fields, file_options, QuantileDMatrix, n_threads, *like)
         if source is None:
+            missing = None if np.isnan(self._missing) else float(self._missing)
             X = DMatrix(
-                split_cache(X)[0], missing=float(self._missing), cache_dir=memory.folder,
+                split_cache(X)[0], missing=missing, cache_dir=memory.folder,
                 n_threads=n_threads, **file_options,
             )  # fmt: skip
             source = Source(X, n_threads, known, ("hess",), memory=memory)
@@ -251,6 +253,7 @@ class QuantileDMatrix(Described):
 
     def _hold(self, binned: Binned) -> None:
         self._binned = binned
+        self._info._is_binned_as_categorical = self._cuts.is_categorical
         self._info._nnz = int(layouts.count_values(binned, self._cuts, self._presence).sum())
 
     def _known(self, by_name: bool) -> Schema:
@@ -268,13 +271,13 @@ def _is_sketched(ref: Any, cuts: Any) -> bool:
     return ref is None and (cuts is None or isinstance(cuts, Mapping))
 
 
-def _check_ref(ref: Any, max_bin: int, cuts: Any) -> QuantileDMatrix:
+def _check_ref(ref: Any, max_bin: int | None, cuts: Any) -> QuantileDMatrix:
     if not isinstance(ref, QuantileDMatrix):
         kind = f"{type(ref).__module__.partition('.')[0]}.{type(ref).__name__}"
         advice = "; pass cuts=ref.get_quantile_cut()" if hasattr(ref, "get_quantile_cut") else ""
         raise TypeError(f"ref must be a gbjit.QuantileDMatrix, not {kind}{advice}")
     if cuts is not None:
         raise TypeError("give ref or cuts, not both")
-    if max_bin not in (DEFAULT_MAX_BIN, ref.max_bin):
+    if max_bin not in (None, ref.max_bin):
         raise ValueError(f"max_bin is {max_bin}, but that of ref is {ref.max_bin}; leave it out")
     return ref

@@ -8,6 +8,7 @@ import numpy as np
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.cuts import Cuts
+from gbjit.api.bins.finding import check_category_signs
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.inputs import field_checks
@@ -58,6 +59,8 @@ def choose_cuts(survey: Survey, given: Any, schema: Schema) -> Cuts:
     is_categorical[schema.categorical] = True
     if not (given is None or isinstance(given, Mapping)):
         return Cuts.from_xgboost(given, is_categorical, schema)
+    for j in schema.categorical:
+        check_category_signs(survey.least[j], schema, j)
     cuts = Cuts.found(*survey.sketch.quantiles(), survey.greatest, is_categorical, schema)
     return cuts.with_thresholds(given, schema) if given else cuts
 

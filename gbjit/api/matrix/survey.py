@@ -30,6 +30,7 @@ class Survey:
         self, n_cols: int, max_bin: int | None, n_threads: int, at_once: int = sys.maxsize
     ) -> None:
         self.counts, self.greatest = np.zeros(n_cols, np.int64), np.full(n_cols, -np.inf)
+        self.least = np.full(n_cols, np.inf)
         self.sketch = Sketch.empty(n_cols, max_bin or 0)
         self._n_threads, self._at_once = n_threads, at_once  # the entries to sort together
 
@@ -112,6 +113,8 @@ class Survey:
             return sketch
         greatest, has_values = self.greatest[columns], stops > starts
         greatest[has_values] = np.maximum(greatest[has_values], values[stops[has_values] - 1])
+        least = self.least[columns]
+        least[has_values] = np.minimum(least[has_values], values[starts[has_values]])
         return sketch.absorb(starts, stops, values, weights)
 
 

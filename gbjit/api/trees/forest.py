@@ -1,32 +1,29 @@
 """Trees packed into arrays, and sending raw or binned rows down many of them at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gbjit.api.bins.encoders import SparseEncoder, encode_dense
-from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import bin_dtype
 from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset import bridge
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Rule, bins_going_left
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.matching import check_same_names
-from gbjit.api.inputs.pieces import row_pieces
 from gbjit.api.inputs.scalars import MAX_SIZE
-from gbjit.api.matrix.described import Described
-from gbjit.api.matrix.quantile import QuantileDMatrix
+from gbjit.api.trees.rows import pieces_of, read_whole
 from gbjit.kernels import routing
 from gbjit.kernels.threads import even_blocks, threads_for
 
 # Cycles for one row: to sweep a numerical or a categorical split, and to walk down one level.
 NUMERICAL_COST, CATEGORICAL_COST, LEVEL_COST = 0.1, 2.0, 13
+# Cycles of one kernel call on each thread: Ctrl-C is noticed only between calls.
+CALL_COST = 500_000_000
 # Sparse rows are spread out into bins this many at a time, but never too few for the vectors.
 CHUNK_CELLS, MIN_CHUNK_ROWS = 1 << 23, 64
 
@@ -40,6 +37,7 @@ class Routes(NamedTuple):
     splits: Array
     flags: Array
     is_walked: bool
+    cost: float  # cycles for one row
 
 
 class Term(NamedTuple):
@@ -51,7 +49,7 @@ class Term(NamedTuple):
 
 
 def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
-    records = []
+    records, depths = [], [0]
     flags, n_flags = [np.zeros(1, bool)], 1
     links: dict[int, tuple[list[int], int]] = {}  # for each leaf, the pair and side that lead to it
     for s, (leaf, split) in enumerate(splits):
@@ -68,47 +66,33 @@ def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
         if s:
             parent, side = links[leaf]
             parent[side] = s
+        depths[leaf] += 1
+        depths.append(depths[leaf])
         links[leaf], links[s + 1] = (sides, 0), (sides, 1)
     sweep_cost = NUMERICAL_COST * len(splits) + CATEGORICAL_COST * (len(flags) - 1)
     is_walked = sweep_cost > LEVEL_COST * len(splits).bit_length()
+    cost = LEVEL_COST * max(depths) if is_walked else sweep_cost
     packed = np.array(records, routing.SPLIT)
-    return Routes(binning, packed, np.concatenate(flags), is_walked)
+    return Routes(binning, packed, np.concatenate(flags), is_walked, cost)
 
 
 def sum_terms(X: Any, terms: Sequence[Term], start: Array, n_threads: int) -> Array:
     """(n_outputs, n_rows): each output's `start` plus its terms, of which there must be some."""
     out = None
     for binning, group in groupby(terms, lambda term: term.routes.binning):
-        source = _read(X, binning, n_threads)
-        if out is None:
-            out = np.repeat(start[:, None], source.n_rows, axis=1)
         forest = _Forest(list(group))
-        for first, piece in _pieces(X, source):
-            _add(piece, binning, forest, out[:, first : first + piece.n_rows], n_threads)
+        with pieces_of(X, binning, n_threads) as (n_rows, pieces):
+            if out is None:
+                out = np.repeat(start[:, None], n_rows, axis=1)
+            for first, piece in pieces:
+                _add(piece, binning, forest, out[:, first : first + piece.n_rows], n_threads)
     assert out is not None
     return out
 
 
 def add_term(ds: Dataset, term: Term, out: Array, n_threads: int) -> None:
     binning = term.routes.binning
-    _add(_read(ds, binning, n_threads), binning, _Forest([term]), out, n_threads)
-
-
-def _read(X: Any, binning: Binning, n_threads: int) -> BinnedTable | Batch:
-    if isinstance(X, Dataset):
-        binning.check_aligned(X._binning, "the dataset")
-        return X._table
-    if isinstance(X, QuantileDMatrix):
-        check_same_names(X.feature_names, binning.known.names, "the matrix")
-        return bridge.table_of(X, binning.mappers, Storage(enable_bundle=False), n_threads)
-    return binning.read(X, n_threads)
-
-
-def _pieces(X: Any, source: BinnedTable | Batch) -> Iterable[tuple[int, BinnedTable | Batch]]:
-    """Each one's first row, and the piece. A cached matrix may be too large to bin at once."""
-    if isinstance(X, Described) and X.cache_dir is not None and not isinstance(source, BinnedTable):
-        return row_pieces(source, X._memory)
-    return [(0, source)]
+    _add(read_whole(ds, binning, n_threads), binning, _Forest([term]), out, n_threads)
 
 
 def _add(
@@ -158,11 +142,13 @@ def _ranges(n_rows: int, n_features: int) -> list[slice]:
 class _Forest:
     def __init__(self, terms: list[Term]) -> None:
         trees, n_splits, n_flags, n_values = [], 0, 0, 0
-        for (_, splits, flags, is_walked), values, output in terms:
+        self._costs: list[float] = []
+        for (_, splits, flags, is_walked, cost), values, output in terms:
             width = values.size // len(values)
             trees.append((n_splits, len(splits), n_flags, is_walked, n_values, output, width))
             n_splits, n_flags = n_splits + len(splits), n_flags + len(flags)
             n_values += values.size
+            self._costs.append(cost + width)
         self._trees = np.array(trees, routing.TREE)
         # As bytes, because NumPy joins records field by field, slowly.
         joined = np.concatenate([term.routes.splits.view(np.uint8) for term in terms])
@@ -177,8 +163,18 @@ class _Forest:
         n_rows, most_leaves = columns.shape[1], int(self._trees["n_splits"].max()) + 1
         n_threads = threads_for(2 * n_rows * len(self._trees), n_threads)
         dtype = np.promote_types(columns.dtype, bin_dtype(most_leaves))
-        routing.add_trees(
-            self._trees, self._splits, self._flags, self._values, columns,
-            even_blocks(n_rows, n_threads), np.empty((n_threads, routing.BATCH), dtype),
-            np.empty((n_threads, 2, routing.BATCH), np.int32), out, n_threads=n_threads,
-        )  # fmt: skip
+        blocks = even_blocks(n_rows, n_threads)
+        buffers = np.empty((n_threads, routing.BATCH), dtype)
+        walks = np.empty((n_threads, 2, routing.BATCH), np.int32)
+        for trees in self._runs(n_rows / n_threads):
+            routing.add_trees(
+                trees, self._splits, self._flags, self._values, columns, blocks, buffers, walks,
+                out, n_threads=n_threads,
+            )  # fmt: skip
+
+    def _runs(self, n_rows: float) -> list[Array]:
+        """The trees in order, in runs that each cost about CALL_COST for so many rows."""
+        if sum(self._costs) * n_rows <= CALL_COST:
+            return [self._trees]
+        calls = np.cumsum(self._costs) * n_rows // CALL_COST
+        return np.split(self._trees, np.flatnonzero(np.diff(calls)) + 1)

@@ -76,6 +76,7 @@ def test_levels_are_matched_by_value():
 @pytest.mark.parametrize("categorical", [[], [0]])
 def test_a_bin_survives_the_trip_to_its_threshold_and_back(categorical):
     column = np.append(np.random.default_rng(0).normal(0, 90, 2000).round(), np.nan)
+    column = column.clip(-1) if categorical else column
     ds = gb.Dataset(column[:, None], categorical_feature=categorical)
     bins = list(range(ds.bin_mappers[0].n_bins))
     assert len(bins) > 100

@@ -3,6 +3,7 @@
 import datetime
 from decimal import Decimal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -145,9 +146,9 @@ def test_a_text_or_date_column_is_named_with_advice(value, advice, frame, read):
     ("X", "message"),
     [
         (pd.DataFrame({"x": [1j]}), "column 'x' has the type complex128"),
-        (pd.DataFrame({"x": pd.arrays.SparseArray([1, 0])}), r"column 'x'.*sparse\.to_dense"),
+        (pd.DataFrame({"x": pd.arrays.SparseArray(["a", None])}), "column 'x' has the type Sparse"),
         (pl.DataFrame({"x": [[1]]}), "column 'x' has the type List"),
-        (pl.LazyFrame({"x": [1]}), "lazy frame; collect it first"),
+        (nw.from_native(pd.DataFrame({"x": [1]})).lazy(), "lazy frame; collect it first"),
     ],
     ids=["complex", "sparse", "nested", "lazy"],
 )

@@ -70,12 +70,12 @@ def test_an_unusable_categorical_feature_aligns_after_lightgbms_formats():
     assert streamed.check_align(ds) and streamed.bin_mappers[1] == ds.bin_mappers[1]
 
 
-def test_values_that_meet_codes_from_a_file_warn(tmp_path, recwarn):
+def test_values_that_meet_codes_from_a_file_are_refused(tmp_path, recwarn):
     frame = pd.DataFrame({"c": pd.Categorical([1, 2, 3] * 50)})
     lgb.Dataset(frame, Y[:150], params={"verbose": -1}).save_binary(tmp_path / "a")
     gb.Dataset(frame, reference=gb.Dataset(frame.to_numpy(), categorical_feature=[0]))
     assert not recwarn
-    with pytest.warns(UserWarning, match=r"column 'c' are read by their values.*pass the codes"):
+    with pytest.raises(ValueError, match=r"column 'c' is categorical.*its values or its codes"):
         gb.Dataset(frame, reference=gb.Dataset(tmp_path / "a"))
 
 

@@ -54,7 +54,7 @@ def test_a_copy_is_equal_and_independent(make, clone):
 @BOTH
 def test_a_newer_format_asks_for_an_upgrade(make):
     with pytest.raises(ValueError, match="upgrade gbjit"):
-        object.__new__(make).__setstate__(stored(make).__getstate__() | {"version": 2})
+        object.__new__(make).__setstate__(stored(make).__getstate__() | {"version": 3})
 
 
 @pytest.mark.parametrize(

@@ -137,3 +137,19 @@ def test_honest_leaves_sum_the_rows_of_another_dataset(ds, stats):
     np.add.at(expected, tree.apply(X[rows]), others[rows])
     partition = tree.partition(gb.Dataset(X, reference=ds), rows=rows)
     assert_array_equal(partition.sums(others), expected)
+
+
+def test_a_long_prediction_is_cut_into_calls_that_give_the_same_bits(monkeypatch):
+    """Ctrl-C is noticed only between two kernel calls."""
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    booster = gb.train({"objective": "multiclass", "num_class": 3}, gb.Dataset(X, X.argmax(1)), 8)
+    expected, sizes, add_trees = booster.predict(X), [], forest.routing.add_trees
+
+    def counted(trees, *others, **options):
+        sizes.append(len(trees))
+        add_trees(trees, *others, **options)
+
+    monkeypatch.setattr(forest.routing, "add_trees", counted)
+    monkeypatch.setattr(forest, "CALL_COST", 2000)
+    assert (booster.predict(X, n_threads=1) == expected).all()
+    assert sum(sizes) == 24 and max(sizes) <= 4

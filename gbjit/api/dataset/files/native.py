@@ -11,8 +11,9 @@ from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.files import container
+from gbjit.api.inputs import levels
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import FilePath, blaming, check_json_levels
+from gbjit.api.inputs.files import FilePath, blaming
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
@@ -24,8 +25,7 @@ _CSR = "data", "indices", "indptr"
 
 def save(path: FilePath, contents: Contents) -> None:
     table, info, options, column_names, raw, origin = contents
-    levels = table.mappers.levels
-    check_json_levels(levels, info.feature_names, "convert them first, or pickle the dataset")
+    advice = "convert them first, or pickle the dataset"
     fields = info._fields
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     record = {
@@ -35,7 +35,10 @@ def save(path: FilePath, contents: Contents) -> None:
         "options": vars(options) | {"forced_bins": list((options.forced_bins or {}).items())},
         "storage": table.storage._asdict(),
         "origin": origin.to_record(),
-        "levels": list(levels.items()),
+        "levels": [
+            (j, levels.to_json(own, j, info.feature_names, advice))
+            for j, own in table.mappers.levels.items()
+        ],
     }
     sections = {
         "fields": arrays,
@@ -47,7 +50,7 @@ def save(path: FilePath, contents: Contents) -> None:
 
 
 def read(
-    path: FilePath, content: memoryview, storage: Storage, n_threads: int, memory: Memory
+    path: FilePath, content: memoryview, storage: Mapping[str, bool], n_threads: int, memory: Memory
 ) -> Contents:
     record, sections = container.read(path, content)
     with blaming(f"{path} is corrupt"):
@@ -64,8 +67,8 @@ def read(
         stored = Storage(**{name: as_flag(name, on) for name, on in record["storage"].items()})
         table = BinnedTable.from_arrays(n_rows, mappers, stored, sections["stores"])
     table.memory = memory  # for what is made from it: its own stores are mapped already
-    if storage not in (Storage(), stored):
-        table = BinnedTable(mappers, table.unpack(), storage, n_threads, memory)
+    if (wanted := stored._replace(**storage)) != stored:
+        table = BinnedTable(mappers, table.unpack(), wanted, n_threads, memory)
     return Contents(table, info, options, column_names, raw, origin)
 
 
@@ -83,9 +86,7 @@ def _options(record: Mapping[str, Any], n_features: int) -> BinningOptions:
 
 
 def _levels(pairs: Any, n_features: int) -> dict[int, Levels]:
-    levels = {as_index("feature", j, n_features): tuple(categories) for j, categories in pairs}
-    check_json_levels(levels, None, "no save writes such")
-    return levels
+    return {as_index("feature", j, n_features): levels.from_json(own) for j, own in pairs}
 
 
 def _raw_arrays(raw: Any) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """Opening a file, in the format that its first bytes announce."""
 
 import mmap
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,7 +22,10 @@ def is_binary(path: FilePath) -> bool:
     return start.startswith((container.TOKEN, layout.FILE_TOKEN, layout.REFERENCE_TOKEN))
 
 
-def read(path: FilePath, storage: Storage, n_threads: int, memory: Memory = MEMORY) -> Contents:
+def read(
+    path: FilePath, storage: Mapping[str, bool], n_threads: int, memory: Memory = MEMORY
+) -> Contents:
+    """`storage` has only the options that the user gave."""
     with opened(path) as file:
         start = file.read(len(layout.REFERENCE_TOKEN))
         if start == layout.REFERENCE_TOKEN:
@@ -31,7 +35,8 @@ def read(path: FilePath, storage: Storage, n_threads: int, memory: Memory = MEMO
     with np.errstate(invalid="ignore"):  # damaged numbers are for the checks to report
         if start.startswith(container.TOKEN):
             return native.read(path, content, storage, n_threads, memory)
-        return reading.read(path, content, storage, n_threads, memory)._replace(origin=_NO_LEVELS)
+        contents = reading.read(path, content, Storage(**storage), n_threads, memory)
+    return contents._replace(origin=_NO_LEVELS)
 
 
 def read_reference(content: bytes, n_threads: int) -> Contents:

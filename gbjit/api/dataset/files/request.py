@@ -1,6 +1,6 @@
 """The arguments given with a path. The bins exist already, so they can only repeat the file."""
 
-import reprlib
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,7 @@ def check_request(
     path: FilePath,
     contents: Contents,
     options: BinningOptions,
+    given: Iterable[str],
     reference: MapperTable | None,
     categorical_feature: Any,
     bin_mappers: Any,
@@ -43,7 +44,7 @@ def check_request(
         if reference is not None:
             contents = contents._replace(table=_completed(contents.table, reference, n_threads))
     mappers = contents.table.mappers
-    _check_options(path, options, contents.options)
+    options.check_agrees(given, contents.options, str(path))
     if not construction.is_auto(categorical_feature):
         _check_categoricals(path, feature_mask(categorical_feature, n_features, names), mappers)
     _check_given(path, *construction.given_mappers(bin_mappers, n_features, names), mappers)
@@ -65,16 +66,6 @@ def _completed(table: BinnedTable, reference: MapperTable, n_threads: int) -> Bi
     arrays = table.mappers.to_arrays() | {"is_categorical": kinds.astype(np.uint8)}
     mappers = MapperTable.from_arrays(arrays, reference.levels)
     return BinnedTable(mappers, table.unpack(), table.storage, n_threads, table.memory)
-
-
-def _check_options(path: FilePath, given: BinningOptions, stored: BinningOptions) -> None:
-    defaults = BinningOptions()
-    for name, value in vars(given).items():
-        if value not in (getattr(defaults, name), getattr(stored, name)):
-            raise ValueError(
-                f"{name} is {reprlib.repr(value)}, but {path} was binned with "
-                f"{reprlib.repr(getattr(stored, name))}; leave it out"
-            )
 
 
 def _check_categoricals(path: FilePath, listed: Any, mappers: MapperTable) -> None:

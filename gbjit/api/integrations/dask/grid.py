@@ -14,7 +14,6 @@ from dask.core import flatten
 from gbjit.api.inputs.arrays import Array, as_numbers, offsets_of
 from gbjit.api.inputs.batches import is_sparse, read_dense
 from gbjit.api.inputs.matching import sorted_levels
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import Schema
 
 # The tasks of a frame's shuffle, by any of Dask's methods. Those of an array keep their order.
@@ -87,7 +86,7 @@ class Grid:
 def grids_of(client: Any, given: dict[str, Any]) -> dict[str, Grid]:
     """They are computed together, since they often share most of their work."""
     lazy = {name: _as_dask(name, value) for name, value in given.items() if value is not None}
-    _warn_of_shuffles(lazy)
+    _check_shuffles(lazy)
     frames = {name: value for name, value in lazy.items() if not isinstance(value, da.Array)}
     arrays = {name: value for name, value in lazy.items() if name not in frames}
     blocks: dict[str, list[list[Any]]] = {}
@@ -132,16 +131,18 @@ def _as_dask(name: str, value: Any) -> Any:
     return value
 
 
-def _warn_of_shuffles(lazy: dict[str, Any]) -> None:
+def _check_shuffles(lazy: dict[str, Any]) -> None:
     """Each run of a shuffle may give another order. Frames that are computed together share one."""
     X = lazy.get("X")
+    theirs = set() if X is None else _shuffles(X)
     for name, value in lazy.items():
-        if X is not None and not any(isinstance(each, da.Array) for each in (X, value)):
-            continue
-        if (own := _shuffles(value)) and (X is None or own != _shuffles(X)):
-            notify(
-                f"{name} comes from a sort, a join or a shuffle, so its rows may be in another "
-                "order than those of X; persist the frame before you take both from it"
+        own = _shuffles(value)
+        are_frames = not any(isinstance(each, da.Array) for each in (X, value))
+        if own != theirs and not (are_frames and own and theirs):
+            source, other = (name, "X") if own else ("X", name)
+            raise ValueError(
+                f"{source} comes from a sort, a join or a shuffle, so its rows may be in another "
+                f"order than those of {other}; persist the frame before you take both from it"
             )
 
 

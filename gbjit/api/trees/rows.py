@@ -1,0 +1,76 @@
+"""What `predict` is given, as pieces of raw or binned rows that suit a tree's bins."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.table import BinnedTable
+from gbjit.api.dataset import bridge, files
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.inputs import readers
+from gbjit.api.inputs.batches import Batch, read_table
+from gbjit.api.inputs.matching import check_same_names
+from gbjit.api.inputs.pieces import row_pieces
+from gbjit.api.inputs.sources import Source
+from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.dmatrix import DMatrix
+from gbjit.api.matrix.files import is_binary as is_binary_dmatrix
+from gbjit.api.matrix.quantile import QuantileDMatrix
+
+Piece = tuple[int, BinnedTable | Batch]  # the number of its first row, and the rows
+
+
+def resolve_path(X: Any, file_options: Mapping[str, Any], caller: Callable[..., Any]) -> Any:
+    """A path becomes a request for text, or what its binary file holds. All else stays."""
+    if not readers.is_path(X):
+        readers.refuse_options(X, file_options, caller)
+        return X
+    request = readers.Request.of(X, file_options, caller)
+    if files.is_binary(request.path):
+        return Dataset(X, **file_options)
+    if is_binary_dmatrix(request.path):
+        return DMatrix(X, **file_options)
+    return replace(request, to_predict=True)
+
+
+@contextmanager
+def pieces_of(X: Any, binning: Binning, n_threads: int) -> Iterator[tuple[int, Iterable[Piece]]]:
+    """The number of rows, and the pieces. A file or a cached matrix may not fit in memory."""
+    if isinstance(X, readers.Request):
+        request = replace(binning.matching(X), as_lightgbm=not binning.mappers.lookups.all_rounded)
+        with closing(readers.read(request, n_threads)) as source:
+            yield source.whole()[0].n_rows, _blocks(source, binning)
+        return
+    table = read_whole(X, binning, n_threads)
+    if isinstance(X, Described) and X.cache_dir is not None and not isinstance(table, BinnedTable):
+        yield table.n_rows, row_pieces(table, X._memory)
+    else:
+        yield table.n_rows, [(0, table)]
+
+
+def read_whole(X: Any, binning: Binning, n_threads: int) -> BinnedTable | Batch:
+    if isinstance(X, Dataset):
+        binning.check_aligned(X._binning, "the dataset")
+        return X._table
+    if isinstance(X, QuantileDMatrix):
+        check_same_names(X.feature_names, binning.known.names, "the matrix")
+        return bridge.table_of(X, binning.mappers, Storage(enable_bundle=False), n_threads)
+    return binning.read(X, n_threads)
+
+
+def count_rows(X: Any, n_threads: int) -> int:
+    """For a model without trees, which has no bins to read them by."""
+    if isinstance(X, readers.Request):
+        with closing(readers.read(X, n_threads)) as source:
+            return source.whole()[0].n_rows
+    return (X if isinstance(X, Dataset | QuantileDMatrix) else read_table(X)).n_rows
+
+
+def _blocks(source: Source, binning: Binning) -> Iterator[Piece]:
+    first = 0
+    for part in source:
+        yield first, binning.read(part.batch, source.n_threads)
+        first += part.batch.n_rows
