@@ -3,11 +3,14 @@
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.schema import Schema
 from gbjit.api.matrix.files.layout import Content
+from gbjit.api.matrix.files.names import as_in_xgboost
 from gbjit.api.matrix.files.reading import read
 from gbjit.api.matrix.files.writing import save_binary
 
@@ -36,12 +39,18 @@ def to_xgboost(content: Content, n_threads: int, exact: bool) -> Any:
         import xgboost
     except ImportError as error:
         raise ImportError("to_xgboost needs the package xgboost; install it") from error
-    for name in filter(_BAD_CHARACTER.search, content.info.feature_names or ()):
+    rows, info = content.rows, content.info.copy()
+    info.feature_names = info.feature_names and as_in_xgboost(info.feature_names)
+    for name in filter(_BAD_CHARACTER.search, info.feature_names or ()):
         raise ValueError(
             f"XGBoost cannot train with the feature name {name!r}, as it refuses [, ], < and NUL; "
             "set info.feature_names to other names or to None"
         )
+    # The object keeps `missing` itself, and is no reference for later text files.
+    content = content._replace(rows=replace(rows, schema=Schema()), info=info)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "matrix")
         save_binary(path, content, xgboost.__version__, exact)
-        return xgboost.DMatrix(str(path), nthread=n_threads, silent=True)
+        return xgboost.DMatrix(
+            str(path), missing=rows.schema.missing, nthread=n_threads, silent=True
+        )

@@ -10,7 +10,6 @@ from gbjit.api.inputs.cursor import Cursor
 from gbjit.api.inputs.files import FilePath, blaming, opened
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sparse import SparseBatch, check_compressed
@@ -20,13 +19,14 @@ from gbjit.api.matrix.files.layout import SIZE, Content
 
 def is_binary(path: FilePath) -> bool:
     with opened(path) as file:
-        return file.read(len(layout.TOKEN)) == layout.TOKEN
+        start = file.read(len(layout.TOKEN))
+    return bool(start) and layout.TOKEN.startswith(start)  # it may be cut within the token
 
 
 def read(path: FilePath, n_threads: int, memory: Memory = MEMORY) -> Content:
     """The rows may hold duplicates, NaN and infinities, as any sparse input may."""
     with opened(path) as file:
-        if file.read(len(layout.TOKEN)) != layout.TOKEN:
+        if not layout.TOKEN.startswith(file.read(len(layout.TOKEN))):
             raise ValueError(f"{path} is not a binary DMatrix from XGBoost 1.6 or later")
         content = memory.empty(os.fstat(file.fileno()).st_size, np.uint8).data
         cursor = Cursor(content[: file.readinto(content)], "it")  # type: ignore[attr-defined]
@@ -54,9 +54,10 @@ def read(path: FilePath, n_threads: int, memory: Memory = MEMORY) -> Content:
             indptr, indices, nnz, n_rows, n_cols, n_threads
         )
     if lost:
-        notify(
-            f"XGBoost {release[0]}.{release[1]} cut short the non-ASCII category names of "
-            f"{Schema(info.feature_names).describe(lost[0])}, so only the codes are read"
+        raise ValueError(
+            f"in {path}, XGBoost {release[0]}.{release[1]} cut short the non-ASCII category "
+            f"names of {Schema(info.feature_names).describe(lost[0])}, so later data could not be "
+            "matched to them; give gbjit.DMatrix the frame, or the codes from XGBoost's get_data()"
         )
     rows = SparseBatch(indptr, indices, values, False, n_rows, n_cols, n_indexed, Schema())
     return Content(rows, info, levels)

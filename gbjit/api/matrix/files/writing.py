@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.inputs import losses
 from gbjit.api.inputs.arrays import as_floats
 from gbjit.api.inputs.files import FilePath, replacing
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
 from gbjit.api.inputs.notices import notify
-from gbjit.api.inputs.schema import Levels, Schema
+from gbjit.api.inputs.schema import Levels
 from gbjit.api.matrix.files import categories, layout
 from gbjit.api.matrix.files.layout import SIZE, Content
 
@@ -21,20 +22,9 @@ def save_binary(path: FilePath, content: Content, version: Any, exact: bool) -> 
     (rows, info, _), stamp = content, _stamp(version)
     fields, has_levels = _stored_fields(info), stamp == layout.NEW_STAMP
     levels = _kept_levels(content) if has_levels else {}
-    if (
-        info.weight is not None
-        and info.group_ptr is not None
-        and (np.diff(info.group_ptr) != 1).any()
-    ):
-        if info.n_rows == len(info.group_ptr) - 1:
-            raise ValueError("with as many groups as rows, weight would be read as group_weight")
-        message = (
-            "XGBoost ranks with one weight for each group, so give it group_weight, not weight"
-        )
-        notify(message)
-    if lost := _losses(content, levels):
-        message = f"XGBoost's matrix cannot hold {', '.join(lost)}; a pickle keeps everything"
-        notify(message)
+    if exact:
+        losses.refuse(_losses(content, levels), "XGBoost's matrix", "a pickle")
+    _check_weights(info)
     with replacing(path) as file:
         file.write(layout.TOKEN + layout.HEADER.pack(*stamp, layout.N_OLD_FIELDS + has_levels))
         sizes = rows.n_rows, rows.n_cols, len(rows.values)
@@ -65,6 +55,17 @@ def _stamp(version: Any) -> tuple[int, int, int]:
     return layout.OLD_STAMP if release < layout.NEW_STAMP[:2] else layout.NEW_STAMP
 
 
+def _check_weights(info: MetaInfo) -> None:
+    if info.weight is None or info.group_ptr is None or (np.diff(info.group_ptr) == 1).all():
+        return
+    if info.n_rows == len(info.group_ptr) - 1:
+        raise ValueError("with as many groups as rows, weight would be read as group_weight")
+    # Nothing is lost: the file keeps them, and XGBoost raises if it is asked to train.
+    notify(
+        "XGBoost trains only with one weight for each group, so give it group_weight, not weight"
+    )
+
+
 def _stored_fields(info: MetaInfo) -> dict[str | None, Any]:
     if info.weight is not None and info.group_weight is not None:
         raise ValueError("XGBoost's matrix has one field for weight and group_weight; unset one")
@@ -86,12 +87,15 @@ def _kept_levels(content: Content) -> dict[int, Levels]:
 
 
 def _losses(content: Content, kept: dict[int, Levels]) -> list[str]:
-    lost = [name for name in content.info._fields if not FIELDS[name].in_file]
-    if unnamed := sorted(content.levels.keys() - kept):
-        more = f" and {len(unnamed) - 1:,} more" if len(unnamed) > 1 else ""
-        column = Schema(content.info.feature_names).describe(unnamed[0])
-        lost.append(f"the categories' levels in {column}{more} (later data must hold codes)")
-    return lost
+    rows, info, levels = content
+    marker = rows.schema.missing
+    lost = [name for name in info._fields if not FIELDS[name].in_file]
+    if marker is not None and not np.isnan(marker):
+        lost.append(f"missing={marker:g} (later data must have NaN in its place)")
+    lost += losses.lost_levels({j: levels[j] for j in levels.keys() - kept}, info.feature_names)
+    return lost + losses.lost_file_options(
+        rows.schema.origin, info.feature_names, keeps_label=False
+    )
 
 
 def _vector(name: str, value: Any) -> Iterator[Any]:

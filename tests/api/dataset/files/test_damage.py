@@ -2,7 +2,6 @@
 
 import json
 import tracemalloc
-import warnings
 import zlib
 from collections import Counter
 
@@ -55,9 +54,7 @@ def attempt(path, contents):
             return gb.Dataset._of(files.read_reference(content, 1), 1)
         path.unlink(missing_ok=True)  # the last one may still be mapped
         path.write_bytes(content)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "the labels of")
-            return gb.Dataset(path)
+        return gb.Dataset(path)
 
     def measured(kind, content):
         tracemalloc.start()

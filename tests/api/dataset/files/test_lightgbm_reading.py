@@ -138,13 +138,11 @@ def test_joined_datasets_and_limits_beyond_ours(path):
     assert_as_dumped(ds, first, path)
 
 
-def test_labels_with_nan_are_left_out_with_a_warning(path):
+def test_labels_with_nan_are_refused(path):
     text = path.with_name("data.csv")
     text.write_bytes(b"1,2\nnan,3\n" * 5)
-    with pytest.warns(UserWarning, match="labels of .* left out.* row 1 is nan") as caught:
-        ds = opened(lgb.Dataset(text, params=SETTINGS), path)
-    assert caught[-1].filename == __file__
-    assert ds.info.label is None
+    with pytest.raises(ValueError, match=r"label nan in row 1.*label="):
+        opened(lgb.Dataset(text, params=SETTINGS), path)
 
 
 def test_a_name_in_another_encoding_is_escaped(path):
@@ -194,5 +192,5 @@ def test_odd_values_in_both_directions(path, mode, max_bin):
     ds = opened(theirs, path)
     assert_same_bins(ds, theirs)
     expected = path.read_bytes()
-    files.save_binary(path, with_entries(ds, []))
+    files.save_binary(path, with_entries(ds, []), True)
     assert path.read_bytes() == expected

@@ -42,7 +42,7 @@ def test_random_problems_give_the_same_trees(path, seed):
     fields.pop("init_score", None)
     params = params | SETTINGS | binning
     ds = gb.Dataset(X, y, **fields, **binning)
-    files.save_binary(path, with_entries(ds, range(9)) if seed % 2 else ds._contents)
+    files.save_binary(path, with_entries(ds, range(9)) if seed % 2 else ds._contents, True)
     expected = trees(params, lgb.Dataset(X, y, **fields, params=params))
     assert trees(params, lgb.Dataset(path, params=params)) == expected
     assert gb.Dataset(path)._options == ds._options
@@ -77,7 +77,7 @@ def test_sparse_features_give_the_same_trees(path, listed, extra):
     binning = {"max_bin": 400, "min_data_in_bin": 1}
     params = SETTINGS | binning | {"min_data_in_leaf": 3} | extra
     ds = gb.Dataset(X, y, categorical_feature=[4], **binning)
-    files.save_binary(path, with_entries(ds, listed))
+    files.save_binary(path, with_entries(ds, listed), True)
     expected = trees(params, lgb.Dataset(X, y, categorical_feature=[4], params=params))
     assert trees(params, lgb.Dataset(path, params=params)) == expected
     assert_same_features(gb.Dataset(path), ds)
@@ -93,7 +93,7 @@ def test_sparse_features_are_not_written_dense(path, mappers):
         "by hand": {"bin_mappers": [gb.BinMapper(np.arange(30))] * 50},
     }
     ds = gb.Dataset(X, X.sum(axis=1), **arguments[mappers])
-    files.save_binary(path, with_entries(ds, range(50)))
+    files.save_binary(path, with_entries(ds, range(50)), True)
     assert path.stat().st_size < ds.info.label.nbytes + X.size / 20
     assert_same_features(gb.Dataset(path), ds)
     params = SETTINGS | {"min_data_in_leaf": 3}
@@ -127,7 +127,7 @@ def test_more_bins_than_16_bits_hold(path):
     theirs = lgb.Dataset(X, X[:, 0] % 2, categorical_feature=[0], params=SETTINGS | binning)
     theirs.construct()._dump_text(path.with_name("expected"))
     for listed in [], [0]:
-        files.save_binary(path, with_entries(ds, listed))
+        files.save_binary(path, with_entries(ds, listed), True)
         lgb.Dataset(path, params=binning).construct()._dump_text(path.with_name("loaded"))
         assert path.with_name("loaded").read_text() == path.with_name("expected").read_text()
         assert_same_features(gb.Dataset(path), ds)
@@ -135,7 +135,7 @@ def test_more_bins_than_16_bits_hold(path):
 
 def test_a_file_of_ours_validates_a_dataset_of_lightgbm(path):
     X, y = sparse_problem()
-    files.save_binary(path, with_entries(gb.Dataset(X, y), range(12)))
+    files.save_binary(path, with_entries(gb.Dataset(X, y), range(12)), True)
     train, history = lgb.Dataset(X, y, params=SETTINGS), {}
     lgb.train(
         SETTINGS, train, 3, valid_sets=[train, lgb.Dataset(path, reference=train)],
@@ -157,18 +157,77 @@ def test_no_usable_feature(path):
     assert repr(gb.Dataset(path)) == "<Dataset: 5 rows, 2 features, 0 bins>"
 
 
-def test_one_warning_names_all_that_is_lost(path):
+def test_one_error_names_all_that_would_be_lost(path, recwarn):
     frame = pd.DataFrame({name: pd.Categorical(["a", "b"] * 5) for name in ("town", "street")})
     ds = gb.Dataset(frame, init_score=np.ones(10), position=np.arange(10))
-    with pytest.warns(UserWarning) as caught:
+    with pytest.raises(ValueError, match="exact=False") as caught:
         with_raw(ds, np.ones((10, 2))).save_binary(path)
-    (warning,) = caught
-    assert warning.filename == __file__
-    for lost in "init_score", "position", "levels in feature 'town' and 1 more", "raw", "label":
-        assert lost in str(warning.message)
+    for lost in "init_score", "position", "levels in column 'town' and 1 more", "raw", "label":
+        assert lost in str(caught.value)
+    assert not path.exists()
+    ds.save_binary(path, exact=False)
     assert lgb.Dataset(path).construct().get_label().tolist() == [0] * 10
-    with pytest.warns(UserWarning, match="reference cannot hold the categories' levels"):
+    with pytest.raises(ValueError, match="reference cannot hold the categories' levels"):
         ds.serialize_reference()
+    assert files.read_reference(ds.serialize_reference(exact=False), 1).info.n_features == 2
+    assert not recwarn
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("levels", [[0, 1, 2], [False, True], [1, 0, 2], [0, 1, 3], [0.5, 1]])
+def test_levels_may_be_dropped_only_if_they_equal_their_codes(path, levels, ordered):
+    codes = np.arange(120) % len(levels)
+    frame = pd.DataFrame({"c": pd.Categorical.from_codes(codes, levels, ordered)})
+    ds = gb.Dataset(frame, codes**2)
+    if levels != list(range(len(levels))):
+        for write in lambda: ds.save_binary(path), ds.serialize_reference:
+            with pytest.raises(ValueError, match="levels in column 'c'"):
+                write()
+        return
+    ds.save_binary(path)
+    params = {"min_data_per_group": 5}
+    assert_array_equal(*(gb.train(params, d, 3).predict(frame) for d in (ds, gb.Dataset(path))))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("1,-1\n0,4\n", {"na_values": "-1"}),
+        ("1,2,3\n0,1,4\n", {"weight_column": 0}),
+        ("1,2,3\n0,2,4\n", {"group_column": 0}),
+        ("0,1\n1,5\n0,6\n", {"header": True, "label_column": 0}),
+        ("1;2,5\n0;1,5\n", {"decimal": ","}),
+        ("7,7\n1,5\n0,6\n", {"skip_rows": 1}),
+        ("1 1:2\n0 2:3\n", {"indexing_mode": 1}),
+    ],
+)
+def test_options_that_later_text_files_need_are_not_dropped(path, text, options):
+    (source := path.with_name("rows.txt")).write_text(text)
+    ds = gb.Dataset(source, **options)
+    with pytest.raises(ValueError, match=rf"to be read \({next(iter(options))}\)"):
+        ds.save_binary(path)
+    ds.save_binary(path, exact=False)
+    assert_same_features(gb.Dataset(path), ds)
+
+
+def test_names_that_moved_to_other_columns_are_refused(path):
+    frame = pd.DataFrame({"a": [1, 2], "b": [3, 4]})
+    with pytest.raises(ValueError, match="feature_name gave to other columns"):
+        gb.Dataset(frame, [0, 1], feature_name=["b", "a"]).save_binary(path)
+    gb.Dataset(frame, [0, 1], feature_name=["a", "c"]).save_binary(path)
+    assert gb.Dataset(path).feature_names == ("a", "c")
+
+
+@pytest.mark.parametrize("kind", [gb.DMatrix, gb.QuantileDMatrix])
+def test_the_bins_of_a_matrix_are_written_on_request(path, kind):
+    X = np.random.default_rng(0).integers(-4, 9, (300, 2)).astype(float)
+    X[::5, 0] = np.nan
+    ds = gb.Dataset(kind(X, np.nan_to_num(X, nan=9).sum(axis=1)))
+    with pytest.raises(ValueError, match="read raw values as XGBoost does"):
+        ds.save_binary(path)
+    ds.save_binary(path, exact=False)
+    theirs = lgb.train(SETTINGS, lgb.Dataset(path, params={"max_bin": ds._options.max_bin}), 4)
+    assert theirs.predict(X) == pytest.approx(gb.train(SETTINGS, ds, 4).predict(X))
 
 
 @pytest.mark.parametrize(

@@ -100,25 +100,61 @@ def test_any_text_is_kept_as_a_name_or_a_level(path):
         dm.to_xgboost()
 
 
-def test_levels_that_xgboost_cut_short_are_dropped_with_a_warning():
+def test_levels_that_xgboost_cut_short_are_refused():
     theirs = xgb.DMatrix(towns("größe", "klein"), enable_categorical=True)
     if RELEASE >= (3, 4):
         assert gb.DMatrix(theirs).levels == {1: ("größe", "klein")}
     else:
-        with pytest.warns(UserWarning, match="non-ASCII category names of column 'town'"):
-            assert gb.DMatrix(theirs).levels == {}
+        with pytest.raises(ValueError, match="non-ASCII category names of column 'town'"):
+            gb.DMatrix(theirs)
+        assert gb.DMatrix(theirs.get_data()).levels == {}
 
 
-def test_a_warning_names_what_the_file_cannot_hold(path):
+def test_an_error_names_what_the_file_cannot_hold(path, recwarn):
     dm = gb.DMatrix(towns("a", "b")).slice_col(1, 0)
     dm.info.position = [1, 2]
     message = "cannot hold data_split_mode, position, the categories' levels in column 'town'"
-    with pytest.warns(UserWarning, match=message) as caught:
+    with pytest.raises(ValueError, match=message):
         dm.save_binary(path, version="2.1")
-    assert caught[0].filename == __file__ and gb.DMatrix(path).nnz == 4
+    assert not path.exists()
+    dm.save_binary(path, version="2.1", exact=False)
+    assert gb.DMatrix(path).nnz == dm.to_xgboost(exact=False).num_nonmissing() == 4
     for levels in [0.5, 1.5], [True, False], ["a", 1], [2**63, 1]:
-        with pytest.warns(UserWarning, match="cannot hold the categories' levels"):
-            gb.DMatrix(towns(*levels)).save_binary(path)
+        column = pd.Categorical(levels, levels)
+        with pytest.raises(ValueError, match=r"cannot hold the categories' levels.*exact=False"):
+            gb.DMatrix(pd.DataFrame({"c": column})).to_xgboost()
+    assert not recwarn
+
+
+def test_levels_that_equal_their_codes_need_no_field(path):
+    frame = pd.DataFrame({"c": pd.Categorical([0, 2, 1] * 40)})
+    dm = gb.DMatrix(frame, [5, 1, 3] * 40)
+    dm.save_binary(path, version="3.0")
+    boosters = [gb.train({}, gb.Dataset(own), 3) for own in (dm, gb.DMatrix(path))]
+    assert_array_equal(*(booster.predict(frame) for booster in boosters))
+
+
+@pytest.mark.parametrize("missing", [0, -1, np.inf])
+def test_the_value_of_missing_is_not_dropped(path, missing):
+    X = np.array([[missing], [2], [3]] * 40)
+    dm = gb.DMatrix(X, [7, 0, 1] * 40, missing=missing)
+    with pytest.raises(ValueError, match=f"cannot hold missing={missing}"):
+        dm.save_binary(path)
+    dm.save_binary(path, exact=False)
+    expected = gb.train({}, gb.Dataset(dm), 3).predict(X)
+    for again in gb.DMatrix(path, missing=missing), gb.DMatrix(dm.to_xgboost()):
+        assert_array_equal(gb.train({}, gb.Dataset(again), 3).predict(X), expected)
+
+
+def test_options_that_later_text_files_need_are_not_dropped(path):
+    (source := path.with_name("rows.csv")).write_text("1,-1,0\n2,4,1\n")
+    for options in {"na_values": "-1"}, {"label_column": 2}:
+        dm = gb.DMatrix(source, **options)
+        with pytest.raises(ValueError, match=rf"to be read \({next(iter(options))}\)"):
+            dm.save_binary(path)
+        assert dm.to_xgboost().num_nonmissing() == dm.nnz
+    gb.DMatrix(source, label_column=0).save_binary(path)
+    assert gb.DMatrix(path).info.label.tolist() == [1, 2]
 
 
 def test_row_weights_stay_row_weights_beside_groups(path):

@@ -1,7 +1,6 @@
 """A damaged file gives a clear error in little memory, or else a matrix that works."""
 
 import tracemalloc
-import warnings
 
 import numpy as np
 import pytest
@@ -31,9 +30,7 @@ def loads(tmp_path):
         path.write_bytes(content)
         tracemalloc.start()
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "XGBoost .* cut short")
-                dm = gb.DMatrix(path)
+            dm = gb.DMatrix(path)
         except ValueError as error:
             assert str(error).removeprefix("in ").startswith(str(path))
             return False
@@ -68,6 +65,13 @@ def test_a_wrong_byte_anywhere(content, loads):
         for wrong in byte ^ 1, 0x7F, 0xFF:
             results.add(loads(content[:at] + bytes([wrong]) + content[at + 1 :]))
     assert results == {True, False}
+
+
+@pytest.mark.parametrize("size", [1, 4, 11])
+def test_a_file_cut_within_its_token_is_named(content, tmp_path, size):
+    (tmp_path / "damaged").write_bytes(content[:size])
+    with pytest.raises(ValueError, match="damaged is corrupt: it is cut short"):
+        gb.DMatrix(tmp_path / "damaged")
 
 
 def test_an_index_past_the_width_is_named(content, tmp_path):

@@ -1,20 +1,21 @@
-"""What LightGBM's formats cannot hold: errors where they would be wrong, warnings for a loss."""
+"""What LightGBM's formats cannot hold: what it could not use, and what would be lost."""
 
 import re
 from collections.abc import Sequence
 
 from gbjit.api.bins.packed import LAST_MISSING
 from gbjit.api.dataset.contents import Contents
+from gbjit.api.inputs import losses
 from gbjit.api.inputs.meta_info import FIELDS, ORIGIN
-from gbjit.api.inputs.notices import notify
 
+_KEEPER = "Dataset.save"
 _KEPT_FIELDS = "label", "weight", "group_weight", "group_ptr", "feature_names", "feature_types"
 # LightGBM refuses JSON's punctuation in names that it is given, and replaces spaces, but checks
 # none that it loads. Its model text splits names at spaces and lines, so could not be read back.
 _BAD_CHARACTER = re.compile(r'[",:\[\]{}\x00-\x20\ud800-\udfff]')
 
 
-def check_file(contents: Contents) -> None:
+def check_file(contents: Contents, exact: bool) -> None:
     info = contents.info
     if not info.n_rows or not info.n_features:
         raise ValueError("LightGBM cannot use a file with no rows or no features; use save")
@@ -22,34 +23,15 @@ def check_file(contents: Contents) -> None:
         raise ValueError(
             f"LightGBM's file holds one label for each row, not {info.label.shape[1]:,}; use save"
         )
-    _check_reading(contents)
     _check_names(info.feature_names or ())
-    lost = [
-        "init_score" if name == "base_margin" else name
-        for name in FIELDS
-        if name in info._fields and name not in _KEPT_FIELDS and FIELDS[name].axis != ORIGIN
-    ]
-    lost += _lost_levels(contents)
-    if contents.raw is not None:
-        lost.append("the raw values")
-    if info.label is None:
-        lost.append("the absence of a label (it gets zeros)")
-    _warn("LightGBM's file", lost)
+    if exact:
+        losses.refuse(_lost_fields(contents) + _lost_reading(contents), "LightGBM's file", _KEEPER)
 
 
-def check_reference(contents: Contents) -> None:
-    _check_reading(contents)
+def check_reference(contents: Contents, exact: bool) -> None:
     _check_names(contents.info.feature_names or ())
-    _warn("a serialized reference", _lost_levels(contents))
-
-
-def _check_reading(contents: Contents) -> None:
-    packed = contents.table.mappers.packed
-    if packed.is_rounded.any() or (packed.missing_type == LAST_MISSING).any():
-        raise ValueError(
-            "LightGBM cannot record that these bins read raw values as XGBoost does, so it would "
-            "bin later data otherwise; use save"
-        )
+    if exact:
+        losses.refuse(_lost_reading(contents), "a serialized reference", _KEEPER)
 
 
 def _check_names(names: Sequence[str]) -> None:
@@ -62,17 +44,27 @@ def _check_names(names: Sequence[str]) -> None:
         )
 
 
-def _lost_levels(contents: Contents) -> list[str]:
-    levels, names = contents.table.mappers.levels, contents.info.feature_names
-    if not levels:
-        return []
-    first = min(levels)
-    more = f" and {len(levels) - 1:,} more" if len(levels) > 1 else ""
-    feature = repr(names[first]) if names else first
-    return [f"the categories' levels in feature {feature}{more} (later data must hold codes)"]
+def _lost_fields(contents: Contents) -> list[str]:
+    info = contents.info
+    lost = [
+        "init_score" if name == "base_margin" else name
+        for name in FIELDS
+        if name in info._fields and name not in _KEPT_FIELDS and FIELDS[name].axis != ORIGIN
+    ]
+    if contents.raw is not None:
+        lost.append("the raw values")
+    if info.label is None:
+        lost.append("the absence of a label (it would get zeros)")
+    return lost + losses.lost_file_options(contents.origin, info.feature_names, keeps_label=True)
 
 
-def _warn(holder: str, lost: list[str]) -> None:
-    if lost:
-        message = f"{holder} cannot hold {', '.join(lost)}; Dataset.save keeps everything"
-        notify(message)
+def _lost_reading(contents: Contents) -> list[str]:
+    """What later rows need in order to get the same bins."""
+    packed, names = contents.table.mappers.packed, contents.info.feature_names
+    lost = losses.lost_levels(packed.levels, names)
+    if packed.is_rounded.any() or (packed.missing_type == LAST_MISSING).any():
+        lost.append("the fact that these bins read raw values as XGBoost does")
+    places = {name: j for j, name in enumerate(names or ())}
+    if any(places.get(name, j) != j for j, name in enumerate(contents.column_names or ())):
+        lost.append("the frame's column names, which feature_name gave to other columns")
+    return lost

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.bins.packed import MISSING_TYPES, SAMPLE
+from gbjit.api.bins.packed import LAST_MISSING, MISSING_TYPES, NONE_MISSING, SAMPLE
 from gbjit.api.dataset.files.lightgbm.layout import Cursor, interleave
 from gbjit.api.inputs.arrays import Array, offsets_of
 
@@ -47,6 +47,7 @@ class Encoder:
         self.records = records = np.zeros(len(mappers), RECORD)
         for name in _SHARED:
             records[name] = arrays[name]
+        records["missing_type"][records["missing_type"] == LAST_MISSING] = NONE_MISSING
         self._values = values = arrays["values"]
         usable = np.flatnonzero(records["n_bins"])
         starts = mappers.bin_offsets[usable]

@@ -15,7 +15,8 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.files import FilePath, blaming
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.notices import notify
+from gbjit.api.inputs.origin import Origin
+from gbjit.api.inputs.readers.options import ROLES
 
 
 class _Group(NamedTuple):
@@ -26,8 +27,14 @@ class _Group(NamedTuple):
 
 
 def read(
-    path: FilePath, content: memoryview, storage: Storage, n_threads: int, memory: Memory
+    path: FilePath,
+    content: memoryview,
+    storage: Storage,
+    n_threads: int,
+    memory: Memory,
+    keeps_label: bool = True,
 ) -> Contents:
+    """Without `keeps_label`, the caller has labels of its own, so the file's may be anything."""
     file = Cursor(content[len(layout.FILE_TOKEN) :], "the file")
     with blaming(f"{path} cannot be read"):
         head = header.decode(file.section("the header"))
@@ -42,12 +49,14 @@ def read(
         binned = _read_stores(groups, records, head, memory)
     if np.isfinite(label).all():
         info.label = label
-    else:  # an error would leave no way to open the file with other labels
+    elif keeps_label:
         row = np.isfinite(label).argmin()
-        message = f"the labels of {path} are left out, because that of row {row} is {label[row]}"
-        notify(message)
+        raise ValueError(
+            f"{path} has the label {label[row]} in row {row:,}, but labels must be finite; "
+            "give others with label="
+        )
     table = BinnedTable(mapper_table, binned, storage, n_threads, memory)
-    return Contents(table, info, head.options, None, None)
+    return Contents(table, info, head.options, None, None, _origin(head))
 
 
 def read_reference(data: Any, n_threads: int) -> Contents:
@@ -72,7 +81,22 @@ def read_reference(data: Any, n_threads: int) -> Contents:
     indptr = np.zeros(len(head.columns) + 1, np.int64)
     binned = Binned(0, [], NO_ENTRIES._replace(features=np.sort(head.columns), indptr=indptr))
     table = BinnedTable(mapper_table, binned, Storage(), n_threads)
-    return Contents(table, info, head.options, None, None)
+    return Contents(table, info, head.options, None, None, _origin(head))
+
+
+def _origin(head: Header) -> Origin:
+    """Later text files have their label where the first one had it."""
+    if not head.label_idx:
+        return Origin(may_hold_codes=True)
+    table = {
+        "width": head.n_features + 1,
+        "places": {role: [] for role in ROLES} | {"label_column": [head.label_idx]},
+        "names": {role: [] for role in ROLES},
+        "n_features": head.n_features,
+        "unused": [],
+        "in_order": True,
+    }
+    return Origin({"table": table}, may_hold_codes=True)
 
 
 def _read_fields(cursor: Cursor, head: Header) -> tuple[Array, MetaInfo]:

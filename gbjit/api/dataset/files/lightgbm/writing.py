@@ -22,7 +22,7 @@ from gbjit.api.inputs.pieces import joined, ranges_of
 
 
 def save_binary(path: FilePath, contents: Contents, exact: bool) -> None:
-    limits.check_file(contents)
+    limits.check_file(contents, exact)
     table = contents.table
     binned, encoder = table.unpack(), mappers.Encoder(table.mappers)
     records, n_slots = encoder.records, mappers.slot_counts(encoder.records)
@@ -42,7 +42,7 @@ def save_binary(path: FilePath, contents: Contents, exact: bool) -> None:
 
 
 def serialize_reference(contents: Contents, exact: bool) -> bytes:
-    limits.check_reference(contents)
+    limits.check_reference(contents, exact)
     encoder = mappers.Encoder(contents.table.mappers)
     records = encoder.records
     records["sparse_rate"] = np.nan_to_num(records["sparse_rate"])
