@@ -16,6 +16,13 @@ PAST_FLOAT32 = 2.0**128  # where infinity lies, as far as rounding is concerned
 Span = tuple[float, float]  # both ends are included
 
 
+class Dialect(NamedTuple):
+    """What a format's node can do."""
+
+    knows_zero: bool  # treat 0 as missing
+    knows_infinity: bool  # have an infinite threshold, to part NaN from all other values
+
+
 class Question(NamedTuple):
     """What one node asks: whether the value is <= `bound`, or else is one of `categories`."""
 
@@ -52,6 +59,11 @@ class Numerical(NamedTuple):
     pieces: list[Piece]
     missing_side: int
     zero_is_missing: bool
+    isolates_minus_inf: bool  # a finite threshold that parts NaN from all values would take it too
+
+    @property
+    def is_chain(self) -> bool:
+        return len(self.pieces) > 2 or self.isolates_minus_inf
 
     def step(self, reach: Reach) -> Step:
         """The question that parts the lowest piece within reach from the others."""
@@ -63,6 +75,10 @@ class Numerical(NamedTuple):
         says_yes = first.side == self.missing_side and not any(p.is_home for p in rest)
         if not rest and (says_yes or not has_missing):
             return None, [(first.side, reach)]
+        if self.isolates_minus_inf and first.high == inf and low == -inf:
+            others = Reach(nextafter(-inf, 0), high, has_missing)
+            alone = Reach(-inf, -inf, False)
+            return Question(self.feature, -inf), [(first.side, alone), (UNDECIDED, others)]
         yes = Reach(low, min(first.high, high), has_missing and says_yes)
         no = Reach(rest[0].low if rest else inf, high if rest else -inf, has_missing > says_yes)
         question = Question(self.feature, first.high, (), says_yes, self.zero_is_missing)
@@ -83,9 +99,9 @@ class Categorical(NamedTuple):
 
 
 def condition_of(
-    rule: Rule, mapper: BinMapper, knows_zero: bool, exact: bool
+    rule: Rule, mapper: BinMapper, dialect: Dialect, exact: bool
 ) -> Numerical | Categorical:
-    """With `knows_zero`, a node can treat 0 as missing. Unless `exact`, no other number is."""
+    """Unless `exact`, it is one question, so only a number that the node knows is missing."""
     goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
     missing_side = LEFT if goes_left[mapper._bins.nan_bin] else RIGHT
     if mapper.is_categorical:
@@ -93,12 +109,14 @@ def condition_of(
         categories = tuple(sorted(set(listed) - {mapper.missing_value}))
         return Categorical(rule.feature, categories, missing_side)
     spans = _missing_spans(mapper)
-    zero_is_missing = knows_zero and any(low <= 0 <= high for low, high in spans)
+    zero_is_missing = dialect.knows_zero and any(low <= 0 <= high for low, high in spans)
     if zero_is_missing:
         spans = [(low, high) for low, high in spans if low < -ZERO or high > ZERO]
     assert isinstance(rule.threshold, int)
     pieces = _pieces(_raw_bound(mapper, rule.threshold), spans if exact else [], missing_side)
-    return Numerical(rule.feature, pieces, missing_side, zero_is_missing)
+    parts_nan = len(pieces) == 1 and pieces[0].side != missing_side
+    isolates = exact and parts_nan and not dialect.knows_infinity and _passes_float32(mapper)
+    return Numerical(rule.feature, pieces, missing_side, zero_is_missing, isolates)
 
 
 def float32_above(bound: float) -> float:
@@ -106,6 +124,12 @@ def float32_above(bound: float) -> float:
     with np.errstate(over="ignore"):
         nearest = np.float32(bound)
         return float(nearest if float(nearest) > bound else np.nextafter(nearest, np.float32(inf)))
+
+
+def _passes_float32(mapper: BinMapper) -> bool:
+    """Whether the training values, or the bins, reach what is -inf as float32."""
+    least = min(mapper._bins.sample.get("min_value", 0.0), mapper._bins.values[0])
+    return bool(least <= -PAST_FLOAT32)
 
 
 def _before_rounding(bound: float) -> float:

@@ -1,4 +1,4 @@
-"""LightGBM's text model: a header, a block of `key=value` lines for each tree, and the levels."""
+"""LightGBM's text model: a header, `key=value` lines for each tree, parameters and levels."""
 
 import json
 import re
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.boosting.export.conditions import Question
+from gbjit.api.boosting.export import fidelity
+from gbjit.api.boosting.export.conditions import Dialect, Question
 from gbjit.api.boosting.export.model import Model, Scored
 from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.api.inputs.files import check_json_levels
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import check_unique
 
+DIALECT = Dialect(knows_zero=True, knows_infinity=True)
 CATEGORICAL, DEFAULT_LEFT, ZERO_MISSING, NAN_MISSING = 1, 2, 4, 8  # the parts of a decision_type
 NOMINAL_ROWS, MAX_ROWS = 10**6, 2**30
 # LightGBM escapes nothing, in the file or in `dump_model`, and drops an "=" at the end of a line.
@@ -26,17 +26,19 @@ _BAD_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]|\A=|=\Z|\A\Z')
 def encode(model: Model) -> bytes:
     objective, scale = _objective(model)
     header = _header(model, objective)
-    check_json_levels(model.levels, model.names, "convert them before training")
-    trees = model.trees(scale, sys.float_info.max, knows_zero=True)
+    levels = _levels(model)
+    trees = model.trees(scale, sys.float_info.max, DIALECT)
     rounded = {j for j, mapper in model.used if mapper.missing_value is not None}
     for tree in trees:
         model.check_categories(tree.nodes, rounded)
-    blocks = [_lines({"Tree": i, **_tree(tree)}) for i, tree in enumerate(trees)]
-    # With a list, even an empty one, LightGBM refuses a frame that has other categorical columns.
-    levels = json.dumps(list(model.levels.values()))
-    _warn_of_absent_entries(model)
-    parts = "tree\n" + _lines(header), *blocks, "end of trees\n", f"pandas_categorical:{levels}\n"
-    return "\n".join(parts).encode()
+    if model.exact:
+        fidelity.check_for_lightgbm(model)
+    blocks = [
+        _lines({"Tree": i, **_tree(tree), "shrinkage": _shrinkage(model, i)})
+        for i, tree in enumerate(trees)
+    ]
+    ending = "end of trees\n", _parameters(model, objective), f"pandas_categorical:{levels}\n"
+    return "\n".join(["tree\n" + _lines(header), *blocks, *ending]).encode()
 
 
 def _objective(model: Model) -> tuple[str | None, float]:
@@ -47,6 +49,8 @@ def _objective(model: Model) -> tuple[str | None, float]:
         return (f"{name} sigmoid:{scale!r}", 1.0) if scale > 0 else (f"{name} sigmoid:1", scale)
     if model.link == "softmax":
         return f"multiclass num_class:{n_outputs}", scale
+    if model.fitting and model.fitting.objective == "lambdarank":
+        return "lambdarank", scale
     if n_outputs == 1:
         return {"identity": "regression", "exp": "poisson"}[model.link], scale
     if model.link == "exp":
@@ -65,12 +69,20 @@ def _header(model: Model, objective: str | None) -> dict[str, Any]:
         "version": "v4",
         "num_class": model.n_outputs,
         "num_tree_per_iteration": model.n_outputs,
-        "label_index": model.label_idx,
+        "label_index": model.label_idx or _label_place(model),
         "max_feature_idx": model.n_features - 1,
         **({"objective": objective} if objective else {}),
         "feature_names": _names(model),
         "feature_infos": infos,
     }
+
+
+def _label_place(model: Model) -> int:
+    """In the text file of a DMatrix or of a grower's trees, for which `train` recorded none."""
+    table = model.binnings[0].origin.file_options.get("table")
+    if table is None or table["width"] != model.n_features + 1:
+        return 0
+    return min(table["places"]["label_column"], default=0)
 
 
 def _names(model: Model) -> list[str]:
@@ -93,14 +105,34 @@ def _feature_info(mapper: BinMapper) -> str:
     return "none" if low is None or high is None else f"[{low!r}:{high!r}]"
 
 
-def _warn_of_absent_entries(model: Model) -> None:
-    for j, mapper in model.used:
-        if mapper.missing_value not in (None, 0) and mapper.missing_type != "zero":
-            notify(
-                f"{model.describe(j)} was binned from a DMatrix, so an absent sparse entry is "
-                "missing, but LightGBM reads one as 0; give LightGBM dense data with NaN for those"
-            )
-            return
+def _parameters(model: Model, objective: str | None) -> str:
+    """`refit` takes its loss from these, and not from the header. It refuses a custom one."""
+    name, *settings = (objective or "custom").split()
+    parameters: dict[str, Any] = {"objective": name, "num_class": model.n_outputs}
+    parameters |= dict(setting.split(":") for setting in settings)
+    if model.fitting:
+        parameters |= model.fitting._asdict()
+        parameters["label_gain"] = ",".join(map(str, model.fitting.label_gain))
+    lines = (f"[{k}: {int(v) if isinstance(v, bool) else v}]\n" for k, v in parameters.items())
+    return f"parameters:\n{''.join(lines)}\nend of parameters\n"
+
+
+def _shrinkage(model: Model, i: int) -> float:
+    """What `refit` multiplies a new leaf value by. As in LightGBM, 1 beside a base score."""
+    has_base = i < model.n_outputs and model.base_score[i] != 0
+    return 1 if has_base or not model.fitting else model.fitting.learning_rate
+
+
+def _levels(model: Model) -> str:
+    """With a list, even an empty one, LightGBM refuses a frame with other categorical columns."""
+    for j, levels in model.levels.items():
+        for level in levels:
+            if not isinstance(level, str | int | float):
+                raise TypeError(
+                    f"{model.describe(j)} has categories such as {level!r}, but LightGBM's must "
+                    "be text or numbers; convert them before training"
+                )
+    return json.dumps(list(model.levels.values()))
 
 
 def _tree(tree: Scored) -> dict[str, Any]:
@@ -128,7 +160,7 @@ def _tree(tree: Scored) -> dict[str, Any]:
     if bitsets:
         fields["cat_boundaries"] = offsets_of([bitset.count(" ") + 1 for bitset in bitsets])
         fields["cat_threshold"] = bitsets
-    return fields | {"is_linear": 0, "shrinkage": 1}
+    return fields | {"is_linear": 0}
 
 
 def _decision_type(question: Question) -> int:

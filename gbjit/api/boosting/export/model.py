@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.boosting.export.conditions import Dialect
+from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.export.nodes import ONE_LEAF, Nodes, TooManyCopiesError, nodes_of
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.arrays import Array
@@ -32,6 +34,7 @@ class Model:
     link_scale: float
     exact: bool
     label_idx: int = 0
+    fitting: Fitting | None = None  # if the booster comes from `train`
 
     def __post_init__(self) -> None:
         if not self.members or not self.n_features:
@@ -45,16 +48,16 @@ class Model:
 
     @property
     def n_features(self) -> int:
-        return len(self._binnings[0].mappers)
+        return len(self.binnings[0].mappers)
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
-        return next((b.feature_names for b in self._binnings if b.feature_names), None)
+        return next((b.feature_names for b in self.binnings if b.feature_names), None)
 
     @cached_property
     def levels(self) -> dict[int, Levels]:
-        first = self._binnings[0].mappers.levels
-        for binning in self._binnings[1:]:
+        first = self.binnings[0].mappers.levels
+        for binning in self.binnings[1:]:
             own = binning.mappers.levels
             for j in sorted(first.keys() | own.keys()):
                 if first.get(j) != own.get(j):
@@ -74,17 +77,28 @@ class Model:
         }
         return [(j, mapper) for (j, _), mapper in found.items()]
 
+    @cached_property
+    def thresholds(self) -> list[tuple[int, BinMapper, set[int]]]:
+        """As `used`, for numerical features, with the bins after which splits divide values."""
+        found: dict[tuple[int, int], tuple[int, BinMapper, set[int]]] = {}
+        for tree, _ in self.members:
+            for _, (j, bin, *_) in tree._splits:
+                mapper = tree._binning.mappers[j]
+                if isinstance(bin, int) and mapper._bins.values[bin] < np.inf:
+                    found.setdefault((j, id(tree._binning)), (j, mapper, set()))[2].add(bin)
+        return list(found.values())
+
     def describe(self, feature: int) -> str:
         return f"feature {self.names[feature]!r}" if self.names else f"feature {feature}"
 
-    def trees(self, scale: float, limit: float, knows_zero: bool) -> list[Scored]:
+    def trees(self, scale: float, limit: float, dialect: Dialect) -> list[Scored]:
         """By round and then by output, with values times `scale`, which must stay within `limit`.
 
         The first round takes in the base score: XGBoost's own would have to pass through the link
         and back in float32, and LightGBM has none.
         """
         by_output: list[list[Scored]] = [[] for _ in self.base_score]
-        for output, tree in self._scalar_trees(knows_zero):
+        for output, tree in self._scalar_trees(dialect):
             by_output[output].append(tree)
         trees: list[Scored] = []
         for trees_of_round in zip_longest(*by_output, fillvalue=Scored(ONE_LEAF, np.zeros(1))):
@@ -110,17 +124,17 @@ class Model:
                 )
 
     @cached_property
-    def _binnings(self) -> list[Binning]:
+    def binnings(self) -> list[Binning]:
         return list({id(tree._binning): tree._binning for tree, _ in self.members}.values())
 
-    def _scalar_trees(self, knows_zero: bool) -> Iterator[tuple[int, Scored]]:
+    def _scalar_trees(self, dialect: Dialect) -> Iterator[tuple[int, Scored]]:
         """Each tree with its output. One with vector leaves becomes a tree for each output."""
         room = MAX_COPIES
         for tree, output in self.members:
             values = tree._finite_values().reshape(tree.n_leaves, -1)
             width = values.shape[1]
             try:
-                nodes = nodes_of(tree, knows_zero, self.exact, max(room, 0) // width)
+                nodes = nodes_of(tree, dialect, self.exact, max(room, 0) // width)
             except TooManyCopiesError as error:
                 raise self._too_many_copies(tree, *error.args) from None
             room -= (len(nodes.leaves) - tree.n_leaves) * width
@@ -130,6 +144,11 @@ class Model:
 
     def _too_many_copies(self, tree: Tree, feature: int) -> ValueError:
         mapper = tree._binning.mappers[feature]
+        if mapper.missing_type != "zero" and mapper.missing_value is None:
+            return ValueError(
+                f"{self.describe(feature)} holds -inf, which the format can part from NaN only by "
+                f"copying subtrees, here more than {MAX_COPIES:,} leaves; clip it before training"
+            )
         what = "the bin of 0" if mapper.missing_type == "zero" else f"{mapper.missing_value:g}"
         return ValueError(
             f"{self.describe(feature)} counts {what} as missing, which the format can say only "

@@ -14,6 +14,7 @@ import numpy as np
 from gbjit.api.boosting.export.conditions import (
     UNDECIDED,
     Categorical,
+    Dialect,
     Numerical,
     Question,
     Reach,
@@ -56,14 +57,12 @@ class TooManyCopiesError(Exception):
 ONE_LEAF = Nodes([], [], np.zeros(0), np.zeros(1, int), np.ones(1))
 
 
-def nodes_of(tree: Tree, knows_zero: bool, exact: bool, max_copies: int) -> Nodes:
+def nodes_of(tree: Tree, dialect: Dialect, exact: bool, max_copies: int) -> Nodes:
     """Without copies, nodes and leaves keep their numbers. Copies share a gain or a cover."""
     splits, mappers = tree._splits, tree._binning.mappers
     if not splits:
         return ONE_LEAF._replace(covers=_covers(tree))
-    conditions = [
-        condition_of(rule, mappers[rule.feature], knows_zero, exact) for _, rule in splits
-    ]
+    conditions = [condition_of(rule, mappers[rule.feature], dialect, exact) for _, rule in splits]
     children = _children([leaf for leaf, _ in splits])
     found = _unfold(conditions, children, 2 * (tree.n_leaves + max_copies))
 
@@ -107,7 +106,7 @@ def _unfold(
     conditions: Sequence[Numerical | Categorical], children: list[list[int]], max_nodes: int
 ) -> list[_Found]:
     # Following the reach of these features leaves out the copies that no value can arrive at.
-    followed = {c.feature for c in conditions if isinstance(c, Numerical) and len(c.pieces) > 2}
+    followed = {c.feature for c in conditions if isinstance(c, Numerical) and c.is_chain}
     found: list[_Found] = []
     stack: list[tuple[int, dict[int, Reach], list[int], int]] = [(0, {}, [0], 0)]
     while stack:  # not recursive, because a tree can be thousands deep

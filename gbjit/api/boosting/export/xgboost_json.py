@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.export.conditions import Question, float32_above
+from gbjit.api.boosting.export import fidelity
+from gbjit.api.boosting.export.conditions import Dialect, Question, float32_above
 from gbjit.api.boosting.export.model import Model, Scored
 from gbjit.api.boosting.export.nodes import MAX_FLOAT32, Nodes
 from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import Levels
 from gbjit.api.matrix.files import categories
+from gbjit.api.matrix.files.names import as_in_xgboost
 
+DIALECT = Dialect(knows_zero=False, knows_infinity=False)  # JSON has no infinity
 NO_PARENT = 2**31 - 1
 # For each link, the objective that applies it, and the base_score that adds nothing.
 OBJECTIVES = {
@@ -27,39 +30,47 @@ _BAD_CHARACTER = re.compile(r"[\[\]<\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def encode(model: Model) -> bytes:
-    name, base_score = OBJECTIVES[model.link]
     is_multiclass, n_outputs = model.link == "softmax", str(model.n_outputs)
-    objective: dict[str, Any] = {"name": name}
-    if is_multiclass:
-        objective["softmax_multiclass_param"] = {"num_class": n_outputs}
-    else:
-        objective["reg_loss_param"] = {"scale_pos_weight": "1"}
     learner = {
         "attributes": {},
         "feature_names": _names(model),
         "feature_types": _types(model),
         "learner_model_param": {
-            "base_score": base_score,
+            "base_score": OBJECTIVES[model.link][1],
             "boost_from_average": "0",
             "num_class": n_outputs if is_multiclass else "0",
             "num_feature": str(model.n_features),
             "num_target": "1" if is_multiclass else n_outputs,
         },
-        "objective": objective,
+        "objective": _objective(model),
         "gradient_booster": {"name": "gbtree", "model": _forest(model)},
     }
+    if model.exact:
+        fidelity.check_for_xgboost(model)
     record = {"learner": learner, "version": [2, 0, 0]}
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist)
     return text.encode()
 
 
+def _objective(model: Model) -> dict[str, Any]:
+    """The one that applies the link. If XGBoost trains on, it does so for the same task."""
+    name, fitting = OBJECTIVES[model.link][0], model.fitting
+    if model.link == "softmax":
+        return {"name": name, "softmax_multiclass_param": {"num_class": str(model.n_outputs)}}
+    if fitting and fitting.objective == "lambdarank":
+        return {"name": "rank:ndcg", "lambdarank_param": {}}
+    weight = fitting.scale_pos_weight if fitting and fitting.objective == "binary" else 1
+    return {"name": name, "reg_loss_param": {"scale_pos_weight": str(weight)}}
+
+
 def _names(model: Model) -> tuple[str, ...]:
-    for name in filter(_BAD_CHARACTER.search, model.names or ()):
+    names = as_in_xgboost(model.names or ())
+    for name in filter(_BAD_CHARACTER.search, names):
         raise ValueError(
             f"XGBoost's model cannot keep the feature name {name!r}: a name must not have [, ], < "
             "or a control character other than a tab or a line break; train with other names"
         )
-    return model.names or ()
+    return names
 
 
 def _types(model: Model) -> list[str]:
@@ -72,7 +83,7 @@ def _types(model: Model) -> list[str]:
 
 def _forest(model: Model) -> dict[str, Any]:
     cats = {"cats": _cats(model)} if model.levels else {}
-    trees = model.trees(model.link_scale, MAX_FLOAT32, knows_zero=False)
+    trees = model.trees(model.link_scale, MAX_FLOAT32, DIALECT)
     for tree in trees:
         model.check_categories(tree.nodes)
     return {
@@ -110,7 +121,7 @@ def _search_order(levels: Levels) -> list[int]:
 
 
 def _yes_is_right(question: Question) -> bool:
-    """Listed categories go right. And `x <= inf` has no `x < t`, but its opposite has: t = -inf."""
+    """Listed categories go right. So do all values for `x <= inf`, by the least threshold."""
     return bool(question.categories) or question.bound == inf
 
 
@@ -126,7 +137,9 @@ def _breadth_first(nodes: Nodes) -> Array:
 def _threshold(question: Question) -> float:
     if question.categories:
         return 0.0
-    return -inf if question.bound == inf else float32_above(question.bound)
+    return (
+        -MAX_FLOAT32 if question.bound == inf else min(float32_above(question.bound), MAX_FLOAT32)
+    )
 
 
 def _tree(tree: Scored, n_features: int) -> dict[str, Any]:

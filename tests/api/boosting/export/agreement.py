@@ -4,7 +4,7 @@ import numpy as np
 import xgboost
 
 ZERO = float(np.float32(1e-35))  # LightGBM reads anything up to this size as 0
-ABSENT = "ignore:.*LightGBM reads one as 0"
+MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def _around(values, dtype):
@@ -25,6 +25,8 @@ def awkward_values(mapper, dtype):
     singles = _around(edges, np.float32).reshape(3, -1).astype(float)
     values = _around([*edges, *singles.ravel(), *((singles[0] + singles[1:]) / 2).ravel()], dtype)
     if dtype == np.float32:
+        if (np.isfinite(mapper.upper_bounds) & (mapper.upper_bounds >= MAX_FLOAT32)).any():
+            values = values[values != MAX_FLOAT32]  # the edge is rounded to it, as JSON has no inf
         return values[~np.isinf(values)]  # a DMatrix takes no infinity
     return values[~((abs(values) <= ZERO) & (values != 0))]
 

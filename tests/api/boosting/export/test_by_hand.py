@@ -1,5 +1,7 @@
 """Trees and boosters that no training would give."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import xgboost
@@ -7,17 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gbjit as gb
-from gbjit.api.boosting.export import model
+from gbjit.api.boosting.export import fidelity, model
 from tests.api.boosting.export.agreement import (
-    ABSENT,
     assert_both_agree,
     assert_close,
     assert_lightgbm_agrees,
     assert_xgboost_agrees,
     awkward_rows,
 )
-
-pytestmark = pytest.mark.filterwarnings(ABSENT)
 
 EDGES = st.sampled_from([-1e300, -1.0, 0.0, 1e-40, 0.1, 2.0, 3.4028235e38, 1e300])
 MAPPERS = st.builds(
@@ -61,7 +60,9 @@ def draw_tree(data, ds):
 def test_any_tree_on_any_bins(ds, data):
     booster = gb.Booster()
     booster.append(draw_tree(data, ds))
-    assert_both_agree(booster, ds, 1000)
+    # These rows are in each library's own precision, so they agree even where bins would merge.
+    with patch.multiple(fidelity, check_for_lightgbm=id, check_for_xgboost=id):
+        assert_both_agree(booster, ds, 1000)
 
 
 @pytest.fixture

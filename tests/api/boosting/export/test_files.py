@@ -13,7 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gbjit as gb
-from tests.api.boosting.export.agreement import assert_lightgbm_agrees, assert_xgboost_agrees
+from tests.api.boosting.export.agreement import (
+    assert_close,
+    assert_lightgbm_agrees,
+    assert_xgboost_agrees,
+)
 from tests.api.boosting.problems import shop
 
 FORMATS = ["lightgbm", "xgboost"]
@@ -76,6 +80,28 @@ def test_usual_names_are_kept():
     assert named(*odd).to_xgboost().feature_names == odd
     with pytest.raises(ValueError, match=r"_ for a space.*'a_b' occurs 2 times"):
         named("a b", "a_b").to_lightgbm()
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [["price", "it's"], ["mean", ""]],
+        [np.array([2020, -1]), [0.5, np.nan], [True, False]],
+        [["sales"], pd.to_datetime(["2024-01-31", "2024-02-29"])],
+        [pd.period_range("2024-01", periods=2, freq="M")],
+    ],
+)
+def test_a_multiindex_has_the_names_that_xgboost_gives_it(levels):
+    columns = pd.MultiIndex.from_product(levels)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(99, len(columns))), columns=columns)
+    booster = gb.train({}, gb.Dataset(frame, frame.iloc[:, 1]), 3)
+    for matrix in xgboost.DMatrix(frame), gb.DMatrix(frame).to_xgboost():
+        assert_close(booster.to_xgboost().predict(matrix), booster.predict(frame), 1e-5)
+
+
+@pytest.mark.parametrize("names", [["('a', 'b')", "c"], ["(0,1)"], ["(a"], ["(1, 2)", "('1 2',)"]])
+def test_names_that_only_resemble_a_multiindex_are_kept(names):
+    assert named(*names).to_xgboost().feature_names == names
 
 
 TEXT = st.text(st.sampled_from(' ,:=\n\r\t\b\0\x7f\x85"\\u[<é\u2028\ud800😀a'), max_size=3)

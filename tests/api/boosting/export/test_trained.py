@@ -13,7 +13,6 @@ from scipy import sparse
 
 import gbjit as gb
 from tests.api.boosting.export.agreement import (
-    ABSENT,
     assert_both_agree,
     assert_close,
     assert_lightgbm_agrees,
@@ -59,7 +58,6 @@ def test_missing_types(options, gap):
     assert_both_agree(gb.train(PARAMS, ds, 10), ds)
 
 
-@pytest.mark.filterwarnings(ABSENT)
 @pytest.mark.parametrize("kind", [gb.DMatrix, gb.QuantileDMatrix])
 @pytest.mark.parametrize("missing", [np.nan, -999, 0, 2])
 def test_matrices(kind, missing):
@@ -77,9 +75,9 @@ def test_sparse_input():
 
     booster = gb.train(PARAMS, gb.Dataset(gb.DMatrix(X, fields["label"])), 5)
     assert_xgboost_agrees(booster, X)
-    with pytest.warns(UserWarning, match="absent sparse entry is missing") as caught:
-        theirs = booster.to_lightgbm()
-    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"absent entry is missing.*exact=False"):
+        booster.to_lightgbm()
+    theirs = booster.to_lightgbm(exact=False)
     dense = np.where(X.toarray() == 0, np.nan, X.toarray())
     assert_close(theirs.predict(dense), booster.predict(X), 1e-12)
 
@@ -194,3 +192,13 @@ def test_empty_leaves():
     assert (tree.leaf_stats[:, 1] < 1e-9).any()
     tree.leaf_values = np.sin(np.arange(tree.n_leaves))
     assert_both_agree(booster_of(tree), ds)
+
+
+@pytest.mark.parametrize("objective", ["regression", "binary", "multiclass"])
+def test_refit_keeps_the_link(objective):
+    X, y = gappy(objective).values()
+    params = params_for(objective) | PARAMS | ({"sigmoid": 0.4} if objective == "binary" else {})
+    booster = gb.train(params, gb.Dataset(X, y), 3)
+    assert_close(
+        booster.to_lightgbm().refit(X, y, decay_rate=1).predict(X), booster.predict(X), 1e-12
+    )
