@@ -21,7 +21,7 @@ _NUMBER = r"[-+]?[.\d]+([eE][-+]?\d+)?"
 _LIBSVM_LINE = re.compile(
     rf"\s*{_NUMBER}(,\d+)*\s+((?i:qid)|-?\d+):"  # one label or several
     rf"|\s*({_NUMBER}|qid):({_NUMBER}|nan|NaN|NA)(\s|$)"  # a weight, or no label
-    r"|\s*[\w?]+(\s+(qid|\d+):[^\s:,;]+)+\s*$"  # a word in the label's place
+    rf"|\s*[\w?]+(:{_NUMBER})?(\s+(qid|\d+):[^\s:,;]+)+\s*$"  # a word in the label's place
 )
 _DECIMAL_POINT = re.compile(r"[-+]?(\d*\.(\d{1,2}|\d{4,})|0\.\d+)")  # it cannot group thousands
 QUOTED_AFTER_SPACE = r'^\s+"(.*)"\s*$'

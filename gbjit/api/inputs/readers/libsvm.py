@@ -1,44 +1,48 @@
 """A LibSVM file, whose width and first index are known only at its end."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gbjit.api.inputs.arrays import offsets_of
 from gbjit.api.inputs.readers.chunk import Chunk
-from gbjit.api.inputs.readers.columns import find_columns
+from gbjit.api.inputs.readers.columns import LABEL, find_columns
 from gbjit.api.inputs.readers.libsvm_lines import mixed, read_block
 from gbjit.api.inputs.readers.options import Request
-from gbjit.api.inputs.readers.stream import Lines
+from gbjit.api.inputs.readers.stream import Block, Lines
 from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch, canonical
-
-MAX_WIDTH = 1 << 24  # unless it is given: one mistyped index must not cost gigabytes
 
 
 class LibsvmReader:
     unit = "line"
     label_idx = 0
 
-    def __init__(self, request: Request, lines: Lines) -> None:
+    def __init__(self, request: Request, lines: Lines, head: Block) -> None:
         self._request, self._lines = request, lines
         self._theirs = request.inherited.get("libsvm", {})
         self._mode = request.options.get("indexing_mode", self._theirs.get("indexing_mode", 0))
         if self._mode < 0:  # a later file may lack the index 0 by chance
             self._mode = self._theirs.get("indexing_mode", self._mode)
-        self._has_weights = False
-        self._least, self._greatest = (MAX_SIZE, 0), (-1, 0)  # an index and its line
+        self._has_labels = _has_labels(request, head)
+        self._has_weights = self._theirs.get("has_weights", False)
         self._has_values: bool | None = None
+        self._least, self._greatest = (MAX_SIZE, 0), (-1, 0)  # an index and its line
+        self._n_entries = 0
 
     def jobs(self) -> Iterator[Callable[[], Chunk]]:
-        return (partial(read_block, block) for block in self._lines.blocks())
+        for block in self._lines.blocks():
+            yield partial(read_block, block, self._has_labels, not self._request.to_predict)
 
     def note(self, chunk: Chunk) -> None:
-        self._has_weights = "weight" in chunk.fields
+        self._has_weights |= "weight" in chunk.fields
         indptr, indices, _, has_values = chunk.values
+        self._n_entries += len(indices)
         if len(indices):
             first, least, greatest = (
                 (int(indices[entry]), int(chunk.places[indptr.searchsorted(entry, "right") - 1]))
@@ -50,26 +54,17 @@ class LibsvmReader:
             self._has_values = has_values
 
     def conclude(self) -> Mapping[str, Any]:
-        request, (least, line) = self._request, self._least
+        if not self._has_labels:
+            self._lines.check_last_is_filled()
+        least, line = self._least
         self._base = int(least > 0) if self._mode < 0 else self._mode
         if least < self._base:
             raise ValueError(f"line {line:,} has the index 0, but indexing_mode is 1")
-        (greatest, line), given = self._greatest, request.options.get("n_features")
-        needed = max(0, greatest + 1 - self._base)
-        if given is not None and needed > given:
-            raise ValueError(
-                f"line {line:,} has the index {greatest:,}, but n_features is {given:,}"
-            )
-        # A feature that the reference lacks was absent in all its rows, so no tree can use it.
-        self._width = next(n for n in (given, request.n_known, needed) if n is not None)
-        if given is None and request.n_known is None and needed > MAX_WIDTH:
-            raise ValueError(
-                f"line {line:,} has the index {greatest:,}; for more than {MAX_WIDTH:,} features, "
-                "give n_features"
-            )
-        ignored = request.options.get("ignore_column")
-        self._ignored = find_columns("ignore_column", ignored, range(self._width), None)
-        self._ignored = sorted({*self._ignored, *self._theirs.get("ignore_column", ())})
+        self._needed = max(0, self._greatest[0] + 1 - self._base)
+        self._width = self._find_width()
+        given = self._request.options.get("ignore_column")
+        ignored = find_columns("ignore_column", given, range(self._width), None)
+        self._ignored = sorted({*ignored, *self._theirs.get("ignore_column", ())})
         record = {
             "indexing_mode": self._base,
             "ignore_column": self._ignored,
@@ -79,10 +74,75 @@ class LibsvmReader:
 
     def finish(self, chunk: Chunk) -> SparseBatch:
         indptr, indices, values, _ = chunk.values
-        indices = indices - self._base
-        is_kept = (indices < self._width) & ~np.isin(indices, self._ignored)
-        if not is_kept.all():
+        if self._base:
+            indices = indices - self._base
+        if self._ignored or self._needed > self._width:
+            is_kept = (indices < self._width) & ~np.isin(indices, self._ignored)
             indptr, indices, values = offsets_of(is_kept)[indptr], indices[is_kept], values[is_kept]
         shape, n_indexed = (len(chunk.places), self._width), int(indices.max(initial=-1)) + 1
         batch = SparseBatch(indptr, indices, values, False, *shape, n_indexed, Schema())
         return canonical(batch, 1)
+
+    def _find_width(self) -> int:
+        options, n_known = self._request.options, self._request.n_known
+        greatest, line = self._greatest
+        found = f"line {line:,} has the index {greatest:,}"
+        if (given := options.get("n_features")) is not None:
+            if self._needed > given:
+                raise ValueError(f"{found}, but n_features is {given:,}")
+            return given
+        if n_known is None:
+            if self._needed > _plausible_width(self._n_entries):
+                raise ValueError(
+                    f"{found}, an index too large for a file of {self._n_entries:,} entries, since "
+                    "each feature takes memory; if it is right, give n_features="
+                )
+            return self._needed
+        # A feature that the reference's file lacked was absent in all its rows, so no tree uses it.
+        if self._needed > n_known and not self._theirs and "indexing_mode" not in options:
+            raise ValueError(
+                f"{found}, but the reference has {n_known:,} features; pass indexing_mode=1 if "
+                "the indices count from 1, or 0 to leave out the features that it lacks"
+            )
+        return n_known
+
+
+def _plausible_width(n_entries: int) -> int:
+    """One mistyped index must not cost gigabytes, but 1,000 entries may be hashed into 2^20."""
+    return min(2**17 + 2**15 * math.isqrt(n_entries), max(2**24, n_entries))
+
+
+def _has_labels(request: Request, head: Block) -> bool:
+    """A line that starts with `1:4` has a label and a weight, or else a feature and no label."""
+    if LABEL in request.options:
+        return request.options[LABEL] is not None
+    lines = [line.partition("#")[0].lower() for line in head.text.split("\n")]
+    rows = [words for words in map(str.split, lines) if words]
+    if 2 * sum(":" in words[0] for words in rows) <= len(rows):
+        return True
+    if rows[0][0].startswith("qid:"):
+        return False
+    pairs = [[word.partition(":") for word in words] for words in rows if ":" in words[0]]
+    if not all(_is_index(key) and colon for row in pairs for key, colon, _ in row):
+        return True  # a label such as -1, a qid after it, or features without values
+    keys = [[int(key) for key, _, _ in row] for row in pairs]
+    had_weights = request.inherited.get("libsvm", {}).get("has_weights", False)
+    expects_no_weights = request.n_known is not None and not had_weights
+    if all(map(_ascends, keys)):
+        if expects_no_weights:
+            return False
+    elif not expects_no_weights and all(_ascends(row[1:]) for row in keys):
+        return True
+    line = head.first_line + next(i for i, own in enumerate(lines) if own.strip())
+    raise ValueError(
+        f"line {line:,} starts with {rows[0][0]!r}, which could be label:weight or a feature; pass "
+        "label_column=0 if the lines have labels, or label_column=None if not"
+    )
+
+
+def _is_index(key: str) -> bool:
+    return key.isdecimal() and len(key) <= len(str(MAX_SIZE))
+
+
+def _ascends(indices: list[int]) -> bool:
+    return all(before < after for before, after in pairwise(indices))

@@ -53,7 +53,7 @@ class Spelling:
         words = pc.replace_substring(words, "\u2212", "-")
         if self.decimal == ",":  # a point could then only group thousands, so must fail
             words = pc.replace_substring(pc.replace_substring(words, ".", "'"), ",", ".")
-        return self.without_markers(cast(words, np.float64, cells))
+        return self.without_markers(_cast(words, cells))
 
     def without_markers(self, numbers: Array) -> Array:
         """With NaN for the numbers among `na_values`."""
@@ -68,18 +68,17 @@ class Spelling:
         return ""
 
 
-def cast(words: pa.Array, dtype: type, shown: pa.Array | None = None) -> Array:
+def _cast(words: pa.Array, shown: pa.Array) -> Array:
     """Raises NotANumber for the first that fails, with its text in `shown`."""
 
     def fails(last: int) -> bool:
         with suppress(pa.ArrowInvalid):
-            words[: last + 1].cast(kind)
+            words[: last + 1].cast(pa.float64())
             return False
         return True
 
-    kind = pa.from_numpy_dtype(dtype)
     try:
-        return words.cast(kind).to_numpy(zero_copy_only=False)
+        return words.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         index = bisect_left(range(len(words)), True, key=fails)
-        raise NotANumber(index, (words if shown is None else shown)[index].as_py()) from None
+        raise NotANumber(index, shown[index].as_py()) from None

@@ -34,10 +34,10 @@ class FileOptions(TypedDict, total=False):
 
 NAMES = tuple(FileOptions.__annotations__)
 ROLES = "label_column", "weight_column", "group_column", "ignore_column"
-_DELIMITED = "delimiter", "decimal", "encoding", "skip_rows", "header", "na_values", *ROLES
+_TEXT = "encoding", "skip_rows"
 APPLICABLE = {
-    "csv": _DELIMITED,
-    "libsvm": ("encoding", "skip_rows", "ignore_column", "indexing_mode", "n_features"),
+    "csv": (*_TEXT, "delimiter", "decimal", "header", "na_values", *ROLES),
+    "libsvm": (*_TEXT, "label_column", "ignore_column", "indexing_mode", "n_features"),
     "parquet": ROLES,
 }
 _HABITS = {
@@ -91,19 +91,21 @@ class Request:
     def for_kind(self, kind: str) -> Self:
         """Refuse options that the format has no use for."""
         options = dict(self.options)
-        if kind == "libsvm":  # these only state what holds anyway
-            options = {k: v for k, v in options.items() if (k, v) not in _LIBSVM_HAS}
+        if kind == "libsvm":
+            if options.get("header") is False:  # it only states what holds anyway
+                del options["header"]
+            if options.get("label_column") not in (0, "0", None):
+                raise ValueError(
+                    "a LibSVM line starts with its label, so label_column is 0 or None"
+                )
         for name in options.keys() - {"format", *APPLICABLE[kind]}:
-            if options[name] is not None or name == "label_column":
+            if options[name] is not None:
                 raise ValueError(f"{name} does not apply to the format {kind}; leave it out")
         return replace(self, options=options)
 
     def check_plain(self, what: str) -> None:
         for name in self.options:
             raise ValueError(f"{self.path} is {what}, to which {name} does not apply; leave it out")
-
-
-_LIBSVM_HAS = ("label_column", 0), ("label_column", "0"), ("header", False)
 
 
 def is_path(X: Any) -> bool:

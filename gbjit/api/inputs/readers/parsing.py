@@ -69,7 +69,7 @@ def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[Reader,
         else:
             kind = "libsvm"
     if kind == "libsvm":
-        return LibsvmReader(request.for_kind("libsvm"), lines), {"text": text}
+        return LibsvmReader(request.for_kind("libsvm"), lines, head), {"text": text}
     return DelimitedReader(request.for_kind("csv"), lines, head), {"text": text}
 
 

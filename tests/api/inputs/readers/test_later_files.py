@@ -190,6 +190,13 @@ def test_a_delimiter_at_the_end_never_passes_for_a_label(write):
         to_predict(write("1,7,8\n"), reference)
 
 
+@pytest.mark.parametrize("label", ["", "0 ", "? ", "1,2 ", "nan:-1 ", "qid:1 "])
+def test_libsvm_to_predict_may_have_any_label(write, label):
+    reference = record_of(write("1 1:2 3:4\n"), indexing_mode=1, ignore_column=1)
+    path = write(f"{label}1:5 2:6 3:7 9:1\n")
+    assert_array_equal(to_predict(path, reference), [[5, 0, 7]])
+
+
 def damaged(value):
     """Each record that differs from this one in one place."""
     yield from (None, "x", -1, [[]], {"x": 0})

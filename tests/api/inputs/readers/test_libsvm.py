@@ -4,6 +4,8 @@ import lightgbm as lgb
 import numpy as np
 import pytest
 import xgboost as xgb
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_digits, load_svmlight_file
@@ -92,6 +94,106 @@ def test_the_base_is_guessed_once_for_the_file(write):
     assert X[[0, -1]].tolist() == [[0, 4], [2, 0]]
 
 
+@pytest.mark.debug_modes
+def test_each_kind_of_word(write):
+    text = "-1:2 qid:a 0:-0 1:+.5E1\t2:1e23#c\n \n# d\n1:1 QID:b 3:nan 0:0.12345678901234567890\n"
+    matrix = gb.DMatrix(write(text))
+    expected = [[0, 5, 1e23, np.nan], [0.1234567890123456789, np.nan, np.nan, np.nan]]
+    assert_array_equal(cells_of(matrix), np.float32(expected))
+    assert (matrix.info.label.tolist(), matrix.info.weight.tolist()) == ([-1, 1], [2, 1])
+
+
+DECIMALS = st.from_regex(
+    r"[-+]?([0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?", fullmatch=True
+)
+
+
+@given(st.lists(DECIMALS | st.floats().map(repr), min_size=1))
+def test_any_number_is_rounded_correctly(write, words):
+    X, _ = read(write("".join(f"1 0:{word}\n" for word in words)))
+    assert_array_equal(X[:, 0], list(map(float, words)))
+
+
+def test_numbers_at_the_limits_of_the_exact_conversion(write):
+    rng = np.random.default_rng(0)
+    mantissas = [*(2**53 + np.arange(-3, 4)), *rng.integers(10**14, 10**18, 60), 2**64 + 5]
+    words = [f"{mantissa}e{power}" for mantissa in mantissas for power in range(-24, 25)]
+    X, _ = read(write("1 " + " ".join(f"{j}:{word}" for j, word in enumerate(words))))
+    assert X[0].tolist() == list(map(float, words))
+
+
+def test_one_query_id_may_be_written_in_two_ways(write):
+    matrix = gb.DMatrix(write("1 qid:07 0:1\n1 qid:7 0:1\n1 qid:0 0:1\n1 qid:0.0 0:1\n"))
+    assert matrix.info.group_ptr.tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize("door", [gb.Dataset, gb.DMatrix])
+def test_a_query_whose_rows_are_apart_is_refused(write, door):
+    with pytest.raises(ValueError, match="among those of qid 12; sort the rows"):
+        door(write("1 qid:5 0:1\n0 qid:12 0:1\n1 qid:3 0:1\n0 qid:12 0:2\n"))
+
+
+def test_lines_without_labels(write):
+    train = gb.Dataset(write(ROWS))
+    path = write("0:-2e1 2:7\n\n# no row\n1:5\n", "later")
+    for options in {"reference": train}, {"label_column": None}:
+        X, info = read(path, **options)
+        assert (X.tolist(), info.label, info.weight) == (
+            [[-20, 0, 7], [0] * 3, [0, 5, 0]],
+            None,
+            None,
+        )
+    assert gb.DMatrix(write("qid:1 0:2\nqid:2 1:3\n")).info.group_ptr.tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="line 2 is blank and is the last"):
+        read(write("1:5\n\n"), reference=train)
+
+
+@pytest.mark.parametrize("door", [gb.Dataset, gb.DMatrix])
+def test_a_first_pair_that_could_be_a_weight_or_a_feature_is_not_guessed(write, door):
+    path = write("# a note\n0:2 1:3\n1:4 2:5\n")
+    with pytest.raises(ValueError, match=r"line 2 starts with '0:2'.*label_column=None"):
+        door(path)
+    assert door(path, label_column=0).info.weight.tolist() == [2, 4]
+    assert door(write("0:2 1:3\n1:4 1:5\n")).info.weight.tolist() == [2, 4]
+
+
+def test_a_reference_does_not_settle_every_first_pair(write):
+    weighted, plain = gb.Dataset(write("1:2 0:1 2:1\n")), gb.Dataset(write(ROWS))
+    for text, train in ("0:2 1:3\n", weighted), ("2:2 1:3\n", plain):
+        with pytest.raises(ValueError, match="could be label:weight or a feature"):
+            read(write(text), reference=train)
+
+
+def test_a_later_file_keeps_the_base_of_its_reference(write):
+    train = gb.Dataset(write(ROWS), indexing_mode=-1)
+    assert read(write("1 1:4\n"), reference=train, indexing_mode=-1)[0].tolist() == [[0, 4, 0]]
+
+
+def test_an_index_beyond_a_reference_of_another_kind_needs_the_base(write):
+    train, path = gb.Dataset(VALUES), write("1 1:4 3:5\n")
+    with pytest.raises(ValueError, match=r"index 3, but the reference has 3 .*indexing_mode=1"):
+        read(path, reference=train)
+    assert read(path, reference=train, indexing_mode=1)[0].tolist() == [[4, 0, 5]]
+    assert read(path, reference=train, indexing_mode=0)[0].tolist() == [[0, 4, 0]]
+
+
+def test_hashed_features_need_no_width(write):
+    rows = np.sort(np.random.default_rng(0).integers(0, 2**20, (10, 100)))
+    text = "".join("1 " + " ".join(f"{j}:1" for j in row) + "\n" for row in rows)
+    assert gb.DMatrix(write(text)).n_features == rows.max() + 1
+
+
+@pytest.mark.parametrize("text", [ROWS, "1,2 0:1 1:2\n2 0:3 1:4\n"])
+def test_libsvm_in_a_file_named_csv_is_recognised(write, text):
+    with pytest.raises(ValueError, match=r'look like LibSVM.*format="libsvm"'):
+        read(write(text, "a.csv"))
+
+
+def test_several_labels_are_named_as_the_cause(write):
+    with pytest.raises(ValueError, match=r"line 1 has '0,3'.*multi-label LibSVM.*format="):
+        read(write("0,3 0:1 1:2\n1,2,4 1:4\n"))
+
+
 @pytest.mark.parametrize(
     ("line", "options", "message"),
     [
@@ -101,12 +203,19 @@ def test_the_base_is_guessed_once_for_the_file(write):
         ("1 1:2:3", {}, "line 25 has '2:3'"),
         ("1 -1:2", {}, "line 25 has '-1' where LibSVM needs an index"),
         ("1 -2:2", {}, "line 25 has '-2' where LibSVM needs an index"),
-        ("1 2147483647:2", {}, "line 25 has '2147483647'"),
+        ("1 2147483647:2", {}, "line 25 has '2147483647', an index too large"),
         ("1 1.5:2", {}, "line 25 has '1.5'"),
-        ("1 4294967295:2", {}, "line 25 has '4294967295'"),
+        ("1 4294967295:2", {}, "line 25 has '4294967295', an index too large"),
+        (f"1 {2**64 + 1}:2", {}, "line 25 has '18446744073709551617', an index too large"),
+        ("1 1000000:2", {}, "line 25 has the index 1,000,000, an index too large.*n_features="),
+        ("1 1:1e", {}, "line 25 has '1e' where LibSVM needs a value"),
+        ("1 1:-.", {}, "line 25 has '-.' where LibSVM needs a value"),
+        ("1 :2", {}, "line 25 has '' where LibSVM needs an index"),
+        ("1 1:2\0", {}, "line 25 has a NUL byte"),
+        ("", {"label_column": 1}, "label_column is 0 or None"),
         ("1 20000000:2", {}, "line 25 has the index 20,000,000.*give n_features"),
         ("1 3:2", {"n_features": 3}, "line 25 has the index 3, but n_features is 3"),
-        ("1,2 1:2", {}, "line 25 has '1,2' where LibSVM needs a label"),
+        ("1,2 1:2", {}, "line 25 has '1,2' where LibSVM needs a label.*multi-label.*format="),
         ("nan 1:2", {}, "finite as float32, but line 25"),
         ("1 1", {}, "line 25 lacks values"),
         ("1:2 1:2", {}, "line 25 has (a )?weight"),
