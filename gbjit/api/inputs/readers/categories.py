@@ -1,6 +1,9 @@
 """The categories behind the cells of a text column."""
 
+import re
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any
 from unicodedata import normalize
 
@@ -13,12 +16,13 @@ from gbjit.api.inputs.schema import Levels
 
 
 def interpret(
-    cells: list[str], known: Levels | None, spelling: Spelling, where: str
+    cells: list[str], known: Levels | None, spelling: Spelling, path: str, column: str
 ) -> tuple[Levels | None, dict[Any, float]]:
     """Levels, and a number for each distinct cell that is not missing.
 
     A column of numbers stays one, without levels, unless the reference had `known` ones.
     """
+    where = f"in {path}, {column}"
     spelled = {level.strip(): level for level in known or () if isinstance(level, str)}
     meanings: dict[str, Any] | None = None
     if spelled.keys().isdisjoint(cells) and not any(map(spelling.is_number, spelled)):
@@ -31,7 +35,8 @@ def interpret(
     if meanings is None:  # here letter case counts: "none" and "Na" are categories
         kept = [cell for cell in cells if cell in spelled or cell not in spelling.missing_words]
         meanings = {cell: spelled.get(cell, cell) for cell in kept}
-        _notice_twins(sorted({*kept, *spelled}), set(spelled), where)
+        _notice_twins([cell for cell in sorted(kept) if cell not in spelled], where)
+    _check_spelled_as_known(meanings, spelled, spelling, column)
     if known and meanings and set(known).isdisjoint(meanings.values()):
         notify(
             f"{where} has values like {next(iter(meanings))!r}, and none is among the reference's "
@@ -41,13 +46,37 @@ def interpret(
     return levels, {cell: codes[meaning] for cell, meaning in meanings.items()}
 
 
-def _notice_twins(levels: list[str], known: set[str], where: str) -> None:
+def _check_spelled_as_known(
+    cells: Iterable[str], known: Collection[str], spelling: Spelling, column: str
+) -> None:
+    """A category of the reference that was typed in another way would silently be missing."""
+    if not known or not (new := [cell for cell in cells if cell not in known]):
+        return
+    plain = {_plain(level, spelling.decimal): level for level in known}
+    if len(plain) < len(known):  # the reference shows that such differences count
+        return
+    for cell in new:
+        if (level := plain.get(_plain(cell, spelling.decimal))) is not None:
+            raise ValueError(
+                f"{column} has {cell!a}, where the reference has {level!a}; spell it as there, or "
+                "if it is another category, pass the table as a data frame"
+            )
+
+
+def _notice_twins(levels: list[str], where: str) -> None:
     """They stay apart, as in a frame, but are more often one category typed in two ways."""
-    firsts: dict[str, str] = {}
+    firsts: dict[str | Decimal, str] = {}
     for level in levels:
-        first = firsts.setdefault(normalize("NFKC", level).casefold().rstrip("."), level)
-        if first != level and not known.issuperset([first, level]):
+        if (first := firsts.setdefault(_plain(level, "."), level)) != level:
             return notify(
                 f"{where} has {first!a} and {level!a}, which are two categories; spell them alike "
                 "if they are one"
             )
+
+
+def _plain(cell: str, decimal: str) -> str | Decimal:
+    """Without what an editor or a spreadsheet may change, as from "01" to "1.0"."""
+    if re.fullmatch(r"[-+]?[0-9]+([.,][0-9]*)?", cell):
+        with suppress(InvalidOperation):
+            return Decimal(cell.replace(decimal, "."))
+    return normalize("NFKC", cell).casefold().rstrip(".")

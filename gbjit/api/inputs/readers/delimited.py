@@ -234,8 +234,8 @@ class DelimitedReader(TableReader):
         return ". If the line is a header, pass header=True; if it is above one, skip_rows="
 
     def _interpret(self, column: int, values: list[Any]) -> tuple[Levels | None, dict[Any, float]]:
-        where = f"in {self._request.path}, {self._describe(column)}"
-        return interpret(values, self._roles.known_levels.get(column), self._spelling, where)
+        known = self._roles.known_levels.get(column)
+        return interpret(values, known, self._spelling, self._request.path, self._describe(column))
 
     def _describe(self, column: int) -> str:
         return Schema(tuple(self._layout.names or ())).describe(column)

@@ -69,6 +69,24 @@ def is_blank(cells: list[str]) -> bool:
 
 
 def find_layout(head: Block, request: Request) -> Layout:
+    try:
+        return _find_layout(head, request)
+    except ValueError as error:
+        if (line := _open_quote(head)) is None:
+            raise
+        raise ValueError(f"line {line:,} has a quote that is not closed, so {error}") from None
+
+
+def _open_quote(head: Block) -> int | None:
+    """The first of the lines that each end inside quotes, if the head ends with such lines."""
+    opened = None
+    for line, text in enumerate(head.data.split(b"\n"), head.first_line):
+        if text.count(b'"') % 2:
+            opened = line if opened is None else None
+    return opened
+
+
+def _find_layout(head: Block, request: Request) -> Layout:
     delimiter, spelling = _find_style(head, request)
     rows = _first_records(head, delimiter)
     if not rows:
@@ -78,6 +96,8 @@ def find_layout(head: Block, request: Request) -> Layout:
     rows = [uncommented(row, width, delimiter, spelling) for row in rows]
     top_line = head.first_line
     may_have_titles = has_header is not False and "skip_rows" not in request.options
+    if width == 2 and len(rows[0].cells) == 1 < len(rows) and rows[1].cells[0].isdecimal():
+        may_have_titles &= not _quotes_first(head, rows[1])  # R's header of one column
     if may_have_titles and (n_titles := count_titles(rows, width, spelling)):
         rows = rows[n_titles:]
         top_line = rows[0].line
@@ -159,10 +179,14 @@ def _are_row_names(cells: tuple[str, ...], head: Block, row: Record, spelling: S
     """R's are distinct, and are quoted, are text or count the rows."""
     if not cells or len(set(cells)) < len(cells):
         return False
-    line = head.data.split(b"\n")[row.line - head.first_line]
-    is_quoted = line.lstrip().startswith(b'"') and not line.rstrip().endswith(b'"')
     counts = len(cells) > 1 and cells == tuple(map(str, range(1, len(cells) + 1)))
-    return is_quoted or counts or all(map(spelling.is_text, cells))
+    return _quotes_first(head, row) or counts or all(map(spelling.is_text, cells))
+
+
+def _quotes_first(head: Block, row: Record) -> bool:
+    """Whether the first cell is in quotes, though not all are."""
+    text = head.data.split(b"\n")[row.line - head.first_line]
+    return text.lstrip().startswith(b'"') and text.count(b'"') < 2 * len(row.cells)
 
 
 def _first_records(head: Block, delimiter: str) -> list[Record]:
@@ -207,6 +231,7 @@ def _fitted(
     raise ValueError(
         f"the header has {len(names):,} fields, but line {line:,} has {width:,}; "
         + ragged_advice(delimiter, width > len(names))
+        + ", name any column of row names" * (width == len(names) + 1)
         + ", and leave out a title with skip_rows="
     )
 

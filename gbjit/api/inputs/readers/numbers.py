@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from gbjit.api.inputs.arrays import Array
 
-MISSING = [*pyarrow.csv.ConvertOptions().null_values, "None", "?", "<NA>", r"\N"]
+MISSING = [*pyarrow.csv.ConvertOptions().null_values, "None", "?", "<NA>", "NaT", r"\N"]
 _FLAGS = ["false", "true"]
 _NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?|true|false")
 

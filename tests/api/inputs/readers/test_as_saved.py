@@ -10,6 +10,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
@@ -91,7 +92,8 @@ def test_forms_that_a_header_makes_clear(write, text, header):
 
 
 @pytest.mark.parametrize(
-    "spelling", [*pyarrow.csv.ConvertOptions().null_values, "None", "?", "nA", "<NA>", " ", r"\N"]
+    "spelling",
+    [*pyarrow.csv.ConvertOptions().null_values, "None", "?", "nA", "<NA>", "NaT", " ", r"\N"],
 )
 def test_spellings_of_missing(write, spelling):
     X, _ = read(write(f"1,{spelling},2\n0,3,{spelling}\n"))
@@ -130,6 +132,15 @@ def test_with_decimal_commas_a_point_is_not_read(write):
         (CLEAN + '1,"1,000.5",3,4\n', "line 26 has '1,000.5'.*without grouping"),
         (CLEAN + "1,5%,3,4\n", "line 26 has '5%'.*units"),
         (CLEAN + '1,"2,3,4\n' + ROWS, "line 26 has a quote that is not closed"),
+        (HEADER + '1,"2,3,4\n' + ROWS, "line 2 has a quote that is not closed"),
+        (HEADER + '1,2,3,"4\n' + ROWS, "line 2 has a quote that is not closed"),
+        ('"1,2,3,4\n' + ROWS, "line 1 has a quote that is not closed"),
+        ('y,"a,b,c\n' + ROWS, "line 1 has a quote that is not closed"),
+        (HEADER + "1,2\0,3,4\n" + ROWS, "line 2 has a NUL byte"),
+        (CLEAN + "\0" * 9, "line 26 has a NUL byte"),
+        ("0,1\n1,5\n0,7\n", "line 1 numbers its columns"),
+        ("0\n1.5\n2.5\n", "line 1 numbers its column"),
+        (",a,b\n" + "1,2,3\n0,4,5\n" * 3, "first column has no name"),
         (CLEAN + ",2,3,4\n", "label must be finite as float32, but line 26 is nan"),
         (CLEAN + "NA,NA,NA,NA\n", "label must be finite as float32, but line 26 is nan"),
         (HEADER + "kg,m,s,K\n" + ROWS, "line 2 has 'kg'"),
@@ -195,6 +206,55 @@ def test_without_a_header_a_last_delimiter_could_be_a_feature(write):
 def test_without_a_label_an_empty_row_is_data(write):
     matrix = gb.DMatrix(write("1,2\n,\nNA,NA\n"))
     assert_array_equal(cells_of(matrix), [[1, 2], [np.nan, np.nan], [np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("width", [1, 3])
+def test_rows_that_are_all_missing_keep_their_place(write, width, delimiter, header):
+    values = np.tile([[np.nan], [1.5], [np.nan], [np.nan], [2.5]], (1, width))
+    frame = pd.DataFrame(values).add_prefix("x")
+    for text in (
+        frame.to_csv(index=False, sep=delimiter, header=header),
+        pl.from_pandas(frame).write_csv(separator=delimiter, include_header=header),
+    ):
+        assert_array_equal(cells_of(gb.DMatrix(write(text))), values)
+        assert_array_equal(read(write(text), label=range(5), label_column=None)[0], values)
+
+
+def test_an_empty_last_row(write):
+    assert gb.DMatrix(write("a,b\n1,2\n,\n\n")).n_rows == 2
+    assert gb.DMatrix(write('a\r\r\n1\r\r\n""\r\r\n')).n_rows == 2
+    with pytest.raises(ValueError, match="line 3 is blank and is the last"):
+        gb.DMatrix(write("a\n1\n\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"sold" "price"\n"1" 4 2.5\n"2" 6 NA\n',
+        '"sold" "price"\n"17" 4 2.5\n"3" 6 NA\n',
+        "sold\tprice\n1\t4\t2.5\n2\t6\tNA\n",
+        "sold,price\nMazda RX4,4,2.5\nFiat,6,NA\n",
+        '"","sold","price"\n"1",4,2.5\n"2",6,NA\n',
+    ],
+)
+def test_tables_of_r_lose_their_row_names(write, text):
+    X, info = read(write(text))
+    assert_array_equal(X, [[2.5], [np.nan]])
+    assert (info.label.tolist(), info.feature_names) == ([4, 6], ("price",))
+
+
+def test_a_table_of_r_with_one_column(write):
+    matrix = gb.DMatrix(write('"price"\n"1" 2.5\n"2" 4\n'))
+    assert (cells_of(matrix).tolist(), matrix.feature_names) == ([[2.5], [4]], ("price",))
+
+
+def test_beside_an_index_a_column_needs_its_name(write):
+    path = write(",a,b,c\n0,5,6,7\n1,8,9,4\n")
+    with pytest.raises(ValueError, match="may or may not count the index"):
+        read(path, label_column=2)
+    assert read(path, label_column="b")[1].label.tolist() == [6, 9]
 
 
 def zipped(data, names=("a.csv", "__MACOSX/._a.csv")):

@@ -194,6 +194,39 @@ def test_a_label_in_doubt(path, frame):
     assert_array_equal(gb.Dataset(path, frame.y, label_column=0).info.label, frame.y)
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "size,rooms,Target", "size,y,rooms", "y,size,label", "petal,sepal,class", "x0,x1,out",
+        "size,rooms,is_target", "Unnamed: 0,sold,a", "PassengerId,survived,age", "row,sold,a",
+        "customer id,churn,age", "date,sold,a", "label,a,target",
+    ],
+)  # fmt: skip
+def test_a_header_that_speaks_against_column_0(write, header):
+    text = f"{header}\n1,2,3\n4,5,6\n"
+    for path in write(text), write(pd.read_csv(write(text)).to_parquet(), "a.parquet"):
+        with pytest.raises(ValueError, match=r"the label would be .*label_column="):
+            gb.Dataset(path)
+        assert gb.Dataset(path, label_column=1).info.label.tolist() == [2, 5]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["price,size,id", "label,x,y", "survived,class,age", "V1,V2,V3", "paid,a,b", "y,x1,x2"],
+)
+def test_a_header_that_allows_column_0(write, header):
+    assert gb.Dataset(write(f"{header}\n1,2,3\n4,5,6\n")).info.label.tolist() == [1, 4]
+
+
+def test_the_column_that_a_frame_lacks_is_the_label_only_if_plausible(write):
+    train = gb.Dataset(pd.DataFrame({"a": [1, 2], "b": [4, 5]}))
+    assert read(write("price,a,b\n9,1,4\n"), reference=train)[1].label.tolist() == [9]
+    assert read(write("a,b,target\n1,4,9\n"), reference=train)[1].label.tolist() == [9]
+    for header in "order_id,a,b", "a,b,region":
+        with pytest.raises(ValueError, match="label_column"):
+            read(write(f"{header}\n9,1,4\n"), reference=train)
+
+
 def test_a_query_is_a_run_of_rows(write):
     assert read(write("1,7\n0,7\n1,2\n"), group_column=0)[1].group_ptr.tolist() == [0, 2, 3]
     with pytest.raises(ValueError, match="other rows lie among those of qid 7"):
@@ -268,12 +301,12 @@ def test_the_missing_extra_is_named(path, monkeypatch):
 
 
 @pytest.mark.parametrize("twin", ["BÉRN", "Be\u0301rn", "Bérn."])
-def test_one_category_typed_in_two_ways_warns(write, twin):
+def test_one_category_typed_in_two_ways(write, twin):
     text, options = "y,TOWN\n" + "1,Bérn\n" * 9, {"categorical_feature": ["town"]}
     train = gb.Dataset(write(text), **options)
     with pytest.warns(UserWarning, match="which are two categories"):
         assert len(gb.Dataset(write(f"{text}0,{twin}"), **options).bin_mappers[0].levels) == 2
-    with pytest.warns(UserWarning, match="which are two categories"):
+    with pytest.raises(ValueError, match=r"where the reference has 'B\\xe9rn'; spell it as there"):
         gb.Dataset(write(f"y,town\n0,{twin}\n1,Bérn"), reference=train)
 
 
@@ -294,7 +327,15 @@ def test_inherited_columns_go_by_name(write):
 def test_categories_that_all_miss_the_reference_warn(write):
     train = gb.Dataset(write("y,c\n1,1\n0,2\n1,x\n"), categorical_feature=[0])
     with pytest.warns(UserWarning, match="none is among the reference's categories"):
-        gb.Dataset(write("y,c\n1,1.0\n0,2.0\n"), reference=train)
+        X, _ = read(write("y,c\n1,u\n0,v\n"), reference=train)
+    assert np.isnan(X).all()
+
+
+@pytest.mark.parametrize("cell", ["1.0", "2", "X"])
+def test_a_category_that_a_spreadsheet_respelled_is_refused(write, cell):
+    train = gb.Dataset(write("y,c\n1,1\n0,002\n1,x\n"), categorical_feature=[0])
+    with pytest.raises(ValueError, match=f"column 'c' has '{cell}', where the reference has"):
+        gb.Dataset(write(f"y,c\n1,1\n0,{cell}\n"), reference=train)
 
 
 def test_among_text_only_the_exact_spellings_are_missing(write):
