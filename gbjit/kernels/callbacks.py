@@ -2,27 +2,37 @@
 
 import inspect
 import re
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import lru_cache
-from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import numba
-import numpy as np
 from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from gbjit.kernels.compiler import In, Out
+from gbjit.kernels.snapshots import copy_of, snapshot, uncopied_helpers
 
 _NUMBERS = types.Array(types.float64, 1, "C", readonly=True)
 _LINES = _NUMBERS.copy(ndim=2)
 _RESULTS = types.float64[::1]
 
+# Helpers that cannot be compiled again, and what each read when it was.
+_compiled_once: dict[Any, Hashable] = {}
+
 
 class Loop(NamedTuple):
     function: Callable[..., None]  # also keeps the compiled code alive
     address: Any  # for `intrinsics.call`
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A function, equal to any other with the same code and constants."""
+
+    snapshot: Hashable
+    function: Any = field(compare=False)
 
 
 def compile_gain(function: Any) -> Loop:
@@ -71,43 +81,19 @@ def _checked(name: str, function: Any, parameters: tuple[str, ...]) -> Callable[
         raise TypeError(f"expected {usage}, not {plain.__name__}{inspect.signature(plain)}")
     if numba.config.DISABLE_JIT:
         return plain
-    return _compile(name, function, parameters, _snapshot(plain))
-
-
-def _snapshot(function: Any) -> Hashable:
-    """The code, and the outside values that Numba would freeze into it as constants."""
-    names, modules = dict.fromkeys(_names(function.__code__)), set()
-
-    def freeze(value: Any) -> Hashable:
-        if isinstance(value, ModuleType) and value not in modules:
-            modules.add(value)
-            return value, look_up(vars(value))
-        if isinstance(value, np.ndarray | np.generic):
-            return value.dtype, value.shape, value.tobytes()
-        if isinstance(value, tuple):
-            return tuple(map(freeze, value))
-        return (type(value), value) if isinstance(value, Hashable) else id(value)
-
-    def look_up(namespace: dict[str, Any]) -> Hashable:
-        return tuple((name, freeze(namespace[name])) for name in names if name in namespace)
-
-    enclosed = []
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # not assigned yet, which Numba will report
-            enclosed.append(freeze(cell.cell_contents))
-    return function.__code__, look_up(function.__globals__), *enclosed
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    """The globals and attributes that a function names, or one defined inside it."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+    return _compile(name, _Source(snapshot(function), function), parameters)
 
 
 @lru_cache(maxsize=256)
-def _compile(name: str, function: Any, parameters: tuple[str, ...], snapshot: Hashable) -> Any:
+def _compile(name: str, source: _Source, parameters: tuple[str, ...]) -> Any:
+    helpers = {helper: snapshot(helper) for helper in uncopied_helpers(source.function)}
+    for helper, reads in helpers.items():
+        if _compiled_once.get(helper, reads) != reads:
+            raise TypeError(
+                f"{name} calls {helper.__name__}, which Numba compiled with values that have "
+                "changed since; make it an @njit function, or pass them in gain_params"
+            )
+    function = copy_of(source.function)
     # An empty side divides by zero, which must give NaN; a stray index must not read past the sums.
     fastmath = getattr(function, "targetoptions", {}).get("fastmath", False)
     compiled = numba.njit(
@@ -124,6 +110,7 @@ def _compile(name: str, function: Any, parameters: tuple[str, ...], snapshot: Ha
     if not isinstance(result, types.Float | types.Integer | types.Boolean):
         raise TypeError(f"{name} must always return one real number, not {result}")
     compiled.disable_compile()
+    _compiled_once.update(helpers)
     return compiled
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from gbjit.api.dataset.statistics import as_float_columns, extremes_of, refuse_not_finite
 from gbjit.api.inputs.arrays import Array, as_numbers
+from gbjit.api.inputs.fixed_options import FixedOptions
 from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
 from gbjit.kernels import quantized
 from gbjit.kernels.threads import even_blocks, threads_for
@@ -13,7 +14,7 @@ from gbjit.kernels.threads import even_blocks, threads_for
 MAX_QUANT_BINS = 127
 
 
-class GradientDiscretizer:
+class GradientDiscretizer(FixedOptions):
     """Rounds gradients and Hessians to int8, whose histograms are faster, and exact.
 
     Parameters
@@ -34,6 +35,8 @@ class GradientDiscretizer:
     (array([[-2,  0,  1],
            [ 2,  4,  1]], dtype=int8), array([1.5, 0.5]))
     """
+
+    __slots__ = ("_is_stochastic", "_n_bins", "_n_threads", "_noise", "_seed", "_shifts")
 
     def __init__(
         self,

@@ -7,8 +7,9 @@ import numpy as np
 
 from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import as_integer, as_real, nearest_name
+from gbjit.api.trees.by_feature import checked_gain_params, checked_monotone
 from gbjit.api.trees.gain_search import Gain, GainSearch
 from gbjit.api.trees.leaf import Search
 from gbjit.api.trees.newton_search import NewtonSearch
@@ -45,7 +46,7 @@ class Criterion:
         for name in options.keys() - OPTIONS:
             raise TypeError(f"unknown option {name!r}{nearest_name(name, OPTIONS + _NEIGHBOURS)}")
         given = {name: value for name, value in options.items() if value is not None}
-        params = as_floats(as_numbers("gain_params", gain_params), np.float64).ravel()
+        params = checked_gain_params(gain_params, ds)
         self.monotone: Array | None = None
         self.rules: Rules | Gain
         if gain is not None:
@@ -55,9 +56,10 @@ class Criterion:
         elif len(params) or category_key is not None:
             raise ValueError("gain_params and category_key need a gain of your own")
         else:
-            self.monotone = _checked_monotone(given.pop("monotone_constraints", ()), ds)
+            self.monotone = checked_monotone(given.pop("monotone_constraints", ()), ds)
             self.rules = checked_rules(given)
             if single_categories:
+                _refuse_sorted_categories(ds, given.get("max_cat_to_onehot", np.inf))
                 self.rules = self.rules._replace(max_cat_to_onehot=np.inf)
         self.min_gain = self.rules.min_gain_to_split
         min_rows = self.rules.min_data_in_leaf
@@ -67,6 +69,10 @@ class Criterion:
     def needs_counts(self) -> bool:
         """Whether a histogram's last column must count its rows."""
         return isinstance(self.rules, Gain) and self.rules.min_data_in_leaf is not None
+
+    def set_gain_params(self, params: Array) -> None:
+        assert isinstance(self.rules, Gain)
+        self.rules = self.rules._replace(params=params)
 
     def search(
         self,
@@ -91,6 +97,12 @@ class Criterion:
         )
 
 
+def _refuse_sorted_categories(ds: Dataset, max_cat_to_onehot: float) -> None:
+    features = ds._table.features
+    if (features["n_bins"][features["is_categorical"]] > max_cat_to_onehot).any():
+        raise ValueError("oblivious trees try one category at a time; drop max_cat_to_onehot")
+
+
 def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, Any]) -> Gain:
     min_gain = as_real("min_gain_to_split", given.pop("min_gain_to_split", 0))
     min_rows = given.pop("min_data_in_leaf", None)
@@ -102,7 +114,7 @@ def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, 
             "put it in the gain, through gain_params"
         )
     key = None if category_key is None else compile_key(category_key)
-    return Gain(compile_gain(gain), read_only(params), key, min_gain, min_rows)
+    return Gain(compile_gain(gain), params, key, min_gain, min_rows)
 
 
 def checked_rules(given: dict[str, Any]) -> Rules:
@@ -116,21 +128,3 @@ def checked_rules(given: dict[str, Any]) -> Rules:
     # LightGBM raises the least size in these two cases, to keep leaves from being empty.
     least = 2 if rules.path_smooth > EPSILON else int(rules.min_sum_hessian_in_leaf <= EPSILON)
     return rules._replace(min_data_in_leaf=max(rules.min_data_in_leaf, float(least)))
-
-
-def _checked_monotone(given: Any, ds: Dataset) -> Array | None:
-    if isinstance(given, Mapping):
-        by_number = {ds._number(feature): direction for feature, direction in given.items()}
-        given = [by_number.get(j, 0) for j in range(ds.n_features)]
-    directions = as_numbers("monotone_constraints", given)
-    if not directions.size:
-        return None
-    if directions.shape != (ds.n_features,) or not np.isin(directions, (-1, 0, 1)).all():
-        raise ValueError(
-            f"monotone_constraints must be -1, 0 or 1 for each of the {ds.n_features:,} features, "
-            "or a dict from features to those"
-        )
-    for j in np.flatnonzero(directions).tolist():
-        if ds.bin_mappers[j].is_categorical:
-            raise ValueError(f"{ds._binning.describe(j)} is categorical, so cannot be monotone")
-    return directions.astype(np.int8)

@@ -1,6 +1,6 @@
 """Split search by a user's gain, on any statistics."""
 
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from gbjit.kernels.callbacks import Loop
 from gbjit.kernels.threads import balanced_blocks, threads_for
 
 WORK_PER_CANDIDATE = 5  # about its nanoseconds
+SPARE_PARAMS = 1 << 16
 
 
 class Gain(NamedTuple):
@@ -131,16 +132,9 @@ class GainSearch:
         feature = int(scan[custom_gain.COLUMN])
         parent = parents[scan[custom_gain.PARENT], : self._n_seen]
         for i in range(scan[custom_gain.STOP] - scan[custom_gain.START]):
-            try:
-                gain.loop.function(
-                    lefts[i:], rights[i:], parent, feature, gain.params, values[i : i + 1]
-                )
-            except Exception as error:
-                error.add_note(
-                    f"gain raised this for feature {feature}, with left={lefts[i]}, "
-                    f"right={rights[i]} and params={gain.params}"
-                )
-                raise
+            sums = lefts[i:], rights[i:], parent, feature
+            place = f"feature {feature}, with left={lefts[i]}, right={rights[i]}"
+            _call("gain", gain.loop, sums, gain.params, values[i : i + 1], place)
         raise RuntimeError(f"gain raised an exception for feature {feature}, but not when repeated")
 
     def _sort_categories(self, hist: Array, feature: int, scans: Array) -> None:
@@ -148,14 +142,36 @@ class GainSearch:
         lines = first + 1 + np.flatnonzero(hist[first + 1 : stop].any(axis=1))
         keys, bins = np.empty(len(lines)), np.ascontiguousarray(hist[lines, : self._n_seen])
         assert self._gain.category_key is not None
-        try:
-            self._gain.category_key.function(bins, self._gain.params, keys)
-        except Exception as error:
-            error.add_note(f"category_key raised this for feature {feature}")
-            raise
+        key, params = self._gain.category_key, self._gain.params
+        _call("category_key", key, (bins,), params, keys, f"feature {feature}")
         lines = lines[keys.argsort(kind="stable")[: (keys == keys).sum()]]  # NaN sorts last
         for scan, start, ordered in zip(
             scans, (first, len(hist) + first), (lines, lines[::-1]), strict=True
         ):
             self._order[start : start + len(lines)] = ordered
             scan[custom_gain.START], scan[custom_gain.STOP] = start, start + len(lines)
+
+
+def _call(
+    name: str, loop: Loop, sums: tuple[Any, ...], params: Array, out: Array, place: str
+) -> None:
+    """Run a user's function, and say where it raised, and whether for lack of `params`."""
+    before = out.copy()
+    try:
+        loop.function(*sums, params, out)
+    except Exception as error:
+        count = f"{len(params):,} number{'s' * (len(params) != 1)}"
+        if isinstance(error, IndexError) and _does_with_more(loop, sums, params, before):
+            error.args = (f"{error}: {name} reads past the end of gain_params, which has {count}",)
+        elif isinstance(error, ValueError) and not error.args:  # as Numba's, for `a, b = params`
+            error.args = (f"{name} unpacks too many or too few values; gain_params has {count}",)
+        error.add_note(f"{name} raised this for {place} and gain_params={params}")
+        raise
+
+
+def _does_with_more(loop: Loop, sums: tuple[Any, ...], params: Array, out: Array) -> bool:
+    try:
+        loop.function(*sums, np.append(params, np.ones(SPARE_PARAMS)), out)
+    except Exception:
+        return False
+    return True

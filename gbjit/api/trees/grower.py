@@ -11,18 +11,20 @@ from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.histograms import is_row_wise
 from gbjit.api.dataset.statistics import as_scales
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.fixed_options import FixedOptions
 from gbjit.api.inputs.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.trees.criterion import Criterion
 from gbjit.api.trees.growth import Growth
 from gbjit.api.trees.leaf import Leaf, Search
 from gbjit.api.trees.leaf_histograms import Hook, LeafHistograms
+from gbjit.api.trees.own_gain import OwnGain
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree
 
 POLICIES = "leafwise", "depthwise", "oblivious"
 
 
-class TreeGrower:
+class TreeGrower(FixedOptions):
     """Grows trees on one dataset. With nothing replaced, they are LightGBM's.
 
     Parameters
@@ -38,6 +40,7 @@ class TreeGrower:
     gain, gain_params, category_key, **rules
         As in `find_best_split`. With `gain`, leaf values are zero, for you to set from
         `tree.leaf_stats`, and rows are counted for you if you give `min_data_in_leaf`.
+        `gain_params` is read anew for each tree, so you may change a list or an array in place.
     on_histogram : function, optional
         `on_histogram(hist, leaf)` may change each freshly summed histogram in place, before any
         subtraction. `hist` has the K statistics and then a row count, and is reused afterwards.
@@ -61,6 +64,11 @@ class TreeGrower:
     else:
         leaf 1: -1
     """
+
+    __slots__ = (
+        "_criterion", "_ds", "_hook", "_idle", "_max_depth", "_megabytes", "_n_threads",
+        "_num_leaves", "_own_gain", "_partition", "_policy", "_row_wise", "_spare",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -93,6 +101,7 @@ class TreeGrower:
         self._criterion = Criterion(
             ds, gain, gain_params, category_key, rules, self._policy == "oblivious"
         )
+        self._own_gain = None if gain is None else OwnGain(ds, gain, gain_params, category_key)
         self._partition: Partition | None = None
         self._spare: dict[int, list[Array]] = defaultdict(list)  # histograms, by their width
         # The last tree's search and builder, by what they were made for. Making them costs as
@@ -148,6 +157,17 @@ class TreeGrower:
         """Or the last tree's rows would stay in memory beside the next one's."""
         self._partition = None
 
+    def _set_gain_params(self, params: Array) -> None:
+        assert self._own_gain is not None
+        self._own_gain.given_params = params
+
+    def _current_gain_params(self) -> bytes:
+        if self._own_gain is None:
+            return b""
+        if self._own_gain.refresh():
+            self._criterion.set_gain_params(self._own_gain.params)
+        return self._own_gain.params.tobytes()
+
     @contextmanager
     def _keeping_partition_on_error(self) -> Iterator[None]:
         latest = self._partition
@@ -169,7 +189,8 @@ class TreeGrower:
         wanted = ds._usable(features)
         can_split = self._has_any(wanted)
         counted = criterion.needs_counts or not is_local
-        purpose = columns[0].dtype, len(columns), wanted.tobytes(), n_threads
+        gain_params = self._current_gain_params()
+        purpose = columns[0].dtype, len(columns), wanted.tobytes(), n_threads, gain_params
         try:
             search, builder = self._idle.pop(purpose)
         except KeyError:

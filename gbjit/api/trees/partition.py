@@ -39,6 +39,12 @@ class Partition:
     #   . . . . . . | b e a c d f      0: b e      1: a c d f
     #   . . c a d f | b e . . . .      0: b e      1: c         2: a d f
 
+    # So that a misspelt attribute is an error.
+    __slots__ = (
+        "__weakref__", "_buffer", "_ds", "_engine", "_is_sampled", "_lock", "_n_rows", "_n_threads",
+        "_size", "_spans", "_splits", "_splitter",
+    )  # fmt: skip
+
     def __init__(self, ds: Dataset, *, rows: Any = None, n_threads: int | None = None) -> None:
         self._ds, self._engine = ds, check_dataset(ds)._engine
         self._n_threads = resolve_threads(n_threads, ds._n_threads)

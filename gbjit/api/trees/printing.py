@@ -10,6 +10,7 @@ from gbjit.api.dataset.splitting import Rule
 from gbjit.api.inputs.arrays import Array
 
 INDENT = "    "
+MAX_INDENTS = 32  # deeper lines give their depth as a number, or the text would grow as its square
 MAX_LISTED = 8  # categories in one condition
 
 
@@ -21,15 +22,19 @@ def draw(binning: Binning, splits: Sequence[tuple[int, Rule]], values: Array) ->
     while stack:
         depth, leaf, is_right = stack.pop()
         if is_right:
-            lines.append(INDENT * (depth - 1) + "else:")
+            lines.append(_indent(depth - 1) + "else:")
         if later[leaf]:
             s = later[leaf].pop()
-            lines.append(f"{INDENT * depth}if {_condition(binning, splits[s][1])}:")
+            lines.append(f"{_indent(depth)}if {_condition(binning, splits[s][1])}:")
             stack += (depth + 1, s + 1, True), (depth + 1, leaf, False)
         else:
             numbers = ", ".join(f"{value:.6g}" for value in values[leaf].reshape(-1))
-            lines.append(f"{INDENT * depth}leaf {leaf}: {numbers}")
+            lines.append(f"{_indent(depth)}leaf {leaf}: {numbers}")
     return "\n".join(lines)
+
+
+def _indent(depth: int) -> str:
+    return INDENT * depth if depth <= MAX_INDENTS else f"{INDENT * MAX_INDENTS}[{depth}] "
 
 
 def _rounded(bound: float) -> str:

@@ -1,7 +1,8 @@
 """The best split in one histogram, and the gain of every other."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
 from gbjit.api.inputs.scalars import as_integer, resolve_threads
 from gbjit.api.trees.criterion import Criterion
 from gbjit.api.trees.leaf import Leaf, Search
+
+Found = TypeVar("Found")
 
 
 def find_best_split(
@@ -53,7 +56,8 @@ def find_best_split(
         `path_smooth`, `min_gain_to_split`, `min_data_in_leaf`, `min_sum_hessian_in_leaf`,
         `max_cat_to_onehot`, `max_cat_threshold`, `min_data_per_group`, `cat_smooth`, `cat_l2` and
         `monotone_constraints`, with its defaults. With `gain`, only `min_gain_to_split`, and
-        `min_data_in_leaf`, which needs a histogram built with `count=True`.
+        `min_data_in_leaf`, which needs a histogram built with `count=True`. That last column is
+        then left out of the gain's sums, as in a `TreeGrower`, unless the gain indexes it.
 
     Examples
     --------
@@ -64,10 +68,7 @@ def find_best_split(
     (2.5000000000000004, array([-2.,  2.]), 16)
     """
     criterion = Criterion(outline_of(ds), gain, gain_params, category_key, rules)
-    search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
-    if leaf.features.any():
-        search.find(leaf)
-    return leaf.best and leaf.best.public()
+    return _search(_best, ds, hist, n_rows, features, criterion, n_threads)
 
 
 def split_gains(
@@ -94,13 +95,23 @@ def split_gains(
         only fall short of `min_gain_to_split` are reported as they are.
     """
     criterion = Criterion(outline_of(ds), gain, gain_params, category_key, rules)
-    search, leaf = _prepare(ds, hist, n_rows, features, criterion, n_threads)
+    return _search(_gains, ds, hist, n_rows, features, criterion, n_threads)
+
+
+def _best(search: Search, leaf: Leaf) -> Split | None:
+    if leaf.features.any():
+        search.find(leaf)
+    return leaf.best and leaf.best.public()
+
+
+def _gains(search: Search, leaf: Leaf) -> Array:
     return search.gains(leaf)
 
 
-def _prepare(
-    ds: Dataset, hist: Any, n_rows: Any, features: Any, criterion: Criterion, n_threads: int | None
-) -> tuple[Search, Leaf]:
+def _search(
+    run: Callable[[Search, Leaf], Found], ds: Dataset, hist: Any, n_rows: Any, features: Any,
+    criterion: Criterion, n_threads: int | None,
+) -> Found:  # fmt: skip
     all_rows, ds = ds.n_rows, outline_of(ds)
     table, hist = ds._table, as_floats(as_numbers("hist", hist), np.float64)
     check_lines("hist", hist, table)
@@ -115,8 +126,16 @@ def _prepare(
         _check_counts(hist[:, -1], table.feature_totals(hist)[wanted, -1], n_rows)
     n_rows = all_rows if n_rows is None else n_rows
     n_threads = resolve_threads(n_threads, ds._n_threads)
-    search = criterion.search(table, wanted, hist.shape[1], False, False, n_threads)
-    return search, Leaf(0, 0, n_rows, None, wanted, hist=hist)
+
+    def seeing(n_stats: int) -> Found:
+        search = criterion.search(table, wanted, n_stats, False, False, n_threads)
+        return run(search, Leaf(0, 0, n_rows, None, wanted, hist=hist))
+
+    # As in a grower, the count is not among the gain's sums, unless the gain fails without it.
+    if criterion.needs_counts and hist.shape[1] > 1:
+        with suppress(IndexError, ValueError):
+            return seeing(hist.shape[1] - 1)
+    return seeing(hist.shape[1])
 
 
 def _check_counts(of_bins: Array, of_features: Array, n_rows: int | None) -> None:

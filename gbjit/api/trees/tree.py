@@ -17,6 +17,11 @@ from gbjit.api.trees.printing import draw
 
 PICKLE_VERSION = 3  # 1 lacks the mappers' missing_value, and 2 the origin; both have defaults
 
+IN_TRAINING = (
+    "The model cannot be changed while train runs, as the scores would not follow. Change it "
+    "afterwards, or write your own loop with TreeGrower"
+)
+
 
 class Tree:
     """Splits, and a value for each leaf. It starts as one leaf, number 0, with the value 0.
@@ -42,6 +47,12 @@ class Tree:
     array([-1.,  1.])
     """
 
+    # So that a misspelt attribute is an error.
+    __slots__ = (
+        "__weakref__", "_binning", "_is_in_training", "_n_threads", "_packed", "_records",
+        "_root_stats", "_values",
+    )  # fmt: skip
+
     def __init__(self, ds: Dataset) -> None:
         outline = outline_of(ds)
         self._plant(outline._binning, outline._n_threads)
@@ -53,6 +64,7 @@ class Tree:
         self._values: Array = np.zeros(1)  # may have room for more leaves
         self._root_stats: list[float] | None = None
         self._packed: forest.Routes | None = None
+        self._is_in_training = False
 
     @property
     def n_leaves(self) -> int:
@@ -66,10 +78,12 @@ class Tree:
     @property
     def leaf_values(self) -> Array:
         """float64, (n_leaves,) or (n_leaves, n_outputs). Set it, or change it in place."""
-        return self._values[: self.n_leaves]
+        values = self._values[: self.n_leaves]
+        return read_only(values) if self._is_in_training else values
 
     @leaf_values.setter
     def leaf_values(self, given: Any) -> None:
+        self._check_editable()
         values = as_floats(as_numbers("leaf_values", given), np.float64)
         if values.ndim not in (1, 2) or len(values) != self.n_leaves or not values.size:
             raise ValueError(
@@ -100,6 +114,7 @@ class Tree:
 
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
+        self._check_editable()
         rule = checked_rule(split, self._binning.mappers, self._binning.feature_names)
         leaf = as_leaf(leaf, self.n_leaves)
         return self._split(leaf, rule, self._values[leaf], self._values[leaf])
@@ -136,13 +151,16 @@ class Tree:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, PICKLE_VERSION)
-        binning = Binning.from_record(state["binning"])
-        vars(self).update(vars(self._from_record(state["tree"], binning)))
+        self._restore(state["tree"], Binning.from_record(state["binning"]))
         self._n_threads = check_threads(state["n_threads"])
 
     @property
     def _splits(self) -> list[tuple[int, Rule]]:
         return [(record[0], as_rule(record[1:])) for record in self._records]
+
+    def _check_editable(self) -> None:
+        if self._is_in_training:
+            raise ValueError(IN_TRAINING)
 
     def _split(self, leaf: int, split: Rule, left_value: Any, right_value: Any) -> int:
         new_leaf = len(self._records) + 1
@@ -178,13 +196,16 @@ class Tree:
     @classmethod
     def _from_record(cls, record: Mapping[str, Any], binning: Binning) -> Self:
         tree = cls.__new__(cls)
-        tree._plant(binning, None)
-        for fields in map(dict, record["splits"]):
-            tree.split(fields.pop("leaf"), Split(**fields))
-        tree.leaf_values = record["leaf_values"]
-        root_stats = as_sums("root_stats", record["root_stats"])
-        tree._root_stats = None if root_stats is None else root_stats.tolist()
+        tree._restore(record, binning)
         return tree
+
+    def _restore(self, record: Mapping[str, Any], binning: Binning) -> None:
+        self._plant(binning, None)
+        for fields in map(dict, record["splits"]):
+            self.split(fields.pop("leaf"), Split(**fields))
+        self.leaf_values = record["leaf_values"]
+        root_stats = as_sums("root_stats", record["root_stats"])
+        self._root_stats = None if root_stats is None else root_stats.tolist()
 
 
 def _check_finite(values: Array) -> Array:

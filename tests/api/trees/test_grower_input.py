@@ -47,12 +47,13 @@ def test_every_form_of_statistics_grows_the_same_tree_and_is_left_alone(ds, stat
     assert_array_equal(stats, before)
 
 
-def test_the_grower_keeps_its_own_copy_of_the_gain_params(ds, stats):
+def test_a_growing_tree_keeps_its_own_copy_of_the_gain_params(ds, stats):
     params = np.array(PLAIN)
     grower = gb.TreeGrower(ds, **CUSTOM | {"gain_params": params})
     expected = grower.grow(stats)
+    steps = grower.steps(stats)
     params[0] = 1e6
-    assert_same_tree(grower.grow(stats), expected)
+    assert_same_tree([*steps][-1], expected)
 
 
 @pytest.mark.parametrize(

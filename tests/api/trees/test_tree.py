@@ -132,8 +132,12 @@ def test_categories_print_by_name_and_a_long_list_is_cut():
     assert condition(ds, range(1, 12)).endswith("'h', and 3 more}:")
 
 
-def test_a_very_deep_tree_prints(small):
+def test_a_very_deep_tree_prints_its_depths_as_numbers(small):
     tree = gb.Tree(small)
     for leaf in range(1100):
         tree.split(leaf, gb.Split(0, 1))
-    assert str(tree).endswith("    " * 1100 + "leaf 1100: 0")
+    lines = str(tree).splitlines()
+    assert len(lines) == 3 * 1100 + 1
+    assert max(map(len, lines)) < 170
+    assert lines[3 * 32].startswith("    " * 32 + "if x <= ")
+    assert lines[-2:] == ["    " * 32 + end for end in ("[1099] else:", "[1100] leaf 1100: 0")]

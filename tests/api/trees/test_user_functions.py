@@ -6,10 +6,11 @@ from types import ModuleType
 import numba
 import numpy as np
 import pytest
+from numba.extending import register_jitable
 
 import gbjit as gb
 from gbjit.kernels.callbacks import compile_key
-from tests.api.trees.problems import CUSTOM
+from tests.api.trees.problems import CUSTOM, newton_gain, with_unit_hessians
 
 
 def plain_helper(sums):
@@ -122,6 +123,18 @@ def test_a_gain_sees_a_constant_that_changed_since_its_last_use(ds, stats):
         assert gb.find_best_split(ds, hist, gain=gain).gain == value
 
 
+HELPERS = """
+inner = njit(lambda: SCALE * TABLE[0] * settings.scale)
+outer = settings.outer = njit(lambda: inner())
+enclosed = TABLE.copy()
+enclosing = (lambda array: njit(lambda: array[0]))(enclosed)
+
+@njit("float64(int64)")
+def declared(n):
+    return declared(n - 1) if n else SCALE
+"""
+
+
 @pytest.mark.parametrize(
     ("body", "edit"),
     [
@@ -131,6 +144,12 @@ def test_a_gain_sees_a_constant_that_changed_since_its_last_use(ds, stats):
         ("PAIR[1][0]", "TABLE[0] = 2"),
         ("settings.scale", "settings.scale = 2.0"),
         ("helper()", "helper = njit(lambda: 2.0)"),
+        ("outer()", "SCALE = 2.0"),
+        ("outer()", "TABLE[0] = 2"),
+        ("outer()", "settings.scale = 2.0"),
+        ("settings.outer()", "SCALE = 2.0"),
+        ("enclosing()", "enclosed[0] = 2"),
+        ("declared(2)", "SCALE = 2.0"),
         ("1.0", "key.__code__ = (lambda sums, params: 2.0).__code__"),  # as autoreload does
     ],
 )
@@ -140,6 +159,7 @@ def test_a_function_is_compiled_again_only_when_what_it_reads_has_changed(body, 
     settings.scale, settings.settings = 1.0, settings
     notebook = {"SCALE": 1.0, "TABLE": table, "PAIR": (0, table), "settings": settings}
     notebook |= {"njit": numba.njit, "helper": numba.njit(lambda: 1.0), "__name__": __name__}
+    exec(HELPERS, notebook)
     exec(f"def key(sums, params): return {body}", notebook)
 
     def compiled():
@@ -154,3 +174,71 @@ def test_a_function_is_compiled_again_only_when_what_it_reads_has_changed(body, 
     assert result() == 1
     exec(edit, notebook)
     assert result() == 2
+
+
+def test_equal_code_and_constants_compile_once():
+    def make(scale, table):
+        helper = numba.njit(lambda: scale)
+        return lambda sums, params: helper() * table[0]
+
+    first = compile_key(make(np.nan, np.ones(2)))
+    assert compile_key(make(float("nan"), np.ones(2))) is first
+    assert compile_key(make(np.nan, np.zeros(2))) is not first
+
+
+def test_a_helper_that_cannot_be_compiled_again_is_refused_once_stale():
+    @register_jitable
+    def helper():
+        return value
+
+    def key(sums, params):
+        return helper()
+
+    value = 1.0
+    compile_key(key).function(np.ones((1, 1)), np.ones(1), keys := np.empty(1))
+    assert keys[0] == 1
+    value = 2.0
+    with pytest.raises(TypeError, match=r"category_key calls helper.*make it an @njit function"):
+        compile_key(key)
+
+
+@numba.njit
+def third(params):
+    return params[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"gain": newton_gain}, "gain reads past the end of gain_params, which has 0 numbers"),
+        ({"gain": newton_gain, "gain_params": [1]}, "gain_params, which has 1 number"),
+        (
+            CUSTOM | {"gain_params": [1, -1], "category_key": lambda sums, params: third(params)},
+            "category_key reads past the end of gain_params, which has 2 numbers",
+        ),
+    ],
+)
+def test_too_few_gain_params_are_named(ds, stats, options, message):
+    with pytest.raises(IndexError) as caught:
+        gb.TreeGrower(ds, **options).grow(stats)
+    assert message in str(caught.value)
+
+
+def test_a_gain_sees_the_same_sums_in_a_grower_and_by_hand(ds, stats):
+    def gain(left, right, parent, feature, params):
+        return abs(left[0] / left[-1] - right[0] / right[-1]) + 1000 * len(left)
+
+    options = {"gain": gain, "min_data_in_leaf": 30}
+    ((_, grown),) = gb.TreeGrower(ds, num_leaves=2, **options).grow(stats).splits
+    hist = ds.construct_histograms(stats, count=True)
+    found = gb.find_best_split(ds, hist, **options)
+    assert found == grown
+    assert 2000 < found.gain == grown.gain == gb.split_gains(ds, hist, **options).max() < 3000
+
+
+def test_a_gain_that_indexes_the_count_gets_it(ds, stats):
+    options = CUSTOM | {"min_data_in_leaf": 30}
+    with_ones = ds.construct_histograms(with_unit_hessians(stats), count=True)
+    expected = gb.find_best_split(ds, with_ones, **options)
+    found = gb.find_best_split(ds, ds.construct_histograms(stats[:, 0], count=True), **options)
+    assert (found, found.gain) == (expected, expected.gain)
