@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.labels import LOCAL_ROWS
-from gbjit.api.boosting.metrics import BY_RANK, Metric, Score, make_metric
+from gbjit.api.boosting.metrics import BY_RANK, OF_PROBABILITIES, Metric, Score, make_metric
 from gbjit.api.boosting.objectives import by_row
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.scores import linked, starting_scores
@@ -50,6 +50,12 @@ class ValidSet:
         """`scores` gives the training scores if `ds` is the training set, and otherwise None."""
         self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
         self._has_own_objective = callable(parameters.objective)
+        if self._has_own_objective and booster.link == "identity":
+            for metric in sorted({*parameters.metric} & {*OF_PROBABILITIES}):
+                raise ValueError(
+                    f"the metric {metric} needs probabilities, but an objective of your own gives "
+                    "raw scores; measure them with feval"
+                )
         try:
             own = np.empty(0) if self.is_training else starting_scores(ds, booster._base)
             self._scores = scores or (lambda: own)
@@ -82,8 +88,11 @@ class ValidSet:
         forest.add_term(self.ds, tree._term(tree.leaf_values, output), self._scores(), n_threads)
 
     def _ask(self, function: Function, shown: Array) -> list[Score]:
-        returned = function(shown.copy(), self.ds)
-        return list(map(_as_score, returned if isinstance(returned, list) else [returned]))
+        return as_scores(function(shown.copy(), self.ds))
+
+
+def as_scores(returned: Any) -> list[Score]:
+    return list(map(_as_score, returned if isinstance(returned, list) else [returned]))
 
 
 def _as_score(returned: Any) -> Score:
@@ -131,6 +140,11 @@ class EarlyStopping:
         for set_name, name, value, higher_is_better in results:
             if set_name not in self._watched or (p.first_metric_only and name != results[0][1]):
                 continue
+            if value != value:
+                raise ValueError(
+                    f"early stopping cannot follow {name} on {set_name!r}, which is NaN in round "
+                    f"{iteration + 1}; have it return a number, such as infinity for the worst"
+                )
             loss, key = -value if higher_is_better else value, (set_name, name)
             if key not in self._best or loss < self._best[key][0] - p.early_stopping_min_delta:
                 self._best[key] = loss, iteration

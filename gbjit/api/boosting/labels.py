@@ -41,6 +41,19 @@ def one_target(info: MetaInfo) -> Array:
     return info.label
 
 
+def binary_labels(info: MetaInfo, rows: Rows, user: str) -> Array:
+    """Whether each row is positive."""
+    label = one_target(info)
+    need = f"{user} needs labels of 0 and 1, or -1 and 1"
+    advice = "convert them, as by y == the positive class"
+    if (is_bad := (label != 0) & (abs(label) != 1)).any():
+        row = is_bad.argmax()
+        raise ValueError(f"{need}, but row {row} is {label[row]:g}; {advice}")
+    if rows.total([np.count_nonzero(label == 0), np.count_nonzero(label == -1)]).all():
+        raise ValueError(f"{need}, not both -1 and 0; {advice}")
+    return label > 0
+
+
 def whole_labels(info: MetaInfo, n_values: int, why: str) -> Array:
     label = one_target(info)
     is_bad = (label < 0) | (label >= n_values) | (label != np.floor(label))

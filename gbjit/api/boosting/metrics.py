@@ -1,11 +1,10 @@
 """LightGBM's metrics. Each is made for one dataset, and then takes its predictions."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from gbjit.api.boosting.labels import Queries, Rows, one_target, whole_labels
+from gbjit.api.boosting.labels import Queries, Rows, binary_labels, one_target, whole_labels
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
@@ -16,6 +15,7 @@ Metric = Callable[[Array], list[Score]]
 
 # These take raw scores, because a link can round different scores to one prediction.
 BY_RANK = "auc", "ndcg"
+OF_PROBABILITIES = "binary_logloss", "binary_error", "multi_logloss"
 
 _WORST_LOG_LOSS = float(np.float32(-np.log(EPSILON)))  # LightGBM rounds it to float32
 
@@ -42,17 +42,20 @@ _LOSSES: dict[str, Callable[[Array, Array], Array]] = {
 
 def make_metric(name: str, info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
     if name == "ndcg":
-        metric = _ndcg(info, parameters, rows)
-    elif name == "auc":
-        metric = partial(_auc, one_target(info) > 0, info.row_weights, rows)
-    else:
-        metric = _mean_loss(name, info, parameters.num_class, rows)
-    rows.check_has_weight(info)
-    return metric
+        return _ndcg(info, parameters, rows)
+    if name == "auc":
+        return _auc(info, parameters, rows)
+    return _mean_loss(name, info, parameters.num_class, rows)
 
 
 def _mean_loss(name: str, info: MetaInfo, n_classes: int, rows: Rows) -> Metric:
-    label = whole_labels(info, n_classes, "below num_class") if n_classes > 1 else one_target(info)
+    if name.startswith("binary"):
+        label = binary_labels(info, rows, f"the metric {name}")
+    elif n_classes > 1:
+        label = whole_labels(info, n_classes, "below num_class")
+    else:
+        label = one_target(info)
+    rows.check_has_weight(info)
     weights = None if (weight := info.row_weights) is None else weight.astype(np.float64)
 
     def mean_loss(predicted: Array) -> list[Score]:
@@ -68,9 +71,20 @@ def _average(values: Array, weights: Array | None, rows: Rows) -> float:
     return float(total / weight)
 
 
-def _auc(is_positive: Array, weight: Array | None, rows: Rows, predicted: Array) -> list[Score]:
-    sides = (side if weight is None else side * weight for side in (is_positive, ~is_positive))
-    return [("auc", rows.of_all(_area, predicted, *sides), True)]
+def _auc(info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
+    if parameters.objective == "lambdarank":  # any grade above 0 is relevant
+        is_positive = one_target(info) > 0
+    else:
+        is_positive = binary_labels(info, rows, "the metric auc")
+    rows.check_has_weight(info)
+    weight = info.row_weights
+    sides = [side if weight is None else side * weight for side in (is_positive, ~is_positive)]
+    if not rows.total([np.count_nonzero(side) for side in sides]).all():
+        raise ValueError(
+            "the metric auc needs rows of both classes, but there is only one class with any "
+            "weight; stratify the split, or use binary_logloss"
+        )
+    return lambda predicted: [("auc", rows.of_all(_area, predicted, *sides), True)]
 
 
 def _area(predicted: Array, *sides: Array) -> float:
@@ -78,7 +92,7 @@ def _area(predicted: Array, *sides: Array) -> float:
     positive, negative = (np.bincount(tie, side) for side in sides)
     n_pairs = positive.sum() * negative.sum()
     in_order = (positive * (negative.cumsum() - negative / 2)).sum()
-    return float(in_order / n_pairs) if n_pairs else 1.0
+    return float(in_order / n_pairs)
 
 
 def _ndcg(info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
@@ -88,6 +102,12 @@ def _ndcg(info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
     if (row_weights := info.row_weights) is not None:
         totals = np.bincount(queries.query, row_weights, len(queries.sizes))
         weights = totals / np.maximum(queries.sizes, 1)
+    rows.check_has_weight(info)
+    if not rows.total(np.count_nonzero(ideal[-1] > 0)):
+        raise ValueError(
+            "the metric ndcg needs a relevant row, but no label has any gain, so it would always "
+            "be 1; use other queries"
+        )
 
     def ndcg(predicted: Array) -> list[Score]:
         scores = []

@@ -74,6 +74,20 @@ _UNSUPPORTED = """
 """
 UNSUPPORTED = frozenset(_UNSUPPORTED.split())
 
+_OTHER_LOSSES = """
+    cross_entropy cross_entropy_lambda fair gamma huber mape mean_absolute_percentage_error
+    multiclass_ova multiclassova ova ovr poisson quantile rank_xendcg tweedie xe_ndcg xe_ndcg_mart
+    xendcg xendcg_mart xentlambda xentropy
+"""
+_OTHER_METRICS = """
+    auc_mu average_precision gamma_deviance kldiv kullback_leibler map mean_average_precision r2
+"""
+UNSUPPORTED_CHOICES = {
+    "objective": {*_OTHER_LOSSES.split(), "l1", "mae", "mean_absolute_error", "regression_l1"},
+    "metric": {*_OTHER_LOSSES.split(), *_OTHER_METRICS.split()},
+    "boosting": {"dart", "random_forest", "rf"},
+}
+
 OBJECTIVES = _by_alias(
     regression="regression regression_l2 l2 mean_squared_error mse l2_root root_mean_squared_error "
     "rmse",

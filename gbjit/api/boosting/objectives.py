@@ -4,18 +4,28 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.labels import LOCAL_ROWS, Queries, Rows, one_target, whole_labels
+from gbjit.api.boosting import idle
+from gbjit.api.boosting.labels import (
+    LOCAL_ROWS,
+    Queries,
+    Rows,
+    binary_labels,
+    one_target,
+    whole_labels,
+)
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_numbers, copy_as_floats
-from gbjit.api.inputs.notices import notify
 from gbjit.kernels import gradients, ranking
 from gbjit.kernels.newton import EPSILON
 from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+
+PAIRS_PER_THREAD = 20_000_000  # of lambdarank, in about a third of a second
 
 
 class Objective(ABC):
@@ -72,7 +82,7 @@ class Binary(Objective):
 
     def _prepare(self) -> None:
         self._label, p = one_target(self._ds.info), self._parameters
-        is_positive = self._label > 0
+        is_positive = binary_labels(self._ds.info, self._rows, "the binary objective")
         share = min(max(self._mean(is_positive), EPSILON), 1 - EPSILON)
         self.start[0] = math.log(share / (1 - share)) / p.sigmoid
         counts = self._rows.total([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
@@ -111,16 +121,24 @@ class LambdaRank(Objective):
         self._rows.check_has_weight(self._ds.info)
         (best,) = queries.dcg(queries.labels, [p.lambdarank_truncation_level])
         self._scales = np.divide(1, best, out=np.zeros(len(best)), where=best > 0)
-        self._blocks = balanced_blocks(queries.ptr, self._n_threads)
+        # Ctrl-C waits for a kernel, so each call gets a bounded number of pairs.
+        n_pairs = queries.sizes * np.minimum(queries.sizes, p.lambdarank_truncation_level)
+        calls = n_pairs.cumsum() // (PAIRS_PER_THREAD * self._n_threads)
+        ends = [0, *(np.flatnonzero(np.diff(calls)) + 1), len(calls)]
+        self._blocks_of_calls = [
+            first + balanced_blocks(queries.ptr[first : stop + 1], self._n_threads)
+            for first, stop in pairwise(ends)
+        ]
 
     def gradients(self, scores: Array, stats: Array) -> None:
         p, queries = self._parameters, self._queries
         orders = np.empty((self._n_threads, 2, len(queries.discounts) + 8), np.int64)
-        ranking.lambdarank(
-            scores[0], queries.gains, self._label, queries.ptr, self._scales, queries.discounts,
-            p.sigmoid, p.lambdarank_truncation_level, p.lambdarank_norm, self._blocks, orders,
-            stats[0], n_threads=self._n_threads,
-        )  # fmt: skip
+        for blocks in self._blocks_of_calls:
+            ranking.lambdarank(
+                scores[0], queries.gains, self._label, queries.ptr, self._scales, queries.discounts,
+                p.sigmoid, p.lambdarank_truncation_level, p.lambdarank_norm, blocks, orders,
+                stats[0], n_threads=self._n_threads,
+            )  # fmt: skip
         if self._weight is not None:
             stats[0] *= self._weight[:, None]
 
@@ -178,11 +196,5 @@ def make_objective(
         "lambdarank": LambdaRank,
     }
     kind = Custom if callable(parameters.objective) else built_in[parameters.objective]
-    if ds.info.position is not None and kind is not Custom:
-        notify(
-            "position has no effect: unlike LightGBM's lambdarank, no built-in objective corrects "
-            "for position bias"
-        )
-    if ds.info.feature_weights is not None and parameters.feature_fraction < 1:
-        notify("feature_weights has no effect: features are sampled evenly")
+    idle.check_fields(ds.info, parameters)
     return kind(ds, parameters, n_threads, rows)

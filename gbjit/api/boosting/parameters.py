@@ -1,6 +1,6 @@
 """LightGBM's training parameters: their names, aliases, defaults and checks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
-from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED
+from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED, UNSUPPORTED_CHOICES
 from gbjit.api.boosting.scores import MAX_OUTPUTS
+from gbjit.api.boosting.text_values import parsed
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import MAX_QUANT_BINS
 from gbjit.api.inputs.devices import Device, as_device
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
 from gbjit.api.trees import criterion
@@ -49,8 +49,17 @@ def _positive(name: str, value: Any, high: float = np.inf) -> float:
     return number
 
 
+def _choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value.strip().lower() in UNSUPPORTED_CHOICES[name]:
+        raise ValueError(
+            f"{name} cannot be {value!r}, which LightGBM has and gbjit lacks; "
+            f"it can be {', '.join(choices)}"
+        )
+    return as_choice(name, value, choices)
+
+
 def _objective(name: str, value: Any) -> Any:
-    return value if callable(value) else OBJECTIVES[as_choice(name, value, OBJECTIVES)]
+    return value if callable(value) else OBJECTIVES[_choice(name, value, OBJECTIVES)]
 
 
 def _listed(check: Check, name: str, value: Any) -> tuple[Any, ...]:
@@ -65,9 +74,7 @@ def _metrics(name: str, value: Any) -> tuple[str, ...]:
     items = _listed(
         lambda _, item: item.split(",") if isinstance(item, str) else [item], name, value
     )
-    return tuple(
-        dict.fromkeys(METRICS[as_choice(name, m, METRICS)] for item in items for m in item)
-    )
+    return tuple(dict.fromkeys(METRICS[_choice(name, m, METRICS)] for item in items for m in item))
 
 
 def _option(default: Any, check: Check) -> Any:
@@ -96,7 +103,7 @@ class Parameters:
     lambdarank_norm: bool = _option(True, as_flag)
     label_gain: tuple[float, ...] = _option((), partial(_listed, as_real))
 
-    boosting: str = _option("gbdt", partial(as_choice, choices=("gbdt", "gbrt", "goss")))
+    boosting: str = _option("gbdt", partial(_choice, choices=("gbdt", "gbrt", "goss")))
     data_sample_strategy: str = _option("bagging", partial(as_choice, choices=("bagging", "goss")))
     bagging_fraction: float = _option(1.0, _fraction)
     bagging_freq: int = _option(0, as_integer)
@@ -134,19 +141,20 @@ _CHECKS: dict[str, Check] = {f.name: f.metadata["check"] for f in fields(Paramet
 _KNOWN = {*_CHECKS, *GROWER, *BINNING, *FIXED}
 
 
-def read_parameters(
-    params: Any, ds: Dataset, num_boost_round: int, has_valid_sets: bool
-) -> Parameters:
-    given = by_main_name(params)
+def read_parameters(given: dict[str, Any], ds: Dataset, num_boost_round: int | None) -> Parameters:
+    """From parameters by their main names."""
     for name in given.keys() & FIXED:
         if not any(_same(given[name], allowed) for allowed in FIXED[name]):
             allowed = " or ".join(map(repr, FIXED[name]))
             raise ValueError(f"{name}={given[name]!r} is not supported; it can be {allowed}")
     _check_binning(given, ds)
     own = {name: check(name, given[name]) for name, check in _CHECKS.items() if name in given}
-    rounds = _count("num_boost_round", num_boost_round)
-    if own.setdefault("num_iterations", rounds) != rounds != Parameters.num_iterations:
-        raise ValueError(f"num_boost_round is {rounds}, but params has {own['num_iterations']}")
+    if num_boost_round is not None:
+        rounds = _count("num_boost_round", num_boost_round)
+        if own.setdefault("num_iterations", rounds) != rounds:
+            raise ValueError(
+                f"num_boost_round is {rounds}, but params has {own['num_iterations']}; give one"
+            )
     own.setdefault("device_type", ds.device)
     if "seed" in own:
         for name in "bagging_seed", "feature_fraction_seed":
@@ -156,7 +164,6 @@ def read_parameters(
         parameters.metric = (METRICS[parameters.objective],)
     parameters.metric = tuple(name for name in parameters.metric if name != "none")
     _check_together(parameters)
-    _warn_of_idle(parameters, given, has_valid_sets)
     return parameters
 
 
@@ -183,12 +190,16 @@ def by_main_name(params: Any) -> dict[str, Any]:
     spelling: dict[str, str] = {}
     for key, value in params.items():
         name = ALIASES.get(key, key)
+        if name in UNSUPPORTED:
+            raise ValueError(
+                f"the parameter {key!r} is not supported: LightGBM has it, but gbjit lacks it"
+            )
         if name not in _KNOWN:
-            problem = "not supported" if name in UNSUPPORTED else "unknown"
             hint = nearest_name(str(key), [*_KNOWN, *ALIASES], ALIASES)
-            raise ValueError(f"the parameter {key!r} is {problem}{hint}")
+            raise ValueError(f"the parameter {key!r} is unknown{hint}")
         if value is None:  # as in LightGBM, this asks for the default
             continue
+        value = parsed(name, value)
         if name in given and not _same(given[name], value):
             raise ValueError(f"{spelling[name]} and {key} are one parameter, with different values")
         given[name], spelling[name] = value, key
@@ -238,35 +249,3 @@ def _check_together(p: Parameters) -> None:
         raise ValueError("GOSS samples the rows itself, so cannot be combined with bagging")
     if p.top_rate + p.other_rate > 1:
         raise ValueError("top_rate and other_rate must add up to 1 or less")
-
-
-def _warn_of_idle(p: Parameters, given: dict[str, Any], has_valid_sets: bool) -> None:
-    """LightGBM lets these pass in silence, and a user would think that they took effect."""
-    ranks, has_ndcg = p.objective == "lambdarank", "ndcg" in p.metric
-    needs = [
-        ("bagging_fraction", p.bagging_freq > 0, "bagging_freq above 0"),
-        ("bagging_freq", p.bagging_fraction < 1, "bagging_fraction below 1"),
-        ("bagging_seed", p.uses_bagging or p.uses_goss, "bagging or GOSS"),
-        ("feature_fraction_seed", p.feature_fraction < 1, "feature_fraction below 1"),
-        ("top_rate other_rate", p.uses_goss, 'data_sample_strategy="goss"'),
-        (
-            "num_grad_quant_bins stochastic_rounding quant_train_renew_leaf",
-            p.use_quantized_grad,
-            "use_quantized_grad",
-        ),
-        ("is_unbalance scale_pos_weight", p.objective == "binary", "the binary objective"),
-        ("sigmoid", ranks or p.objective == "binary", "binary or lambdarank"),
-        ("lambdarank_truncation_level lambdarank_norm", ranks, "lambdarank"),
-        ("label_gain", ranks or has_ndcg, "lambdarank or the metric ndcg"),
-        ("eval_at", has_ndcg and has_valid_sets, "the metric ndcg and valid_sets"),
-        ("metric", has_valid_sets, "valid_sets"),
-        (
-            "early_stopping_min_delta first_metric_only",
-            p.early_stopping_round > 0,
-            "early_stopping_round",
-        ),
-    ]
-    for names, is_active, need in needs:
-        for name in names.split():
-            if name in given and not is_active and getattr(p, name) != getattr(Parameters, name):
-                notify(f"{name} has no effect without {need}")

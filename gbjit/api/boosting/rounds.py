@@ -74,6 +74,10 @@ class Rounds:
             results += valid.evaluate(self._functions)
         return trees, results
 
+    def set_gain_params(self, params: Array) -> None:
+        """For a caller in another process, whose array is not ours."""
+        self._grower._set_gain_params(params)
+
     # Rounds that share their work with other processes replace these six.
     def _new_grower(self, placed: Dataset, **options: Any) -> TreeGrower:
         return TreeGrower(placed, **options)

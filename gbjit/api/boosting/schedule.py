@@ -1,52 +1,47 @@
 """What goes on around the rounds: their checks, callbacks, early stopping and a progress bar."""
 
 import logging
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from gbjit.api.boosting import idle
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.callbacks import Callbacks
 from gbjit.api.boosting.evaluation import EarlyStopping, Function, Result, as_functions
-from gbjit.api.boosting.parameters import Parameters, read_parameters
+from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.notices import notify
 from gbjit.api.trees.tree import Tree
 
 logger = logging.getLogger("gbjit")
 
-
-@dataclass(frozen=True)
-class Progress:
-    """What a callback is told. The names are LightGBM's, so that callbacks carry over."""
-
-    model: Booster
-    params: Mapping[str, Any]
-    iteration: int
-    begin_iteration: int
-    end_iteration: int
-    evaluation_result_list: list[Result]
+Round = Callable[[], tuple[list[Tree], list[Result]]]
 
 
 class Schedule:
     """The arguments of `train`, checked. It needs the datasets' bins, but none of their rows."""
 
     def __init__(
-        self, params: Any, ds: Dataset, num_boost_round: int, sets: dict[str, Dataset],
+        self, params: Any, ds: Dataset, num_boost_round: int | None, sets: dict[str, Dataset],
         feval: Any, callbacks: Any,
     ) -> None:  # fmt: skip
-        self._params, self.functions = params, as_functions("feval", feval)
-        self.parameters = read_parameters(params, ds, num_boost_round, bool(sets))
+        self.functions = as_functions("feval", feval)
+        given = by_main_name(params)
+        self.parameters = read_parameters(given, ds, num_boost_round)
+        idle.check_parameters(self.parameters, given, bool(sets))
         if self.functions and not sets:
             notify("feval has no effect without valid_sets")
-        self._callbacks = _checked_callbacks(callbacks)
+        self._callbacks = Callbacks(callbacks, params, self.parameters, ds, sets)
         self._stopping = _early_stopping(self.parameters, sets, ds, self.functions)
 
-    def run(
-        self, booster: Booster, run_round: Callable[[], tuple[list[Tree], list[Result]]]
-    ) -> Booster:
+    def run(self, booster: Booster, run_round: Round) -> Booster:
         """`run_round` adds its trees to the booster."""
+        try:
+            return self._run(booster, run_round)
+        finally:
+            self._callbacks.release()
+
+    def _run(self, booster: Booster, run_round: Round) -> Booster:
         from tqdm.auto import tqdm  # slow to import
 
         p, stopping = self.parameters, self._stopping
@@ -62,10 +57,7 @@ class Schedule:
                     bar.set_postfix_str("{} {} {:.5g}".format(*results[-1]), refresh=False)
                 bar.update()
 
-                progress = Progress(booster, self._params, iteration, 0, p.num_iterations, results)
-                # Only a real True counts, not whatever else a lambda happens to return.
-                answers = [callback(progress) for callback in self._callbacks]
-                is_told = any(answer is True or answer is np.True_ for answer in answers)
+                is_told = self._callbacks.ask_to_stop(booster, trees, iteration, results)
                 is_stuck = not trees and not _may_change(p)
                 is_last = is_stuck or iteration == p.num_iterations - 1 or is_told
                 best = stopping.best_round(results, iteration, is_last) if stopping else None
@@ -82,17 +74,6 @@ class Schedule:
 def _may_change(p: Parameters) -> bool:
     """Whether a round that found no split can be followed by one that does."""
     return p.uses_bagging or p.uses_goss or p.feature_fraction < 1 or callable(p.objective)
-
-
-def _checked_callbacks(given: Any) -> list[Callable[[Progress], Any]]:
-    callbacks = as_functions("callbacks", given)
-    for callback in callbacks:
-        # LightGBM's own callbacks for these two jobs need its Booster.
-        if hasattr(callback, "stopping_rounds"):
-            raise ValueError('to stop early, put "early_stopping_round" in params')
-        if getattr(callback, "before_iteration", False):
-            raise ValueError("callbacks run after each round, and cannot change parameters")
-    return callbacks
 
 
 def _early_stopping(

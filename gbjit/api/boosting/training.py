@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, named_sets
 from gbjit.api.boosting.rounds import Rounds
-from gbjit.api.boosting.schedule import Progress, Schedule
+from gbjit.api.boosting.schedule import Schedule
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import check_threads, resolve_threads
@@ -15,7 +16,7 @@ from gbjit.api.inputs.scalars import check_threads, resolve_threads
 def train(
     params: Mapping[str, Any],
     train_set: Dataset,
-    num_boost_round: int = 100,
+    num_boost_round: int | None = None,
     *,
     valid_sets: Dataset | Sequence[Dataset] = (),
     valid_names: Sequence[str] | None = None,
@@ -30,11 +31,13 @@ def train(
     Parameters
     ----------
     params : dict
-        LightGBM's parameters, with its aliases and defaults. One that gbjit lacks is an error.
+        LightGBM's parameters, with its aliases and defaults. One that gbjit lacks is an error,
+        and so is one that asks for what cannot happen, such as `top_rate` without GOSS.
         `objective` is "regression", "binary", "multiclass", "lambdarank", or a function of
         (raw scores, dataset) that returns gradients and Hessians of the scores' shape.
     train_set : Dataset
-    num_boost_round : int
+    num_boost_round : int, optional
+        By default the parameter `num_iterations`, or else 100.
     valid_sets : Dataset or sequence of Dataset
         Built with `reference=train_set`, and measured after each round. With the parameter
         `early_stopping_round`, the booster keeps only the rounds up to the best one.
@@ -45,13 +48,14 @@ def train(
         Each is called after each round, and ends training by returning True. Its argument has
         `model`, `params`, `iteration` (from 0), `begin_iteration`, `end_iteration` and
         `evaluation_result_list`, of (set's name, metric's name, value, higher_is_better).
+        A change to the model or the parameters is an error.
     gain : function, optional
         `gain(left, right, parent, feature, params)` rates splits, as in `find_best_split`, from
         sums of (gradient, Hessian). Leaves are still Newton steps, and `lambda_l1`, `lambda_l2`
         and `max_delta_step` act on those alone. `min_data_in_leaf` and `min_gain_to_split` still
         apply. LightGBM's other rules for splits do not, and giving one is an error.
     gain_params : sequence of float
-        Passed to `gain` as `params`.
+        Passed to `gain` as `params`. A callback may change the list or array in place.
     n_threads : int, optional
         By default the parameter `num_threads`, or else the dataset's. `predict` inherits it.
 

@@ -24,7 +24,8 @@ def assert_same_history(ours, history, rtol=1e-12):
     ("objective", "params"),
     [
         *((objective, {}) for objective in OBJECTIVES),
-        ("regression", {"metric": SCALAR}),
+        ("regression", {"metric": SCALAR[:3]}),
+        ("binary", {"objective": "regression", "metric": SCALAR}),
         ("binary", {"metric": SCALAR, "sigmoid": 0.6}),
         ("multiclass", {"metric": "multi_error,multi_logloss"}),
         ("multiclass", {"metric": "multi_error", "num_leaves": 2, "boost_from_average": False}),
@@ -57,7 +58,7 @@ def test_ranking_metrics_tell_apart_scores_whose_probabilities_round_to_one():
 @pytest.mark.parametrize("label", [0, 1])
 def test_a_validation_set_of_one_class(label):
     valid = small_set("binary", 1) | {"label": np.full(600, label)}
-    params = {"objective": "binary", "metric": SCALAR}
+    params = {"objective": "binary", "metric": SCALAR[:-1]}  # it has no AUC
     ours, _, history = validate_both(small_set("binary"), [valid], params, 2)
     assert_same_history(ours, history)
 
@@ -67,6 +68,8 @@ def test_other_names_of_objectives_and_metrics(name):
     for alias, main in (names.OBJECTIVES if name == "objective" else names.METRICS).items():
         kind = main if name == "objective" else "multiclass" if "multi" in main else "lambdarank"
         train, params = small_set(kind, n_rows=100), params_for(kind) | {name: alias}
+        if main.startswith("binary_"):
+            train["label"] = train["label"].clip(0, 1)
         ours, _, history = validate_both(train, [train], params, 1)
         assert_same_history(ours, history)
 
@@ -117,6 +120,24 @@ def test_early_stopping_can_follow_feval_alone(ds, table):
     )  # fmt: skip
     assert (booster.best_iteration, booster.n_trees) == (2, 2)
     assert booster.evals_result == {"valid_0": {"m": [1, 3, 2, 3]}}
+
+
+def test_early_stopping_cannot_follow_nan(ds, table):
+    with pytest.raises(ValueError, match="m on 'valid_0', which is NaN in round 1"):
+        gb.train(
+            {"early_stopping_round": 2}, ds, valid_sets=gb.Dataset(*table, reference=ds),
+            feval=lambda *_: ("m", np.nan, True),
+        )  # fmt: skip
+
+
+def test_binned_sets_are_matched_by_name():
+    X = np.random.default_rng(0).integers(0, 3, (300, 2))
+    ds, moved = (gb.Dataset(X, X[:, 0], feature_name=list(names)) for names in ("pq", "qp"))
+    assert ds.bin_mappers == moved.bin_mappers
+    with pytest.raises(ValueError, match=r"valid_sets\[0\] has 'q' as column 0"):
+        gb.train({}, ds, valid_sets=moved)
+    with pytest.raises(ValueError, match="'q' as column 0"):
+        gb.train({}, ds, 1).trees[0].partition(moved)
 
 
 def test_early_stopping_needs_a_metric_on_other_rows(ds, table):

@@ -21,7 +21,7 @@ GROUPS, QUANTIZED = {"min_data_per_group": 5}, {"use_quantized_grad": True}
 
 # A value, and the other parameters that let it matter.
 EFFECTS = {
-    "objective": ("binary", {}),
+    "objective": ("lambdarank", {}),
     "num_class": (4, {"objective": "multiclass", "num_class": 3}),
     "num_iterations": (2, {}),
     "learning_rate": (0.5, {}),
@@ -50,7 +50,7 @@ EFFECTS = {
     "eval_at": (7, RANK),
     "early_stopping_round": (1, {}),
     "early_stopping_min_delta": (9, STOP),
-    "first_metric_only": (True, STOP | {"metric": ["l2", "binary_logloss"]}),
+    "first_metric_only": (True, STOP | {"metric": ["l2", "ndcg"]}),
     "num_leaves": (3, {}),
     "max_depth": (2, {}),
     "min_data_in_leaf": (90, {}),
@@ -80,9 +80,10 @@ SUPPORTED = {*EFFECTS, *RUNNING, *BINNING, *FIXED}
 
 
 def outcome(params):
-    ds = gb.Dataset(**small_set("lambdarank"), categorical_feature=[4])
-    valid = gb.Dataset(**small_set("lambdarank", 1), reference=ds)
-    booster = gb.train(params, ds, 100 if "num_iterations" in params else 5, valid_sets=valid)
+    kind = "binary" if params.get("objective") == "binary" else "lambdarank"
+    ds = gb.Dataset(**small_set(kind), categorical_feature=[4])
+    valid = gb.Dataset(**small_set(kind, 1), reference=ds)
+    booster = gb.train(params, ds, None if "num_iterations" in params else 5, valid_sets=valid)
     return booster.predict(valid).tolist(), booster.best_iteration, booster.evals_result
 
 
@@ -105,7 +106,7 @@ def test_all_of_lightgbms_other_names_are_refused_as_unsupported(ds):
     others = {alias for name in THEIRS.keys() - SUPPORTED for alias in THEIRS[name]}
     assert others == UNSUPPORTED
     for name in others:
-        with pytest.raises(ValueError, match=f"'{name}' is not supported"):
+        with pytest.raises(ValueError, match=f"'{name}' is not supported.*gbjit lacks it$"):
             gb.train({name: 1}, ds)
 
 
@@ -121,9 +122,6 @@ def test_what_is_always_so_is_accepted_and_nothing_else(ds):
     "params",
     [
         {"bagging_fraction": 0.5},
-        {"bagging_freq": 1},
-        {"bagging_seed": 1},
-        {"feature_fraction_seed": 1},
         {"top_rate": 0.5},
         {"other_rate": 0.5},
         {"is_unbalance": True},
@@ -132,14 +130,24 @@ def test_what_is_always_so_is_accepted_and_nothing_else(ds):
         {"lambdarank_truncation_level": 2},
         {"lambdarank_norm": False},
         {"label_gain": [0, 1]},
-        {"eval_at": [3]},
-        {"metric": "l1"},
+        {"num_grad_quant_bins": 8},
+        {"stochastic_rounding": False},
+        {"quant_train_renew_leaf": True},
         {"early_stopping_min_delta": 1},
         {"first_metric_only": True},
     ],
     ids=lambda params: next(iter(params)),
 )
-def test_an_idle_parameter_warns_at_the_callers_line(ds, params):
+def test_a_parameter_that_cannot_take_effect_is_refused(ds, params):
+    with pytest.raises(ValueError, match=f"{next(iter(params))} has no effect without .*; set"):
+        gb.train(params, ds, 1)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"bagging_seed": 1}, {"feature_fraction_seed": 1}, {"eval_at": [3]}, {"metric": "l1"}],
+)
+def test_one_that_cannot_bear_on_the_model_warns_at_the_callers_line(ds, params):
     with pytest.warns(UserWarning, match=f"{next(iter(params))} has no effect without") as caught:
         gb.train(params, ds, 1)
     assert [warning.filename for warning in caught] == [__file__]
@@ -153,6 +161,34 @@ def test_feval_without_a_validation_set_warns(ds):
 def test_defaults_and_a_general_seed_do_not_warn(ds):
     params = {"seed": 7, "bagging_freq": 0, "top_rate": 0.2, "metric": "none", "sigmoid": 1}
     assert gb.train(params, ds, 1).n_trees == 1
+    assert gb.train({"bagging_freq": 5, "bagging_fraction": 1.0}, ds, 1).n_trees == 1
+
+
+def test_rounds_that_equal_the_default_are_not_overruled(ds):
+    with pytest.raises(ValueError, match="num_boost_round is 100, but params has 3"):
+        gb.train({"num_trees": 3}, ds, 100)
+    assert gb.train({"num_trees": 3}, ds, 3).n_trees == gb.train({"num_trees": 3}, ds).n_trees == 3
+    assert gb.train({"num_leaves": 2}, ds).n_trees == 100
+
+
+@pytest.mark.parametrize("name", EFFECTS)
+def test_a_value_may_be_text_as_in_lightgbm(name):
+    value, others = EFFECTS[name]
+    params = others | {name: value}
+    texts = {k: ",".join(map(str, v)) if isinstance(v, list) else str(v) for k, v in params.items()}
+    assert outcome(texts) == outcome(params)
+
+
+def test_other_values_as_text():
+    texts = {
+        "eval_at": "1, 3",
+        "mc": "(1,0,0,0,0)",
+        "cat_feature": "4",
+        "label_gain": ["0", "1", "9"],
+    }
+    texts |= {"max_bin": "255", "deterministic": "true", "lambdarank_norm": "-", "eta": "5e-1"}
+    values = {"eval_at": [1, 3], "mc": [1, 0, 0, 0, 0], "label_gain": [0, 1, 9]}
+    assert outcome(RANK | texts) == outcome(RANK | values | {"lambdarank_norm": False, "eta": 0.5})
 
 
 @pytest.mark.parametrize(
@@ -160,7 +196,13 @@ def test_defaults_and_a_general_seed_do_not_warn(ds):
     [
         ({"num_leafs": 3}, ValueError, "'num_leafs' is unknown; did you mean 'num_leaves'"),
         ({"reg_lamda": 3}, ValueError, "did you mean 'lambda_l2'"),
-        ({"feature_fraction_bynode": 0.5}, ValueError, "did you mean 'feature_fraction'"),
+        ({"feature_fraction_bynode": 0.5}, ValueError, "gbjit lacks it$"),
+        ({"objective": "regression_l1"}, ValueError, "which LightGBM has and gbjit lacks"),
+        ({"metric": "auc_mu"}, ValueError, "which LightGBM has and gbjit lacks"),
+        (GOSS | {"data_sample_strategy": "bagging"}, ValueError, "disagree"),
+        ({"objective": max, "boost_from_average": True}, ValueError, "an objective of your own"),
+        ({"eval_at": "1,x"}, TypeError, "must be an integer, not 'x'"),
+        ({"is_unbalance": "yes"}, TypeError, "must be True or False"),
         ({3: 3}, ValueError, "3 is unknown"),
         ({"eta": 0.1, "learning_rate": 0.2}, ValueError, "eta and learning_rate are one"),
         ({"objective": "binery"}, ValueError, "did you mean 'binary'"),
@@ -178,7 +220,7 @@ def test_defaults_and_a_general_seed_do_not_warn(ds):
         ({"learning_rate": np.nan}, ValueError, "must be finite"),
         ({"feature_fraction": 1.5}, ValueError, "at most 1"),
         ({"num_leaves": 1}, ValueError, "num_leaves must be between"),
-        ({"num_leaves": "31"}, TypeError, "must be an integer"),
+        ({"num_leaves": "31.5"}, TypeError, "must be an integer"),
         ({"histogram_pool_size": "big"}, TypeError, "must be a number"),
         ({"n_estimators": 9}, ValueError, "num_boost_round is 2, but params has 9"),
         (GOSS | BAG, ValueError, "cannot be combined with bagging"),

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from gbjit.api.inputs.fixed_options import FixedOptions
 from gbjit.api.integrations.dask.dataset import Dataset, check_dataset
 from gbjit.api.integrations.dask.partition import Partition
 from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.integrations.dask.workers.shard import ShardGrower
+from gbjit.api.trees.own_gain import OwnGain
 from gbjit.api.trees.tree import Tree
+from gbjit.kernels.snapshots import copy_of
 
 
-class TreeGrower:
+class TreeGrower(FixedOptions):
     """As `gbjit.TreeGrower`, for a distributed dataset.
 
     Parameters
@@ -19,6 +22,8 @@ class TreeGrower:
         Those of `gbjit.TreeGrower`, with your own `gain` if you like, except `on_histogram`.
     """
 
+    __slots__ = ("_ds", "_held", "_own_gain", "_team")
+
     def __init__(self, ds: Dataset, **options: Any) -> None:
         self._ds, self._team = ds, check_dataset(ds)._team
         if options.get("on_histogram") is not None:
@@ -26,6 +31,13 @@ class TreeGrower:
                 "on_histogram cannot run on the workers; change the histograms of "
                 "construct_histograms in a loop of your own"
             )
+        self._own_gain = None
+        if (gain := options.get("gain")) is not None:
+            key = options.get("category_key")
+            self._own_gain = OwnGain(ds._outline, gain, options.get("gain_params", ()), key)
+            # Copies, or a worker would use the globals that it had when it first met them.
+            options |= {"gain": copy_of(gain), "category_key": copy_of(key)}
+            options["gain_params"] = self._own_gain.params
         self._held = self._team.keep(ShardGrower, ds._shard, **options)
 
     @property
@@ -41,6 +53,8 @@ class TreeGrower:
         `stats` and `rows` are as in `Dataset.construct_histograms`, and the rest as in one process.
         """
         ds = self._ds
+        if self._own_gain is not None and self._own_gain.refresh():
+            self._team.call(calls.method, self._held, "_set_gain_params", self._own_gain.params)
         options = {"rows": ds._rows(rows), "features": features, "scales": scales}
         record = self._team.call(calls.grow, self._held, ds._stats(stats), **options)
         return Tree._from_record(record, ds._outline._binning)

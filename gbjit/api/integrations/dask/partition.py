@@ -22,6 +22,8 @@ class Partition:
         The sample to divide. By default, all rows.
     """
 
+    __slots__ = ("__weakref__", "_ds", "_held", "_sizes", "_team")  # a misspelt attribute raises
+
     _sizes: Array | None  # None until the workers are asked
 
     def __init__(self, ds: Dataset, *, rows: Any = None) -> None:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, Result, named_sets
 from gbjit.api.boosting.parameters import by_main_name, dataset_options
-from gbjit.api.boosting.schedule import Progress, Schedule
+from gbjit.api.boosting.schedule import Schedule
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.readers import is_path
 from gbjit.api.inputs.scalars import as_integer, check_threads
@@ -14,7 +15,9 @@ from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, splitting
 from gbjit.api.integrations.dask.grid import check_table
 from gbjit.api.integrations.dask.workers import calls
+from gbjit.api.trees.own_gain import OwnGain
 from gbjit.api.trees.tree import Tree
+from gbjit.kernels.snapshots import copy_of
 
 
 def train(
@@ -22,10 +25,10 @@ def train(
     params: Mapping[str, Any],
     X: Any,
     y: Any = None,
-    num_boost_round: int = 100,
+    num_boost_round: int | None = None,
     *,
-    data_split_mode: Mode = "row",
-    federated: bool = False,
+    data_split_mode: Mode | None = None,
+    federated: bool | None = None,
     valid_sets: Any = (),
     valid_names: Sequence[str] | None = None,
     feval: Function | Sequence[Function] | None = None,
@@ -45,15 +48,16 @@ def train(
     X, y
         Data and labels, as for `gbjit.dask.Dataset`; or as `X` alone, such a dataset, which can
         also have weights and queries, and knows how it is split.
-    num_boost_round : int
-    data_split_mode : {"row", "col"}
-    federated : bool
-        These two are as in `gbjit.dask.Dataset`. If `X` is one, their defaults give way to it.
+    num_boost_round : int, optional
+    data_split_mode : {"row", "col"}, optional
+    federated : bool, optional
+        These two are as in `gbjit.dask.Dataset`. If `X` is one, they must agree with it.
     valid_sets : list
         Each is a pair (X, y), a path, or a `gbjit.dask.Dataset` whose reference is the one to
         train on.
     feval : function or sequence of functions, optional
-        In a row split, each worker runs it for its rows, and the values are averaged by rows.
+        It runs on the first worker, for all the rows. In a row split, its dataset has only
+        `info`, `n_rows`, `n_features` and `feature_names`.
     callbacks : sequence of functions
         They run in your process.
     valid_names, gain, gain_params
@@ -72,8 +76,7 @@ def train(
             raise TypeError(
                 "the dataset has its own labels, so leave out y; pass num_boost_round by name"
             )
-        mode = None if data_split_mode == "row" else data_split_mode
-        splitting(client, mode, federated or None, ds := X)
+        splitting(client, data_split_mode, federated, ds := X)
     else:
         ds = Dataset(
             client, X, y, data_split_mode=data_split_mode, federated=federated,
@@ -87,13 +90,19 @@ def train(
 
     team, binning = ds._team, ds._outline._binning
     shards = {name: valid._shard for name, valid in zip(outlines, followed, strict=True)}
+    own_gain = OwnGain(ds._outline, gain, gain_params)
+    # A copy, or a worker would use the globals that it had when it first met the function.
     rounds = team.keep(
-        calls.start_rounds, ds._shard, shards, schedule.parameters, schedule.functions, gain,
-        gain_params, n_threads,
+        calls.start_rounds, ds._shard, shards, schedule.parameters, schedule.functions,
+        copy_of(gain), own_gain.params, n_threads,
     )  # fmt: skip
+    if schedule.functions and ds.data_split_mode == "row":
+        team.call(calls.method, rounds, "gather_fields", shards)
     booster: Booster = team.call(getattr, rounds, "booster")
 
     def run_round() -> tuple[list[Tree], list[Result]]:
+        if gain is not None and own_gain.refresh():
+            team.call(calls.method, rounds, "set_gain_params", own_gain.params)
         records, results = team.call(calls.run_round, rounds)
         trees = [Tree._from_record(record, binning) for record in records]
         for output, tree in enumerate(trees):

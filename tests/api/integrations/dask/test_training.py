@@ -1,13 +1,18 @@
 import pickle
 
 import dask.array as da
+import dask.dataframe as dd
+import numba
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import gbjit as gb
 from tests.api.boosting.problems import OBJECTIVES, params_for, small_set
+from tests.api.boosting.test_callback_edits import EDITS
 from tests.api.integrations.dask.clusters import SPLITS, assert_same_trees, placed, spread
+from tests.api.trees.problems import NO_VETO, newton_gain
 
 CATEGORIES = {"categorical_feature": [4]}
 
@@ -49,6 +54,8 @@ def test_each_objective_with_weights(client, split, objective):
 )
 def test_parameters(client, split, params):
     fields = small_set("regression", n_rows=2500)
+    if params.get("objective") == "binary":
+        fields["label"] = fields["label"] > 0
     assert_alike(*both(client, split, params, fields), split, fields["X"])
 
 
@@ -214,3 +221,83 @@ def test_sets_must_belong_together(client):
         gb.dask.train(client, {}, ds, data_split_mode="col")
     with pytest.raises(TypeError, match="its own labels"):
         gb.dask.train(client, {}, ds, 10)
+
+
+def test_an_argument_that_equals_its_default_is_not_overruled(client):
+    ds = spread(client, small_set("regression"), **SPLITS["federated"])
+    for options in {"data_split_mode": "row", "federated": False}, {"federated": False}:
+        with pytest.raises(ValueError, match="has data_split_mode='col' and federated=True"):
+            gb.dask.train(client, {}, ds, **options)
+    with pytest.raises(ValueError, match="num_boost_round is 100, but params has 2"):
+        gb.dask.train(client, {"n_estimators": 2}, ds, num_boost_round=100)
+
+
+@pytest.mark.parametrize("objective", ["multiclass", "lambdarank"])
+def test_feval_sees_all_the_rows_in_their_order(client, split, objective):
+    def by_place(predictions, ds):
+        errors = predictions.reshape(ds.n_rows, -1)[:, 0] - ds.info.label
+        n_queries = 0 if ds.info.group_ptr is None else len(ds.info.group_ptr)
+        return [
+            ("trend", errors @ np.arange(600), False),
+            ("worst", errors.max() + n_queries, False),
+        ]
+
+    fields, params = small_set(objective), params_for(objective)
+    ds, local = spread(client, fields, **split), gb.Dataset(**fields)
+    ours = gb.dask.train(client, params, ds, num_boost_round=2, valid_sets=ds, feval=by_place)
+    theirs = gb.train(params, local, 2, valid_sets=local, feval=by_place)
+    for name, values in theirs.evals_result["training"].items():
+        assert ours.evals_result["training"][name] == pytest.approx(values, rel=1e-5)
+
+
+def test_labels_are_checked_across_workers(client):
+    X, y = small_set("binary").values()
+    blocks = placed(client, np.split(X, 2), [0, 1])
+    ds = gb.dask.Dataset(client, blocks, np.append(y[:300], 2 * y[300:] - 1))
+    with pytest.raises(ValueError, match="not both -1 and 0"):
+        gb.dask.train(client, {"objective": "binary"}, ds)
+
+
+def test_a_validation_frame_is_matched_by_name(client, split):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (300, 2)), columns=["p", "q"])
+    X, y = dd.from_pandas(frame, npartitions=3), frame["p"].to_numpy()
+    sets = [(X, y), (X[["q", "p"]], y)]
+    found = gb.dask.train(client, {}, X, y, 2, valid_sets=sets, **split).evals_result
+    assert found["valid_0"] == found["valid_1"]
+
+
+def test_a_callback_cannot_change_the_model(client):
+    ds = spread(client, small_set("regression"))
+    for edit in EDITS:
+        with pytest.raises(ValueError, match="cannot be changed while train runs"):
+            gb.dask.train(client, {}, ds, callbacks=[lambda p, edit=edit: edit(p.model)])
+
+
+def test_changed_gain_params_reach_the_workers(client, split):
+    def uses_first(tree):
+        return any(split.feature == 0 for _, split in tree.splits)
+
+    ds, given = spread(client, small_set("regression"), **split), [0, NO_VETO, -np.inf]
+    options = {"gain": newton_gain, "gain_params": given}
+    grower, stats = gb.dask.TreeGrower(ds, **options), (ds.label, da.ones_like(ds.label))
+    assert uses_first(grower.grow(stats))
+    veto = [lambda _: given.__setitem__(1, 0)]
+    booster = gb.dask.train(client, {}, ds, num_boost_round=2, callbacks=veto, **options)
+    assert list(map(uses_first, booster.trees)) == [True, False]
+    assert not uses_first(grower.grow(stats))
+    for made in grower, grower.partition:
+        with pytest.raises(AttributeError, match="num_leaves"):
+            made.num_leaves = 2
+
+
+def test_workers_get_the_present_globals_of_a_helper(client):
+    helper = numba.njit(lambda: price)
+
+    def gain(left, right, parent, feature, params):
+        return 1 - helper()
+
+    ds, sizes = spread(client, small_set("regression")), []
+    for price in 0.0, 2.0:  # noqa: B007
+        booster = gb.dask.train(client, {"num_leaves": 2, "n_iter": 1}, ds, gain=gain)
+        sizes.append(booster.trees[0].n_leaves)
+    assert sizes == [2, 1]

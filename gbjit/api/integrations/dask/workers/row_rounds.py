@@ -1,11 +1,11 @@
 """Boosting on a share of the rows: what the objective, the samples and the metrics exchange."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.evaluation import Function, ValidSet
+from gbjit.api.boosting.evaluation import Function, ValidSet, as_scores
 from gbjit.api.boosting.labels import Rows
 from gbjit.api.boosting.metrics import Score
 from gbjit.api.boosting.objectives import Objective, make_objective
@@ -15,6 +15,7 @@ from gbjit.api.boosting.state import HostState, RowState
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers.shard import Shard, ShardRounds
 from gbjit.kernels.sampling import ROWS_PER_STREAM, flip_coins
@@ -24,6 +25,12 @@ class RowRounds(ShardRounds):
     def __init__(self, shard: Shard, rows: Sequence[range], n_rows: int, *others: Any) -> None:
         self._share = rows, n_rows
         super().__init__(shard, *others)
+
+    def gather_fields(self, shards: Mapping[str, Any]) -> None:
+        """For a user's metrics, from the validation sets' shards."""
+        for valid in self._followed:
+            assert isinstance(valid, RowValidSet)
+            valid.gather_fields(shards[valid.name]._rows)
 
     def _new_objective(self) -> Objective:
         return make_objective(self._ds, self._parameters, self._n_threads, SharedRows(self._peers))
@@ -98,14 +105,32 @@ class RowValidSet(ValidSet):
         self._peers, self._rows = peers, SharedRows(peers)
         super().__init__(*others)
 
+    def gather_fields(self, rows: Sequence[range]) -> None:
+        if parts := self._peers.gather((rows, self.ds.info)):
+            spans = [np.arange(span.start, span.stop) for own, _ in parts for span in own]
+            self._order = np.concatenate(spans).argsort(kind="stable")
+            self._whole = AllRows(MetaInfo._stack([info for _, info in parts])._take(self._order))
+
     def _ask(self, function: Function, shown: Array) -> list[Score]:
-        """The mean over the workers, by their rows."""
-        n_rows = self.ds.n_rows
-        own = [(n_rows, super()._ask(function, shown))] if n_rows else []
-        weights, answers = zip(*self._peers.reduce(own, list.__add__), strict=True)
-        if len({tuple(name for name, _, _ in scores) for scores in answers}) > 1:
-            raise ValueError("feval must return the same names on each worker")
-        return [
-            (each[0][0], float(np.average([s[1] for s in each], weights=weights)), each[0][2])
-            for each in zip(*answers, strict=True)
-        ]
+        """On the first worker, for all the rows: few metrics are a mean of their parts'."""
+        scores = None
+        if parts := self._peers.gather(shown):
+            whole: Any = self._whole
+            scores = as_scores(function(np.concatenate(parts)[self._order], whole))
+        return self._peers.first(scores)
+
+
+class AllRows:
+    """What a user's metric gets for a dataset, whose bins stay on their workers."""
+
+    def __init__(self, info: MetaInfo) -> None:
+        self.info = info
+        self.n_rows = info.n_rows
+        self.n_features = info.n_features
+        self.feature_names = info.feature_names
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"in a row split, the dataset of feval has no {name!r}, only info, n_rows, n_features "
+            "and feature_names"
+        )
