@@ -33,13 +33,13 @@ class GBJitRegressor(RegressorMixin, Model):  # type: ignore[misc]
         The rows on which bins are found.
     objective : str or function, optional
         A function takes (y_true, raw scores) or (y_true, raw scores, weight), and returns
-        gradients and Hessians. It must apply the weights itself, and its scores start at zero.
+        gradients and Hessians. It must apply any weights itself, and its scores start at zero.
     class_weight : dict or "balanced", optional
         A weight for each value of `y`, which multiplies `sample_weight`.
     min_split_gain, min_child_weight, min_child_samples : float, float, int
         The gain that a split must exceed, and the least Hessian and rows in a leaf.
     subsample, subsample_freq : float, int
-        The share of rows in a bag, and the rounds between draws. With 0 rounds there is no bag.
+        The share of rows in a bag, and the rounds between draws. A share below 1 needs both.
     colsample_bytree : float
         The share of features for each tree.
     reg_alpha, reg_lambda : float
@@ -178,20 +178,26 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
             if len(present) < 2:
                 raise ValueError(f"y has only one class or none, {present.tolist()}; it needs two")
             self.classes_ = present
-        return self._codes("y", present.tolist())[positions]
+        return self._codes(present.tolist())[positions]
 
-    def _codes(self, name: str, labels: list[Any]) -> Array:
+    def _codes(self, labels: list[Any]) -> Array:
         codes = {label: code for code, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in labels if label not in codes]:
-            raise ValueError(f"{name} has labels that the training set lacks: {unknown[:10]}")
+            raise ValueError(f"y has labels that the training set lacks: {unknown[:10]}")
         return np.array([codes[label] for label in labels], np.intp)
 
     def _class_weights(self, class_weight: Any, labels: Array) -> Array:
         if not isinstance(class_weight, Mapping):
             return super()._class_weights(class_weight, labels)
-        weights = np.ones(len(self.classes_))
-        weights[self._codes("class_weight", list(class_weight))] = list(class_weight.values())
-        return weights[labels]
+        classes = self.classes_.tolist()
+        absent = [label for label in class_weight if label not in classes]
+        # As in scikit-learn: a fold may lack a class, but a misspelt one leaves another unweighted.
+        if absent and (unweighted := [label for label in classes if label not in class_weight]):
+            raise ValueError(
+                f"class_weight has labels that y lacks, {absent[:10]}, and none for "
+                f"{unweighted[:10]}; give each class of y its weight"
+            )
+        return np.array([class_weight.get(label, 1.0) for label in classes], np.float64)[labels]
 
     def _choose_objective(self, params: Params) -> None:
         n_classes = len(self.classes_)

@@ -1,6 +1,7 @@
 """Tables, targets and weights, checked as scikit-learn expects."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.arrays import Array, as_numbers
 from gbjit.api.inputs.devices import on_host
 from gbjit.api.inputs.frames import DataFrame, Series, as_frame
 
@@ -26,11 +27,23 @@ class Rows(NamedTuple):
 def checked_table(estimator: Any, X: Any, reset: bool) -> Any:
     """With `reset`, note the columns on the estimator; otherwise compare them with those."""
     X = on_host("X", X)
-    if isinstance(as_frame("X", X), DataFrame):  # as an array, it would lose its categories
-        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if isinstance(frame := as_frame("X", X), DataFrame):
+        # Only its columns are checked: as an array, it would lose its categories.
+        validate_data(estimator, _with_uniform_names(frame, X), reset=reset, skip_check_array=True)
+        return X
+    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
+        with suppress(TypeError, ValueError):  # scikit-learn has its own words for those
+            X = as_numbers("X", X)
     if np.ma.is_masked(X):  # scikit-learn would drop the mask
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     return validate_data(estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+
+
+def _with_uniform_names(frame: Any, X: Any) -> Any:
+    """scikit-learn refuses names of which only some are text, so those are all made text."""
+    if {type(name) is str for name in frame.columns} != {True, False}:
+        return X
+    return X.iloc[:0].set_axis([str(name) for name in frame.columns], axis="columns")
 
 
 def checked_target(y: Any) -> Array:
@@ -41,6 +54,10 @@ def checked_target(y: Any) -> Array:
     if series.null_count() if isinstance(series, Series) else np.ma.is_masked(y):
         raise ValueError("y has NaN, null or masked entries; drop those rows")
     target = column_or_1d(y, warn=True)
+    if target.dtype == object and all(isinstance(label, Real | np.bool_) for label in target):
+        target = np.array(target.tolist())
+    elif target.dtype == object and any(label is None for label in target):
+        raise ValueError("y has NaN, null or masked entries; drop those rows")
     assert_all_finite(target, input_name="y")
     return target
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function
 from gbjit.api.boosting.parameters import dataset_options
+from gbjit.api.boosting.text_values import parsed
 from gbjit.api.boosting.training import train
 from gbjit.api.dataset.construction import is_auto
 from gbjit.api.dataset.dataset import Dataset
@@ -77,7 +78,7 @@ class Model(Settings, ABC):
         as_choice("importance_type", self.importance_type, ("split", "gain"))
         params = translation.training_params(self._chosen())
         if not is_auto(categorical_feature):
-            params["categorical_feature"] = categorical_feature
+            translation.add_categoricals(params, categorical_feature)
         callbacks = translation.without_stopping(callbacks, params)
         pairs = inputs.validation_pairs(eval_set, eval_X, eval_y)
         held_out = zip(
@@ -94,6 +95,8 @@ class Model(Settings, ABC):
                 self._valid_set(i, Rows(*pair, *fields), own, ds)
                 for i, (pair, *fields) in enumerate(held_out)
             ]
+            if callable(params.get("objective")):
+                translation.check_takes_weights(params["objective"], ds.info.weight)
             self._choose_objective(params)
             feval = self._choose_metrics(params, eval_metric, bool(pairs))
             self.booster_ = train(
@@ -208,7 +211,7 @@ class Model(Settings, ABC):
         booster = self._fitted()
         X = inputs.checked_table(self, X, reset=False)
         # n_jobs may have changed since the booster inherited it.
-        n_threads = translation.thread_count(self.n_jobs)
+        n_threads = translation.thread_count(parsed("num_threads", self.n_jobs))
         return booster.predict(X, n_threads=n_threads, **options)
 
     def _fitted(self) -> Booster:

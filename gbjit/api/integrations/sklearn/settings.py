@@ -83,6 +83,19 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         self.__dict__.update(dict.fromkeys(further))
         return super().set_params(**params)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Assigning any parameter of `gbjit.train` is as good as `set_params`."""
+        is_plain = not name.startswith("_") and not name.endswith("_")
+        is_new = is_plain and "_further_names" in vars(self) and not hasattr(self, name)
+        # A subclass may keep attributes of its own.
+        if is_new and type(self).__module__.startswith("gbjit."):
+            try:
+                by_main_name({name: None})
+            except ValueError as error:
+                raise AttributeError(str(error)) from None
+            self._further_names += (name,)
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         return stamped(PICKLE_VERSION, attributes=dict(vars(self)))
 

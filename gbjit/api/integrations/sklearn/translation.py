@@ -8,6 +8,7 @@ import numpy as np
 
 from gbjit.api.boosting.evaluation import Function, as_functions
 from gbjit.api.boosting.parameters import by_main_name, derived_seed
+from gbjit.api.dataset.construction import is_auto
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.scalars import MAX_SIZE, as_integer
@@ -38,14 +39,29 @@ def thread_count(n_jobs: Any) -> int | None:
     return count if count > 0 else max(default_threads() + 1 + count, 1)
 
 
-def on_dataset(name: str, function: Callable[..., Any]) -> Function:
-    """A function of (y_true, y_pred, weight, group), or of the first two or three, for `train`."""
+def add_categoricals(params: Params, listed: Any) -> None:
+    """Those given to `fit`."""
+    listed = by_main_name({"categorical_feature": listed}).get("categorical_feature")
+    own = params.get("categorical_feature", "auto")
+    if not is_auto(own) and not np.array_equal(own, listed):
+        raise ValueError("the estimator and fit have different categorical_feature; give one")
+    params["categorical_feature"] = listed
+
+
+def check_takes_weights(objective: Callable[..., Any], weight: Array | None) -> None:
+    if weight is not None and (weight != 1).any() and len(_takers("objective", objective)) < 3:
+        raise ValueError(
+            "sample_weight and class_weight have no effect unless the objective applies them; "
+            "have it take (y_true, y_pred, weight)"
+        )
+
+
+def _takers(name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """So `weight=None` gets the weights, but a setting such as `gamma=2` keeps its value."""
     signature = inspect.signature(function)
-    # So `weight=None` gets the weights, but a setting such as `gamma=2` keeps its value.
-    parameters = list(signature.parameters.values())
     takers = [
         p
-        for p in parameters
+        for p in signature.parameters.values()
         if (p.default is p.empty or p.default is None)
         and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         and (p.kind is not p.KEYWORD_ONLY or p.name in ("weight", "sample_weight"))
@@ -54,6 +70,13 @@ def on_dataset(name: str, function: Callable[..., Any]) -> Function:
         raise TypeError(
             f"{name} must take (y_true, y_pred) or (y_true, y_pred, weight), not {signature}"
         )
+    return takers
+
+
+def on_dataset(name: str, function: Callable[..., Any]) -> Function:
+    """A function of (y_true, y_pred, weight, group), or of the first two or three, for `train`."""
+    signature = inspect.signature(function)
+    takers = _takers(name, function)
 
     def call(scores: Array, ds: Dataset) -> Any:
         bound = signature.bind_partial()
@@ -90,6 +113,10 @@ def without_stopping(callbacks: Any, params: Params) -> list[Any]:
         if params.get("early_stopping_round", 0) > 0:
             raise ValueError("early stopping is asked for twice; give a parameter or one callback")
         params["early_stopping_round"] = callback.stopping_rounds
-        params["early_stopping_min_delta"] = callback.min_delta
-        params["first_metric_only"] = callback.first_metric_only
+        for name, value in [
+            ("early_stopping_min_delta", callback.min_delta),
+            ("first_metric_only", callback.first_metric_only),
+        ]:
+            if value and params.setdefault(name, value) != value:
+                raise ValueError(f"{name} is {params[name]}, but the callback has {value}")
     return others

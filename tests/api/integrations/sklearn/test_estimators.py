@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from gbjit.sklearn import GBJitClassifier, GBJitRegressor
 from tests.api.dataset.test_pickles import load
@@ -85,6 +86,16 @@ def test_threads_change_nothing(n_jobs, eager_threads):
         ({"objective": lambda y: y}, {}, r"must take \(y_true, y_pred\)"),
         ({"num_class": 4}, {}, "must be 3"),
         ({"class_weight": {"hihg": 2}}, {}, "class_weight has labels .*hihg"),
+        ({"subsample": 0.5}, {}, r"without bagging_freq \(subsample_freq\)"),
+        ({"objective": log_loss, "class_weight": "balanced"}, {}, r"take \(y_true, y_pred, weight"),
+        ({"objective": log_loss}, {"sample_weight": np.arange(len(Y))}, "unless the objective"),
+        ({"categorical_feature": [3]}, {"categorical_feature": []}, "different categorical"),
+        (
+            {"early_stopping_min_delta": 1},
+            {"callbacks": [lgb.early_stopping(3, min_delta=0.5)]},
+            "but the callback has 0.5",
+        ),
+        ({}, {"y": np.array([None, *Y[1:]])}, "null"),
         ({"gain": gain_without, "min_child_weight": 1}, {}, "do not apply with a gain"),
         ({"early_stopping_rounds": 2}, {}, "early stopping needs"),
         ({"early_stopping_rounds": 2}, {"callbacks": [lgb.early_stopping(3)]}, "twice"),
@@ -110,6 +121,59 @@ def test_a_mistake_is_named(params, options, message):
 def test_set_params_refuses_an_unknown_name():
     with pytest.raises(ValueError, match="did you mean 'num_leaves'"):
         GBJitRegressor().set_params(num_leafs=3)
+
+
+def test_an_assigned_parameter_takes_effect_or_raises():
+    model = GBJitClassifier(n_estimators=3)
+    model.max_bin = 3
+    assert_array_equal(clone(model).fit(X, Y).predict_proba(X), fitted(max_bin=3).predict_proba(X))
+    with pytest.raises(AttributeError, match="did you mean 'num_leaves'"):
+        model.num_leafs = 3
+
+
+def test_a_stopping_callback_keeps_the_estimators_own_settings():
+    model = GBJitClassifier(early_stopping_min_delta=9)
+    assert model.fit(X, Y, eval_set=VALID, callbacks=[lgb.early_stopping(2)]).best_iteration_ == 1
+
+
+def test_class_weight_may_name_a_class_that_a_fold_lacks():
+    weights, rows = {"top": 9, "low": 1, "high": 4}, Y != "top"
+    expected = GBJitClassifier(n_estimators=3).fit(X[rows], Y[rows], 1 + 3 * (Y[rows] == "high"))
+    found = fitted(X[rows], Y[rows], class_weight=weights)
+    assert_array_equal(found.predict_proba(X), expected.predict_proba(X))
+
+
+def test_column_names_of_mixed_types():
+    mixed = X.set_axis([7, "b", 2.5, "town"], axis=1)
+    model = fitted(mixed)
+    assert model.feature_name_ == model.feature_names_in_.tolist() == ["7", "b", "2.5", "town"]
+    assert_array_equal(model.predict_proba(mixed), fitted().predict_proba(X))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(mixed[["b", 7, 2.5, "town"]])
+
+
+def test_columns_named_by_numbers_are_matched_by_name():
+    numbered = X.set_axis(range(4), axis=1)
+    moved = numbered[[2, 3, 0, 1]]
+    model = GBJitClassifier(n_estimators=3).fit(numbered, Y, eval_set=[(numbered, Y), (moved, Y)])
+    assert model.evals_result_["valid_1"] == model.evals_result_["training"]
+    assert_array_equal(model.predict_proba(moved), fitted().predict_proba(X))
+
+
+@pytest.mark.parametrize("null", [None, pd.NA, np.nan])
+@pytest.mark.parametrize("kind", [np.asarray, np.ndarray.tolist, pd.DataFrame])
+def test_numbers_booleans_and_nulls_held_as_objects(null, kind):
+    values, y = np.column_stack([X["a"], X["b"], X["c"] > 0]), Y == "low"
+    objects = np.where(np.isnan(values), null, values.astype(object))
+    objects[:, 2] = (X["c"] > 0).tolist()
+    found = fitted(kind(objects), y.astype(object))
+    assert found.classes_.tolist() == [False, True]
+    assert_array_equal(found.predict_proba(kind(objects)), fitted(values, y).predict_proba(values))
+
+
+def test_parameters_as_text():
+    texts = fitted(num_leaves="4", n_jobs="1", max_bin="9", categorical_feature="name:town")
+    assert_array_equal(texts.predict_proba(X), fitted(num_leaves=4, max_bin=9).predict_proba(X))
 
 
 def test_a_failed_fit_changes_nothing():
