@@ -17,6 +17,7 @@ class Fitting(NamedTuple):
     lambda_l1: float
     lambda_l2: float
     max_delta_step: float
+    sigmoid: float
     scale_pos_weight: float
     is_unbalance: bool
     lambdarank_norm: bool
@@ -29,6 +30,9 @@ class Fitting(NamedTuple):
         record = {name: 0 if given.get(name) is None else given[name] for name in cls._fields}
         is_custom = callable(parameters.objective)
         return cls.from_record(record | ({"objective": "custom"} if is_custom else {}))
+
+    def to_record(self) -> dict[str, Any]:
+        return self._asdict() | {"label_gain": list(self.label_gain)}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

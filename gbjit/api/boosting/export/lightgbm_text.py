@@ -109,10 +109,10 @@ def _parameters(model: Model, objective: str | None) -> str:
     """`refit` takes its loss from these, and not from the header. It refuses a custom one."""
     name, *settings = (objective or "custom").split()
     parameters: dict[str, Any] = {"objective": name, "num_class": model.n_outputs}
-    parameters |= dict(setting.split(":") for setting in settings)
     if model.fitting:
         parameters |= model.fitting._asdict()
         parameters["label_gain"] = ",".join(map(str, model.fitting.label_gain))
+    parameters |= dict(setting.split(":") for setting in settings)
     lines = (f"[{k}: {int(v) if isinstance(v, bool) else v}]\n" for k, v in parameters.items())
     return f"parameters:\n{''.join(lines)}\nend of parameters\n"
 

@@ -25,13 +25,24 @@ def check_file(contents: Contents, exact: bool) -> None:
         )
     _check_names(info.feature_names or ())
     if exact:
-        losses.refuse(_lost_fields(contents) + _lost_reading(contents), "LightGBM's file", _KEEPER)
+        _check_reading(contents)
+        losses.refuse(_lost_fields(contents) + _lost_matching(contents), "LightGBM's file", _KEEPER)
 
 
 def check_reference(contents: Contents, exact: bool) -> None:
     _check_names(contents.info.feature_names or ())
     if exact:
-        losses.refuse(_lost_reading(contents), "a serialized reference", _KEEPER)
+        _check_reading(contents)
+        losses.refuse(_lost_matching(contents), "a serialized reference", _KEEPER)
+
+
+def _check_reading(contents: Contents) -> None:
+    packed = contents.table.mappers.packed
+    if packed.is_rounded.any() or (packed.missing_type == LAST_MISSING).any():
+        raise ValueError(
+            "LightGBM cannot record that these bins read raw values as XGBoost does, so it would "
+            "bin later data otherwise; use save, or pass exact=False to accept that"
+        )
 
 
 def _check_names(names: Sequence[str]) -> None:
@@ -58,12 +69,10 @@ def _lost_fields(contents: Contents) -> list[str]:
     return lost + losses.lost_file_options(contents.origin, info.feature_names, keeps_label=True)
 
 
-def _lost_reading(contents: Contents) -> list[str]:
-    """What later rows need in order to get the same bins."""
-    packed, names = contents.table.mappers.packed, contents.info.feature_names
-    lost = losses.lost_levels(packed.levels, names)
-    if packed.is_rounded.any() or (packed.missing_type == LAST_MISSING).any():
-        lost.append("the fact that these bins read raw values as XGBoost does")
+def _lost_matching(contents: Contents) -> list[str]:
+    """What later frames are matched by."""
+    names = contents.info.feature_names
+    lost = losses.lost_levels(contents.table.mappers.levels, names)
     places = {name: j for j, name in enumerate(names or ())}
     if any(places.get(name, j) != j for j, name in enumerate(contents.column_names or ())):
         lost.append("the frame's column names, which feature_name gave to other columns")
