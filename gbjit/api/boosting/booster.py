@@ -9,6 +9,7 @@ import numpy as np
 
 from gbjit.api.boosting import model_file
 from gbjit.api.boosting.export import lightgbm_text, peers, xgboost_json
+from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.export.model import Model
 from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
 from gbjit.api.dataset.binning import Binning
@@ -79,6 +80,7 @@ class Booster:
         self._widest: dict[tuple[int, bool], Member] = {}
         self._n_threads: int | None = None
         self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
+        self._fitting: Fitting | None = None  # from `train`, for an export's `refit`
         self._best_iteration: int | None = None
         self.evals_result: dict[str, dict[str, list[float]]] = {}
 
@@ -251,9 +253,10 @@ class Booster:
         Parameters
         ----------
         exact : bool
-            If a number other than 0 counts as missing, such as a DMatrix's `missing`, copy
-            subtrees so that it takes NaN's way. With False no tree grows, and you must give the
-            result NaN in place of such numbers.
+            Refuse a model that LightGBM would read otherwise, as it does the absent entries of a
+            sparse DMatrix. And if a number other than 0 counts as missing, copy subtrees so that
+            it takes NaN's way. With False nothing is checked or copied, and you must give the
+            result NaN in place of such entries and numbers.
 
         Returns
         -------
@@ -277,9 +280,10 @@ class Booster:
         Parameters
         ----------
         exact : bool
-            If a number counts as missing, by `zero_as_missing` or a DMatrix's `missing`, copy
-            subtrees so that it takes NaN's way. With False no tree grows, and you must give the
-            result NaN in place of such numbers, or name one as XGBoost's `missing`.
+            Refuse a model that XGBoost would read otherwise: one that parts 0 from NaN in sparse
+            data, or has bins that float32 merges. And if a number counts as missing, copy subtrees
+            so that it takes NaN's way. With False nothing is checked or copied, and you must give
+            the result dense data, with NaN in place of such numbers.
 
         Returns
         -------
@@ -342,7 +346,9 @@ class Booster:
         n_outputs = self.n_outputs
         members, base = self._rounds(0, None, n_outputs), np.zeros(n_outputs) + self._base
         exact = as_flag("exact", exact)
-        return Model(members, base, self._link, self._link_scale, exact, self._label_idx)
+        return Model(
+            members, base, self._link, self._link_scale, exact, self._label_idx, self._fitting
+        )
 
     def _to_record(self) -> dict[str, Any]:
         """Plain lists and dicts, for files and pickles."""
@@ -361,6 +367,7 @@ class Booster:
             "best_iteration": self.best_iteration,
             "evals_result": self.evals_result,
             "label_idx": self._label_idx,
+            "fitting": self._fitting and self._fitting.to_record(),
             "binnings": [binning.to_record() for binning in binnings],
             "trees": trees,
         }
@@ -376,6 +383,8 @@ class Booster:
         if record["best_iteration"] is not None:
             booster._best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
         booster._label_idx = as_integer("label_idx", record.get("label_idx", 0), 0)
+        if record.get("fitting") is not None:
+            booster._fitting = Fitting.from_record(record["fitting"])
         booster.evals_result = {
             set_name: {name: list(map(float, values)) for name, values in metrics.items()}
             for set_name, metrics in record["evals_result"].items()

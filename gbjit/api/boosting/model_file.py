@@ -10,7 +10,7 @@ from gbjit.api.inputs import levels
 from gbjit.api.inputs.files import blaming, check_file_version, replacing
 
 FORMAT = "gbjit booster"
-VERSION = 4  # 1 lacks the mappers' missing_value, 2 label_idx, and 3 the origin; all have defaults
+VERSION = 4  # 1 lacks missing_value, 2 label_idx, and 3 origin and fitting; all have defaults
 EXPORTED = {b"tree\n": "LightGBM", b'{"learner":': "XGBoost"}  # how their files begin
 
 Model = TypeVar("Model")

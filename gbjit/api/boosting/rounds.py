@@ -7,6 +7,7 @@ import numpy as np
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
+from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import FeatureSampler
@@ -54,6 +55,7 @@ class Rounds:
             link_scale=parameters.sigmoid if parameters.objective == "binary" else 1.0,
         )
         self.booster._label_idx = ds.info.label_idx or 0
+        self.booster._fitting = Fitting.of(parameters)
         self.state = self._new_state(placed, starting_scores(ds, base_score))
         self._followed: list[ValidSet] = []
         self._functions: Sequence[Function] = ()

@@ -56,7 +56,7 @@ class Order:
     def from_file(self, request: readers.Request, feature_name: Any) -> Contents:
         if files.is_binary(request.path):
             request.check_plain("a binary dataset")
-            return self._from_binary(request.path)
+            return self._from_binary(request.path, "label" not in request.given_fields)
         names = None if is_auto(feature_name) else feature_name
         return self._from_text(replace(request, feature_names=names))
 
@@ -100,8 +100,8 @@ class Order:
             listed = listed_features(listed, info.n_features, names)
             return replace(self, categorical_feature=listed)._from_source(source)
 
-    def _from_binary(self, path: str) -> Contents:
-        contents = files.read(path, self.given_storage, self.n_threads, self.memory)
+    def _from_binary(self, path: str, keeps_label: bool) -> Contents:
+        contents = files.read(path, self.given_storage, self.n_threads, self.memory, keeps_label)
         if self.reference is not None:
             self._check_names(contents.binning.known.names, path)
             contents = contents._replace(origin=self._origin(contents.origin))

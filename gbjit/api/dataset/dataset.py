@@ -480,11 +480,18 @@ class Dataset(Settled):
         files.save(path, self._contents)
 
     def save_binary(self, path: str | os.PathLike[str], *, exact: bool = True) -> None:
-        """Write LightGBM's binary dataset. A warning names each field that it cannot hold."""
+        """Write LightGBM's binary dataset.
+
+        What it cannot hold, such as `init_score`, a frame's levels or the absence of a label, is
+        a ValueError. `exact=False` accepts those losses.
+        """
         files.save_binary(path, self._contents, as_flag("exact", exact))
 
     def serialize_reference(self, *, exact: bool = True) -> bytes:
-        """The bin mappers and names in LightGBM's format, to start a `DatasetBuilder` elsewhere."""
+        """The bin mappers and names in LightGBM's format, to start a `DatasetBuilder` elsewhere.
+
+        It cannot hold a frame's levels, or how a DMatrix reads values. `exact=False` accepts that.
+        """
         return files.serialize_reference(self._contents, as_flag("exact", exact))
 
     def dump_text_file(self, path: str | os.PathLike[str]) -> None:

@@ -185,12 +185,13 @@ class DMatrix(Described, Stored):
         """Write XGBoost's binary file. If that fails, an earlier file stays as it was.
 
         `version` is the release of XGBoost that must load it, since no file loads both in 3.1 or
-        later and in 1.6 to 3.0. A warning names each field that the file cannot hold.
+        later and in 1.6 to 3.0. What the file cannot hold, such as `missing`, `position` or some
+        levels, is a ValueError. `exact=False` accepts those losses.
         """
         files.save_binary(path, self._content(), version, as_flag("exact", exact))
 
     def to_xgboost(self, *, exact: bool = True) -> Any:
-        """An `xgboost.DMatrix` with all that `save_binary` keeps."""
+        """An `xgboost.DMatrix` with its `missing`. Other losses are as in `save_binary`."""
         return files.to_xgboost(self._content(), self._threads(None), as_flag("exact", exact))
 
     def __getstate__(self) -> dict[str, Any]:

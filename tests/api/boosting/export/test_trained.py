@@ -154,6 +154,36 @@ def test_the_libraries_can_describe_copy_and_continue_an_export():
     assert abs(more.predict(matrix) - y).mean() < 0.8 * error
 
 
+@pytest.mark.parametrize(
+    ("objective", "extra"),
+    [
+        ("regression", {"lambda_l1": 2, "lambda_l2": 30, "max_delta_step": 0.8}),
+        ("regression", {"boost_from_average": False}),
+        ("binary", {"sigmoid": 0.5, "scale_pos_weight": 3}),
+        ("binary", {"is_unbalance": True}),
+        ("multiclass", {}),
+        ("lambdarank", {"label_gain": [0, 2, 9], "lambdarank_truncation_level": 5, "sigmoid": 2}),
+    ],
+)
+def test_refit_is_that_of_lightgbms_own_model(objective, extra):
+    params = params_for(objective) | PARAMS | extra | {"learning_rate": 0.3, "verbosity": -1}
+    fields, later = small_set(objective), small_set(objective, seed=1)
+    booster = pickle.loads(pickle.dumps(gb.train(params, gb.Dataset(**fields), 3)))
+    theirs = lightgbm.train(params, lightgbm.Dataset(fields.pop("X"), **fields), 3)
+    X = later.pop("X")
+    refitted = [own.refit(X, **later, decay_rate=0.5) for own in (booster.to_lightgbm(), theirs)]
+    assert_close(refitted[0].predict(X), refitted[1].predict(X), 1e-9)
+    in_xgboost = json.loads(booster.to_xgboost().save_config())["learner"]["objective"]
+    assert (in_xgboost["name"] == "rank:ndcg") == (objective == "lambdarank")
+
+
+def test_refit_does_not_guess_a_custom_objective():
+    X, y = gappy().values()
+    params = PARAMS | {"objective": lambda scores, _: (np.sign(scores - y), np.ones(len(y)))}
+    with pytest.raises(lightgbm.basic.LightGBMError, match="No objective"):
+        gb.train(params, gb.Dataset(X, y), 2).to_lightgbm().refit(X, y)
+
+
 def test_rounds_are_kept():
     ds = gb.Dataset(**small_set("multiclass"))
     booster = gb.train(params_for("multiclass") | PARAMS, ds, 4)

@@ -143,6 +143,27 @@ def test_labels_with_nan_are_refused(path):
     text.write_bytes(b"1,2\nnan,3\n" * 5)
     with pytest.raises(ValueError, match=r"label nan in row 1.*label="):
         opened(lgb.Dataset(text, params=SETTINGS), path)
+    assert gb.Dataset(path, np.arange(10)).info.label.tolist() == list(range(10))
+
+
+@pytest.mark.parametrize("header", ["", "a,b,y\n"])
+def test_later_text_has_its_label_where_the_file_says(path, header):
+    text, row = path.with_name("data.csv"), np.arange(90)
+    text.write_text(header + "".join(f"{i % 7},{i % 3},{i % 7 + 10}\n" for i in row))
+    params = SETTINGS | {"label_column": 2, "header": bool(header)}
+    ds = opened(lgb.Dataset(text, params=params), path)
+    later = gb.Dataset(text, reference=ds)
+    assert_array_equal(later.info.label, row % 7 + 10)
+    assert_same_features(later, ds)
+    booster = gb.train({}, ds, 2)
+    assert_array_equal(booster.predict(text), booster.predict(ds))
+
+
+@pytest.mark.parametrize("size", [3, 20, 39])
+def test_a_file_cut_within_its_token_is_named(path, size):
+    path.write_bytes(layout.FILE_TOKEN[:size])
+    with pytest.raises(ValueError, match="binary dataset that is cut short"):
+        gb.Dataset(path)
 
 
 def test_a_name_in_another_encoding_is_escaped(path):

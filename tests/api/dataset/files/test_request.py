@@ -67,8 +67,9 @@ def test_what_lightgbm_does_not_record_comes_from_the_arguments(path):
     frame = pd.DataFrame({"c": pd.Categorical(["a", "b", "c"] * 20), "x": ROW, "void": np.nan})
     train = gb.Dataset(frame, ROW, categorical_feature=["c", "void"], data_random_seed=5)
     assert repr(train.bin_mappers[2]) == "<BinMapper: unusable>"
-    with pytest.warns(UserWarning, match="levels"):
+    with pytest.raises(ValueError, match="levels"):
         train.save_binary(path)
+    train.save_binary(path, exact=False)
     contents = files.check_request(
         path, files.read(path, Storage(), 1), BinningOptions(data_random_seed=5),
         train._table.mappers, "auto", None, False,
