@@ -3,12 +3,10 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
-
-from gbjit.api.inputs.schema import Levels
 
 FilePath = str | os.PathLike[str]
 
@@ -42,19 +40,6 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):  # it is gone, or could never be made
             draft.unlink()
-
-
-def check_json_levels(
-    levels: Mapping[int, Levels | None], names: Sequence[str] | None, advice: str
-) -> None:
-    """Refuse categories that would not come back from JSON as they are."""
-    for j, categories in levels.items():
-        for level in categories or ():
-            if not isinstance(level, str | int | float):
-                raise TypeError(
-                    f"feature {repr(names[j]) if names else j} has categories such as {level!r}, "
-                    f"but a file holds only text and numbers; {advice}"
-                )
 
 
 def check_file_version(path: FilePath, version: Any, newest: int) -> None:

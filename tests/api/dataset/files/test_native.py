@@ -1,11 +1,11 @@
 """Our own format. The files in data/datasets must stay readable, so they are never made again."""
 
-import datetime
 import errno
 import gc
 import mmap
 import os
 import tracemalloc
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -84,9 +84,9 @@ def test_any_name_and_any_plain_level_comes_back(path):
 
 
 def test_other_levels_are_refused_by_name_before_writing(path):
-    days = pd.Categorical([datetime.date(2020, 1, 1 + i % 2) for i in range(9)])
-    with pytest.raises(TypeError, match=r"feature 'day' has categories such as datetime\.date"):
-        gb.Dataset(pd.DataFrame({"day": days})).save(path)
+    ids = pd.Categorical([uuid.UUID(int=i % 2) for i in range(9)])
+    with pytest.raises(TypeError, match="feature 'id' has categories such as UUID"):
+        gb.Dataset(pd.DataFrame({"id": ids})).save(path)
     assert not list(path.parent.iterdir())
 
 
@@ -135,7 +135,7 @@ def test_the_stored_storage_stays_unless_another_is_asked_for(path):
     ds = full_dataset(enable_bundle=False)
     assert saved(ds, path)._table.storage == Storage(False, True)
     other = gb.Dataset(path, is_enable_sparse=False)
-    assert other._table.storage == Storage(True, False)
+    assert other._table.storage == Storage(False, False)
     assert_same_features(other, ds)
 
 

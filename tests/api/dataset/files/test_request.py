@@ -5,9 +5,6 @@ import pandas as pd
 import pytest
 
 import gbjit as gb
-from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.options import BinningOptions
-from gbjit.api.dataset import files
 from tests.api.dataset.files.samples import assert_same_features
 
 ROW = np.arange(60)
@@ -70,9 +67,6 @@ def test_what_lightgbm_does_not_record_comes_from_the_arguments(path):
     with pytest.raises(ValueError, match="levels"):
         train.save_binary(path)
     train.save_binary(path, exact=False)
-    contents = files.check_request(
-        path, files.read(path, Storage(), 1), BinningOptions(data_random_seed=5),
-        train._table.mappers, "auto", None, False,
-    )  # fmt: skip
-    assert contents.options == train._options
-    assert_same_features(gb.Dataset._of(contents, None), train)
+    opened = gb.Dataset(path, reference=train, data_random_seed=5)
+    assert opened._options == train._options
+    assert_same_features(opened, train)
