@@ -16,7 +16,7 @@ from tests.oracles.lightgbm_kernels import PARITY
 
 CASES = (
     ("CSV, 1M x 28", write_csv, lambda path: np.loadtxt(path, delimiter=",")[:, 1:], 2),
-    ("LibSVM, 1M x 1,000", write_libsvm, lambda path: load_svmlight_file(path)[0], None),
+    ("LibSVM, 1M x 1,000", write_libsvm, lambda path: load_svmlight_file(path)[0], 1.5),
 )
 
 

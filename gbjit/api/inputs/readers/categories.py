@@ -1,7 +1,7 @@
 """The categories behind the cells of a text column."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -34,9 +34,12 @@ def interpret(
                 return None, meanings
     if meanings is None:  # here letter case counts: "none" and "Na" are categories
         kept = [cell for cell in cells if cell in spelled or cell not in spelling.missing_words]
-        meanings = {cell: spelled.get(cell, cell) for cell in kept}
-        _notice_twins([cell for cell in sorted(kept) if cell not in spelled], where)
-    _check_spelled_as_known(meanings, spelled, spelling, column)
+        alike = {_as_shown(text): level for text, level in spelled.items()}
+        meanings = {cell: spelled.get(cell, alike.get(_as_shown(cell), cell)) for cell in kept}
+        _notice_twins(sorted(set(meanings.values()).difference(known or ())), where)
+    known_levels = set(known or ())
+    new = [cell for cell, meaning in meanings.items() if meaning not in known_levels]
+    _check_spelled_as_known(new, spelled, spelling, column)
     if known and meanings and set(known).isdisjoint(meanings.values()):
         notify(
             f"{where} has values like {next(iter(meanings))!r}, and none is among the reference's "
@@ -47,10 +50,10 @@ def interpret(
 
 
 def _check_spelled_as_known(
-    cells: Iterable[str], known: Collection[str], spelling: Spelling, column: str
+    new: list[str], known: Collection[str], spelling: Spelling, column: str
 ) -> None:
     """A category of the reference that was typed in another way would silently be missing."""
-    if not known or not (new := [cell for cell in cells if cell not in known]):
+    if not known or not new:
         return
     plain = {_plain(level, spelling.decimal): level for level in known}
     if len(plain) < len(known):  # the reference shows that such differences count
@@ -72,6 +75,11 @@ def _notice_twins(levels: list[str], where: str) -> None:
                 f"{where} has {first!a} and {level!a}, which are two categories; spell them alike "
                 "if they are one"
             )
+
+
+def _as_shown(text: str) -> str:
+    """Texts that no reader could tell apart become equal."""
+    return normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _plain(cell: str, decimal: str) -> str | Decimal:

@@ -21,6 +21,7 @@ from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.margins import check_end_agrees, counted_columns
 from gbjit.api.inputs.readers.numbers import MISSING, NotANumber
 from gbjit.api.inputs.readers.options import Request
+from gbjit.api.inputs.readers.records import is_blank, records, squeezed
 from gbjit.api.inputs.readers.roles import assign_roles
 from gbjit.api.inputs.readers.stream import Block, Lines
 from gbjit.api.inputs.readers.tables import TableReader
@@ -68,8 +69,8 @@ class DelimitedReader(TableReader):
                 self._ends_empty = bool(np.isnan(line).all())
 
     def conclude(self) -> Mapping[str, Any]:
-        if self._keeps_blank_lines:
-            self._lines.check_last_is_filled()
+        if self._keeps_empty_rows:
+            self._lines.check_last_is_filled(self._layout.delimiter, self._layout.width)
         if self._request.n_known is not None:
             if self._layout.names is None and not self._unnamed:
                 check_end_agrees(self._request, self._layout.width, self._ends_empty)
@@ -95,7 +96,7 @@ class DelimitedReader(TableReader):
             block = block._replace(
                 data=_BLANK_LINE.sub(lambda found: found[1] or b'""', block.data)
             )
-        data = layout.squeezed(block.data, self._layout.delimiter)
+        data = squeezed(block.data, self._layout.delimiter)
         read = self._read_clean(block, data) or self._read_any(block, data)
         numbers, texts, places, lines = read
         for j in self._unnamed:
@@ -201,10 +202,10 @@ class DelimitedReader(TableReader):
         """The line on which each row starts. Raises for a row of another width."""
         delimiter, width, lines = self._layout.delimiter, self._layout.width, []
         try:
-            for line, cells in layout.records(block, delimiter):
+            for line, cells in records(block, delimiter):
                 if len(cells) == width:
                     lines.append(line)
-                elif not layout.is_blank(cells):
+                elif not is_blank(cells):
                     raise ValueError(
                         f"line {line:,} has {len(cells):,} fields, but most have {width:,}; "
                         + layout.ragged_advice(delimiter, len(cells) > width)

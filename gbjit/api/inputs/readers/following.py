@@ -27,6 +27,14 @@ class Match(NamedTuple):
     features: list[int | None]  # the column of each; None for one that the reference never used
 
 
+def later_widths(request: Request) -> range:
+    """Those that a table with the reference's features may have."""
+    n_features = request.n_known or 0
+    if table := request.inherited.get("table"):
+        return range(n_features - len(table["unused"]), table["width"] + 1)
+    return range(n_features, n_features + 1 + request.as_lightgbm)
+
+
 def by_name(request: Request, names: Sequence[str], theirs: Sequence[str]) -> Match:
     table = request.inherited.get("table")
     old_names = table["names"] if table else {}

@@ -1,29 +1,22 @@
-"""What the first lines of a text file say: its format, its delimiter, and where its rows start."""
+"""What the first lines of a text file say: its format, its header, and where its rows start."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from gbjit.api.inputs.readers.heading import Record, count_titles, is_header, uncommented
 from gbjit.api.inputs.readers.numbers import Spelling
 from gbjit.api.inputs.readers.options import Request
+from gbjit.api.inputs.readers.records import N_RECORDS, first_records, is_blank, usual_width
 from gbjit.api.inputs.readers.stream import Block
-
-DELIMITERS = "\t;|,"  # if two fit equally well, the earlier wins
-N_RECORDS, N_CELLS = 200, 64  # how much of the head is judged
+from gbjit.api.inputs.readers.style import find_style
 
 _NUMBER = r"[-+]?[.\d]+([eE][-+]?\d+)?"
+_PAIRS = r"(\s+((?i:qid)|-?\d+):\S*)+\s*$"
 _LIBSVM_LINE = re.compile(
-    rf"\s*{_NUMBER}(,\d+)*\s+((?i:qid)|-?\d+):"  # one label or several
+    rf"\s*{_NUMBER}(,\d+)*{_PAIRS}"  # one label or several
     rf"|\s*({_NUMBER}|qid):({_NUMBER}|nan|NaN|NA)(\s|$)"  # a weight, or no label
-    rf"|\s*[\w?]+(:{_NUMBER})?(\s+(qid|\d+):[^\s:,;]+)+\s*$"  # a word in the label's place
 )
-_DECIMAL_POINT = re.compile(r"[-+]?(\d*\.(\d{1,2}|\d{4,})|0\.\d+)")  # it cannot group thousands
+_ANY_LABEL = re.compile(rf"\s*[\w?]+(:{_NUMBER})?{_PAIRS}")
 QUOTED_AFTER_SPACE = r'^\s+"(.*)"\s*$'
 
 
@@ -40,32 +33,15 @@ class Layout(NamedTuple):
     has_row_names: bool  # in column 0, for which the header has no field
 
 
-def is_libsvm(head: Block) -> bool:
+def is_libsvm(head: Block, request: Request) -> bool:
+    had_colons = request.inherited.get("csv", {}).get("delimiter") == ":"
+    if had_colons or "delimiter" in request.options or request.options.get("header"):
+        return False
+    patterns = [_LIBSVM_LINE, _ANY_LABEL] if request.to_predict else [_LIBSVM_LINE]
     lines = [line.partition("#")[0] for line in head.text.split("\n", N_RECORDS)[:-1]]
     telling = [line for line in lines if len(line.split(None, 1)) > 1 or ":" in line]
-    votes = [bool(_LIBSVM_LINE.match(line)) for line in telling]
+    votes = [any(pattern.match(line) for pattern in patterns) for line in telling]
     return 2 * sum(votes) >= len(votes) > 0
-
-
-def squeezed(data: bytes, delimiter: str) -> bytes:
-    """Spaces that delimit may be repeated to align the columns."""
-    if delimiter == " " and (data[:1] == b" " or any(s in data for s in (b"  ", b" \n", b"\n "))):
-        return re.sub(rb'("[^"]*")|^ +| +$|( ) +', rb"\1\2", data, flags=re.MULTILINE)
-    return data
-
-
-def records(block: Block, delimiter: str) -> Iterator[Record]:
-    """Those that pyarrow sees: all but the empty lines."""
-    lines = io.StringIO(squeezed(block.data, delimiter).decode())
-    reader, n_read = csv.reader(lines, delimiter=delimiter), 0
-    for cells in reader:
-        if cells:
-            yield Record(block.first_line + n_read, cells)
-        n_read = reader.line_num
-
-
-def is_blank(cells: list[str]) -> bool:
-    return not any(map(str.strip, cells))
 
 
 def find_layout(head: Block, request: Request) -> Layout:
@@ -87,11 +63,11 @@ def _open_quote(head: Block) -> int | None:
 
 
 def _find_layout(head: Block, request: Request) -> Layout:
-    delimiter, spelling = _find_style(head, request)
-    rows = _first_records(head, delimiter)
+    delimiter, spelling = find_style(head, request)
+    rows = first_records(head, delimiter)
     if not rows:
         raise ValueError("there are no rows")
-    width = _usual_width(rows, spelling)[0]
+    width = usual_width(rows, spelling)[0]
     has_header = request.options.get("header")
     rows = [uncommented(row, width, delimiter, spelling) for row in rows]
     top_line = head.first_line
@@ -126,40 +102,6 @@ def _find_layout(head: Block, request: Request) -> Layout:
     )  # fmt: skip
 
 
-def _find_style(head: Block, request: Request) -> tuple[str, Spelling]:
-    """As given; else as in the reference's file, unless this one is plainly written otherwise."""
-    options, theirs = request.options, request.inherited.get("csv", {})
-    na_values = options.get("na_values", theirs.get("na_values", ()))
-    spelling = Spelling(options.get("decimal", "."), na_values)
-    inherits_comma = "decimal" not in options and theirs.get("decimal") == ","
-    delimiter = options.get("delimiter")
-    if delimiter is None and theirs and _splits(head, theirs["delimiter"], spelling):
-        found = _find_delimiter(head, spelling)
-        is_found = found != " " and theirs["delimiter"] == " " and _splits(head, found, spelling)
-        delimiter = found if is_found and not inherits_comma else theirs["delimiter"]
-    if delimiter is None:
-        table = request.inherited.get("table")
-        may_be_one_column = table and table["n_features"] - len(table["unused"]) == 1
-        keeps_commas = inherits_comma and may_be_one_column and b"." not in head.data
-        delimiter = _find_delimiter(head, Spelling(",", na_values) if keeps_commas else spelling)
-    if inherits_comma:
-        cells = [cell.strip() for row in _first_records(head, delimiter) for cell in row.cells]
-        has_commas = any("," in cell and spelling.is_number(cell) for cell in cells)
-        has_points = any(map(_DECIMAL_POINT.fullmatch, cells))
-        if has_commas or not (has_points or delimiter == "," != theirs["delimiter"]):
-            spelling = Spelling(",", na_values)
-    return delimiter, spelling
-
-
-def _splits(head: Block, delimiter: str, spelling: Spelling) -> bool:
-    """Whether it gives most rows one width, with a number of its own."""
-    if not (rows := _first_records(head, delimiter)):
-        return False
-    width, usual = _usual_width(rows, spelling)
-    has_number = any(map(spelling.is_number, usual[-1].cells))
-    return width > 1 and has_number and 2 * len(usual) > len(rows)
-
-
 def _has_header(rows: list[Record], spelling: Spelling, request: Request) -> bool:
     had_header = request.inherited.get("csv", {}).get("header")
     theirs = (request.known and request.known.names) or ()
@@ -187,38 +129,6 @@ def _quotes_first(head: Block, row: Record) -> bool:
     """Whether the first cell is in quotes, though not all are."""
     text = head.data.split(b"\n")[row.line - head.first_line]
     return text.lstrip().startswith(b'"') and text.count(b'"') < 2 * len(row.cells)
-
-
-def _first_records(head: Block, delimiter: str) -> list[Record]:
-    with suppress(csv.Error):  # a huge field: a long line, and the wrong delimiter
-        filled = (row for row in records(head, delimiter) if not is_blank(row.cells))
-        return list(islice(filled, N_RECORDS))
-    return []
-
-
-def _usual_width(rows: list[Record], spelling: Spelling) -> tuple[int, list[Record]]:
-    """That of most rows with a number, which leaves out most titles; and the rows that have it."""
-    data = [row for row in rows if any(map(spelling.is_number, row.cells[:N_CELLS]))] or rows[-1:]
-    [(width, _)] = Counter(len(row.cells) for row in data).most_common(1)
-    return width, [row for row in rows if len(row.cells) == width]
-
-
-def _find_delimiter(head: Block, spelling: Spelling) -> str:
-    """The one that gives the most rows one width, and then the greatest share of numbers.
-
-    Text has spaces, so those come last.
-    """
-    shares = {}
-    for delimiter in DELIMITERS.replace("" if b'"' in head.data else spelling.decimal, ""):
-        if rows := _first_records(head, delimiter):
-            width, usual = _usual_width(rows, spelling)
-            if width > 1 and 4 * len(usual) >= len(rows[-8:]):
-                cells = [cell for row in usual for cell in row.cells[:N_CELLS]]
-                shares[delimiter] = len(usual), sum(map(spelling.is_number, cells)) / len(cells)
-    if shares:
-        return max(shares, key=shares.__getitem__)
-    rows = _first_records(head, " ")
-    return " " if rows and _usual_width(rows, spelling)[0] > 1 else "\t"
 
 
 def _fitted(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gbjit.api.inputs.readers.columns import LABEL
+from gbjit.api.inputs.readers.following import later_widths
 from gbjit.api.inputs.readers.layout import Layout
 from gbjit.api.inputs.readers.options import ROLES, Request
 
@@ -59,7 +60,7 @@ def _has_stray_end(request: Request, found: Layout) -> bool:
     """Whether the last column is empty, and is one more than the reference can account for."""
     if request.n_known is None or request.options.keys() & ROLES:
         return False
-    return found.width - 1 in found.empty_columns and found.width == _widths(request).stop
+    return found.width - 1 in found.empty_columns and found.width == later_widths(request).stop
 
 
 def check_end_agrees(request: Request, width: int, ends_empty: bool) -> None:
@@ -70,17 +71,9 @@ def check_end_agrees(request: Request, width: int, ends_empty: bool) -> None:
     ended_empty = request.inherited.get("csv", {}).get("ends_empty", False)
     if ends_empty == ended_empty or LABEL in request.options:
         return
-    if (width - 1 if ends_empty else width + 1) in _widths(request):
+    if (width - 1 if ends_empty else width + 1) in later_widths(request):
         ours, theirs = ("", "not ") if ends_empty else ("not ", "")
         raise ValueError(
             f"the last column is {ours}empty, but was {theirs}empty in the reference, so the width "
             "does not tell if there are labels; give label_column=, or None"
         )
-
-
-def _widths(request: Request) -> range:
-    """Those that a table with the reference's features may have."""
-    n_features = request.n_known or 0
-    if table := request.inherited.get("table"):
-        return range(n_features - len(table["unused"]), table["width"] + 1)
-    return range(n_features, n_features + 1 + request.as_lightgbm)

@@ -62,8 +62,7 @@ def _choose(request: Request, file: BinaryIO, stack: ExitStack) -> tuple[Reader,
 
     lines, text = open_lines(request, stream)
     head = lines.head()
-    had_colons = request.inherited.get("csv", {}).get("delimiter") == ":"
-    if kind is None and "delimiter" not in options and not had_colons and layout.is_libsvm(head):
+    if kind is None and layout.is_libsvm(head, request):
         if without_compression(request.path).suffix.lower() in (".csv", ".tsv"):
             stack.enter_context(_suggesting_libsvm())
         else:

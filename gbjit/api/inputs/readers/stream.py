@@ -79,7 +79,7 @@ class Lines:
                 pa.PythonFile(stream, "r"), encoding, "utf-8"
             )
         self._encoding, self._line, self._partial_line = encoding, 1, b""
-        self._ends_blank = False
+        self._last = 0, b""  # the last line that was read and is not empty, after its number
         self._waiting = self._whole_lines(HEAD).removeprefix(codecs.BOM_UTF8)
 
     def peek(self, n_lines: int) -> list[bytes]:
@@ -111,16 +111,31 @@ class Lines:
                 data = self._with_whole_records(data, delimiter)
             block = self._block(data)
             self._line += block.n_lines
-            self._ends_blank = not data[data.rfind(b"\n", 0, -1) + 1 :].strip()
+            self._remember_end(block)
             yield block
 
-    def check_last_is_filled(self) -> None:
-        """For a file that was read to its end, and in which a blank line is a row."""
-        if self._ends_blank:
+    def check_last_is_filled(self, delimiter: str = " ", width: int = 1) -> None:
+        """For a file that was read to its end, and in which a row may have no values.
+
+        Editors and spreadsheets leave such rows at the end of a file too.
+        """
+        line, text = self._last
+        if width == 1 and line < self._line - 1:
+            line, text = self._line - 1, b""
+        cells = text.decode().split(delimiter)
+        if len(cells) >= width and not any(map(str.strip, cells)):
             raise ValueError(
-                f"line {self._line - 1:,} is blank and is the last, so it may be a row without "
-                "values or no row; remove it, or write the row out"
+                f"line {line:,} is blank and is the last, so it may be a row without values or no "
+                "row; remove it, or write a value such as NA in it"
             )
+
+    def _remember_end(self, block: Block) -> None:
+        data, stop = block.data, len(block.data) - 1
+        while stop and data[stop - 1] == ord("\n"):
+            stop -= 1
+        if stop:
+            line = block.first_line + block.n_lines - (len(data) - stop)
+            self._last = line, data[data.rfind(b"\n", 0, stop) + 1 : stop]
 
     def _fill_head(self) -> None:
         while len(self._waiting) < HEAD or self._waiting.count(b"\n") < MIN_HEAD_LINES:

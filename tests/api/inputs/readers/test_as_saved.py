@@ -223,10 +223,11 @@ def test_rows_that_are_all_missing_keep_their_place(write, width, delimiter, hea
 
 
 def test_an_empty_last_row(write):
-    assert gb.DMatrix(write("a,b\n1,2\n,\n\n")).n_rows == 2
+    assert gb.DMatrix(write("a,b\n1,2\nNA,\n\n \n")).n_rows == 2
     assert gb.DMatrix(write('a\r\r\n1\r\r\n""\r\r\n')).n_rows == 2
-    with pytest.raises(ValueError, match="line 3 is blank and is the last"):
-        gb.DMatrix(write("a\n1\n\n"))
+    for text in "a\n1\n\n", "a\n1\n \n", "a,b\n1,2\n,\n\n", "a\tb\n1\t2\n\t":
+        with pytest.raises(ValueError, match="line 3 is blank and is the last"):
+            gb.DMatrix(write(text))
 
 
 @pytest.mark.parametrize(

@@ -306,8 +306,12 @@ def test_one_category_typed_in_two_ways(write, twin):
     train = gb.Dataset(write(text), **options)
     with pytest.warns(UserWarning, match="which are two categories"):
         assert len(gb.Dataset(write(f"{text}0,{twin}"), **options).bin_mappers[0].levels) == 2
-    with pytest.raises(ValueError, match=r"where the reference has 'B\\xe9rn'; spell it as there"):
-        gb.Dataset(write(f"y,town\n0,{twin}\n1,Bérn"), reference=train)
+    later = write(f"y,town\n0,{twin}\n1,Bérn")
+    if twin == "Be\u0301rn":  # the same text in another Unicode form
+        assert read(later, reference=train)[0].tolist() == [[0], [0]]
+    else:
+        with pytest.raises(ValueError, match=r"where the reference has 'B\\xe9rn'; spell it as"):
+            gb.Dataset(later, reference=train)
 
 
 def test_inherited_columns_go_by_name(write):

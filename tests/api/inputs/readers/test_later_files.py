@@ -126,6 +126,15 @@ def test_columns_keep_their_meaning_between_the_two_numberings(write, header):
         assert raw_values.copy_of(next(iter(source)).batch).tolist() == [[3, 7, 0]]
 
 
+def test_a_matrix_hands_its_columns_on_to_a_dataset_and_to_a_matrix(write):
+    path = write("2,5,1,6\n1,7,0,8\n" * 3)
+    first = gb.QuantileDMatrix(path, label_column=2, weight_column=0)
+    X, info = read(write("3,7,1,6\n"), reference=gb.Dataset(first))
+    assert (X.tolist(), info.label.tolist(), info.weight.tolist()) == ([[7, 6]], [1], [3])
+    later = gb.QuantileDMatrix(write("3,7,1,6\n"), ref=first)
+    assert (later.n_features, later.info.weight.tolist()) == (2, [3])
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -146,6 +155,14 @@ def test_an_inherited_decimal_comma_is_never_a_delimiter_or_a_group(write):
     assert_array_equal(to_predict(write("1,5\n2,25\n"), reference), [[1.5], [2.25]])
     with pytest.raises(ValueError, match=r"'1\.000'.*without grouping"):
         to_predict(write("1;1.000\n"), reference)
+
+
+def test_the_references_comma_never_splits_a_decimal(write):
+    train = gb.Dataset(write("y,town,size\n1,Oslo,2.5\n"), categorical_feature=[0])
+    path = write("1;Oslo;-4,75\n0;Oslo;3,25\n")
+    with pytest.raises(ValueError, match='decimal=","'):
+        read(path, reference=train)
+    assert read(path, reference=train, decimal=",")[0].tolist() == [[0, -4.75], [0, 3.25]]
 
 
 def test_markers_of_missing_hold_in_parquet(write):

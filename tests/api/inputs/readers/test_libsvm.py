@@ -189,6 +189,12 @@ def test_libsvm_in_a_file_named_csv_is_recognised(write, text):
         read(write(text, "a.csv"))
 
 
+def test_a_table_with_times_is_not_libsvm(write):
+    assert read(write("y\tat\tx\n" + "1\t12:30\t4\n" * 3), ignore_column="at")[0][0, 1] == 4
+    path = write("y\tat\n" + "1\t12:30\n" * 3)
+    assert read(path, header=True, categorical_feature=["at"])[1].feature_names == ("at",)
+
+
 def test_several_labels_are_named_as_the_cause(write):
     with pytest.raises(ValueError, match=r"line 1 has '0,3'.*multi-label LibSVM.*format="):
         read(write("0,3 0:1 1:2\n1,2,4 1:4\n"))
