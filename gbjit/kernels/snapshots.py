@@ -30,7 +30,7 @@ def snapshot(function: Any) -> Hashable:
 
 def copy_of(function: Any) -> Any:
     """A twin that is not yet compiled, and that no later change to the original reaches."""
-    if not _python_function(function):
+    if not isinstance(function, FunctionType | Dispatcher):
         return function
     copier = _Copier()
     twin = copier.of_function(function)
@@ -61,7 +61,8 @@ class _Snapshot:
         names, attributes = _names(function.__code__)
         read = map(function.__globals__.get, names)
         enclosed = map(_content, function.__closure__ or ())
-        outside = self._of((*read, *enclosed, function.__defaults__), attributes)
+        defaults = function.__defaults__, *(function.__kwdefaults__ or {}).values()
+        outside = self._of((*read, *enclosed, defaults), attributes)
         options = repr(_options(given)) if isinstance(given, Dispatcher) else None
         return function.__code__, options, outside
 
@@ -100,6 +101,7 @@ class _Copier:
         cells = tuple(CellType() for _ in function.__closure__ or ())
         defaults = self._of(function.__defaults__, attributes)
         twin = FunctionType(function.__code__, namespace, function.__name__, defaults, cells)
+        twin.__kwdefaults__ = function.__kwdefaults__
         if isinstance(given, Dispatcher):
             options, signatures = _options(given)
             twin = numba.jit(**options)(twin)

@@ -243,6 +243,10 @@ def _check_together(p: Parameters) -> None:
             raise ValueError(f"the metric {name} does not fit num_class={p.num_class}")
     if not p.eval_at:
         raise ValueError("eval_at must list at least one position")
+    if (np.diff(p.label_gain) < 0).any():
+        raise ValueError(
+            "label_gain must not fall, as a greater label ranks first; relabel the rows"
+        )
     if p.is_unbalance and p.scale_pos_weight != 1:
         raise ValueError("give is_unbalance or scale_pos_weight, not both")
     if p.uses_goss and p.uses_bagging:

@@ -23,7 +23,7 @@ class Schedule:
 
     def __init__(
         self, params: Any, ds: Dataset, num_boost_round: int | None, sets: dict[str, Dataset],
-        feval: Any, callbacks: Any,
+        feval: Any, callbacks: Any, gain_params: Any,
     ) -> None:  # fmt: skip
         self.functions = as_functions("feval", feval)
         given = by_main_name(params)
@@ -32,6 +32,10 @@ class Schedule:
         if self.functions and not sets:
             notify("feval has no effect without valid_sets")
         self._callbacks = Callbacks(callbacks, params, self.parameters, ds, sets)
+        # Then a round that found no split can be followed by one that does.
+        self._may_change = _is_random(self.parameters) or (
+            bool(callbacks) and not isinstance(gain_params, tuple)
+        )
         self._stopping = _early_stopping(self.parameters, sets, ds, self.functions)
 
     def run(self, booster: Booster, run_round: Round) -> Booster:
@@ -58,7 +62,7 @@ class Schedule:
                 bar.update()
 
                 is_told = self._callbacks.ask_to_stop(booster, trees, iteration, results)
-                is_stuck = not trees and not _may_change(p)
+                is_stuck = not trees and not self._may_change
                 is_last = is_stuck or iteration == p.num_iterations - 1 or is_told
                 best = stopping.best_round(results, iteration, is_last) if stopping else None
                 if is_last or best is not None:
@@ -71,8 +75,8 @@ class Schedule:
         return booster
 
 
-def _may_change(p: Parameters) -> bool:
-    """Whether a round that found no split can be followed by one that does."""
+def _is_random(p: Parameters) -> bool:
+    """A user's objective may be."""
     return p.uses_bagging or p.uses_goss or p.feature_fraction < 1 or callable(p.objective)
 
 

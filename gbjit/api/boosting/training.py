@@ -69,7 +69,7 @@ def train(
     """
     ds = check_dataset(train_set, "train_set")
     sets = named_sets(valid_sets, valid_names, ds)
-    schedule = Schedule(params, ds, num_boost_round, sets, feval, callbacks)
+    schedule = Schedule(params, ds, num_boost_round, sets, feval, callbacks, gain_params)
     p = schedule.parameters
     wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or ds._n_threads
     rounds = Rounds(ds, p, gain, gain_params, resolve_threads(wanted_threads))

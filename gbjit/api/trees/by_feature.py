@@ -7,6 +7,7 @@ import numpy as np
 
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.selection import in_feature_order
 
 
 def checked_monotone(given: Any, ds: Dataset) -> Array | None:
@@ -32,17 +33,9 @@ def checked_monotone(given: Any, ds: Dataset) -> Array | None:
 
 def checked_gain_params(given: Any, ds: Dataset) -> Array:
     """A read-only copy. A series that the features label is for `params[feature]`."""
-    params = as_floats(as_numbers("gain_params", given), np.float64).ravel()
-    labels = [str(label) for label in _labels(given) or ()]
-    if labels and not set(labels).isdisjoint(names := ds.feature_names or ()):
-        if sorted(labels) != sorted(names):
-            raise ValueError(
-                "the index of gain_params names features, but not each one once; "
-                "give every feature its value, or pass a plain array"
-            )
-        places = {label: i for i, label in enumerate(labels)}
-        params = params[[places[name] for name in names]]
-    return read_only(params)
+    if any(str(label) in (ds.feature_names or ()) for label in _labels(given) or ()):
+        given = in_feature_order("gain_params", given, ds.feature_names)
+    return read_only(as_floats(as_numbers("gain_params", given), np.float64).ravel())
 
 
 def _labels(given: Any) -> list[Any] | None:

@@ -123,3 +123,14 @@ def test_changed_gain_params_reach_the_next_round(ds, kind):
     booster = gb.train({}, ds, 3, gain=newton_gain, gain_params=given, callbacks=[veto])
     uses = [any(split.feature == 0 for _, split in tree.splits) for tree in booster.trees]
     assert uses == [True, False, False]
+
+
+def test_training_waits_for_gain_params_that_allow_a_split(ds):
+    penalty = [np.inf, NO_VETO, 0]
+
+    def relax(progress):
+        if progress.iteration == 2:
+            penalty[0] = 0
+
+    booster = gb.train({}, ds, 5, gain=newton_gain, gain_params=penalty, callbacks=[relax])
+    assert [tree.n_leaves > 1 for tree in booster.trees] == [False, True, True]

@@ -201,6 +201,7 @@ def test_other_values_as_text():
         ({"metric": "auc_mu"}, ValueError, "which LightGBM has and gbjit lacks"),
         (GOSS | {"data_sample_strategy": "bagging"}, ValueError, "disagree"),
         ({"objective": max, "boost_from_average": True}, ValueError, "an objective of your own"),
+        (RANK | {"label_gain": [0, 3, 1]}, ValueError, "label_gain must not fall"),
         ({"eval_at": "1,x"}, TypeError, "must be an integer, not 'x'"),
         ({"is_unbalance": "yes"}, TypeError, "must be True or False"),
         ({3: 3}, ValueError, "3 is unknown"),

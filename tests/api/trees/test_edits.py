@@ -85,7 +85,7 @@ def test_columns_that_are_named_by_numbers(named):
     [
         ({"monotone_constraints": {"u": 1, 0: -1}}, "two values for u"),
         ({"monotone_constraints": pd.Series({"u": 1, "v": 0, "x": 0})}, "no feature is named 'x'"),
-        (CUSTOM | {"gain_params": pd.Series({"u": 1, "v": 0, "x": 0})}, "not each one once"),
+        (CUSTOM | {"gain_params": pd.Series({"u": 1, "v": 0, "x": 0})}, "'x', which is no feature"),
     ],
 )
 def test_names_that_do_not_fit_are_refused(named, options, message):

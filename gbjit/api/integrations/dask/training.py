@@ -84,7 +84,9 @@ def train(
         )  # fmt: skip
     followed = _valid_sets(client, valid_sets, ds)
     outlines = named_sets([valid._outline for valid in followed], valid_names, ds._outline)
-    schedule = Schedule(params, ds._outline, num_boost_round, outlines, feval, callbacks)
+    schedule = Schedule(
+        params, ds._outline, num_boost_round, outlines, feval, callbacks, gain_params
+    )
     if schedule.parameters.device_type != "cpu":
         raise ValueError("gbjit.dask trains on the workers' CPUs; leave out device_type")
 

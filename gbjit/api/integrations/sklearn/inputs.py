@@ -53,6 +53,8 @@ def checked_target(y: Any) -> Array:
     series = as_frame("y", y)
     if series.null_count() if isinstance(series, Series) else np.ma.is_masked(y):
         raise ValueError("y has NaN, null or masked entries; drop those rows")
+    if isinstance(series, Series) and (series.dtype.is_integer() or series.dtype.is_boolean()):
+        y = series.to_numpy()  # scikit-learn would turn pandas' nullable types into floats
     target = column_or_1d(y, warn=True)
     if target.dtype == object and all(isinstance(label, Real | np.bool_) for label in target):
         target = np.array(target.tolist())

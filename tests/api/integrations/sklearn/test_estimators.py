@@ -48,6 +48,14 @@ def test_labels_come_back_as_they_were_given(labels):
     assert (predicted.dtype, set(predicted.tolist())) == (y.dtype, {labels[0]})
 
 
+@pytest.mark.parametrize(
+    ("labels", "dtype"), [([2**60, 2**60 + 1], "Int64"), ([False, True], "boolean")]
+)
+def test_labels_of_a_nullable_type_keep_their_values(labels, dtype):
+    y = pd.Series(np.array(labels)[(Y == "low").astype(int)], dtype=dtype)
+    assert_array_equal(fitted(y=y).classes_, np.array(labels), strict=True)
+
+
 def test_labels_given_apart_are_encoded_too():
     apart = GBJitClassifier(n_estimators=3).fit(X, Y, eval_X=VALID[0], eval_y=VALID[1])
     paired = GBJitClassifier(n_estimators=3).fit(X, Y, eval_set=VALID)
