@@ -1,7 +1,8 @@
-"""A dataset from batches, of which only the sample and one batch are ever held raw."""
+"""A dataset from batches, of which only the sample and the batches at work are held raw."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.dense import DenseBatch
+from gbjit.api.inputs.jobs import in_order
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.sources import Part, Source
@@ -30,6 +32,11 @@ class Batches:
         self.info, levels = source.whole()
         first = next(iter(parts)).batch
         self.schema = replace(first.schema, levels=levels)
+        # Transposing takes one thread, so a file's sparse blocks, which are small, each get one.
+        is_in_blocks = bool(source.shared_options) and first.n_rows < self.info.n_rows
+        self._n_at_once = (
+            source.n_threads if is_in_blocks and not isinstance(first, DenseBatch) else 1
+        )
 
     def sample(self, options: BinningOptions) -> Batch:
         """The rows that LightGBM would sample from the whole table."""
@@ -41,24 +48,38 @@ class Batches:
         return replace(sample, schema=self.schema)
 
     def bin(self, binning: Binning, keeps_raw: bool, rows: range) -> tuple[Binned, Any]:
-        n_threads, memory, first = self._source.n_threads, self._source.memory, 0
+        memory = self._source.memory
         with memory.shelf() as chunks, memory.shelf() as raws:
-            for number, batch in self._each("binning"):
-                own = range(batch.n_rows)[max(0, rows.start - first) : max(0, rows.stop - first)]
-                first += batch.n_rows
-                if number and not own:  # the first gives even an empty result its form
-                    continue
-                with self._source.blaming(number):
-                    batch = binning.read(batch, n_threads)
-                    binned = bin_batch(batch, binning.mappers, n_threads)
-                part = None if len(own) == batch.n_rows else np.arange(own.start, own.stop)
-                chunks.append(as_chunk(binned if part is None else take_rows(binned, part)))
+            for chunk, raw in in_order(self._jobs(binning, keeps_raw, rows), self._n_at_once):
+                chunks.append(chunk)
                 if keeps_raw:
-                    values = raw_values.copy_of(batch)
-                    raws.append(values if part is None else values[part])
+                    raws.append(raw)
             keeps_zeros = self.schema.missing is not None
             raw = raw_values.stacked(raws, keeps_zeros, memory) if keeps_raw else None
             return Stack(chunks, binning.mappers, memory).join(), raw
+
+    def _jobs(
+        self, binning: Binning, keeps_raw: bool, rows: range
+    ) -> Iterator[Callable[[], tuple[Binned, Any]]]:
+        n_threads = self._source.n_threads // self._n_at_once
+
+        def bin_one(number: int, batch: Batch, own: range) -> tuple[Binned, Any]:
+            with self._source.blaming(number):
+                batch = binning.read(batch, n_threads)
+                binned = bin_batch(batch, binning.mappers, n_threads)
+            raw = raw_values.copy_of(batch) if keeps_raw else None
+            if len(own) < batch.n_rows:
+                part = np.arange(own.start, own.stop)
+                binned = take_rows(binned, part)
+                raw = raw_values.take_rows(raw, part)
+            return as_chunk(binned), raw
+
+        first = 0
+        for number, batch in self._each("binning"):
+            own = range(batch.n_rows)[max(0, rows.start - first) : max(0, rows.stop - first)]
+            first += batch.n_rows
+            if own or not number:  # the first gives even an empty result its form
+                yield partial(bin_one, number, batch, own)
 
     def _each(self, what: str) -> Iterator[tuple[int, Batch]]:
         with progress_bar(what, "row", self.info.n_rows) as bar:
@@ -81,5 +102,5 @@ def sampled_pieces(batches: Iterable[Batch], rows: Array) -> Iterator[Any]:
         if isinstance(batch, DenseBatch):
             yield batch.sample(own, slice(None)).T
         else:
-            yield raw_values.copy_of(batch)[own]
+            yield batch.with_floats()._to_scipy().tocsr()[own]
         first += batch.n_rows

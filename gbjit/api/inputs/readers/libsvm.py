@@ -41,7 +41,7 @@ class LibsvmReader:
 
     def note(self, chunk: Chunk) -> None:
         self._has_weights |= "weight" in chunk.fields
-        indptr, indices, _, has_values = chunk.values
+        indptr, indices, _, has_values, _ = chunk.values
         self._n_entries += len(indices)
         if len(indices):
             first, least, greatest = (
@@ -73,7 +73,7 @@ class LibsvmReader:
         return {"libsvm": record}
 
     def finish(self, chunk: Chunk) -> SparseBatch:
-        indptr, indices, values, _ = chunk.values
+        indptr, indices, values, _, is_canonical = chunk.values
         if self._base:
             indices = indices - self._base
         if self._ignored or self._needed > self._width:
@@ -81,7 +81,7 @@ class LibsvmReader:
             indptr, indices, values = offsets_of(is_kept)[indptr], indices[is_kept], values[is_kept]
         shape, n_indexed = (len(chunk.places), self._width), int(indices.max(initial=-1)) + 1
         batch = SparseBatch(indptr, indices, values, False, *shape, n_indexed, Schema())
-        return canonical(batch, 1)
+        return batch if is_canonical else canonical(batch, 1)
 
     def _find_width(self) -> int:
         options, n_known = self._request.options, self._request.n_known

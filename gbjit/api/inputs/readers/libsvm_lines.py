@@ -13,6 +13,7 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.numbers import NotANumber, Spelling
 from gbjit.api.inputs.readers.stream import Block
+from gbjit.api.inputs.sparse import indices_ascend
 from gbjit.kernels.libsvm import INDEX_LIMIT, LABEL, NO_INDEX, QID, scan_lines
 
 _SPELLING = Spelling()
@@ -23,6 +24,7 @@ class Rows(NamedTuple):
     indices: Array  # as written
     values: Array
     has_values: bool  # else each was left out, and is 1
+    is_canonical: bool  # the indices ascend in each row
 
 
 class _Words(NamedTuple):
@@ -44,7 +46,8 @@ class _Words(NamedTuple):
 def read_block(block: Block, has_labels: bool, wants_fields: bool) -> Chunk:
     text = np.frombuffer(block.data, np.uint8)
     room = int(np.count_nonzero(text <= ord(" ")))  # for words, since a space or a line ends each
-    indptr, lines = np.empty((2, block.n_lines + 1), np.int64)
+    indptr = np.empty(block.n_lines + 1, np.int32)  # else SciPy would widen the indices too
+    lines = np.empty(block.n_lines, np.int64)
     indices = np.empty(room, np.int32)
     values = np.empty(room)
     has_value = np.empty(room, bool)
@@ -74,7 +77,11 @@ def read_block(block: Block, has_labels: bool, wants_fields: bool) -> Chunk:
         has_value[:n_entries], "values", lambda k: places[indptr.searchsorted(k, "right") - 1]
     )
     values[roles[roles >= 0]] = words.where(roles >= 0).numbers("a value")
-    return Chunk(Rows(indptr, indices[:n_entries], values[:n_entries], has_values), places, fields)
+    indices = indices[:n_entries]
+    is_canonical = indices_ascend(indptr, indices, 1, strictly=True)
+    return Chunk(
+        Rows(indptr, indices, values[:n_entries], has_values, is_canonical), places, fields
+    )
 
 
 def _labels(words: _Words) -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """One pass over a file: choose its format's reader, and run its jobs side by side."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,6 +9,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from gbjit.api.inputs.files import opened
+from gbjit.api.inputs.jobs import in_order
 from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.readers import layout, parquet
 from gbjit.api.inputs.readers.chunk import Chunk, Reader
@@ -32,7 +31,7 @@ def parse(
         reader, record = _choose(request, file, stack)
         size = os.fstat(file.fileno()).st_size
         bar = stack.enter_context(progress_bar(f"reading {request.path}", "B", size))
-        for chunk in _in_order(reader.jobs(), n_threads):
+        for chunk in in_order(reader.jobs(), n_threads):
             if len(chunk.places):
                 reader.note(chunk)
                 keep(reader, chunk)
@@ -105,17 +104,3 @@ def _damaged_parquet() -> Iterator[None]:
         if getattr(error, "errno", None) is not None:
             raise
         raise ValueError(f"the Parquet data cannot be read: {error}") from None
-
-
-def _in_order(jobs: Iterable[Callable[[], Chunk]], n_threads: int) -> Iterator[Chunk]:
-    """Unlike a pool's map, it reads no further ahead than the threads need."""
-    if n_threads == 1:
-        yield from (job() for job in jobs)
-        return
-    running: deque[Future[Chunk]] = deque()
-    with ThreadPoolExecutor(n_threads) as pool:
-        for job in jobs:
-            running.append(pool.submit(job))
-            if len(running) > n_threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)

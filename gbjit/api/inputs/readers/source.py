@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import MetaInfo
@@ -35,7 +34,6 @@ class FileSource(Source):
     def __iter__(self) -> Iterator[Part]:
         first = 0
         for number, chunk in enumerate(self._spool):
-            self._places = chunk.places
             with self.blaming(number):
                 batch = self._matched(chunk)
             info = MetaInfo(batch.n_rows, batch.n_cols)
@@ -49,9 +47,11 @@ class FileSource(Source):
 
     @contextmanager
     def blaming(self, number: int) -> Iterator[None]:
-        """For the part that was handed out last."""
-        with naming(self._request.path), _placing(self._reader, self._places):
-            yield
+        with naming(self._request.path):
+            try:
+                yield
+            except RowError as error:
+                raise _placed(error, self._reader, self._spool[number]) from None
 
     def whole(self) -> tuple[MetaInfo, Mapping[int, Levels]]:
         return self._info.copy(), self._levels
@@ -65,8 +65,10 @@ class FileSource(Source):
 
         def keep(reader: Reader, chunk: Chunk) -> None:
             check_shape(fields.n_rows + len(chunk.places), 0)
-            with _placing(reader, chunk.places):
+            try:
                 fields.add(chunk._replace(fields={}) if request.to_predict else chunk)
+            except RowError as error:
+                raise _placed(error, reader, chunk) from None
             self._spool.append(chunk._replace(fields={}))
 
         self._reader, record = parse(request, self.n_threads, keep)
@@ -96,9 +98,5 @@ class FileSource(Source):
         )  # fmt: skip
 
 
-@contextmanager
-def _placing(reader: Reader, places: Array) -> Iterator[None]:
-    try:
-        yield
-    except RowError as error:
-        raise ValueError(error.at(f"{reader.unit} {places[error.row]:,}")) from None
+def _placed(error: RowError, reader: Reader, chunk: Chunk) -> ValueError:
+    return ValueError(error.at(f"{reader.unit} {chunk.places[error.row]:,}"))

@@ -177,6 +177,17 @@ def test_an_index_beyond_a_reference_of_another_kind_needs_the_base(write):
     assert read(path, reference=train, indexing_mode=0)[0].tolist() == [[0, 4, 0]]
 
 
+def test_blocks_that_are_binned_side_by_side_keep_their_order_and_lines(write, n_threads):
+    text = "".join(f"1 0:{i % 7} {1 + i % 3}:{i}\n" for i in range(60))
+    options = {"categorical_feature": [0], "n_threads": n_threads, "free_raw_data": False}
+    X, y = load_svmlight_file(path := write(text))
+    ds = gb.Dataset(path, **options)
+    assert (ds.get_data() != X).nnz == 0
+    assert_same(ds, gb.Dataset(X, y, **options))
+    with pytest.raises(ValueError, match=r"line 61, column 0 holds 0\.5"):
+        gb.Dataset(write(f"{text}1 0:0.5\n{text}"), bin_mappers=ds.bin_mappers, **options)
+
+
 def test_hashed_features_need_no_width(write):
     rows = np.sort(np.random.default_rng(0).integers(0, 2**20, (10, 100)))
     text = "".join("1 " + " ".join(f"{j}:1" for j in row) + "\n" for row in rows)
