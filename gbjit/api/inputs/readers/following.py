@@ -42,9 +42,7 @@ def by_name(request: Request, names: Sequence[str], theirs: Sequence[str]) -> Ma
         role: [j for name in own for j in named_alike(name, names)]
         for role, own in old_names.items()
     }
-    unused = {name for role in ROLES[1:] for name in old_names.get(role, ())}
-    if table and table["n_features"] == len(theirs):
-        unused |= {theirs[i] for i in table["unused"]}
+    unused = _unused_names(table, theirs) if table else set()
     column_of = {name: j for j, name in enumerate(names)}
     if lacking := [name for name in theirs if name not in column_of and name not in unused]:
         raise ValueError(f"the header lacks columns that the earlier data had: {lacking}")
@@ -75,6 +73,14 @@ def by_name(request: Request, names: Sequence[str], theirs: Sequence[str]) -> Ma
     for j in taken.intersection(features) - may_be_unused:
         raise ValueError(f"column {names[j]!r} is a feature of the earlier data, so has no role")
     return Match(places, features)
+
+
+def _unused_names(table: Mapping[str, Any], theirs: Sequence[str]) -> set[str]:
+    if table["n_features"] == len(theirs):
+        return {theirs[i] for i in table["unused"]}
+    # Features were added since, perhaps in front.
+    roles = ROLES[1:] if table["unused"] else ()
+    return {name for role in roles for name in table["names"][role]}
 
 
 def _label_among(

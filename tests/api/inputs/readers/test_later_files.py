@@ -104,6 +104,14 @@ def test_a_later_dataset_may_lack_columns_with_a_role(write):
         read(write("y,u,mass,v\n1,2,3,4\n"), reference=train)
 
 
+def test_features_that_were_added_since_are_matched_by_name(write):
+    train = gb.Dataset(write("y,key,u\n1,a,2\n"), ignore_column="key")
+    train = train.add_features_from(gb.Dataset(pd.DataFrame({"v": [3]})))
+    assert read(write("v,u\n8,9\n"), reference=train)[0].tolist() == [[0, 9, 8]]
+    with pytest.raises(ValueError, match="label_column="):
+        read(write("1,0,9,8\n"), reference=train)
+
+
 def test_without_names_it_must_be_clear_which_columns_are_absent(write):
     train = gb.Dataset(write("1,5,6,2\n"), weight_column=2)
     path = write("1,7,8\n")
