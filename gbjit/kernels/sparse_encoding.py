@@ -5,7 +5,8 @@ the entries starts[f]:stops[f] of `rows` and `values`, by ascending row. `featur
 feature's FEATURE, and `readings` its READING. `edges` has an entry for each bin: upper bounds, or
 ascending categories whose bins are in `edge_bins`.
 
-Block b owns its lines. `faults[b]` gets -1, or an entry whose value cannot be a category.
+Block b owns its lines, and BATCH `numbers[b]` and `found[b]`. `faults[b]` gets -1, or an entry
+whose value cannot be a category.
 """
 
 from typing import Any
@@ -14,32 +15,39 @@ import numpy as np
 from numba import prange
 
 from gbjit.kernels.bounds import count_up_to
-from gbjit.kernels.compiler import In, Out, inlined, kernel, serial, signed, unsigned
-from gbjit.kernels.encoding import as_xgboost_reads, is_no_category
+from gbjit.kernels.compiler import In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.encoding import BATCH, as_xgboost_reads, is_no_category
 
 READING = np.dtype(
     [("absent_bin", "i4"), ("nan_bin", "i4"), ("is_rounded", "i4"), ("missing", "f4")]
 )
 
 
-@inlined
-def _bin_of(feature: Any, reading: Any, edges: In, edge_bins: In, value: float) -> int:
+@serial
+def _find_bins(
+    feature: Any, reading: Any, edges: In, edge_bins: In, values: In, numbers: Out, found: Out
+) -> None:
     """Negative for a fault. Most columns are too short to repay the grids of dense input."""
     first, n_left = feature["first_bin"], feature["n_bins"]
-    if reading["is_rounded"]:
-        value = np.float64(as_xgboost_reads(value, reading["missing"]))
-    if value != value:
-        return signed(reading["nan_bin"])
-    if feature["is_categorical"] and is_no_category(value):
-        return -1
-    at = first
-    while n_left > 1:
+    is_rounded, missing = reading["is_rounded"], reading["missing"]
+    for i in range(len(values)):
+        numbers[i] = as_xgboost_reads(values[i], missing) if is_rounded else np.float64(values[i])
+        found[i] = first
+    while n_left > 1:  # all values take each step together, so that their loads overlap
         half = n_left >> 1
-        at += half & -signed(edges[unsigned(at + half - 1)] < value)  # a product became a branch
+        for i in range(len(values)):
+            found[i] += half & -signed(edges[unsigned(found[i] + half - 1)] < numbers[i])
         n_left -= half
-    if not feature["is_categorical"]:
-        return at - first
-    return signed(edge_bins[at]) if n_left and edges[at] == value else 0
+    for i in range(len(values)):
+        value, at = numbers[i], found[i]
+        if value != value:
+            found[i] = reading["nan_bin"]
+        elif not feature["is_categorical"]:
+            found[i] = at - first
+        elif is_no_category(value):
+            found[i] = -1
+        else:
+            found[i] = edge_bins[at] if n_left and edges[at] == value else 0
 
 
 @serial
@@ -53,6 +61,8 @@ def _columns_block(
     readings: In,
     edges: In,
     edge_bins: In,
+    numbers: Out,
+    found: Out,
     start: int,
     stop: int,
     first_row: int,
@@ -62,12 +72,14 @@ def _columns_block(
         feature, out, own = features[chosen[f]], columns[f], rows[starts[f] : stops[f]]
         reading = readings[chosen[f]]
         out[:] = reading["absent_bin"]
-        first = starts[f] + count_up_to(own, first_row - 1)
-        for k in range(first, starts[f] + count_up_to(own, first_row + len(out) - 1)):
-            found = _bin_of(feature, reading, edges, edge_bins, np.float64(values[unsigned(k)]))
-            if found < 0:
-                return k
-            out[unsigned(rows[unsigned(k)] - first_row)] = found
+        end = starts[f] + count_up_to(own, first_row + len(out) - 1)
+        for base in range(starts[f] + count_up_to(own, first_row - 1), end, BATCH):
+            n = min(BATCH, end - base)
+            _find_bins(feature, reading, edges, edge_bins, values[base : base + n], numbers, found)
+            for i in range(n):
+                if found[i] < 0:
+                    return base + i
+                out[unsigned(rows[unsigned(base + i)] - first_row)] = found[i]
     return -1
 
 
@@ -82,6 +94,8 @@ def encode_columns(
     readings: In,
     edges: In,
     edge_bins: In,
+    numbers: Out,
+    found: Out,
     blocks: In,
     first_row: int,
     columns: Out,
@@ -91,7 +105,7 @@ def encode_columns(
     for b in prange(len(blocks) - 1):
         faults[b] = _columns_block(
             starts, stops, rows, values, chosen, features, readings, edges, edge_bins,
-            blocks[b], blocks[b + 1], first_row, columns,
+            numbers[b], found[b], blocks[b], blocks[b + 1], first_row, columns,
         )  # fmt: skip
 
 
@@ -106,6 +120,8 @@ def _entries_block(
     readings: In,
     edges: In,
     edge_bins: In,
+    numbers: Out,
+    found: Out,
     start: int,
     stop: int,
     at: int,
@@ -115,12 +131,14 @@ def _entries_block(
 ) -> int:
     for f in range(start, stop):
         feature, reading, first = features[chosen[f]], readings[chosen[f]], at
-        for k in range(starts[f], stops[f]):
-            found = _bin_of(feature, reading, edges, edge_bins, np.float64(values[unsigned(k)]))
-            if found < 0:
-                return k
-            new_rows[unsigned(at)], bins[unsigned(at)] = rows[unsigned(k)], found
-            at += int(found != feature["most_frequent"])
+        for base in range(starts[f], stops[f], BATCH):
+            n = min(BATCH, stops[f] - base)
+            _find_bins(feature, reading, edges, edge_bins, values[base : base + n], numbers, found)
+            for i in range(n):
+                if found[i] < 0:
+                    return base + i
+                new_rows[unsigned(at)], bins[unsigned(at)] = rows[unsigned(base + i)], found[i]
+                at += int(found[i] != feature["most_frequent"])
         counts[f] = at - first
     return -1
 
@@ -136,6 +154,8 @@ def encode_entries(
     readings: In,
     edges: In,
     edge_bins: In,
+    numbers: Out,
+    found: Out,
     blocks: In,
     firsts: In,
     new_rows: Out,
@@ -150,5 +170,5 @@ def encode_entries(
     for b in prange(len(blocks) - 1):
         faults[b] = _entries_block(
             starts, stops, rows, values, chosen, features, readings, edges, edge_bins,
-            blocks[b], blocks[b + 1], firsts[b], new_rows, bins, counts,
+            numbers[b], found[b], blocks[b], blocks[b + 1], firsts[b], new_rows, bins, counts,
         )  # fmt: skip

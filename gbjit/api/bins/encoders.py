@@ -24,11 +24,10 @@ def encode_dense(
     # An int64 must round to float32 directly, not by way of float64.
     for first_row, table in batch.chunks(np.float32 if lookups.all_rounded else None):
         n_blocks = threads_for(4 * len(table) * len(features), n_threads)
-        scratch = (n_blocks, encoding.BATCH)
         faults = np.empty(n_blocks, np.int64)
         encoding.encode_table(
-            table, even_blocks(len(table), n_blocks), features, *lookups.grids, np.empty(scratch),
-            np.empty(scratch, np.int64), first_row, out, faults, n_threads=n_blocks,
+            table, even_blocks(len(table), n_blocks), features, *lookups.grids,
+            *_scratch(n_blocks), first_row, out, faults, n_threads=n_blocks,
         )  # fmt: skip
         if faults.max() >= 0:
             row, line = divmod(int(faults[faults >= 0][0]), len(features))
@@ -62,8 +61,8 @@ class SparseEncoder:
         n_blocks = threads_for(8 * n_entries + out.size // 16, self._n_threads)
         faults = np.empty(n_blocks, np.int64)
         sparse_encoding.encode_columns(
-            *self._source, balanced_blocks(self._offsets, n_blocks), first_row, out, faults,
-            n_threads=n_blocks,
+            *self._source, *_scratch(n_blocks), balanced_blocks(self._offsets, n_blocks),
+            first_row, out, faults, n_threads=n_blocks,
         )  # fmt: skip
         self._check(faults)
 
@@ -75,8 +74,9 @@ class SparseEncoder:
         firsts, counts = self._offsets[blocks], np.empty(len(self._features), np.int64)
         rows, bins = memory.empty(n_entries, np.int32), memory.empty(n_entries, dtype)
         sparse_encoding.encode_entries(
-            *self._source, blocks, firsts, rows, bins, counts, faults, n_threads=n_blocks
-        )
+            *self._source, *_scratch(n_blocks), blocks, firsts, rows, bins, counts, faults,
+            n_threads=n_blocks,
+        )  # fmt: skip
         self._check(faults)
         indptr = offsets_of(counts)
         if indptr[-1] < n_entries:
@@ -92,6 +92,11 @@ class SparseEncoder:
             batch, entry = self._batch, faults[faults >= 0][0]
             column = int(self._features[self._stops.searchsorted(entry, "right")])
             raise _no_category(batch.schema, batch.indices[entry], column, batch.values[entry])
+
+
+def _scratch(n_blocks: int) -> tuple[Array, Array]:
+    """For a batch of values, and for their places among the edges."""
+    return np.empty((n_blocks, encoding.BATCH)), np.empty((n_blocks, encoding.BATCH), np.int64)
 
 
 def _no_category(schema: Schema, row: int, column: int, value: Any) -> ValueError:
