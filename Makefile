@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint docs bench asv-smoke
+.PHONY: demo test test-slow lint docs bench asv-smoke
 
 demo: .venv/.demo
 	$(BIN)/python -u -m examples.demo
 
+PYTEST = $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
+
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

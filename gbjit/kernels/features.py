@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.kernels.compiler import In
+from gbjit.kernels.watch import Watch
 
 FEATURE = np.dtype(
     [
@@ -38,7 +39,7 @@ class DatasetView(NamedTuple):
     entry_bins: In
     row_ptr: In
     by_row: In
-    watch: tuple[()]  # a `Watch`
+    watch: Watch = Watch()
 
     def __repr__(self) -> str:
         return f"<DatasetView: {self.n_rows:,} rows, {len(self.features):,} features>"

@@ -11,7 +11,7 @@ from tests.cuda.device import N_ROWS
 @pytest.fixture(scope="package")
 def cpu():
     X = random_table(np.random.default_rng(0), N_ROWS)
-    return gb.Dataset(X, **OPTIONS | {"min_data_in_leaf": 1})
+    return gb.Dataset(X, **OPTIONS)
 
 
 @pytest.fixture(scope="package")

@@ -5,6 +5,7 @@ import pickle
 import pkgutil
 
 import numpy as np
+import pytest
 
 import gbjit as gb
 import gbjit.kernels.cuda
@@ -12,6 +13,8 @@ from gbjit.kernels.cuda.compiler import kernel
 from tests.api.boosting.problems import OBJECTIVES, params_for, small_set
 from tests.api.dataset.store_tables import table
 from tests.kernels.processes import run_script
+
+pytestmark = pytest.mark.slow
 
 COMPILE = """
     import importlib, pickle

@@ -7,6 +7,8 @@ import pytest
 
 from tests.kernels.processes import run_python, run_script
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

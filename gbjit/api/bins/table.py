@@ -17,7 +17,6 @@ from gbjit.api.inputs.arrays import Array, read_only
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.kernels import cells
 from gbjit.kernels.features import DatasetView
-from gbjit.kernels.watch import Watch
 
 # As files have them.
 STORE_NAMES = {
@@ -174,9 +173,8 @@ class BinnedTable:
         records = self.features.copy(), self._places.copy()
         for copy in records:
             copy.flags.writeable = False
-        stored = map(read_only, (*columns.values(), *entries))
-        parts: tuple[Any, ...] = self.n_rows, *records, *stored, Watch()
-        return DatasetView(*parts)
+        stored: list[Any] = [read_only(array) for array in (*columns.values(), *entries)]
+        return DatasetView(self.n_rows, *records, *stored)
 
 
 def _take_members(arrays: Mapping[str, Array], mappers: MapperTable, unplaced: Array) -> Array:

@@ -169,7 +169,8 @@ def read_parameters(given: dict[str, Any], ds: Dataset, num_boost_round: int | N
 
 def dataset_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """Among parameters by their main names, those that `Dataset` takes."""
-    names = (*BINNING, "enable_bundle", "is_enable_sparse", "min_data_in_leaf")
+    names: tuple[str, ...] = (*BINNING, "enable_bundle", "is_enable_sparse")
+    names += ("min_data_in_leaf",) if "feature_pre_filter" in given else ()
     return {name: given[name] for name in names if name in given}
 
 

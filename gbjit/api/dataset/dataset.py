@@ -116,8 +116,9 @@ class Dataset(Settled):
         For binning, and the default for the methods. Results never depend on it.
     **file_options
         For text and Parquet, as in `DMatrix`, but with LightGBM's rules: `label_column` is 0
-        unless given, the other columns are counted without it, and weight, group and ignored
-        columns stay as unusable features. A column in `categorical_feature` may hold text.
+        unless given, if there is no header or that column is named like a label. The other columns
+        are counted without it, and weight, group and ignored columns stay as unusable features.
+        A column in `categorical_feature` may hold text.
 
     Examples
     --------
@@ -178,6 +179,11 @@ class Dataset(Settled):
             feature_pre_filter=feature_pre_filter, min_data_in_leaf=min_data_in_leaf,
             forced_bins=forcedbins_filename or forced_bins,
         )  # fmt: skip
+        if min_data_in_leaf is not None and feature_pre_filter is None:
+            raise TypeError(
+                "min_data_in_leaf is only for feature_pre_filter here; to limit the leaves of trees, "
+                "give it to train or to the grower"
+            )
         keeps_raw = not as_flag("free_raw_data", free_raw_data)
         if reference is not None:
             reference = outline_of(reference, "reference")

@@ -36,6 +36,20 @@ def finite(name: str, value: Any, extent: Extent, dtype: type = np.float32) -> A
     return read_only(array)
 
 
+def labels(name: str, value: Any, extent: Extent) -> Array:
+    """As float32, like LightGBM's, unless that would blur them, as it does nearby timestamps."""
+    array = finite(name, given := as_numbers(name, value), extent)
+    if array.size and max(-array.min(), array.max()) > 2**24:  # up to there, whole ones are exact
+        exact = as_floats(given, np.float64).reshape(array.shape)
+        error, spread = abs(exact - array).max(), exact.max() - exact.min()
+        if error > spread / 100 > 0:
+            raise ValueError(
+                f"{name} is kept as float32, which would move it by {error:g} though it spans only "
+                f"{spread:g}; subtract an offset, such as {exact.min():.0f}"
+            )
+    return array
+
+
 def margins(name: str, value: Any, extent: Extent) -> Array:
     return finite(f"{name} (init_score)", value, extent, np.float64)
 

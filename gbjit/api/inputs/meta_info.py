@@ -95,7 +95,7 @@ class MetaInfo:
     __slots__ = ("_fields", "_is_binned_as_categorical", "_nnz", "_shape")
 
     # The table of fields, in the order of XGBoost's file. All the methods go by it.
-    label = Field(ROW, checks.finite, "labels")
+    label = Field(ROW, checks.labels, "labels")
     group_ptr = Field(BOUNDARY, checks.group_offsets, "group_ptr")
     weight = Field(ROW, checks.weights, "weights")
     group_weight = Field(GROUP, checks.weights, "weights")

@@ -3,6 +3,8 @@ import pytest
 import gbjit as gb
 from tests.kernels.processes import run_script
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
     import numpy as np, gbjit as gb
     from gbjit.kernels import compiler

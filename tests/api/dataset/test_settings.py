@@ -165,3 +165,15 @@ def test_negative_levels_of_a_frame_are_categories():
     y = np.tile([1.0, 2, 4], 30)
     booster = gb.train({"learning_rate": 1}, gb.Dataset(frame, y), 1)
     np.testing.assert_allclose(booster.predict(frame), y, atol=1e-6)
+
+
+def test_min_data_in_leaf_alone_is_sent_on_to_train():
+    with pytest.raises(TypeError, match="give it to train"):
+        gb.Dataset(X, min_data_in_leaf=5)
+
+
+def test_labels_that_float32_would_blur_are_refused():
+    with pytest.raises(ValueError, match="spans only 80; subtract an offset, such as 1700000000"):
+        gb.Dataset(X, 1.7e9 + 10 * Y)
+    for label in 1.7e9 + 1e4 * Y, np.full(200, 1.7e9 + 1):
+        assert (gb.Dataset(X, label).info.label == label.astype(np.float32)).all()

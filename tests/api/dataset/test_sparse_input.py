@@ -63,18 +63,17 @@ def test_one_hot_columns_match_lightgbm():
 
 VALUES = st.sampled_from([0.0, 0.0, -0.0, 1e-40, 1.0, 2.0, -3.0, np.nan, np.inf]) | st.floats()
 OPTIONS = st.fixed_dictionaries(
-    {},
+    {"feature_pre_filter": st.booleans()},
     optional={
         "max_bin": st.integers(2, 6),
         "use_missing": st.booleans(),
         "zero_as_missing": st.booleans(),
-        "feature_pre_filter": st.booleans(),
         "min_data_in_leaf": st.integers(0, 3),
         "bin_construct_sample_cnt": st.integers(1, 9),
         "forced_bins": st.just({0: [1.5, -1]}),
         "bin_mappers": st.just({0: gb.BinMapper([-1, 1])}),
     },
-)
+).filter(lambda options: not {"forced_bins", "bin_mappers"} <= options.keys())
 
 
 @given(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gbjit.api.inputs.readers.label_names import doubt_about
+from gbjit.api.inputs.readers.label_names import doubt_about, is_label_name
 from gbjit.api.inputs.readers.options import ROLES, Request
 from gbjit.api.inputs.scalars import as_index, nearest_name
 
@@ -29,6 +29,12 @@ def default_label(request: Request, width: int, names: Names) -> list[int]:
             "is a feature, or label_column=0 to drop it"
         )
     check_label(names, 0)
+    # LightGBM reads no names without header=True, so giving that asks for its rule too.
+    if names and not (is_label_name(names[0]) or request.options.get("header")):
+        raise ValueError(
+            f"the label would be {names[0]!r} only because that is column 0; name the label with "
+            "label_column=, or pass None if there is none"
+        )
     return [0]
 
 

@@ -116,6 +116,7 @@ def changed_sizes(content, step):
 
 
 @pytest.mark.parametrize("kind", ["ours", "lightgbm", "reference"])
+@pytest.mark.slow
 def test_every_prefix_and_a_longer_file_are_refused(contents, attempt, kind):
     content = contents[kind]
     assert attempt(kind, content) == "works"
@@ -129,6 +130,7 @@ def test_the_checksum_finds_every_change(contents, attempt):
 
 @pytest.mark.parametrize("kind", ["ours", "lightgbm", "reference"])
 @pytest.mark.parametrize(("change", "amount"), [(changed_bytes, 400), (changed_sizes, 13)])
+@pytest.mark.slow
 def test_changes_that_no_checksum_finds(contents, attempt, kind, change, amount):
     changed = change(contents[kind], amount)
     outcomes = Counter(attempt(kind, sealed(c) if kind == "ours" else c) for c in changed)

@@ -43,6 +43,7 @@ def signalling(pid, number, in_round):
 
 
 @pytest.mark.parametrize("mode, rank", [("row", 1), ("federated", 0)])
+@pytest.mark.slow
 def test_a_worker_dies_within_a_round(mode, rank):
     with started(3) as client:
         ds = spread(client, FIELDS, **SPLITS[mode])
@@ -98,6 +99,7 @@ def test_a_worker_that_stays_paused(monkeypatch):
         assert crew.call(int, in_time(crew.deliver, [1, 2])) == 1
 
 
+@pytest.mark.slow
 def test_a_worker_stops_answering():
     with dask.config.set({"distributed.scheduler.worker-ttl": "20s"}), started(2) as client:
         ds = spread(client, FIELDS)

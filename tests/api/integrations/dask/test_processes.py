@@ -10,6 +10,8 @@ import gbjit as gb
 from tests.api.boosting.problems import flight_sets
 from tests.api.integrations.dask.clusters import assert_same_trees, started
 
+pytestmark = pytest.mark.slow
+
 PARAMS, N_ROUNDS = {"objective": "binary", "verbose": -1}, 20
 
 

@@ -53,12 +53,14 @@ def test_no_prefix_and_no_longer_file_loads(content, loads):
 
 @pytest.mark.parametrize("order", ["little", "big"])
 @pytest.mark.parametrize("size", [2**60, 2**64 - 1, 2**31 - 1, 0])
+@pytest.mark.slow
 def test_a_wrong_size_anywhere(content, loads, size, order):
     patch = size.to_bytes(8, order)
     results = [loads(content[:at] + patch + content[at + 8 :]) for at in range(len(content) - 7)]
     assert results.count(False) > len(results) / 3
 
 
+@pytest.mark.slow
 def test_a_wrong_byte_anywhere(content, loads):
     results = set()
     for at, byte in enumerate(content):
