@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbjit.api.bins.merging import least_merged
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.packed import (
     BIN_OF_ZERO,
@@ -36,6 +37,7 @@ class Found(NamedTuple):
     n_bins: Array
     ranges: Array  # the least and the greatest sampled value
     has_missing: Array
+    least_merged: Array
     values: Array  # for each bin, its upper bound or category
     counts: Array  # and its sampled rows
 
@@ -128,7 +130,9 @@ class _Finder:
             *tally_room(width), n_bins, ranges, bounds, counts,
         )  # fmt: skip
         has_missing, used = np.isnan(bounds[n_bins.cumsum() - 1]), slice(n_bins.sum())
-        return Found(features, n_bins, ranges, has_missing, bounds[used], counts[used])
+        bounds, counts = bounds[used], counts[used]
+        merged = least_merged(samples, n_bins, bounds, counts)
+        return Found(features, n_bins, ranges, has_missing, merged, bounds, counts)
 
     def _find_special(self, feature: int, sample: Array) -> Found:
         """A categorical feature, or one with forced bounds."""
@@ -143,11 +147,11 @@ class _Finder:
             has_missing = n_missing > 0
         return Found(
             np.array([feature]), np.array([len(values)]), tally.values[None, [0, -1]],
-            np.array([has_missing]), values, counts,
+            np.array([has_missing]), np.array([np.nan]), values, counts,
         )  # fmt: skip
 
     def _finish(self, found: Found) -> Packed:
-        features, n_bins, ranges, has_missing, values, counts = found
+        features, n_bins, ranges, has_missing, merged, values, counts = found
         is_categorical, firsts = self._is_categorical[features], offsets_of(n_bins)[:-1]
         usable = n_bins > 1
         if self._options.feature_pre_filter:
@@ -170,6 +174,7 @@ class _Finder:
             "most_freq_bin": np.where(usable, most_frequent, BIN_OF_ZERO),
             "min_value": np.where(usable, ranges[:, 0], np.nan),
             "max_value": np.where(usable, ranges[:, 1], np.nan),
+            "least_merged": merged,
             "sparse_rate": np.full(len(features), np.nan),
         }
         packed = Packed.of(fields, {})

@@ -11,7 +11,7 @@ import numpy as np
 from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.encoders import encode_dense
 from gbjit.api.bins.lookup import Lookups
-from gbjit.api.bins.packed import BIN_OF_ZERO, MISSING_TYPES, SAMPLE, Packed, fingerprints
+from gbjit.api.bins.packed import BIN_OF_ZERO, MISSING_TYPES, OF_SAMPLE, Packed, fingerprints
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
 from gbjit.api.inputs.batches import read_dense
 from gbjit.api.inputs.scalars import MAX_SIZE, as_index, resolve_threads
@@ -33,7 +33,7 @@ class Bins:
     missing_type: MissingType
     most_freq_bin: int | None = None  # None stands for the bin of zero
     levels: Levels | None = None
-    # The sample's min_value, max_value and sparse_rate, as LightGBM records them.
+    # The sample's min_value, max_value and sparse_rate, as LightGBM records them; least_merged.
     sample: dict[str, float] = field(default_factory=dict)
     missing_value: float | None = None
 
@@ -275,7 +275,7 @@ def _unpack(packed: Packed, j: int) -> Bins:
     return Bins(
         values.astype(np.int32) if is_categorical else values, is_categorical, missing_type,
         None if most_frequent == BIN_OF_ZERO else most_frequent, packed.levels.get(j),
-        stored_mappers.known_sample(getattr(packed, name).item(j) for name in SAMPLE),
+        stored_mappers.known_sample(getattr(packed, name).item(j) for name in OF_SAMPLE),
         packed.missing_value.item(j) if packed.is_rounded[j] else None,
     )  # fmt: skip
 

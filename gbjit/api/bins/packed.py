@@ -14,6 +14,7 @@ from gbjit.kernels.features import FEATURE
 MISSING_TYPES = "none", "zero", "nan", "last"
 NONE_MISSING, ZERO_MISSING, NAN_MISSING, LAST_MISSING = range(4)
 SAMPLE = "min_value", "max_value", "sparse_rate"
+OF_SAMPLE = *SAMPLE, "least_merged"  # LightGBM's files have only the first three
 BIN_OF_ZERO = -1  # as a most frequent bin
 
 DTYPES = {
@@ -22,11 +23,11 @@ DTYPES = {
     "is_categorical": np.uint8,
     "missing_type": np.uint8,
     "most_freq_bin": np.int64,
-    **dict.fromkeys(SAMPLE, np.float64),
+    **dict.fromkeys(OF_SAMPLE, np.float64),
     "is_rounded": np.uint8,
     "missing_value": np.float32,
 }
-EXACT_READING = {"is_rounded": 0, "missing_value": np.nan}
+DEFAULTS = {"is_rounded": 0, "missing_value": np.nan, "least_merged": np.nan}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Packed:
     min_value: Array  # these three describe the sample, and are NaN if there was none
     max_value: Array
     sparse_rate: Array
+    least_merged: Array  # see merging.py
     is_rounded: Array  # whether values are read as XGBoost does; see BinMapper.missing_value
     missing_value: Array  # NaN unless they are
     levels: dict[int, Levels]  # of the features that have them
@@ -48,7 +50,7 @@ class Packed:
     @classmethod
     def of(cls, fields: Mapping[str, Any], levels: Mapping[int, Levels]) -> Self:
         n_features = np.size(fields["n_bins"])
-        fields = {name: np.full(n_features, x) for name, x in EXACT_READING.items()} | dict(fields)
+        fields = {name: np.full(n_features, x) for name, x in DEFAULTS.items()} | dict(fields)
         arrays = (np.asarray(fields[name], dtype) for name, dtype in DTYPES.items())
         return cls(**dict(zip(DTYPES, arrays, strict=True)), levels=dict(sorted(levels.items())))
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from gbjit.api.bins.packed import (
     BIN_OF_ZERO,
+    DEFAULTS,
     DTYPES,
-    EXACT_READING,
     MISSING_TYPES,
     NAN_MISSING,
-    SAMPLE,
+    OF_SAMPLE,
     Packed,
 )
 from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
@@ -27,7 +27,7 @@ def to_arrays(packed: Packed) -> dict[str, Array]:
 
 
 def from_arrays(arrays: Mapping[str, Array], levels: Mapping[int, Levels]) -> Packed:
-    given = {name: t for name, t in DTYPES.items() if name in arrays or name not in EXACT_READING}
+    given = {name: t for name, t in DTYPES.items() if name in arrays or name not in DEFAULTS}
     for name, dtype in given.items():
         array = arrays.get(name)
         if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype != dtype:
@@ -48,7 +48,7 @@ def from_arrays(arrays: Mapping[str, Array], levels: Mapping[int, Levels]) -> Pa
 def to_records(packed: Packed) -> list[dict[str, Any]]:
     """Plain lists and dicts, one for each mapper."""
     values, records = packed.values.tolist(), []
-    names = "is_categorical", "missing_type", "most_freq_bin", *SAMPLE
+    names = "is_categorical", "missing_type", "most_freq_bin", *OF_SAMPLE
     columns = [getattr(packed, name).tolist() for name in names]
     lines = zip(pairwise(packed.bin_offsets.tolist()), *columns, strict=True)
     for j, ((start, stop), is_categorical, missing, most_frequent, *sample) in enumerate(lines):
@@ -68,7 +68,7 @@ def to_records(packed: Packed) -> list[dict[str, Any]]:
 
 
 def known_sample(numbers: Iterable[float]) -> dict[str, float]:
-    return {name: x for name, x in zip(SAMPLE, numbers, strict=True) if x == x}
+    return {name: x for name, x in zip(OF_SAMPLE, numbers, strict=True) if x == x}
 
 
 def from_records(records: Iterable[Mapping[str, Any]]) -> Packed:
@@ -101,7 +101,7 @@ def pack_records(records: list[Mapping[str, Any]]) -> Packed:
         "is_categorical": [r["is_categorical"] for r in records],
         "missing_type": [MISSING_TYPES.index(r["missing_type"]) for r in records],
         "most_freq_bin": [BIN_OF_ZERO if b is None else b for b in most_frequent],
-        **{name: [float(r["sample"].get(name, np.nan)) for r in records] for name in SAMPLE},
+        **{name: [float(r["sample"].get(name, np.nan)) for r in records] for name in OF_SAMPLE},
         "is_rounded": [value is not None for value in missing],
         "missing_value": as_floats(np.array(missing, float), np.float32),
     }

@@ -24,7 +24,9 @@ from gbjit.api.inputs.scalars import (
     check_threads,
     resolve_threads,
 )
+from gbjit.api.inputs.settled import Settled
 from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.api.matrix.described import Described
 from gbjit.api.trees import forest
 from gbjit.api.trees.rows import count_rows, resolve_path
 from gbjit.api.trees.tree import Tree
@@ -35,7 +37,7 @@ Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
 Addend = tuple[Tree, Array, int]  # a tree, a line for each leaf, and the first output they add to
 
 
-class Booster:
+class Booster(Settled):
     """A base score plus trees, passed through a link. `train` makes one, and so can you.
 
     Parameters
@@ -62,6 +64,8 @@ class Booster:
     array([10.5])
     """
 
+    evals_result: dict[str, dict[str, list[float]]] = {}  # noqa: RUF012 - each gets its own
+
     def __init__(
         self,
         *,
@@ -82,7 +86,7 @@ class Booster:
         self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
         self._fitting: Fitting | None = None  # from `train`, for an export's `refit`
         self._best_iteration: int | None = None
-        self.evals_result: dict[str, dict[str, list[float]]] = {}
+        self.evals_result = {}
 
     @property
     def base_score(self) -> float | Array:
@@ -163,9 +167,9 @@ class Booster:
         ----------
         X : 2-D array, SciPy sparse matrix, data frame, DMatrix, Dataset, QuantileDMatrix or path
             An absent sparse entry is zero, unless `X` is a DMatrix or the trees were grown on
-            one. No `init_score` or `base_margin` is added, as in LightGBM. A text or Parquet
-            file is read as the training file was, and may lack its label, weight, group and
-            ignored columns.
+            one. No `init_score` is added, as in LightGBM, and a matrix with a `base_margin` needs
+            `raw_score`. A text or Parquet file is read as the training file was, and may lack its
+            label, weight, group and ignored columns.
         raw_score : bool
             Leave out the link.
         pred_leaf : bool
@@ -181,6 +185,15 @@ class Booster:
         (n_rows,) or (n_rows, n_outputs) array
         """
         X = resolve_path(X, file_options, Booster.predict)
+        if (
+            isinstance(X, Described)
+            and X.info.base_margin is not None
+            and not (raw_score or pred_leaf)
+        ):
+            raise ValueError(
+                "the matrix has a base_margin, which XGBoost would add and predict does not; pass "
+                "raw_score=True and add it yourself, or set info.base_margin to None"
+            )
         add_up = partial(_sum, X, resolve_threads(n_threads, self._default_threads))
         return self._predict(add_up, raw_score, pred_leaf, start_iteration, num_iteration)
 
@@ -375,14 +388,17 @@ class Booster:
     @classmethod
     def _from_record(cls, record: Mapping[str, Any]) -> Self:
         booster = cls(**{name: record[name] for name in ("base_score", "link", "link_scale")})
-        binnings = dict(enumerate(map(Binning.from_record, record["binnings"])))
+        booster._label_idx = as_integer("label_idx", record.get("label_idx", 0), 0)
+        binnings = {
+            i: Binning.from_record(own, booster._label_idx)
+            for i, own in enumerate(record["binnings"])
+        }
         for tree in record["trees"]:
             booster.append(
                 Tree._from_record(tree, binnings[tree["binning"]]), output=tree["output"]
             )
         if record["best_iteration"] is not None:
             booster._best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
-        booster._label_idx = as_integer("label_idx", record.get("label_idx", 0), 0)
         if record.get("fitting") is not None:
             booster._fitting = Fitting.from_record(record["fitting"])
         booster.evals_result = {

@@ -33,7 +33,7 @@ class Batches:
         first = next(iter(parts)).batch
         self.schema = replace(first.schema, levels=levels)
         # Transposing takes one thread, so a file's sparse blocks, which are small, each get one.
-        is_in_blocks = bool(source.shared_options) and first.n_rows < self.info.n_rows
+        is_in_blocks = source.is_file and first.n_rows < self.info.n_rows
         self._n_at_once = (
             source.n_threads if is_in_blocks and not isinstance(first, DenseBatch) else 1
         )

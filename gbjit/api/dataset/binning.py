@@ -7,6 +7,7 @@ from typing import Any, Self
 from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.inputs.batches import Batch, read_table
+from gbjit.api.inputs.markers import with_markers_missing
 from gbjit.api.inputs.matching import check_same_names, check_same_order
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
@@ -29,7 +30,8 @@ class Binning:
     def read(self, X: Any, n_threads: int = 1) -> Batch:
         """Raw values, with a frame's columns and categories matched to ours."""
         rounded = self.mappers.lookups.all_rounded
-        return read_table(X, self.known, len(self.mappers), n_threads, rounded=rounded)
+        batch = read_table(X, self.known, len(self.mappers), n_threads, rounded=rounded)
+        return with_markers_missing(batch, self.origin.markers)
 
     def matching(self, request: Request) -> Request:
         """For a file that is to be read as ours was."""
@@ -53,10 +55,11 @@ class Binning:
         return {**vars(self), "mappers": mappers, "origin": self.origin.to_record()}
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
+    def from_record(cls, record: Mapping[str, Any], label_idx: int = 0) -> Self:
         mappers = MapperTable.of(stored_mappers.from_records(record["mappers"]))
         info, names = MetaInfo(0, len(mappers)), []
         for key in "feature_names", "column_names":
             info.feature_names = record[key]  # checks them
             names.append(info.feature_names)
-        return cls(mappers, names[0], names[1], Origin.from_record(record.get("origin")))
+        origin = Origin.from_record(record.get("origin"), label_idx, len(mappers))
+        return cls(mappers, names[0], names[1], origin)

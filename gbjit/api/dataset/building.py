@@ -151,7 +151,8 @@ class Order:
             else:
                 mappers, options, names = self._follow(self.reference, info, info.feature_names)
             rows = range(info.n_rows) if self.share is None else self.share.rows(info)
-            binning = Binning(mappers, info.feature_names, names)
+            theirs = Origin() if self.reference is None else self.reference.origin
+            binning = Binning(mappers, info.feature_names, names, theirs)
             binned, raw = batches.bin(binning, self.keeps_raw, rows)
         if self.share is not None:
             info = info._take(np.arange(rows.start, rows.stop))

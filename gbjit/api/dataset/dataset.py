@@ -181,8 +181,8 @@ class Dataset(Settled):
         )  # fmt: skip
         if min_data_in_leaf is not None and feature_pre_filter is None:
             raise TypeError(
-                "min_data_in_leaf is only for feature_pre_filter here; to limit the leaves of trees, "
-                "give it to train or to the grower"
+                "min_data_in_leaf is only for feature_pre_filter here; to limit the leaves of "
+                "trees, give it to train or to the grower"
             )
         keeps_raw = not as_flag("free_raw_data", free_raw_data)
         if reference is not None:

@@ -11,7 +11,6 @@ from gbjit.api.dataset.contents import Contents
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.memory import Memory
-from gbjit.api.inputs.origin import Origin
 
 Names = tuple[str, ...] | None
 
@@ -41,13 +40,8 @@ def join(a: Contents, b: Contents, n_threads: int, memory: Memory) -> Contents:
     binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features, memory)
     table = BinnedTable(mappers, binned, a.table.storage, n_threads, memory)
     raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()), memory)
-    return Contents(table, info, _options(a, b), _column_names(a, b), raw, _origin(a, b))
-
-
-def _origin(a: Contents, b: Contents) -> Origin:
-    """Spellings and the like hold for a file of all the columns; the first's come before."""
-    may_hold_codes = a.origin.may_hold_codes or b.origin.may_hold_codes
-    return replace(a.origin.following(b.origin), may_hold_codes=may_hold_codes)
+    origin = a.origin.beside(b.origin, a.info.n_features)
+    return Contents(table, info, _options(a, b), _column_names(a, b), raw, origin)
 
 
 def _feature_names(a: Contents, b: Contents) -> Names:

@@ -6,8 +6,8 @@ import numpy as np
 
 from gbjit.api.dataset.statistics import as_float_columns, extremes_of, refuse_not_finite
 from gbjit.api.inputs.arrays import Array, as_numbers
-from gbjit.api.inputs.fixed_options import FixedOptions
 from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
+from gbjit.api.inputs.settled import FixedOptions
 from gbjit.kernels import quantized
 from gbjit.kernels.threads import even_blocks, threads_for
 

@@ -110,7 +110,7 @@ def _contents(state: State, n_threads: int) -> Contents:
     frame.feature_names = state["column_names"]  # checks them
     raw = _checked_raw(state["raw"], (info.n_rows, info.n_features), n_threads)
     table = BinnedTable(mappers, binned, storage, n_threads)
-    origin = Origin.from_record(state.get("origin"))  # version 3 had none
+    origin = Origin.from_record(state.get("origin"), info.label_idx, info.n_features)
     return Contents(table, info, options, frame.feature_names, raw, origin)
 
 

@@ -39,7 +39,9 @@ def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
         array = value
     elif isinstance(value, np.ma.MaskedArray):
         array = value if np.ma.is_masked(value) else np.asarray(value)
-    elif isinstance(value, np.ndarray | list | tuple | range | int | float | np.generic):
+    elif isinstance(
+        value, np.ndarray | memoryview | list | tuple | range | int | float | np.generic
+    ):
         try:
             # np.asarray would drop the masks of rows that are masked arrays.
             if isinstance(value, list | tuple) and np.ma.MaskedArray in map(type, value):
@@ -53,7 +55,7 @@ def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
         from gbjit.api.inputs.frames import frame_numbers  # narwhals is slow to import
 
         array = frame_numbers(name, value)
-    if array.dtype.kind in ("OUT" if reads_text else "O") and array.ndim:
+    if array.dtype.kind in ("OSUT" if reads_text else "O") and array.ndim:
         array = unboxed(array, reads_text=reads_text)
     if array.dtype.kind not in "biuf":
         found = f"{array.dtype} values" if array.ndim else type(value).__name__

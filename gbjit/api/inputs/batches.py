@@ -115,7 +115,9 @@ def origin_of(X: Any, batch: Batch) -> Origin:
 
 def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> DenseBatch:
     """Read an array or a frame. Unless `extend`, categories that `known` lacks are missing."""
-    if not (isinstance(X, np.ndarray | list | tuple) or is_on_device(X)):
+    if isinstance(X, list | tuple) and X and _is_labelled_row(X[0]):
+        X = type(X[0].to_frame())(X)  # pandas matches the rows' labels
+    if not (isinstance(X, np.ndarray | memoryview | list | tuple) or is_on_device(X)):
         from gbjit.api.inputs import frames  # narwhals is slow to import
 
         frame = frames.as_frame("X", X)
@@ -137,6 +139,10 @@ def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> 
     n_rows, n_cols = array.shape
     check_shape(n_rows, n_cols)
     return DenseBatch(array, n_rows, n_cols, Schema())
+
+
+def _is_labelled_row(row: Any) -> bool:
+    return hasattr(row, "iloc") and row.ndim == 1 and row.index.dtype.kind not in "iu"
 
 
 def _dense_if_full(batch: SparseBatch) -> Batch:

@@ -51,6 +51,9 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     A category that `known` lacks gets a new code if `extend`, and is missing otherwise.
     """
     check_shape(*frame.shape)
+    if known and (unused := known.origin.unused_names.intersection(known.names or ())):
+        # They may be absent or hold text, as in a file, where they are read as zeros.
+        frame = frame.with_columns(nw.lit(0.0).alias(name) for name in sorted(unused))
     names = tuple(map(str, frame.columns))
     check_unique("column names", names)
     all_series = list(frame.iter_columns())
@@ -143,8 +146,10 @@ def _numbers(label: str, series: Column) -> Array:
         dtype = getattr(series.to_native(), "dtype", dtype)
         if isinstance(dtype, np.dtype) and dtype.kind in "iuf":  # big-endian, or long double
             return np.asarray(series.to_native())
-    if dtype == nw.Object and (cells := unboxed(series.to_numpy())).dtype != object:
-        return cells
+    if dtype in (nw.Object, nw.String, nw.Categorical, nw.Enum):  # the last two, in a field
+        cells = unboxed(np.asarray(series.to_numpy(), object), reads_text=True)
+        if cells.dtype != object:
+            return cells
     if series.dtype.is_temporal():
         advice = "convert it to numbers, such as a timestamp or a year and a month"
     elif label.startswith("column"):

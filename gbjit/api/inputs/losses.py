@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from gbjit.api.inputs.origin import Origin
+from gbjit.api.inputs.origin import Origin, marked_number
 from gbjit.api.inputs.schema import Levels, Schema
 
 
@@ -37,9 +37,9 @@ def lost_file_options(
     places = table.get("places", {})
     label_is_first = places.get("label_column", []) in ([], [0])
     matters = {
-        "na_values": csv.get("na_values"),
+        "na_values": csv.get("na_values") or origin.markers,
         "decimal": csv.get("decimal") == ",",
-        "header": csv.get("header") and any(map(spells_number, names or ())),
+        "header": csv.get("header") and any(marked_number(n) is not None for n in names or ()),
         "skip_rows": text.get("skipped_numbers"),
         "label_column": not (label_is_first or keeps_label or names),
         "weight_column": places.get("weight_column"),
@@ -48,10 +48,3 @@ def lost_file_options(
         "label:weight": libsvm.get("has_weights"),
     }
     return [f"how later text files are to be read ({name})" for name in matters if matters[name]]
-
-
-def spells_number(text: str) -> bool:
-    try:
-        return float(text) == float(text)  # "nan" is missing in any case
-    except ValueError:
-        return False

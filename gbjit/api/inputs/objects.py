@@ -17,7 +17,9 @@ def unboxed(cells: NDArray[Any], *, reads_text: bool = False) -> NDArray[Any]:
     kinds = set(map(type, plain.flat))
     nulls = {kind for kind in kinds if kind.__name__ in _NULLS}
     kinds -= nulls
-    if not all(_is_number(kind) or (reads_text and issubclass(kind, str)) for kind in kinds):
+    if not all(
+        _is_number(kind) or (reads_text and issubclass(kind, str | bytes)) for kind in kinds
+    ):
         return cells
     is_null = np.ma.getmaskarray(cells)
     if nulls:

@@ -1,28 +1,36 @@
-"""Objects whose arguments take effect once, when they are made."""
+"""Objects whose arguments take effect once, so that an assignment is never left unread."""
 
-import inspect
-from typing import Any
+from typing import Any, NoReturn
 
 from gbjit.api.inputs.meta_info import FIELDS
 
-_ARGUMENT_FIELDS = {
-    "init_score": "base_margin",
-    "feature_name": "feature_names",
-    "group": "group_ptr",
-}
+_FIELD_OF = {"init_score": "base_margin", "feature_name": "feature_names", "group": "group_ptr"}
 
 
 class Settled:
-    """Refuses `ds.label = y` or `ds.max_bin = 15`, which nothing reads. Other names are free."""
+    """Refuses a public name that the class lacks. A user's subclass may add its own."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = type(self)
-        if not name.startswith("_") and not hasattr(kind, name):
-            field = _ARGUMENT_FIELDS.get(name, name)
-            if field in FIELDS and hasattr(kind, "info"):
-                raise AttributeError(
-                    f"a {kind.__name__} has no {name} to set; set its info.{field}"
-                )
-            if name in inspect.signature(kind).parameters:
-                raise AttributeError(f"{name} takes effect only when a {kind.__name__} is made")
-        super().__setattr__(name, value)
+        if not (name[0] == "_" or hasattr(kind, name)) and kind.__module__.startswith("gbjit."):
+            _refuse(kind, name)
+        object.__setattr__(self, name, value)
+
+
+class FixedOptions:
+    """The same, for a class that lists its names in `__slots__`."""
+
+    __slots__ = ("__weakref__",)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        try:
+            object.__setattr__(self, name, value)
+        except AttributeError:
+            _refuse(type(self), name)
+
+
+def _refuse(kind: type, name: str) -> NoReturn:
+    advice = f"a {kind.__name__} takes its options when it is made, so make a new one"
+    if (field := _FIELD_OF.get(name, name)) in FIELDS and hasattr(kind, "info"):
+        advice = f"set the {kind.__name__}'s info.{field}"
+    raise AttributeError(f"{name!r} cannot be set: {advice}") from None

@@ -21,6 +21,7 @@ from gbjit.api.inputs.batches import (
 from gbjit.api.inputs.checksum import checksum
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.api.inputs.errors import RowError
+from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ORIGIN, ROW, WHOLE, MetaInfo
 from gbjit.api.inputs.origin import Origin
@@ -68,9 +69,9 @@ class Source:
     """
 
     markers: frozenset[float | None] = frozenset()  # the `missing` of each kind of batch so far
-    shared_options: Mapping[str, Any] = {}  # of a file: those that later files inherit
     _origin: Origin | None = None  # of the batches so far
     _is_read_again = False
+    is_file = False
 
     def __init__(
         self,
@@ -84,6 +85,7 @@ class Source:
         self._X, self.n_threads, self._extras = X, n_threads, extras
         self._extends, self._schema, self._rounded = known is None, known, rounded
         self._seen: list[_Seen] | None = None  # the batches of the last whole pass
+        self._field_columns: dict[str, list[str]] = {}  # of fields that came as frames
         self.is_table, self.memory = not is_source(X), memory
 
     def __iter__(self) -> Iterator[Part]:
@@ -142,8 +144,7 @@ class Source:
     @property
     def origin(self) -> Origin:
         """Of all the batches, once `whole` has read them."""
-        if self._origin is None:  # a file
-            return Origin(self.shared_options, "libsvm" in self.shared_options)
+        assert self._origin is not None
         return self._origin
 
     def close(self) -> None:
@@ -171,6 +172,10 @@ class Source:
                 and (size := len(as_numbers(name, given[name]))) != info.n_rows
             ):
                 raise ValueError(f"{name} has {size:,} lines, but there are {info.n_rows:,} rows")
+        for name in given.keys() & {"label", "base_margin"}:
+            if hasattr(given[name], "columns"):
+                own = list(map(str, getattr(given[name], "column_names", given[name].columns)))
+                check_same_order(own, self._field_columns.setdefault(name, own), name)
         origin = origin_of(X, batch)
         self._origin = origin if self._origin is None else origin.following(self._origin)
         marker = batch.schema.missing

@@ -236,7 +236,12 @@ class DMatrix(Described, Stored):
                 paged = self._paged(rows, n_threads)
         if source is None:
             typed = {j for j, kind in enumerate(info.feature_types or ()) if kind == "c"}
-            self._origin = Origin(may_hold_codes=not typed <= self._levels.keys())
+            # Only a frame brings types, and XGBoost's file tells no more of its source.
+            has_gaps = paged.entries.nnz < info.n_rows * info.n_features
+            self._origin = Origin(
+                is_sparse=has_gaps and info.feature_types is None,
+                may_hold_codes=not typed <= self._levels.keys(),
+            )
         info.set_info(**fields)
         self._hold(paged, info)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
-from gbjit.api.bins.cuts import Cuts
+from gbjit.api.bins.cuts import MAX_CATEGORIES, Cuts
 from gbjit.api.bins.finding import check_category_signs
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.stacking import Stack, as_chunk
@@ -61,6 +61,12 @@ def choose_cuts(survey: Survey, given: Any, schema: Schema) -> Cuts:
         return Cuts.from_xgboost(given, is_categorical, schema)
     for j in schema.categorical:
         check_category_signs(survey.least[j], schema, j)
+    n_codes = survey.greatest[is_categorical].clip(0, MAX_CATEGORIES).sum()
+    if n_codes > max(2 * MAX_CATEGORIES, survey.counts.sum()):
+        raise ValueError(
+            f"each code up to a feature's greatest gets a bin, which makes {n_codes:,.0f} for only "
+            f"{survey.counts.sum():,} values; renumber the categories from 0"
+        )
     cuts = Cuts.found(*survey.sketch.quantiles(), survey.greatest, is_categorical, schema)
     return cuts.with_thresholds(given, schema) if given else cuts
 

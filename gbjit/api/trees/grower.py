@@ -11,8 +11,8 @@ from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.histograms import is_row_wise
 from gbjit.api.dataset.statistics import as_scales
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.fixed_options import FixedOptions
 from gbjit.api.inputs.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
+from gbjit.api.inputs.settled import FixedOptions
 from gbjit.api.trees.criterion import Criterion
 from gbjit.api.trees.growth import Growth
 from gbjit.api.trees.leaf import Leaf, Search

@@ -111,7 +111,7 @@ def test_the_pre_filter_is_off_unless_asked_for():
         ({"max_bin_by_feature": []}, ValueError, "0 entries for 1 features"),
         ({"max_bin_by_feature": [1]}, ValueError, "max_bin_by_feature must be between"),
         ({"min_data_in_bin": 0}, ValueError, "min_data_in_bin"),
-        ({"min_data_in_leaf": -1}, ValueError, "min_data_in_leaf"),
+        ({"min_data_in_leaf": -1, "feature_pre_filter": True}, ValueError, "min_data_in_leaf"),
         ({"bin_construct_sample_cnt": 0}, ValueError, "bin_construct_sample_cnt"),
         ({"data_random_seed": 2**31}, ValueError, "data_random_seed"),
         ({"use_missing": "false"}, TypeError, "use_missing must be True or False"),

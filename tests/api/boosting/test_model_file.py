@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import pickle
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -95,10 +96,10 @@ def test_boosters_made_by_hand_survive(copied, table):
     assert everything(copied(booster), X) == everything(booster, X)
 
 
-def test_dates_as_categories_can_be_pickled_but_not_saved(path):
-    frame = pd.DataFrame({"day": pd.Categorical(pd.to_datetime(["2020-01-01", "2021-01-01"] * 50))})
+def test_other_categories_can_be_pickled_but_not_saved(path):
+    frame = pd.DataFrame({"id": pd.Categorical([uuid.UUID(int=1), uuid.UUID(int=2)] * 50)})
     booster = gb.train({}, gb.Dataset(frame, [0, 1] * 50), 1)
-    with pytest.raises(TypeError, match=r"feature 'day' has categories such as.*pickle"):
+    with pytest.raises(TypeError, match=r"feature 'id' has categories such as.*pickle"):
         booster.save(path)
     assert not list(path.parent.iterdir())
     assert everything(pickle.loads(pickle.dumps(booster)), frame) == everything(booster, frame)

@@ -32,6 +32,7 @@ def test_a_subset_equals_the_dataset_of_those_rows(form, seed, n_taken):
     rng = np.random.default_rng(seed)
     table, fields, rows = random_table(rng), random_fields(rng), rng.integers(0, 350, n_taken)
     ds = gb.Dataset(form(table), **fields, group=[100, 0, 250], free_raw_data=False, **OPTIONS)
+    rows = rows[np.argsort(rows < 100, kind="stable")]  # in any order, but query by query
     sizes = [len(list(run)) for _, run in itertools.groupby(rows < 100)]
     expected = gb.Dataset(table[rows], **taken(fields, rows), group=sizes, reference=ds)
     assert_same(ds.subset(rows), expected)

@@ -83,3 +83,13 @@ def test_a_labelled_mask_follows_its_labels_and_a_numbered_one_its_order():
 def test_frames_among_batches_are_matched_though_an_array_came_first():
     rows = gb.DMatrix([FRAME.to_numpy(), FRAME, SWAPPED]).get_data().toarray()
     assert (rows == np.tile(FRAME, (3, 1))).all()
+
+
+def test_rows_that_are_labelled_series_are_matched_by_name():
+    booster = gb.train({}, gb.Dataset(FRAME, Y), 2)
+    assert (booster.predict([row for _, row in SWAPPED.iterrows()]) == booster.predict(FRAME)).all()
+
+
+def test_the_columns_of_a_label_cannot_move_between_batches():
+    with pytest.raises(ValueError, match="in batch 1, label has 'rooms' as column 0"):
+        gb.DMatrix([(FRAME, FRAME), (FRAME, SWAPPED)])

@@ -139,6 +139,14 @@ def test_the_first_files_with_these_fields_open():
         assert place_in(booster.to_lightgbm()) == 2
 
 
+def test_the_first_files_with_these_fields_find_the_label_of_a_later_file(tmp_path):
+    path = written(tmp_path, 2)
+    stored = gb.Dataset(DATA / "datasets" / "v2" / "origin.gbjit")
+    assert gb.Dataset(path, reference=stored).info.label.tolist() == Y.tolist()
+    booster = gb.Booster.load(DATA / "models" / "v3" / "booster.json")
+    assert booster.predict(path).tolist() == booster.predict(X).tolist()
+
+
 def test_batches_number_their_positions_alike():
     words = ["a", "b"], ["b", "a"]
     parts = [{"data": np.eye(2), "position": [0, 1], "position_ids": own} for own in words]

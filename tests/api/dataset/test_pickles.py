@@ -115,7 +115,7 @@ def test_a_copy_has_fields_of_its_own(copied):
 
 
 def test_a_newer_format_asks_for_an_upgrade(small):
-    for original, version in (small, 3), (small.info, 3), (small.bin_mappers[0], 2):
+    for original, version in (small, 4), (small.info, 3), (small.bin_mappers[0], 2):
         state = original.__getstate__()
         assert state["version"] == version
         with pytest.raises(ValueError, match=f"up to {version}; upgrade gbjit"):

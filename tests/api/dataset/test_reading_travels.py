@@ -9,9 +9,12 @@ from decimal import Decimal
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse as sp
 import xgboost as xgb
 from numpy.testing import assert_array_equal
+from sklearn.datasets import dump_svmlight_file
 
 import gbjit as gb
 
@@ -112,10 +115,13 @@ def test_a_quantile_matrix_reads_a_file_as_its_ref_did(file):
 def test_a_model_of_an_array_predicts_files_as_lightgbm_does(tmp_path):
     booster = gb.train({"min_data_in_leaf": 5}, ds := gb.Dataset(X, Y), 3)
     expected = booster.predict(X)
-    for columns in X, np.column_stack([Y, X]):
-        np.savetxt(path := tmp_path / "rows.csv", columns, "%g", ",")
-        assert_array_equal(booster.predict(path), expected)
-        np.testing.assert_allclose(booster.to_lightgbm().predict(path), expected)
+    np.savetxt(path := tmp_path / "rows.csv", X, "%g", ",")
+    assert_array_equal(booster.predict(path), expected)
+    np.testing.assert_allclose(booster.to_lightgbm().predict(path), expected)
+    np.savetxt(path, np.column_stack([X, Y]), "%g", ",")
+    with pytest.raises(ValueError, match=r"no names tell which to leave out.*label_column="):
+        booster.predict(path)
+    assert_array_equal(booster.predict(path, label_column=2), expected)
     np.savetxt(path, SPELLED, "%g", ",")
     assert_array_equal(booster.predict(path, na_values="77"), expected)
     assert gb.Booster(base_score=2).predict(path).tolist() == [2] * 90
@@ -124,6 +130,71 @@ def test_a_model_of_an_array_predicts_files_as_lightgbm_does(tmp_path):
         assert_array_equal(booster.predict(path), expected)
     with pytest.raises(TypeError, match="na_values is an option for files"):
         booster.predict(X, na_values="77")
+
+
+@pytest.mark.parametrize(
+    "form", [np.array, np.float32, pd.DataFrame, sp.csr_array, sp.csc_array, gb.DMatrix]
+)
+def test_a_number_among_na_values_is_missing_in_every_form(form, tmp_path):
+    text, options = FILES["csv"]
+    (path := tmp_path / "rows.csv").write_text(text)
+    ds, given = gb.Dataset(path, **options), form(SPELLED)
+    booster = through_model_file(gb.train({"min_data_in_leaf": 5}, ds, 3), tmp_path)
+    for later in given, gb.Dataset(given, reference=ds), gb.Dataset([given], reference=ds):
+        assert_array_equal(booster.predict(later), booster.predict(ds))
+    assert (SPELLED == 77).sum() == 30
+    for export in booster.to_lightgbm, booster.to_xgboost:
+        with pytest.raises(ValueError, match="77 among its na_values"):
+            export()
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_in_a_join_each_side_keeps_its_own_na_values(is_first, tmp_path):
+    frame = pd.DataFrame({"y": Y, "marked": SPELLED[:, 0], "plain": 77.0 * X[:, 1]})
+    frame.to_csv(whole := tmp_path / "whole.csv", index=False)
+    frame[["y", "marked"]].to_csv(part := tmp_path / "part.csv", index=False)
+    sides = [gb.Dataset(part, na_values="77"), gb.Dataset(frame[["plain"]])]
+    joined = gb.Dataset.add_features_from(*(sides if is_first else sides[::-1]))
+    booster = gb.train({"min_data_in_leaf": 5}, through_file(joined, tmp_path), 3)
+    for later in whole, frame[["marked", "plain"]]:
+        assert_array_equal(booster.predict(later), booster.predict(joined))
+
+
+def test_in_a_join_an_ignored_index_moves_with_its_feature(tmp_path):
+    dump_svmlight_file(SPELLED, Y, part := str(tmp_path / "part.svm"))
+    dump_svmlight_file(np.c_[Y, SPELLED], Y, whole := str(tmp_path / "whole.svm"))
+    joined = gb.Dataset(Y[:, None], Y).add_features_from(gb.Dataset(part, ignore_column=0))
+    booster = gb.train({"min_data_in_leaf": 5}, joined, 3)
+    assert_array_equal(booster.predict(whole), booster.predict(joined))
+
+
+@pytest.mark.parametrize("from_zero", [True, False])
+def test_libsvm_that_counts_from_another_base_is_refused(from_zero, tmp_path):
+    dump_svmlight_file(SPELLED, Y, first := str(tmp_path / "a.svm"), zero_based=from_zero)
+    dump_svmlight_file(SPELLED, Y, later := str(tmp_path / "b.svm"), zero_based=not from_zero)
+    booster = gb.train({"min_data_in_leaf": 5}, gb.Dataset(first), 3)
+    with pytest.raises(ValueError, match="than the reference's at both ends"):
+        booster.predict(later)
+    if from_zero:
+        assert_array_equal(booster.predict(later, indexing_mode=1), booster.predict(first))
+
+
+def test_a_frame_may_lack_the_columns_that_had_a_role_or_hold_text_there(tmp_path):
+    frame = pd.DataFrame({"y": Y, "ticket": "t", "a": X[:, 0], "w": 2, "b": X[:, 1]})
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    ds = gb.Dataset(path, ignore_column="ticket", weight_column="w")
+    booster = gb.train({"min_data_in_leaf": 5}, ds, 3)
+    for later in frame[["b", "a"]], frame.drop(columns="y"), pl.from_pandas(frame[["a", "b"]]):
+        assert_array_equal(booster.predict(later), booster.predict(ds))
+    assert list(frame) == ["y", "ticket", "a", "w", "b"] and set(frame["ticket"]) == {"t"}
+
+
+@pytest.mark.parametrize("levels", [[1, "a", 2.5], pd.interval_range(0, 3)], ids=["mixed", "cut"])
+def test_levels_that_are_not_all_text_are_found_in_their_frames_csv(levels, tmp_path):
+    frame = pd.DataFrame({"c": pd.Categorical.from_codes(ROWS // 30, levels), "x": 0})
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    booster = gb.train({"learning_rate": 1}, gb.Dataset(frame, Y), 1)
+    np.testing.assert_allclose(booster.predict(path), 1 + ROWS // 30, atol=1e-6)
 
 
 def test_damaged_file_options_in_a_model_are_refused(file, tmp_path):

@@ -98,12 +98,28 @@ def test_feature_types_of_raw_values_take_effect_when_set_later():
 def test_an_attribute_that_nothing_reads_is_refused(make):
     data = make(X, Y)
     for name, field in ("label", "label"), ("weight", "weight"), ("init_score", "base_margin"):
-        with pytest.raises(AttributeError, match=f"set its info.{field}"):
+        with pytest.raises(AttributeError, match=f"set the {make.__name__}'s info.{field}"):
             setattr(data, name, Y)
-    with pytest.raises(AttributeError, match="n_threads takes effect only when"):
-        data.n_threads = 1
-    data.eras = Y  # for the user's own objective
-    assert data.eras is Y
+    booster = gb.Booster()
+    for holder, name in (data, "n_threads"), (data, "weights"), (booster, "feature_names"):
+        with pytest.raises(AttributeError, match=f"'{name}' cannot be set"):
+            setattr(holder, name, 1)
+    own = type("Own", (make,), {})(X, Y)
+    own.eras = Y  # as for the user's own objective
+    assert own.eras is Y
+
+
+def test_a_matrixs_base_margin_is_not_left_out_unasked():
+    matrix = gb.DMatrix(X, Y + 100, base_margin=np.full(200, 100))
+    booster = gb.train({"learning_rate": 1, "min_data_in_leaf": 1}, gb.Dataset(matrix), 1)
+    with pytest.raises(ValueError, match=r"has a base_margin.*raw_score=True"):
+        booster.predict(matrix)
+    np.testing.assert_allclose(booster.predict(matrix, raw_score=True), Y, atol=1e-5)
+
+
+def test_category_codes_that_are_nearly_all_unused_are_refused():
+    with pytest.raises(ValueError, match="3,145,725 for only 6 values; renumber"):
+        gb.QuantileDMatrix([[0] * 3, [2**20 - 1] * 3], feature_types=["c"] * 3)
 
 
 def test_best_iteration_cannot_promise_fewer_trees_than_predict_uses():

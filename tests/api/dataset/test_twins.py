@@ -28,6 +28,7 @@ def compare(request, pooled):
 @pytest.mark.parametrize("kernel", ["encode_table", "fill_tiles"])
 def test_binning(compare, kernel):
     X = np.random.default_rng(0).normal(0, 9, (1003, 35)).round()
+    X[:, 3] = X[:, 3].clip(-1)
 
     def call(n_threads):
         ds = gb.Dataset(X, categorical_feature=[3], n_threads=n_threads)

@@ -74,7 +74,9 @@ def test_a_file_has_a_page_for_each_block(path, cache_dir):
 
 @doors
 def test_nothing_waits_in_the_usual_temporary_folder(door, path, cache_dir, monkeypatch):
-    Path("a.gz").write_bytes(gzip.compress(pd.DataFrame(X).rename(columns=str).to_parquet()))
+    Path("a.gz").write_bytes(
+        gzip.compress(pd.DataFrame(X).rename(columns=str).rename(columns={"0": "y"}).to_parquet())
+    )
     monkeypatch.setattr(tempfile, "tempdir", "nowhere")
     for given in path, "a.gz", batches():
         assert door(given, cache_dir=cache_dir).n_rows == len(X)

@@ -38,10 +38,15 @@ def raw(X, **options):
         pd.DataFrame(NUMBERS).astype(pd.SparseDtype(float, 0)),
         pd.DataFrame(NUMBERS).astype({0: pd.SparseDtype(float), 2: pd.SparseDtype(float, 2.5)}),
         pl.LazyFrame(NUMBERS),
+        pl.DataFrame(NUMBERS).cast(pl.String),
+        pd.DataFrame(NUMBERS.astype(str)),
+        NUMBERS.astype(bytes),
+        memoryview(NUMBERS),
     ],
     ids=[
         "lists", "objects", "by column", "masked", "frame of objects", "nullable", "text",
-        "text and objects", "sparse columns", "other fill values", "lazy",
+        "text and objects", "sparse columns", "other fill values", "lazy", "polars' text",
+        "pandas' text", "bytes", "buffer",
     ],
 )  # fmt: skip
 def test_each_form_gives_the_same_numbers(X):
@@ -81,6 +86,7 @@ def test_whole_numbers_held_as_objects_keep_every_digit():
 def test_fields_may_be_objects_but_not_null():
     label = pd.Series([1, True, Decimal(2)], dtype=object)
     assert gb.Dataset(NUMBERS, label).info.label.tolist() == [1, 1, 2]
+    assert gb.Dataset(NUMBERS, pd.Series([10, 20, 10], dtype="category")).info.label[1] == 20
     with pytest.raises(ValueError, match=r"label must be finite.*row 1"):
         gb.Dataset(NUMBERS, [1, None, 2])
 
@@ -98,6 +104,9 @@ def test_text_is_not_taken_for_the_code_of_a_category():
     frame = pd.DataFrame({"floor": pd.Categorical(["2", "0", "1x"] * 9)})
     with pytest.raises(TypeError, match="such as '2'"):
         gb.Dataset(frame[:2].to_numpy(), reference=gb.Dataset(frame))
+    model = gb.sklearn.GBJitRegressor(n_estimators=1, min_child_samples=1).fit(frame, range(27))
+    with pytest.raises(TypeError, match="such as '2'"):
+        model.predict(frame[:2].to_numpy())
 
 
 @pytest.mark.parametrize("make", [gb.Dataset, gb.QuantileDMatrix])

@@ -13,7 +13,6 @@ from gbjit.api.boosting.export.model import Model
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import bins_going_left
 from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.losses import spells_number
 from gbjit.api.trees.tree import Tree
 
 SPARSE_SHARE = 1 / 3  # of absent entries; with fewer, a sparse matrix is larger than a dense one
@@ -25,10 +24,10 @@ def check_for_lightgbm(model: Model) -> None:
     for feature, mapper in _parting_zero_from_missing(model):
         if mapper.missing_value is not None:
             raise ValueError(
-                f"{model.describe(feature)} was binned from a sparse DMatrix, where an absent "
-                "entry is missing, but LightGBM reads one as 0, which goes another way; train on "
-                "gbjit.Dataset(X), or export with exact=False and give LightGBM dense data with "
-                "NaN for absent entries"
+                f"{model.describe(feature)} was binned from a sparse DMatrix, or from XGBoost's, "
+                "which may have been one. There an absent entry is missing, but LightGBM reads "
+                "one as 0, which goes another way; train on gbjit.Dataset(X), or export with "
+                "exact=False and give LightGBM dense data with NaN for absent entries"
             )
     for feature, mapper, bins in model.thresholds:
         for bound in _bounds(mapper)[sorted(bins)]:
@@ -38,18 +37,25 @@ def check_for_lightgbm(model: Model) -> None:
                     "values within 1e-35 of zero as 0; scale the feature up before training, or "
                     "export with exact=False to accept other predictions"
                 )
+    _check_markers(model, "LightGBM")
     for binning in model.binnings:
-        _check_file_options(binning)
+        if binning.origin.file_options.get("libsvm", {}).get("indexing_mode"):
+            raise ValueError(
+                "the training file was read with indexing_mode=1, which LightGBM's model cannot "
+                "hold, so it would misread such files; export with exact=False, and give LightGBM "
+                "arrays or frames"
+            )
 
 
 def check_for_xgboost(model: Model) -> None:
+    _check_markers(model, "XGBoost")
     for feature, mapper in _parting_zero_from_missing(model):
         if mapper.missing_value is None:
             raise ValueError(
-                f"{model.describe(feature)} was binned from sparse data, where an absent entry is "
-                "0, but XGBoost reads one as missing, which goes another way; train on "
-                "gbjit.Dataset(gbjit.DMatrix(X)), or export with exact=False and give XGBoost "
-                "dense data"
+                f"{model.describe(feature)} was binned from sparse data, or from LightGBM's file, "
+                "which may hold such. There an absent entry is 0, but XGBoost reads one as "
+                "missing, which goes another way; train on gbjit.Dataset(gbjit.DMatrix(X)), or "
+                "export with exact=False and give XGBoost dense data"
             )
     for feature, mapper, bins in model.thresholds:
         if mapper.missing_value is None and (merged := bins & _merged_by_float32(mapper)):
@@ -61,18 +67,13 @@ def check_for_xgboost(model: Model) -> None:
             )
 
 
-def _check_file_options(binning: Binning) -> None:
-    """LightGBM predicts text files itself, and has neither of these options."""
-    csv, libsvm = (binning.origin.file_options.get(section, {}) for section in ("csv", "libsvm"))
-    unknown = [f"na_values={text!r}" for text in csv.get("na_values", ()) if spells_number(text)]
-    if libsvm.get("indexing_mode"):
-        unknown.append("indexing_mode=1")
-    if unknown:
-        raise ValueError(
-            f"the training file was read with {unknown[0]}, which LightGBM's model cannot hold, so "
-            "it would misread such files; export with exact=False, and give LightGBM arrays or "
-            "frames"
-        )
+def _check_markers(model: Model, library: str) -> None:
+    for binning in model.binnings:
+        for marker in binning.origin.markers:
+            raise ValueError(
+                f"the training file was read with {marker.number:g} among its na_values, which "
+                f"{library}'s model cannot hold; export with exact=False, and give it NaN for that"
+            )
 
 
 def _parting_zero_from_missing(model: Model) -> Iterator[tuple[int, BinMapper]]:
@@ -99,7 +100,7 @@ def _parting_splits(tree: Tree) -> Iterator[tuple[int, BinMapper]]:
 
 
 def _is_sparse(binning: Binning) -> bool:
-    """Binary files and older models do not say, so there the bins must tell."""
+    """What was stored without an origin does not say, so there the bins must tell."""
     if binning.origin.is_sparse is not None:
         return binning.origin.is_sparse
     packed = binning.mappers.packed
@@ -126,7 +127,8 @@ def _merged_by_float32(mapper: BinMapper) -> set[int]:
         high = min(high, greatest)
         if -inf < below < high < float32_above(below):  # it has values, but none is a float32
             merged |= {bin - 1, bin}
-    merged |= _between_lone_values(bounds, greatest)
+    merged |= {bin for bin, high in enumerate(bounds) if high >= sample.get("least_merged", np.nan)}
+    merged |= _between_lone_values(bounds, greatest)  # for bins that were found elsewhere
     mirrored = [-bound for bound in reversed(bounds[:-1])] + [inf]
     return merged | {len(bounds) - 2 - bin for bin in _between_lone_values(mirrored, -least)}
 

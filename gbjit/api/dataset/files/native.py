@@ -59,7 +59,7 @@ def read(
         info = _info(n_rows, n_features, {**record["fields"], **sections["fields"]})
         column_names = _info(0, n_features, {"feature_names": record["column_names"]}).feature_names
         options = _options(record["options"], n_features)
-        origin = Origin.from_record(record.get("origin"))
+        origin = Origin.from_record(record.get("origin"), info.label_idx, n_features)
         raw = _raw_values(sections["raw"], (n_rows, n_features))
         mappers = MapperTable.from_arrays(
             sections["mappers"], _levels(record["levels"], n_features)

@@ -9,10 +9,11 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
+from gbjit.api.inputs.matching import sorted_levels
 from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers.numbers import NotANumber, Spelling
 from gbjit.api.inputs.readers.tables import coded
-from gbjit.api.inputs.schema import Levels
+from gbjit.api.inputs.schema import Levels, are_numbers
 
 
 def interpret(
@@ -23,7 +24,9 @@ def interpret(
     A column of numbers stays one, without levels, unless the reference had `known` ones.
     """
     where = f"in {path}, {column}"
-    spelled = {level.strip(): level for level in known or () if isinstance(level, str)}
+    spelled = (
+        {} if are_numbers(known or ()) else {str(level).strip(): level for level in known or ()}
+    )
     meanings: dict[str, Any] | None = None
     if spelled.keys().isdisjoint(cells) and not any(map(spelling.is_number, spelled)):
         with suppress(NotANumber):
@@ -45,7 +48,7 @@ def interpret(
             f"{where} has values like {next(iter(meanings))!r}, and none is among the reference's "
             f"categories, which are like {known[0]!r}; all of them are missing"
         )
-    levels, codes = coded(tuple(sorted(set(meanings.values()))))
+    levels, codes = coded(tuple(sorted_levels(list(set(meanings.values())))))
     return levels, {cell: codes[meaning] for cell, meaning in meanings.items()}
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gbjit.api.inputs.readers.label_names import doubt_about, is_label_name
-from gbjit.api.inputs.readers.options import ROLES, Request
+from gbjit.api.inputs.origin import ROLES
+from gbjit.api.inputs.readers.label_names import is_label_name, rival_of
+from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.scalars import as_index, nearest_name
 
 LABEL, WEIGHT, GROUP, IGNORE = ROLES
@@ -28,19 +29,17 @@ def default_label(request: Request, width: int, names: Names) -> list[int]:
             "label is given, but column 0 is the label by default; pass label_column=None if it "
             "is a feature, or label_column=0 to drop it"
         )
-    check_label(names, 0)
-    # LightGBM reads no names without header=True, so giving that asks for its rule too.
-    if names and not (is_label_name(names[0]) or request.options.get("header")):
-        raise ValueError(
-            f"the label would be {names[0]!r} only because that is column 0; name the label with "
-            "label_column=, or pass None if there is none"
-        )
+    check_label(names, 0, needs_name=True)
     return [0]
 
 
-def check_label(names: Names, column: int) -> None:
+def check_label(names: Names, column: int, *, needs_name: bool = False) -> None:
     """For a column that is the label only by its place."""
-    if names and (doubt := doubt_about(names, column)):
+    if not names:
+        return
+    rival = rival_of(names, column)
+    if rival is not None or (needs_name and not is_label_name(names[column])):
+        doubt = "nothing else says so" if rival is None else f"there is a column {rival!r}"
         raise ValueError(
             f"the label would be {names[column]!r}, which is column {column}, but {doubt}; name "
             "the label with label_column=, or pass None if there is none"

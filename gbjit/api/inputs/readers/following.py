@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
+from gbjit.api.inputs.origin import ROLES, Origin
 from gbjit.api.inputs.readers.columns import (
     IGNORE,
     LABEL,
@@ -17,7 +18,7 @@ from gbjit.api.inputs.readers.columns import (
     named_alike,
 )
 from gbjit.api.inputs.readers.label_names import is_label_name
-from gbjit.api.inputs.readers.options import ROLES, Request
+from gbjit.api.inputs.readers.options import Request
 
 _ASK = "give label_column= (None if there is no label), and any other column that is no feature"
 
@@ -42,7 +43,7 @@ def by_name(request: Request, names: Sequence[str], theirs: Sequence[str]) -> Ma
         role: [j for name in own for j in named_alike(name, names)]
         for role, own in old_names.items()
     }
-    unused = _unused_names(table, theirs) if table else set()
+    unused = _unused_names(request, theirs)
     column_of = {name: j for j, name in enumerate(names)}
     if lacking := [name for name in theirs if name not in column_of and name not in unused]:
         raise ValueError(f"the header lacks columns that the earlier data had: {lacking}")
@@ -75,12 +76,11 @@ def by_name(request: Request, names: Sequence[str], theirs: Sequence[str]) -> Ma
     return Match(places, features)
 
 
-def _unused_names(table: Mapping[str, Any], theirs: Sequence[str]) -> set[str]:
-    if table["n_features"] == len(theirs):
+def _unused_names(request: Request, theirs: Sequence[str]) -> set[str]:
+    table = request.inherited.get("table")
+    if table and table["n_features"] == len(theirs):
         return {theirs[i] for i in table["unused"]}
-    # Features were added since, perhaps in front.
-    roles = ROLES[1:] if table["unused"] else ()
-    return {name for role in roles for name in table["names"][role]}
+    return Origin(request.inherited).unused_names  # features were added, perhaps in front
 
 
 def _label_among(
@@ -92,12 +92,10 @@ def _label_among(
     if len(extra) > 1 or not request.as_lightgbm:
         return []
     if not is_label_name(names[extra[0]]):
-        if extra != [0]:
-            raise ValueError(
-                f"the reference lacks the column {names[extra[0]]!r}; name it in label_column if "
-                "it is the label, or else in ignore_column"
-            )
-        check_label(names[:1], 0)
+        raise ValueError(
+            f"the reference lacks the column {names[extra[0]]!r}; name it in label_column if it "
+            "is the label, or else in ignore_column"
+        )
     return extra
 
 
@@ -170,7 +168,13 @@ def _as_first_file(
     may_keep = request.as_lightgbm and not request.to_predict
     if label is None:
         n_dropped = 0 if may_keep else len(all_of(given_places(request, width, names, [])))
-        label = default_label(request, width, names) if width - n_dropped > n_features else []
+        has_more = width - n_dropped > n_features
+        if has_more and request.to_predict and not names:
+            raise ValueError(
+                f"there are {width:,} columns for the model's {n_features:,} features, and no "
+                f"names tell which to leave out; {_ASK}"
+            )
+        label = default_label(request, width, names) if has_more else []
     places = {LABEL: label, **given_places(request, width, names, label)}
     dropped = set(label) if may_keep and width - len(label) == n_features else all_of(places)
     features: list[int | None] = [j for j in range(width) if j not in dropped]

@@ -13,7 +13,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from gbjit.api.inputs.readers.options import CHECKS, ROLES
+from gbjit.api.inputs.origin import ROLES
+from gbjit.api.inputs.readers.options import CHECKS
 from gbjit.api.inputs.scalars import as_flag, as_integer
 
 Check = Callable[[str, Any], Any]
@@ -91,5 +92,6 @@ _SECTIONS = {
         indexing_mode=partial(as_integer, low=0, high=1),
         ignore_column=_counts,
         has_weights=as_flag,
+        uses_first=as_flag,  # some line had the first index
     ),
 }

@@ -62,6 +62,8 @@ class LibsvmReader:
             raise ValueError(f"line {line:,} has the index 0, but indexing_mode is 1")
         self._needed = max(0, self._greatest[0] + 1 - self._base)
         self._width = self._find_width()
+        uses_first = least == self._base
+        self._check_same_base(uses_first)
         given = self._request.options.get("ignore_column")
         ignored = find_columns("ignore_column", given, range(self._width), None)
         self._ignored = sorted({*ignored, *self._theirs.get("ignore_column", ())})
@@ -69,6 +71,7 @@ class LibsvmReader:
             "indexing_mode": self._base,
             "ignore_column": self._ignored,
             "has_weights": self._has_weights,
+            "uses_first": uses_first or self._theirs.get("uses_first", False),
         }
         return {"libsvm": record}
 
@@ -82,6 +85,19 @@ class LibsvmReader:
         shape, n_indexed = (len(chunk.places), self._width), int(indices.max(initial=-1)) + 1
         batch = SparseBatch(indptr, indices, values, False, *shape, n_indexed, Schema())
         return batch if is_canonical else canonical(batch, 1)
+
+    def _check_same_base(self, uses_first: bool) -> None:
+        """If both ends of the indices are off by one, the file may count from another base."""
+        if not self._theirs or self._request.options.get("indexing_mode", -1) >= 0:
+            return
+        is_later = self._theirs["uses_first"] > uses_first and self._needed == self._width + 1
+        is_earlier = self._theirs["uses_first"] < uses_first and self._needed == self._width - 1
+        if self._base == 0 and (is_later or is_earlier):
+            raise ValueError(
+                f"the indices run from {self._least[0]:,} to {self._greatest[0]:,}, which is one "
+                f"{'more' if is_later else 'less'} than the reference's at both ends; write both "
+                "files with one base, or give indexing_mode= to say how this one counts"
+            )
 
     def _find_width(self) -> int:
         options, n_known = self._request.options, self._request.n_known

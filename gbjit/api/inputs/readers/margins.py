@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from gbjit.api.inputs.origin import ROLES
 from gbjit.api.inputs.readers.columns import LABEL
 from gbjit.api.inputs.readers.following import later_widths
 from gbjit.api.inputs.readers.layout import Layout
-from gbjit.api.inputs.readers.options import ROLES, Request
+from gbjit.api.inputs.readers.options import Request
 
 
 def counted_columns(request: Request, found: Layout) -> tuple[list[int], list[int]]:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypedDict
 from urllib.parse import unquote
 
 from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.inputs.origin import ROLES
 from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, nearest_name
 from gbjit.api.inputs.schema import Schema
 
@@ -33,7 +34,6 @@ class FileOptions(TypedDict, total=False):
 
 
 NAMES = tuple(FileOptions.__annotations__)
-ROLES = "label_column", "weight_column", "group_column", "ignore_column"
 _TEXT = "encoding", "skip_rows"
 APPLICABLE = {
     "csv": (*_TEXT, "delimiter", "decimal", "header", "na_values", *ROLES),

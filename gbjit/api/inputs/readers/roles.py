@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.inputs.origin import ROLES
 from gbjit.api.inputs.readers import following
 from gbjit.api.inputs.readers.columns import (
     GROUP,
@@ -20,7 +21,7 @@ from gbjit.api.inputs.readers.columns import (
     named,
 )
 from gbjit.api.inputs.readers.following import Match
-from gbjit.api.inputs.readers.options import ROLES, Request
+from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.schema import Levels, check_unique
 from gbjit.api.inputs.selection import feature_mask
 

@@ -8,6 +8,7 @@ import numpy as np
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.readers.chunk import Chunk, Reader
 from gbjit.api.inputs.readers.fields import Fields
 from gbjit.api.inputs.readers.options import Request
@@ -21,6 +22,7 @@ from gbjit.api.inputs.spool import Spool
 
 class FileSource(Source):
     is_table = False
+    is_file = True
 
     def __init__(self, request: Request, n_threads: int) -> None:
         self._request, self.n_threads, self.memory = request, n_threads, request.memory
@@ -77,7 +79,7 @@ class FileSource(Source):
                 raise ValueError("there are no rows")
             shared = self._reader.conclude()
             first = self._matched(next(iter(self._spool)))
-        self.shared_options = {**request.inherited, **record, **shared}
+        self._origin = Origin.of_file({**request.inherited, **record, **shared}, first.n_cols)
         self._info, self._levels = MetaInfo(fields.n_rows, first.n_cols), first.schema.levels
         with naming(request.path):
             self._info.set_info(**fields.whole(), feature_names=first.schema.names)

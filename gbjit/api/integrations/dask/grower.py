@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gbjit.api.inputs.fixed_options import FixedOptions
+from gbjit.api.inputs.settled import FixedOptions
 from gbjit.api.integrations.dask.dataset import Dataset, check_dataset
 from gbjit.api.integrations.dask.partition import Partition
 from gbjit.api.integrations.dask.workers import calls

@@ -24,16 +24,18 @@ class Rows(NamedTuple):
     init_score: Any
 
 
-def checked_table(estimator: Any, X: Any, reset: bool) -> Any:
+def checked_table(estimator: Any, X: Any, reset: bool, has_levels: bool) -> Any:
     """With `reset`, note the columns on the estimator; otherwise compare them with those."""
     X = on_host("X", X)
     if isinstance(frame := as_frame("X", X), DataFrame):
         # Only its columns are checked: as an array, it would lose its categories.
         validate_data(estimator, _with_uniform_names(frame, X), reset=reset, skip_check_array=True)
         return X
-    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
-        with suppress(TypeError, ValueError):  # scikit-learn has its own words for those
+    if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype.kind in "OSUT"):
+        if has_levels:  # scikit-learn would turn the category "7" into the code 7
             X = as_numbers("X", X)
+        with suppress(TypeError, ValueError):  # scikit-learn has its own words for those
+            X = as_numbers("X", X, reads_text=True)
     if np.ma.is_masked(X):  # scikit-learn would drop the mask
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     return validate_data(estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False)

@@ -180,7 +180,8 @@ class Model(Settings, ABC):
 
     def _dataset(self, rows: Rows, params: Params, **options: Any) -> Dataset:
         reset = "reference" not in options
-        X = inputs.checked_table(self, rows.X, reset)
+        has_levels = not reset and bool(options["reference"]._binning.mappers.levels)
+        X = inputs.checked_table(self, rows.X, reset, has_levels)
         labels, weight = self._labels(inputs.checked_target(rows.y), reset), None
         if rows.sample_weight is not None:
             weight = inputs.checked_weights(rows.sample_weight, len(labels))
@@ -209,7 +210,8 @@ class Model(Settings, ABC):
 
     def _predict(self, X: Any, **options: Any) -> Array:
         booster = self._fitted()
-        X = inputs.checked_table(self, X, reset=False)
+        has_levels = any(tree._binning.mappers.levels for tree, _ in booster._members[:1])
+        X = inputs.checked_table(self, X, False, has_levels)
         # n_jobs may have changed since the booster inherited it.
         n_threads = translation.thread_count(parsed("num_threads", self.n_jobs))
         return booster.predict(X, n_threads=n_threads, **options)

@@ -51,6 +51,6 @@ def to_xgboost(content: Content, n_threads: int, exact: bool) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "matrix")
         save_binary(path, content, xgboost.__version__, exact)
-        return xgboost.DMatrix(
-            str(path), missing=rows.schema.missing, nthread=n_threads, silent=True
-        )
+        theirs: Any = xgboost.DMatrix(str(path), nthread=n_threads, silent=True)
+    theirs.missing = rows.schema.missing  # as an argument beside a path, it draws a warning
+    return theirs

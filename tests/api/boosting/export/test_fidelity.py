@@ -155,7 +155,7 @@ def test_a_split_that_no_absent_entry_reaches_is_accepted():
 def test_lightgbm_would_misread_the_training_file(tmp_path, text, options):
     (path := tmp_path / "rows.txt").write_text(text * 50)
     booster = gb.train(PARAMS, gb.Dataset(path, **options), 2)
-    with pytest.raises(ValueError, match=f"read with {next(iter(options))}=.*exact=False"):
+    with pytest.raises(ValueError, match=f"read with .*{next(iter(options))}.*exact=False"):
         booster.to_lightgbm()
     X = np.eye(len(booster.feature_importance())) * 4
     assert_close(predictions(booster, "lightgbm", X, False), booster.predict(X), 1e-12)

@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
@@ -139,3 +140,15 @@ def test_levels_that_do_not_fit():
     for export in booster.to_lightgbm, booster.to_xgboost:
         with pytest.raises(ValueError, match="categories of feature 'c' differently"):
             export()
+
+
+def test_a_foreign_data_file_does_not_hide_that_the_rows_were_sparse(tmp_path):
+    X = np.random.default_rng(0).normal(size=(300, 6))
+    X[::2, 0], X[1::4, 0] = 0, np.nan
+    rows, y, path = sp.csr_array(X), X[:, 0] == 0, tmp_path / "rows"
+    gb.Dataset(rows, y).save_binary(path)
+    with pytest.raises(ValueError, match="from LightGBM's file, which may hold such"):
+        gb.train({}, gb.Dataset(path), 3).to_xgboost()
+    gb.DMatrix(rows, X[:, 0] > -0.5).save_binary(path)
+    with pytest.raises(ValueError, match="from XGBoost's, which may have been one"):
+        gb.train({}, gb.Dataset(gb.DMatrix(path)), 3).to_lightgbm()

@@ -167,7 +167,7 @@ def test_a_broken_or_ambiguous_file_names_the_line(write, text, message):
 
 def test_options_settle_what_is_ambiguous(write):
     numbered = write("0,1,2,3\n" + ROWS)
-    assert read(numbered, header=True)[1].feature_names == ("1", "2", "3")
+    assert read(numbered, header=True, label_column=0)[1].feature_names == ("1", "2", "3")
     assert read(numbered, header=False)[1].n_rows == 25
     assert_array_equal(read(write('1,2\n"x\n' + ROWS), skip_rows=2)[0], VALUES)
     assert_array_equal(read(write(ROWS.replace(",", ":")), delimiter=":")[0], VALUES)
@@ -241,7 +241,7 @@ def test_an_empty_last_row(write):
     ],
 )
 def test_tables_of_r_lose_their_row_names(write, text):
-    X, info = read(write(text))
+    X, info = read(write(text), label_column="sold")
     assert_array_equal(X, [[2.5], [np.nan]])
     assert (info.label.tolist(), info.feature_names) == ([4, 6], ("price",))
 
@@ -306,7 +306,9 @@ def test_any_text_is_read_or_refused(write, text):
     try:
         assert gb.Dataset(write(text)).n_rows <= len(text.splitlines())
     except ValueError as error:
-        assert re.search(r"data\.txt, .*(line \d|no rows|unique)", str(error), re.DOTALL)
+        assert re.search(
+            r"data\.txt, .*(line \d|no rows|unique|label would be)", str(error), re.DOTALL
+        )
 
 
 @pytest.mark.parametrize(

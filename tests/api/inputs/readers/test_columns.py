@@ -200,6 +200,7 @@ def test_a_label_in_doubt(path, frame):
         "size,rooms,Target", "size,y,rooms", "y,size,label", "petal,sepal,class", "x0,x1,out",
         "size,rooms,is_target", "Unnamed: 0,sold,a", "PassengerId,survived,age", "row,sold,a",
         "customer id,churn,age", "date,sold,a", "label,a,target",
+        "price,size,id", "class,age,survived", "V1,V2,V3", "target_speed,age,y",
     ],
 )  # fmt: skip
 def test_a_header_that_speaks_against_column_0(write, header):
@@ -208,21 +209,20 @@ def test_a_header_that_speaks_against_column_0(write, header):
         with pytest.raises(ValueError, match=r"the label would be .*label_column="):
             gb.Dataset(path)
         assert gb.Dataset(path, label_column=1).info.label.tolist() == [2, 5]
+    with pytest.raises(ValueError, match="label_column="):
+        gb.Dataset(write(text), header=True)
 
 
-@pytest.mark.parametrize(
-    "header",
-    ["price,size,id", "label,x,y", "survived,class,age", "V1,V2,V3", "paid,a,b", "y,x1,x2"],
-)
+@pytest.mark.parametrize("header", ["label,x,y", "Target,class,age", "y,x1,x2"])
 def test_a_header_that_allows_column_0(write, header):
     assert gb.Dataset(write(f"{header}\n1,2,3\n4,5,6\n")).info.label.tolist() == [1, 4]
 
 
 def test_the_column_that_a_frame_lacks_is_the_label_only_if_plausible(write):
     train = gb.Dataset(pd.DataFrame({"a": [1, 2], "b": [4, 5]}))
-    assert read(write("price,a,b\n9,1,4\n"), reference=train)[1].label.tolist() == [9]
+    assert read(write("label,a,b\n9,1,4\n"), reference=train)[1].label.tolist() == [9]
     assert read(write("a,b,target\n1,4,9\n"), reference=train)[1].label.tolist() == [9]
-    for header in "order_id,a,b", "a,b,region":
+    for header in "order_id,a,b", "price,a,b", "a,b,region":
         with pytest.raises(ValueError, match="label_column"):
             read(write(f"{header}\n9,1,4\n"), reference=train)
 
@@ -315,7 +315,8 @@ def test_one_category_typed_in_two_ways(write, twin):
 
 
 def test_inherited_columns_go_by_name(write):
-    train = gb.Dataset(write("cost,w,x\n1,1,10\n0,2,-9\n"), weight_column=0, na_values="-9")
+    options = {"label_column": 0, "weight_column": 0, "na_values": "-9"}
+    train = gb.Dataset(write("cost,w,x\n1,1,10\n0,2,-9\n"), **options)
     X, info = read(write("x,cost,w\n10,1,3\n-9.0,0,4\n"), reference=train)
     assert_array_equal(X, [[0, 10], [0, np.nan]])
     assert (info.label.tolist(), info.weight.tolist()) == ([1, 0], [3, 4])
@@ -325,7 +326,10 @@ def test_inherited_columns_go_by_name(write):
     with pytest.raises(ValueError, match="no column is named 'cost'"):
         read(write("w,x,id\n1,2,3\n"), reference=train.subset([0, 1]))
     numbered = write("10,20,30\n1,1,2\n")
-    assert gb.Dataset(numbered, reference=gb.Dataset(numbered, header=True)).n_rows == 1
+    assert (
+        gb.Dataset(numbered, reference=gb.Dataset(numbered, header=True, label_column=0)).n_rows
+        == 1
+    )
 
 
 def test_categories_that_all_miss_the_reference_warn(write):

@@ -25,8 +25,8 @@ def record_of(path, as_lightgbm=True, **options):
     request = replace(readers.Request.of(path, options, gb.Dataset), as_lightgbm=as_lightgbm)
     with closing(readers.read(request, 1)) as source:
         info, levels = source.whole()
-        record = readers.checked_inherited(json.loads(json.dumps(source.shared_options)))
-        assert record == source.shared_options
+        record = readers.checked_inherited(json.loads(json.dumps(source.origin.file_options)))
+        assert record == source.origin.file_options
     known = Schema(info.feature_names, levels)
     return {"inherited": record, "known": known, "n_known": info.n_features}
 
@@ -74,14 +74,14 @@ def test_a_table_as_wide_as_the_model_has_no_label(write):
 def test_a_model_of_an_array_predicts_a_file_or_asks(write):
     for text, options in [
         ("7,8\n", {}),
-        ("1,7,8\n", {}),
+        ("1,7,8\n", {"label_column": 0}),
         ("y,a,b\n?,7,8\n", {}),
         ("7,8,1\n", {"label_column": 2}),
         ("901,7,8\n", {"ignore_column": 0}),
     ]:
         assert_array_equal(to_predict(write(text), of_array(2), **options), [[7, 8]])
     assert_array_equal(to_predict(write("b,id,a\n8,x,7\n"), of_array(2, ("a", "b"))), [[7, 8]])
-    for text in "a,b,target\n7,8,1\n", "7\n", "5,6,7,8\n":
+    for text in "a,b,target\n7,8,1\n", "7\n", "1,7,8\n", "5,6,7,8\n":
         with pytest.raises(ValueError, match="label_column="):
             to_predict(write(text), of_array(2))
     with pytest.raises(ValueError, match=r"lacks columns .*\['b'\]"):

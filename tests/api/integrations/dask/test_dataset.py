@@ -184,14 +184,16 @@ def test_fields_that_are_shuffled_apart(client, method, recwarn):
     frame = dd.from_pandas(pd.DataFrame({"a": np.arange(99) % 7, "y": 1.0}), npartitions=3)
     with client.as_current():
         frame = frame.shuffle("a", shuffle_method=method)
-        with pytest.warns(UserWarning, match="label comes from a sort.*persist"):
-            grid._warn_of_shuffles({"X": frame[["a"]].values, "label": frame["y"].values})
-        with pytest.warns(UserWarning, match="stats comes from a sort"):
-            grid._warn_of_shuffles({"stats": frame["y"]})
+        with pytest.raises(ValueError, match=r"label comes from a sort.*persist"):
+            grid._check_shuffles({"X": frame[["a"]].values, "label": frame["y"].values})
+        with pytest.raises(ValueError, match="stats comes from a sort"):
+            grid._check_shuffles({"stats": frame["y"]})
+        with pytest.raises(ValueError, match=r"X comes from a sort.*those of label"):
+            grid._check_shuffles({"X": frame[["a"]], "label": da.ones(99)})
         both, order = frame.values, np.arange(9)[::-1]
-        grid._warn_of_shuffles({"X": frame[["a"]], "label": frame["y"]})
-        grid._warn_of_shuffles({"X": both[:, :1], "label": both[:, 1]})
-        grid._warn_of_shuffles(
+        grid._check_shuffles({"X": frame[["a"]], "label": frame["y"]})
+        grid._check_shuffles({"X": both[:, :1], "label": both[:, 1]})
+        grid._check_shuffles(
             {"X": da.ones((9, 2), chunks=2)[order], "label": da.ones(9, chunks=2)[order]}
         )
     assert not recwarn.list

@@ -1,5 +1,6 @@
 """Reading LightGBM's binary dataset and its serialized reference."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from gbjit.api.inputs.files import FilePath, blaming
 from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
-from gbjit.api.inputs.readers.options import ROLES
 
 
 class _Group(NamedTuple):
@@ -85,18 +85,9 @@ def read_reference(data: Any, n_threads: int) -> Contents:
 
 
 def _origin(head: Header) -> Origin:
-    """Later text files have their label where the first one had it."""
-    if not head.label_idx:
-        return Origin(may_hold_codes=True)
-    table = {
-        "width": head.n_features + 1,
-        "places": {role: [] for role in ROLES} | {"label_column": [head.label_idx]},
-        "names": {role: [] for role in ROLES},
-        "n_features": head.n_features,
-        "unused": [],
-        "in_order": True,
-    }
-    return Origin({"table": table}, may_hold_codes=True)
+    """The format says neither whether the rows were sparse, nor whether categories are codes."""
+    origin = Origin.of_label_place(head.label_idx, head.n_features)
+    return replace(origin, is_sparse=True, may_hold_codes=True)
 
 
 def _read_fields(cursor: Cursor, head: Header) -> tuple[Array, MetaInfo]:

@@ -27,6 +27,7 @@ from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.errors import RowError
+from gbjit.api.inputs.origin import Marker
 from gbjit.api.inputs.scalars import resolve_threads
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.integrations.dask.workers.blocks import side_by_side
@@ -71,9 +72,13 @@ def plan_for(whole: Whole, columns: Array | None) -> Plan:
     columns = np.arange(whole.n_features) if columns is None else columns
     mappers = MapperTable.of(described._table.mappers.packed.take(columns))
     names, given = described._binning.known.names, _given(whole, described, columns)
-    binning = Binning(
-        mappers, names and tuple(names[j] for j in columns), None, described._binning.origin
+    origin = described._binning.origin
+    markers = (
+        Marker(int(columns.searchsorted(start)), int(columns.searchsorted(stop)), number)
+        for start, stop, number in origin.markers
     )
+    origin = replace(origin, markers=tuple(markers))
+    binning = Binning(mappers, names and tuple(names[j] for j in columns), None, origin)
     options = _options_of(described._options, columns)
     sampled = sampled_rows(0 if given is None else whole.n_rows, options)
     return Plan(whole, binning, options, given, sampled)

@@ -1,0 +1,81 @@
+"""Files with an origin, and a pickle of `ds.bin_mappers`. They must never be written again.
+
+`stored` shows how the former were made. The latter is of the release before origins.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gbjit as gb
+
+DATA = Path(__file__).parent / "data"
+TEXT = "size,late\n" + "1,0\n2,0\n-9,6\n" * 20
+OPTIONS = {"label_column": "late", "na_values": "-9"}
+QUARTERS = pd.DataFrame(
+    {"q": pd.Categorical(pd.period_range("2024Q1", periods=2, freq="Q").repeat(30))}
+)
+
+
+def stored(path):
+    ds = gb.Dataset(path, **OPTIONS).add_features_from(gb.Dataset(QUARTERS))
+    booster = gb.train({"learning_rate": 1, "num_leaves": 2}, ds, 1)
+    return {
+        "datasets/v3/dataset.gbjit": ds,
+        "pickles/v4/dataset.pkl": ds,
+        "models/v4/booster.json": booster,
+        "pickles/v4/booster.pkl": booster,
+        "pickles/v3/tree.pkl": booster.trees[0],
+        "pickles/v2/dmatrix.pkl": gb.DMatrix(path, **OPTIONS),
+        "pickles/v2/quantile_dmatrix.pkl": gb.QuantileDMatrix(path, **OPTIONS),
+    }
+
+
+def opened(name):
+    if name.endswith(".pkl"):
+        return pickle.loads((DATA / name).read_bytes())
+    return (gb.Booster.load if name.endswith(".json") else gb.Dataset)(DATA / name)
+
+
+@pytest.fixture
+def later():
+    return QUARTERS[29:31].assign(size=[-9, 1])
+
+
+@pytest.mark.parametrize("name", ["datasets/v3/dataset.gbjit", "pickles/v4/dataset.pkl"])
+def test_a_dataset_keeps_its_na_values_and_periods(name, later):
+    ds = opened(name)
+    assert ds.bin_mappers[1].levels == tuple(QUARTERS["q"].cat.categories)
+    assert ds.info.label[:3].tolist() == [0, 0, 6]
+    sizes = gb.Dataset(later, reference=ds).feature_bins("size")
+    assert_array_equal(sizes, ds.feature_bins("size")[[2, 0]])
+
+
+@pytest.mark.parametrize(
+    ("name", "base"),
+    [("models/v4/booster.json", 0), ("pickles/v4/booster.pkl", 0), ("pickles/v3/tree.pkl", 2)],
+)
+def test_a_model_keeps_them(name, base, later):
+    assert_allclose(opened(name).predict(later) + base, [6, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["dmatrix", "quantile_dmatrix"])
+def test_a_matrix_keeps_how_its_file_was_read(name, tmp_path):
+    (path := tmp_path / "later.csv").write_text("size,late\n-9,5\n2,7\n")
+    reference = gb.Dataset(opened(f"pickles/v2/{name}.pkl"))
+    ds = gb.Dataset(path, reference=reference)
+    assert ds.info.label.tolist() == [5, 7]
+    assert_array_equal(ds.feature_bins(0), reference.feature_bins(0)[[2, 1]])
+
+
+def test_all_of_a_datasets_mappers_open():
+    size, town, constant = mappers = opened("pickles/v1/bin_mappers.pkl")
+    assert size.value_to_bin([1, 2, 4, np.nan]).tolist() == [1, 2, 3, 4]
+    assert (town.levels, town.is_categorical, constant.n_bins) == (("Bern", "Oslo"), True, 0)
+    frame = pd.DataFrame({"size": [4.0], "town": pd.Categorical(["Oslo"]), "none": 0})
+    ds = gb.Dataset(frame, bin_mappers=mappers)
+    assert [ds.real_threshold(j, ds.feature_bins(j)[0]) for j in (0, 1)] == [np.inf, "Oslo"]
