@@ -1,6 +1,7 @@
 """Choosing a store for each feature, and filling the stores."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ from gbjit.api.bins.multi_value import MultiValueStore
 from gbjit.api.bins.rearranging import as_entries, take_features, with_entries
 from gbjit.api.bins.store import Store, slot_counts
 from gbjit.api.inputs.arrays import Array
+from gbjit.api.inputs.jobs import in_order
 from gbjit.api.inputs.memory import Memory
 from gbjit.kernels import bundling, cells
+from gbjit.kernels.threads import threads_for
 
 SPARSE_SHARE = 0.4  # a feature is sparse if at most this share of the rows is outside its usual bin
 MIN_FILL = 0.3  # a line that fewer of the rows use is faster and smaller as a list of entries
@@ -42,7 +45,7 @@ def make_stores(
     # A line goes by the number of its first member; a dense feature is a line of its own.
     leaders = np.arange(len(known))
     if storage.enable_bundle and is_sparse.sum() > 1:
-        _bundle(known, entries, np.flatnonzero(is_sparse), n_rows, leaders)
+        _bundle(known, entries, np.flatnonzero(is_sparse), n_rows, n_threads, leaders)
     is_dense = known["n_bins"] > 0
     of_entries = leaders[entries.features]
     is_thin = np.bincount(of_entries, counts)[of_entries] < MIN_FILL * n_rows
@@ -87,19 +90,25 @@ def _sparse_columns(mappers: MapperTable, columns: Columns) -> Iterator[Entries]
         yield as_entries(Columns(columns.features[lines], columns.bins[lines]), mappers)
 
 
-def _bundle(known: Array, entries: Entries, sparse: Array, n_rows: int, leaders: Array) -> None:
+def _bundle(
+    known: Array, entries: Entries, sparse: Array, n_rows: int, n_threads: int, leaders: Array
+) -> None:
     """Column order suits one-hot blocks, and the fullest first suits the rest; keep the better."""
     counts, sizes = np.diff(entries.indptr)[sparse], slot_counts(known[entries.features])
-    best, least = sparse, np.inf
-    for order in sparse, sparse[(-counts).argsort(kind="stable")]:
+
+    def bundled(order: Array) -> Array:
         previous, bundles = np.empty((2, len(sizes)), np.int64)
         bundling.first_fit(
             entries.indptr, entries.rows, sizes, MAX_SLOTS - 1, order, np.zeros(n_rows, np.int64),
             np.zeros((bundling.N_FIELDS, bundling.N_OPEN), np.int64), previous, bundles,
         )  # fmt: skip
-        cost = np.minimum(np.bincount(bundles[sparse], counts), MIN_FILL * n_rows).sum()
-        if cost < least:
-            best, least = bundles[sparse], cost
+        return bundles[sparse]
+
+    def cost(bundles: Array) -> float:
+        return np.minimum(np.bincount(bundles, counts), MIN_FILL * n_rows).sum()
+
+    jobs = [partial(bundled, order) for order in (sparse, sparse[(-counts).argsort(kind="stable")])]
+    best = min(in_order(jobs, threads_for(int(counts.sum()) // 16, n_threads)), key=cost)
     features = entries.features[sparse]
     leaders[features] = features[np.unique(best, return_index=True)[1]][best]
 

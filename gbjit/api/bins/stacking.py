@@ -12,9 +12,10 @@ from gbjit.api.bins.rearranging import (
     merge_entries,
     take_features,
 )
-from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.spool import Shelf
+from gbjit.kernels.stacking import place_entries
 
 ROW_BYTES = 4  # what an entry takes besides its bin
 
@@ -84,8 +85,9 @@ class Stack:
     def _fill_entries(self, entries: Entries, first_row: int, n_earlier: Array) -> None:
         belongs, out = self._sizes[entries.features] == 0, self._whole.entries
         features, indptr, rows, bins = entries if belongs.all() else take_features(entries, belongs)
-        at = spans(out.indptr[self._lines[features]] + n_earlier[belongs], np.diff(indptr))
-        out.rows[at], out.bins[at] = rows + first_row, bins
+        if len(rows):
+            starts = out.indptr[self._lines[features]] + n_earlier[belongs]
+            place_entries(indptr, rows, bins, int(first_row), starts, out.rows, out.bins)
 
 
 def _choose_dense(chunks: Shelf[Binned], mappers: MapperTable, n_rows: int) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Running the jobs of a file's blocks side by side."""
+"""Running jobs side by side on Python threads, such as those of a file's blocks."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
