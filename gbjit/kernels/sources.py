@@ -1,6 +1,6 @@
 """Which source files a kernel's code can depend on: its own, and all that those import."""
 
-import ast
+import dis
 import hashlib
 from collections.abc import Iterable
 from functools import cache
@@ -40,16 +40,17 @@ def fingerprint(module: str) -> str:
 
 @cache
 def _imports(module: str) -> frozenset[str]:
+    """At its top level, since compiled code sees only a module's globals."""
+    # From bytecode, because Python 3.11's `ast.parse` can fail beside another thread's.
+    steps = dis.get_instructions(compile(_SOURCES[module], module, "exec"))
+    values = [(step.opname, step.argval) for step in steps if step.opname != "EXTENDED_ARG"]
     names = set()
-    for node in ast.parse(_SOURCES[module]).body:  # compiled code sees only a module's globals
-        for statement in () if isinstance(node, ast.FunctionDef) else ast.walk(node):
-            if isinstance(statement, ast.Import):
-                names |= {alias.name for alias in statement.names}
-            elif isinstance(statement, ast.ImportFrom):
-                relative = "." * statement.level + (statement.module or "")
-                parent = resolve_name(relative, module.rpartition(".")[0])
-                for alias in statement.names:
-                    child = f"{parent}.{alias.name}"
-                    names.add(child if child in _SOURCES else parent)
+    for i, (operation, imported) in enumerate(values):
+        if operation == "IMPORT_NAME":
+            (_, level), (_, members) = values[i - 2 : i]
+            parent = resolve_name("." * level + imported, module.rpartition(".")[0])
+            for member in members or [""]:
+                child = f"{parent}.{member}"
+                names.add(child if child in _SOURCES else parent)
     packages = {f"{name}.__init__" for name in names}
     return frozenset((names | packages) & _SOURCES.keys() - _HOSTS)
