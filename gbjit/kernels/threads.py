@@ -126,6 +126,8 @@ def start_pool() -> None:
 
 def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int) -> bool:
     """Run a parallel twin on so many threads. If the pool may be busy, just return False."""
+    if not parallel._is_initialized:  # with the JIT off, nothing starts it
+        return False
     if _pool_lock.locked() or (parallel._threading_layer == "workqueue" and _may_be_entered()):
         return False
     # Only C functions take and give back the lock and the count, so Ctrl-C cannot come between.
