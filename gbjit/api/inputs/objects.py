@@ -21,6 +21,8 @@ def unboxed(cells: NDArray[Any], *, reads_text: bool = False) -> NDArray[Any]:
         _is_number(kind) or (reads_text and issubclass(kind, str | bytes)) for kind in kinds
     ):
         return cells
+    if not all(map(_is_number, kinds)) and any("_" in str(cell) for cell in plain.flat):
+        return cells  # Python would read the id "3_14" as 314
     is_null = np.ma.getmaskarray(cells)
     if nulls:
         found = np.fromiter(map(nulls.__contains__, map(type, plain.flat)), bool, plain.size)

@@ -100,6 +100,12 @@ def test_a_series_is_one_column_as_in_xgboost(kind):
     assert gb.Dataset(series.rename("age")).feature_names == ("age",)
 
 
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame])
+def test_digits_joined_by_an_underscore_are_no_number(form):
+    with pytest.raises(TypeError, match=r"real numbers|convert it to numbers"):
+        gb.Dataset(form([["3_14"], ["2_71"]]))
+
+
 def test_text_is_not_taken_for_the_code_of_a_category():
     frame = pd.DataFrame({"floor": pd.Categorical(["2", "0", "1x"] * 9)})
     with pytest.raises(TypeError, match="such as '2'"):
