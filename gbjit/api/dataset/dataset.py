@@ -525,7 +525,10 @@ class Dataset(Settled):
 
     def _adopt(self, contents: Contents, device: Device) -> None:
         self._contents = contents
-        self._table, self._info, self._options, self._column_names, self._raw, _ = contents
+        self._table = contents.table
+        self._info = contents.info
+        self._options = contents.options
+        self._raw = contents.raw
         self._info._is_binned_as_categorical = self._table.features["is_categorical"]
         self._engine = engine_for(self._table, device)
 

@@ -1,14 +1,12 @@
 """What a matrix is given, as a source of batches, unless it is in XGBoost's binary form."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.memory import MEMORY, Cache, Memory
-from gbjit.api.inputs.readers.options import split_cache
+from gbjit.api.inputs.readers.options import cache_folder, split_cache
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source, cache_prefix_of
 from gbjit.api.matrix import files
@@ -23,7 +21,7 @@ def choose_memory(X: Any, cache_dir: Any) -> Memory:
     if in_uri is not None or cache_dir is not None:
         return Cache(in_uri or cache_dir)
     if prefix := cache_prefix_of(X):  # XGBoost's DataIter asks for external memory so
-        return Cache(Path(prefix if os.path.isdir(prefix) else os.path.dirname(prefix)))
+        return Cache(cache_folder(prefix))
     return X._memory if isinstance(X, Described) else MEMORY
 
 

@@ -140,7 +140,12 @@ def split_cache(X: Any) -> tuple[Any, Path | None]:
         raise ValueError(f"{X} names no cache after its #; in an option, write # as %23")
     if mark and ("#" in rest or rest.endswith(("=", ","))):
         raise ValueError(f"{X} has a # within its options; write that as %23")
-    return path + mark + rest, Path(prefix if os.path.isdir(prefix) else os.path.dirname(prefix))
+    return path + mark + rest, cache_folder(prefix)
+
+
+def cache_folder(prefix: str) -> Path:
+    """For XGBoost's prefix of the names of cache files, which may be a folder itself."""
+    return Path(prefix if os.path.isdir(prefix) else os.path.dirname(prefix))
 
 
 def _split_uri(X: Any) -> tuple[str, dict[str, Any]]:

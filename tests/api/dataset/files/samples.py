@@ -100,7 +100,8 @@ def assert_same_dataset(ds, expected):
     ]
     for name in {*ds.info._fields, *expected.info._fields}:
         assert_array_equal(getattr(ds.info, name), getattr(expected.info, name), name, strict=True)
-    assert (ds._options, ds._column_names) == (expected._options, expected._column_names)
+    assert ds._options == expected._options
+    assert ds._contents.column_names == expected._contents.column_names
     assert ds._table.storage == expected._table.storage
     assert type(ds._raw) is type(expected._raw)
     raws = [raw.toarray() if sp.issparse(raw) else raw for raw in (ds._raw, expected._raw)]
