@@ -13,8 +13,8 @@ from hypothesis import HealthCheck, settings
 from examples.flights import load_flights
 from gbjit.api.bins import dense_store
 from gbjit.api.dataset import splitting
-from gbjit.kernels import threads
-from gbjit.kernels.compiler import kernel
+from gbjit.kernels.jit import threads
+from gbjit.kernels.jit.compiler import kernel
 
 settings.register_profile(
     "seeded",

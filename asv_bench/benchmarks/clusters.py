@@ -46,7 +46,7 @@ def bytes_per_split(client, ds, n_rounds):
     """What the workers send one another in training, in all, over the number of splits."""
 
     def sent():
-        return ds._team.call(lambda peers: int(peers.sum(peers.bytes_sent)), ds._team.peers)
+        return ds._team.call(lambda peers: int(peers.allreduce(peers.bytes_sent)), ds._team.peers)
 
     before = sent()
     booster = gb.dask.train(client, workloads.TRAINING, ds, num_boost_round=n_rounds)
@@ -60,7 +60,7 @@ def exchange_seconds(ds, n_repeats=500):
     def timed(peers):
         counts, hist, start = np.zeros(2, int), np.zeros(shape), time.perf_counter()
         for _ in range(n_repeats):
-            peers.sum(counts), peers.sum(hist)
+            peers.allreduce(counts), peers.allreduce(hist)
         return (time.perf_counter() - start) / n_repeats
 
     return ds._team.call(timed, ds._team.peers)

@@ -22,7 +22,7 @@ from asv_bench.compare import (
     scaling,
     sparse,
 )
-from gbjit.kernels.threads import default_threads
+from gbjit.kernels.jit.threads import default_threads
 
 LINE = "{:38} {:>9} {:>9}  {:21} {:>5} {:>8} {:>6}  {}"
 

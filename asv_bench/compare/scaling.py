@@ -8,7 +8,7 @@ from unittest.mock import patch
 import gbjit as gb
 from asv_bench.benchmarks import workloads
 from asv_bench.compare.timing import median_seconds
-from gbjit.kernels import threads
+from gbjit.kernels.jit import threads
 
 N_ROUNDS = 10
 SERIAL_TARGET = 0.05

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.kernels.compiler import In
+from gbjit.kernels.jit.compiler import In
 from gbjit.kernels.watch import Watch
 
 FEATURE = np.dtype(

@@ -8,14 +8,14 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-from gbjit.kernels import cells
-from gbjit.kernels.compiler import In, Out, allocating, serial, signed
+from gbjit.kernels.binning import stores as cells
 from gbjit.kernels.features import DatasetView
-from gbjit.kernels.histogram import write_fixed
-from gbjit.kernels.intrinsics import load_vector
-from gbjit.kernels.marks import GROUP
-from gbjit.kernels.partition import collect, mark_block
-from gbjit.kernels.sweeps import sweep_cells, sweep_entries
+from gbjit.kernels.histogram.accumulate import sweep_cells, sweep_entries
+from gbjit.kernels.histogram.build import write_fixed
+from gbjit.kernels.jit.compiler import In, Out, allocating, serial, signed
+from gbjit.kernels.jit.intrinsics import load_vector
+from gbjit.kernels.jit.marks import GROUP
+from gbjit.kernels.tree.partition import collect, mark_block
 from gbjit.kernels.watch import BadIndex, BadType, BadValue
 
 

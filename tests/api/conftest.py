@@ -1,6 +1,6 @@
 import pytest
 
-from gbjit.api.inputs import memory
+from gbjit.api.common import memory
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ def report(*values):
 
 def span(n_threads, n=300):
     import numpy as np
-    from gbjit.kernels.indices import index_range
+    from gbjit.kernels.inputs.indices import index_range
     found = np.zeros((3, 2), np.int64)
     index_range(np.arange(n), np.arange(4) * n // 3, None, found, n_threads=n_threads)
     return [int(found.min()), int(found.max())]

@@ -5,7 +5,7 @@ import pytest
 from tests.kernels.processes import PACKAGE, run_script
 
 CALLEE = """
-from gbjit.kernels.compiler import serial
+from gbjit.kernels.jit.compiler import serial
 from .inner.constants import ANSWER
 
 @serial
@@ -14,7 +14,7 @@ def answer():
 """
 CALLER = """
 from gbjit.kernels.callee import answer
-from gbjit.kernels.compiler import Out, kernel
+from gbjit.kernels.jit.compiler import Out, kernel
 
 @kernel
 def ask(out: Out):
@@ -83,7 +83,7 @@ def test_editing_what_a_kernel_imports_replaces_the_cached_code(install, file, s
 
 
 def test_editing_another_kernel_compiles_nothing(install):
-    for name in "histogram.py", "threads.py":
+    for name in "histogram/build.py", "jit/threads.py":
         with (install / "gbjit/kernels" / name).open("a") as file:
             file.write("EDITED = True\n")
     assert ask(install) == [1, False, []]

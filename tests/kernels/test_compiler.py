@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
-from gbjit.kernels import threads
-from gbjit.kernels.compiler import In, Out, kernel
+from gbjit.kernels.jit import threads
+from gbjit.kernels.jit.compiler import In, Out, kernel
 
 
 @kernel

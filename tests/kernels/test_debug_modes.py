@@ -24,7 +24,7 @@ def test_bounds_checks_catch_stray_indices_despite_a_warm_cache_and_threads():
     script = """
     import numpy as np
     from gbjit.kernels.features import FEATURE
-    from gbjit.kernels.histogram import fix_histograms
+    from gbjit.kernels.histogram.build import fix_histograms
 
     def overrun(n_lines):
         hist, features = np.ones(8), np.zeros(2, FEATURE)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from gbjit.kernels.gradients import logistic_loss
+from gbjit.kernels.objectives.gradients import logistic_loss
 
 
 def plain_logistic(score, label, weight, sigmoid, class_weights):

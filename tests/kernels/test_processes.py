@@ -74,7 +74,7 @@ def test_omp_num_threads_sets_the_default_and_a_chosen_start_method_stays():
     multiprocessing.set_start_method("spawn")
     import numpy as np
     import gbjit
-    gbjit.kernels.threads.GRAIN = 1
+    gbjit.kernels.jit.threads.GRAIN = 1
     mapper, values = gbjit.BinMapper([0.5]), np.arange(100.0)
     by_default = mapper.value_to_bin(values).sum().item(), layer()
     on_request = mapper.value_to_bin(values, n_threads=2).sum().item(), layer() is not None
@@ -87,7 +87,7 @@ def test_the_workqueue_layer_does_not_abort_beside_the_users_parallel_code():
     script = """
     import threading
     import numba, numpy as np
-    from gbjit.kernels import threads
+    from gbjit.kernels.jit import threads
 
     span(3)
     is_done = threading.Event()

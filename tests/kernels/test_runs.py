@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.kernels import runs
+from gbjit.kernels.histogram import runs
 from tests.oracles import naive
 
 N_ROWS = 3 * runs.MIN_ROWS

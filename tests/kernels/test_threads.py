@@ -5,8 +5,8 @@ import numba
 import numpy as np
 import pytest
 
-from gbjit.api.inputs.scalars import resolve_threads
-from gbjit.kernels import threads
+from gbjit.api.common.scalars import resolve_threads
+from gbjit.kernels.jit import threads
 
 
 @pytest.fixture

@@ -9,16 +9,16 @@ from gbjit.api.bins.encoders import SparseEncoder, encode_dense
 from gbjit.api.bins.lookup import Lookups
 from gbjit.api.bins.mapper import bin_dtype
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.memory import MEMORY, Allocator
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.pieces import by_column
 from gbjit.api.inputs.sparse import SparseBatch
 
 
 def bin_batch(
-    batch: Batch, mappers: MapperTable, n_threads: int, memory: Memory = MEMORY
+    batch: Batch, mappers: MapperTable, n_threads: int, memory: Allocator = MEMORY
 ) -> Binned:
     """A sparse batch must be canonical. The result shares no memory with the batch.
 
@@ -30,7 +30,7 @@ def bin_batch(
     return _bin_dense(batch, mappers.lookups, n_threads, memory)
 
 
-def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int, memory: Memory) -> Binned:
+def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int, memory: Allocator) -> Binned:
     if len(unusable := lookups.unusable_categoricals):
         [(_, bins)] = _empty({bin_dtype(0): unusable}, batch.n_rows, memory)
         encode_dense(batch, lookups, unusable, bins, n_threads)
@@ -40,7 +40,7 @@ def _bin_dense(batch: DenseBatch, lookups: Lookups, n_threads: int, memory: Memo
     return Binned(batch.n_rows, columns)
 
 
-def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int, memory: Memory) -> Binned:
+def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int, memory: Allocator) -> Binned:
     if len(unusable := lookups.unusable_categoricals):
         SparseEncoder(batch, lookups, unusable, n_threads).entries(bin_dtype(0), memory)
     _, mostly_absent, others = lookups.absences(batch.schema.missing is not None)
@@ -52,5 +52,5 @@ def _bin_sparse(batch: SparseBatch, lookups: Lookups, n_threads: int, memory: Me
     return Binned(batch.n_rows, columns, entries)
 
 
-def _empty(groups: dict[np.dtype[Any], Array], n_rows: int, memory: Memory) -> list[Columns]:
+def _empty(groups: dict[np.dtype[Any], Array], n_rows: int, memory: Allocator) -> list[Columns]:
     return [Columns(js, memory.empty((len(js), n_rows), dtype)) for dtype, js in groups.items()]

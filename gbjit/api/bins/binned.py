@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 
 
 class Columns(NamedTuple):

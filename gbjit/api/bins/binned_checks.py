@@ -7,7 +7,7 @@ import numpy as np
 from gbjit.api.bins.binned import Binned, Columns, Entries
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.rearranging import BIN_DTYPES, bin_sizes
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 
 
 def checked(binned: Binned, mappers: MapperTable) -> Binned:

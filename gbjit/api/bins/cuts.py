@@ -9,7 +9,8 @@ import numpy as np
 from gbjit.api.bins.finding import MOST_FREQUENT_SHARE
 from gbjit.api.bins.mapper import MAX_BIN
 from gbjit.api.bins.packed import BIN_OF_ZERO, LAST_MISSING, NAN_MISSING, SAMPLE, Packed
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, offsets_of, spans
+from gbjit.api.common.arrays import Array, offsets_of, spans
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.field_checks import whole_numbers
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.selection import feature_number

@@ -19,12 +19,13 @@ import numpy as np
 from gbjit.api.bins.binned import NO_ENTRIES, Columns, Entries
 from gbjit.api.bins.rearranging import with_entries
 from gbjit.api.bins.store import COLUMN_LANES, Store, Walk, next_power_of_two, share_slots
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.memory import MEMORY, Memory
-from gbjit.kernels import cells, encoding
-from gbjit.kernels.histogram import MAX_STRAYS
-from gbjit.kernels.sweeps import TILE_LANES
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.kernels.binning import encoding
+from gbjit.kernels.binning import stores as cells
+from gbjit.kernels.histogram.accumulate import TILE_LANES
+from gbjit.kernels.histogram.build import MAX_STRAYS
+from gbjit.kernels.jit.threads import even_blocks, threads_for
 
 # Spare slots between lanes, so that equal bins of neighbours do not compete for one cache set.
 LANE_PADDING = 4
@@ -61,7 +62,7 @@ def _tile_shape(n_lines: int, n_rows: int) -> tuple[tuple[int, int, int], int]:
     return (n_tiles, n_rows, next_power_of_two(per_tile)), per_tile
 
 
-def make_tiles(columns: Array, n_threads: int, memory: Memory = MEMORY) -> Array:
+def make_tiles(columns: Array, n_threads: int, memory: Allocator = MEMORY) -> Array:
     shape, per_tile = _tile_shape(*columns.shape)
     if len(columns) == 1:
         return columns.reshape(shape)
@@ -175,7 +176,7 @@ class DenseStore(Store):
             for is_plain, (start, stop) in zip(self.is_plain.tolist(), spans, strict=True)
         ]
 
-    def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
+    def unpack(self, memory: Allocator) -> tuple[list[Columns], list[Entries]]:
         if self.number == cells.NIBBLES:
             bins = memory.empty((len(self.known), self.columns.shape[1]), np.uint8)
             self.read(self.places(), 0, np.arange(len(bins)), bins)

@@ -6,15 +6,15 @@ import numpy as np
 
 from gbjit.api.bins.binned import Entries
 from gbjit.api.bins.lookup import Lookups
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.errors import RowError
+from gbjit.api.common.memory import Allocator
+from gbjit.api.common.scalars import MAX_SIZE
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.errors import RowError
-from gbjit.api.inputs.memory import Memory
-from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.kernels import encoding, sparse_encoding
-from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.binning import encoding, sparse_encoding
+from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
 
 
 def encode_dense(
@@ -66,7 +66,7 @@ class SparseEncoder:
         )  # fmt: skip
         self._check(faults)
 
-    def entries(self, dtype: np.dtype[Any], memory: Memory) -> Entries:
+    def entries(self, dtype: np.dtype[Any], memory: Allocator) -> Entries:
         """Leaves out absent entries, so they must belong in each feature's most frequent bin."""
         n_entries = int(self._offsets[-1])
         n_blocks = threads_for(8 * n_entries, self._n_threads)

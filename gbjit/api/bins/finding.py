@@ -17,14 +17,14 @@ from gbjit.api.bins.packed import (
 )
 from gbjit.api.bins.samples import Group, sample_groups
 from gbjit.api.bins.tally import ZERO, Tally, pick, tally_room, tally_sample
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.scalars import MAX_SIZE
 from gbjit.api.inputs.batches import Batch
-from gbjit.api.inputs.memory import MEMORY, Memory
-from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.kernels.bounds import find_bounds
-from gbjit.kernels.threads import threads_for
+from gbjit.kernels.binning.bounds import find_bounds
+from gbjit.kernels.jit.threads import threads_for
 
 MOST_FREQUENT_SHARE = 0.7
 CATEGORY_COVERAGE = np.float32(0.99)
@@ -63,7 +63,7 @@ def find_mappers(
     given: tuple[Array, Packed],
     n_threads: int,
     n_rows: int,
-    memory: Memory = MEMORY,
+    memory: Allocator = MEMORY,
 ) -> Packed:
     """A mapper for each column: the given one, or one found on a sample of the rows.
 

@@ -12,11 +12,12 @@ from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.multi_value import MultiValueStore
 from gbjit.api.bins.rearranging import as_entries, take_features, with_entries
 from gbjit.api.bins.store import Store, slot_counts
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.jobs import in_order
-from gbjit.api.inputs.memory import Memory
-from gbjit.kernels import bundling, cells
-from gbjit.kernels.threads import threads_for
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.jobs import in_order
+from gbjit.api.common.memory import Allocator
+from gbjit.kernels.binning import bundling
+from gbjit.kernels.binning import stores as cells
+from gbjit.kernels.jit.threads import threads_for
 
 SPARSE_SHARE = 0.4  # a feature is sparse if at most this share of the rows is outside its usual bin
 MIN_FILL = 0.3  # a line that fewer of the rows use is faster and smaller as a list of entries
@@ -34,7 +35,7 @@ class Storage(NamedTuple):
 
 
 def make_stores(
-    mappers: MapperTable, binned: Binned, storage: Storage, n_threads: int, memory: Memory
+    mappers: MapperTable, binned: Binned, storage: Storage, n_threads: int, memory: Allocator
 ) -> list[Store]:
     known, n_rows, stores = mappers.features, binned.n_rows, list[Store]()
     found = (p for c in binned.columns if any(storage) for p in _sparse_columns(mappers, c))
@@ -70,7 +71,7 @@ def make_stores(
     return stores
 
 
-def _paired(columns: Array, memory: Memory) -> Array:
+def _paired(columns: Array, memory: Allocator) -> Array:
     """Each line's cells in the low half of a byte, and the next line's in the high half."""
     pairs, seconds = memory.zeros(columns[::2].shape, columns.dtype), columns[1::2]
     np.left_shift(seconds, 4, out=pairs[: len(seconds)])
@@ -132,7 +133,7 @@ def _fill(
     dtype: np.dtype[np.generic],
     binned: Binned,
     entries: Entries,
-    memory: Memory,
+    memory: Allocator,
 ) -> Array:
     """The cells of dense lines and bundles."""
     features, sizes = members["column"], np.diff(line_ptr)

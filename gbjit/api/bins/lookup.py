@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.bins.packed import Packed
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.kernels import encoding, sparse_encoding
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.kernels.binning import encoding, sparse_encoding
 
 CELLS_PER_EDGE = 4  # leaves two steps of search for bell-shaped data, in a grid that stays in cache
 

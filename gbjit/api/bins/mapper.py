@@ -12,11 +12,12 @@ from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.encoders import encode_dense
 from gbjit.api.bins.lookup import Lookups
 from gbjit.api.bins.packed import BIN_OF_ZERO, MISSING_TYPES, OF_SAMPLE, Packed, fingerprints
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.scalars import MAX_SIZE, as_index, resolve_threads
+from gbjit.api.common.versions import check_version, stamped
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.batches import read_dense
-from gbjit.api.inputs.scalars import MAX_SIZE, as_index, resolve_threads
 from gbjit.api.inputs.schema import Levels, are_numbers
-from gbjit.api.inputs.versions import check_version, stamped
 
 MissingType = Literal["none", "zero", "nan", "last"]
 

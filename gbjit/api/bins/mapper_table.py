@@ -8,9 +8,9 @@ from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.lookup import Lookups
 from gbjit.api.bins.mapper import BinMapper, pack
 from gbjit.api.bins.packed import Packed, fingerprints
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.inputs.schema import Levels
-from gbjit.api.inputs.versions import check_version, stamped
 
 
 class MapperTable(tuple[BinMapper, ...]):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbjit.api.bins.tally import ZERO
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
 
 
 def least_merged(samples: Array, n_bins: Array, bounds: Array, counts: Array) -> Array:

@@ -14,11 +14,11 @@ from gbjit.api.bins.binned_checks import checked_entries
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.rearranging import feature_range, kept, row_blocks
 from gbjit.api.bins.store import Store, Walk, share_slots
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.memory import Memory
-from gbjit.api.inputs.scalars import MAX_SIZE
-from gbjit.kernels import cells
-from gbjit.kernels.threads import balanced_blocks
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.memory import Allocator
+from gbjit.api.common.scalars import MAX_SIZE
+from gbjit.kernels.binning import stores as cells
+from gbjit.kernels.jit.threads import balanced_blocks
 
 ENTRIES_PER_LINE = 8  # at least, in the average row: finding a row in a line costs about as much
 MAX_LINES = 16
@@ -37,7 +37,7 @@ class MultiValueStore(Store):
         self.plain_walk = Walk(by_row, row_ptr.ravel(), step, 0, 0, 1, 0, lines)
 
     @classmethod
-    def of(cls, known: Array, entries: Entries, n_rows: int, memory: Memory) -> Self:
+    def of(cls, known: Array, entries: Entries, n_rows: int, memory: Allocator) -> Self:
         from scipy.sparse import csc_array  # slow to import
 
         _, indptr, rows, _ = entries = kept(entries, memory)
@@ -97,5 +97,5 @@ class MultiValueStore(Store):
     def groups(self) -> list[tuple[str, tuple[int, ...]]]:
         return [("multi-value", tuple(self.features.tolist()))]
 
-    def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
+    def unpack(self, memory: Allocator) -> tuple[list[Columns], list[Entries]]:
         return [], [self.entries]

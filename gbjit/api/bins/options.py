@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.mapper import MAX_BIN
+from gbjit.api.common.scalars import as_flag, as_integer
 from gbjit.api.inputs.arrays import as_floats, as_numbers
-from gbjit.api.inputs.scalars import as_flag, as_integer
 from gbjit.api.inputs.selection import feature_number
 
 ForcedBins = dict[int, tuple[float, ...]]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import Levels
 from gbjit.kernels.features import FEATURE
 

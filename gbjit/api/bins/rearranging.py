@@ -6,11 +6,11 @@ import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.inputs.arrays import Array, offsets_of, segment_range, spans
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.common.arrays import Array, offsets_of, segment_range, spans
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.spool import Shelf
 from gbjit.api.inputs.pieces import ranges_of
-from gbjit.api.inputs.spool import Shelf
-from gbjit.kernels.slicing import find_index
+from gbjit.kernels.pages.slicing import find_index
 
 BIN_DTYPES = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.uint32)
 
@@ -21,7 +21,7 @@ def bin_sizes(n_bins: Array) -> Array:
 
 
 def empty_columns(
-    features: Array, mappers: MapperTable, n_rows: int, memory: Memory = MEMORY
+    features: Array, mappers: MapperTable, n_rows: int, memory: Allocator = MEMORY
 ) -> list[Columns]:
     """Room for some ascending features, in one matrix for each type of bin."""
     sizes = bin_sizes(mappers.features["n_bins"][features])
@@ -33,20 +33,20 @@ def empty_columns(
     ]
 
 
-def kept(entries: Entries, memory: Memory) -> Entries:
+def kept(entries: Entries, memory: Allocator) -> Entries:
     """The same entries, in `memory`."""
     features, indptr, rows, bins = entries
     return Entries(features.copy(), indptr.copy(), memory.keep(rows), memory.keep(bins))
 
 
-def take_features(entries: Entries, lines: Array, memory: Memory = MEMORY) -> Entries:
+def take_features(entries: Entries, lines: Array, memory: Allocator = MEMORY) -> Entries:
     """The features at some positions, or under a mask, of `entries.features`."""
     starts, lengths = entries.indptr[:-1][lines], np.diff(entries.indptr)[lines]
     return _take_spans(entries, entries.features[lines], starts, lengths, memory)
 
 
 def _take_spans(
-    entries: Entries, features: Array, starts: Array, lengths: Array, memory: Memory
+    entries: Entries, features: Array, starts: Array, lengths: Array, memory: Allocator
 ) -> Entries:
     indptr = offsets_of(lengths)
     rows, bins = memory.empty(indptr[-1], np.int32), memory.empty(indptr[-1], entries.bins.dtype)
@@ -87,7 +87,7 @@ def as_entries(columns: Columns, mappers: MapperTable) -> Entries:
     return Entries(columns.features, offsets_of(is_entry.sum(1)), rows, columns.bins[is_entry])
 
 
-def merge_entries(parts: Shelf[Entries], memory: Memory = MEMORY) -> Entries:
+def merge_entries(parts: Shelf[Entries], memory: Allocator = MEMORY) -> Entries:
     """One or more parts that have no feature in common, as one."""
     # Copies, so that no part of a shelf stays mapped.
     heads = [(part.features.copy(), np.diff(part.indptr), part.bins.dtype) for part in parts]
@@ -103,7 +103,7 @@ def merge_entries(parts: Shelf[Entries], memory: Memory = MEMORY) -> Entries:
     return merged if in_order else take_features(merged, merged.features.argsort(), memory)
 
 
-def with_entries(entries: Entries, more: Iterator[Entries], memory: Memory) -> Entries:
+def with_entries(entries: Entries, more: Iterator[Entries], memory: Allocator) -> Entries:
     """These and some more, which wait in `memory` until all are known."""
     with memory.shelf() as parts:
         parts.extend(more)
@@ -113,7 +113,7 @@ def with_entries(entries: Entries, more: Iterator[Entries], memory: Memory) -> E
     return merge_entries([entries, found], memory) if len(entries.features) else found
 
 
-def take_rows(binned: Binned, rows: Array, memory: Memory = MEMORY) -> Binned:
+def take_rows(binned: Binned, rows: Array, memory: Allocator = MEMORY) -> Binned:
     """Checked row numbers, in any order and with repeats."""
     columns, entries = [], binned.entries
     for features, bins in binned.columns:
@@ -137,7 +137,7 @@ def _rows_of(entries: Entries, rows: Array, n_rows: int) -> Entries:
 
 
 def side_by_side(
-    left: Binned, right: Binned, n_left_features: int, memory: Memory = MEMORY
+    left: Binned, right: Binned, n_left_features: int, memory: Allocator = MEMORY
 ) -> Binned:
     columns = [Columns(features + n_left_features, bins) for features, bins in right.columns]
     entries = right.entries._replace(features=right.entries.features + n_left_features)

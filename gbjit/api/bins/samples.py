@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.memory import Allocator
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.pieces import joined, ranges_of, segments_of
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.kernels.threads import even_blocks
+from gbjit.kernels.jit.threads import even_blocks
 
 COLUMNS_AT_ONCE = 16  # sampled together: a cache line of a row-major float32 table
 CELLS_AT_ONCE = 1 << 18  # short columns come in greater numbers, to repay the calls
@@ -23,7 +23,7 @@ CELLS_AT_ONCE = 1 << 18  # short columns come in greater numbers, to repay the c
 Group = tuple[Array, Callable[[], Array]]
 
 
-def sample_groups(batch: Batch, rows: Array, n_threads: int, memory: Memory) -> list[Group]:
+def sample_groups(batch: Batch, rows: Array, n_threads: int, memory: Allocator) -> list[Group]:
     if isinstance(batch, SparseBatch):
         return _sparse_groups(batch.to_columns(), rows, memory)
     return _dense_groups(batch, rows, n_threads)
@@ -44,7 +44,7 @@ def _dense_groups(batch: DenseBatch, rows: Array, n_threads: int) -> list[Group]
     ]
 
 
-def _sampled_values(batch: SparseBatch, rows: Array, memory: Memory) -> tuple[Array, Array]:
+def _sampled_values(batch: SparseBatch, rows: Array, memory: Allocator) -> tuple[Array, Array]:
     """Each column's offset among the values of some rows, and those values."""
     is_sampled, lengths = np.zeros(batch.n_rows, bool), np.empty(batch.n_cols, np.int64)
     is_sampled[rows] = True
@@ -60,7 +60,7 @@ def _sampled_values(batch: SparseBatch, rows: Array, memory: Memory) -> tuple[Ar
     return offsets_of(lengths), values
 
 
-def _sparse_groups(batch: SparseBatch, rows: Array, memory: Memory) -> list[Group]:
+def _sparse_groups(batch: SparseBatch, rows: Array, memory: Allocator) -> list[Group]:
     """Columns of about one length go together, padded as if absent, so NumPy can sort them."""
     indptr, values = batch.indptr, batch.values
     if len(rows) < batch.n_rows:

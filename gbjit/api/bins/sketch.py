@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.kernels import sketch
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.kernels.binning import sketch
 
 
 class Sketch(NamedTuple):

@@ -12,10 +12,10 @@ from gbjit.api.bins.rearranging import (
     merge_entries,
     take_features,
 )
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.api.inputs.memory import MEMORY, Memory
-from gbjit.api.inputs.spool import Shelf
-from gbjit.kernels.stacking import place_entries
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.spool import Shelf
+from gbjit.kernels.binning.stacking import place_entries
 
 ROW_BYTES = 4  # what an entry takes besides its bin
 
@@ -36,7 +36,7 @@ class Stack:
     """
 
     def __init__(
-        self, chunks: Shelf[Binned], mappers: MapperTable, memory: Memory = MEMORY
+        self, chunks: Shelf[Binned], mappers: MapperTable, memory: Allocator = MEMORY
     ) -> None:
         self._chunks, n_rows = chunks, sum(chunk.n_rows for chunk in chunks)
         n_bins = mappers.features["n_bins"]

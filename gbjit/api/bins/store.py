@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.api.bins.binned import Columns, Entries
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.memory import Memory
-from gbjit.kernels.cells import PLACE
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.memory import Allocator
+from gbjit.kernels.binning.stores import PLACE
 
 COLUMN_LANES = 5  # swept at once; more would crowd the first cache
 
@@ -75,7 +75,7 @@ class Store(ABC):
         return False
 
     @abstractmethod
-    def unpack(self, memory: Memory) -> tuple[list[Columns], list[Entries]]:
+    def unpack(self, memory: Allocator) -> tuple[list[Columns], list[Entries]]:
         """Its features in their plain form. What has to be made for that goes to `memory`."""
 
     @abstractmethod

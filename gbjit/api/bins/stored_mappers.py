@@ -16,8 +16,9 @@ from gbjit.api.bins.packed import (
     OF_SAMPLE,
     Packed,
 )
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
-from gbjit.api.inputs.scalars import MAX_SIZE, as_choice, as_flag, as_integer, as_real
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import MAX_SIZE, as_choice, as_flag, as_integer, as_real
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.schema import Levels
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.store import COLUMN_LANES, Store, Walk, next_power_of_two
-from gbjit.api.inputs.arrays import Array, aligned_empty
-from gbjit.kernels import histogram
-from gbjit.kernels.threads import threads_for
+from gbjit.api.common.arrays import Array, aligned_empty
+from gbjit.kernels.histogram import build as histogram
+from gbjit.kernels.jit.threads import threads_for
 
 NARROW_BYTES = 8  # with bins up to this size, those of a whole tile fit the first cache
 NARROW_LANES = 7  # columns swept at once into such bins; more would run out of registers

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.kernels import bounds, sampling
+from gbjit.api.common.arrays import Array
+from gbjit.kernels.binning import bounds
+from gbjit.kernels.objectives import sampling
 
 ZERO = bounds.ZERO
 

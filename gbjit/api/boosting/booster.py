@@ -12,11 +12,9 @@ from gbjit.api.boosting.export import lightgbm_text, peers, xgboost_json
 from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.export.model import Model
 from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
-from gbjit.api.dataset.binning import Binning
-from gbjit.api.inputs import readers
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.files import replacing
-from gbjit.api.inputs.scalars import (
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.files import replacing
+from gbjit.api.common.scalars import (
     as_choice,
     as_flag,
     as_integer,
@@ -24,9 +22,12 @@ from gbjit.api.inputs.scalars import (
     check_threads,
     resolve_threads,
 )
+from gbjit.api.common.versions import check_version, stamped
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.inputs import readers
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.settled import Settled
-from gbjit.api.inputs.versions import check_version, stamped
-from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.described import MatrixBase
 from gbjit.api.trees import forest
 from gbjit.api.trees.rows import count_rows, resolve_path
 from gbjit.api.trees.tree import Tree
@@ -186,7 +187,7 @@ class Booster(Settled):
         """
         X = resolve_path(X, file_options, Booster.predict)
         if (
-            isinstance(X, Described)
+            isinstance(X, MatrixBase)
             and X.info.base_margin is not None
             and not (raw_score or pred_leaf)
         ):

@@ -11,8 +11,8 @@ from gbjit.api.boosting.metrics import BY_RANK, OF_PROBABILITIES, Metric, Score,
 from gbjit.api.boosting.objectives import by_row
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.scores import linked, starting_scores
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.schema import check_unique
 from gbjit.api.trees import forest
 from gbjit.api.trees.tree import Tree

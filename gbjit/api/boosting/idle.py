@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.common.notices import notify
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.notices import notify
 
 
 def check_parameters(p: Parameters, given: Collection[str], has_valid_sets: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
 
 DEFAULT_GAINS = 2.0 ** np.arange(31) - 1

@@ -6,9 +6,9 @@ import numpy as np
 
 from gbjit.api.boosting.labels import Queries, Rows, binary_labels, one_target, whole_labels
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.kernels.newton import EPSILON
+from gbjit.kernels.search.gain import EPSILON
 
 Score = tuple[str, float, bool]  # a name, a value, and whether higher is better
 Metric = Callable[[Array], list[Score]]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gbjit.api.common.files import blaming, check_file_version, replacing
 from gbjit.api.inputs import levels
-from gbjit.api.inputs.files import blaming, check_file_version, replacing
 
 FORMAT = "gbjit booster"
 VERSION = 4  # 1 lacks missing_value, 2 label_idx, and 3 origin and fitting; all have defaults

@@ -19,11 +19,12 @@ from gbjit.api.boosting.labels import (
     whole_labels,
 )
 from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array, as_numbers, copy_as_floats
-from gbjit.kernels import gradients, ranking
-from gbjit.kernels.newton import EPSILON
-from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.api.inputs.arrays import as_numbers, copy_as_floats
+from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.objectives import gradients, ranking
+from gbjit.kernels.search.gain import EPSILON
 
 PAIRS_PER_THREAD = 20_000_000  # of lambdarank, in about a third of a second
 

@@ -11,13 +11,13 @@ from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.boosting.names import ALIASES, METRICS, OBJECTIVES, UNSUPPORTED, UNSUPPORTED_CHOICES
 from gbjit.api.boosting.scores import MAX_OUTPUTS
 from gbjit.api.boosting.text_values import parsed
+from gbjit.api.common.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import MAX_QUANT_BINS
 from gbjit.api.inputs.devices import Device, as_device
-from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real, nearest_name
 from gbjit.api.inputs.selection import feature_mask
 from gbjit.api.trees import criterion
-from gbjit.kernels.sampling import advance
+from gbjit.kernels.objectives.sampling import advance
 
 Check = Callable[[str, Any], Any]
 

@@ -13,15 +13,15 @@ from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import FeatureSampler
 from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.boosting.state import RowState, row_state
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_integer
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_integer
 from gbjit.api.trees.criterion import checked_rules
 from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.tree import Tree
-from gbjit.kernels import newton
-from gbjit.kernels.newton import EPSILON
+from gbjit.kernels.search import gain as newton
+from gbjit.kernels.search.gain import EPSILON
 
 LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
 
@@ -157,7 +157,7 @@ class Rounds:
 
 def _beside_own_gain(options: dict[str, Any]) -> dict[str, Any]:
     """The grower's options, less those for leaves. It refuses any others that cannot apply."""
-    least = options.get("min_data_in_leaf", int(newton.Rules().min_data_in_leaf))
+    least = options.get("min_data_in_leaf", int(newton.SplitParams().min_data_in_leaf))
     kept = {name: value for name, value in options.items() if name not in LEAF_RULES}
     # As in LightGBM, a leaf needs a row if no least Hessian keeps it from being empty.
     return kept | {"min_data_in_leaf": max(as_integer("min_data_in_leaf", least, 0), 1)}

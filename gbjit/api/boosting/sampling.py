@@ -6,8 +6,8 @@ import numpy as np
 
 from gbjit.api.bins.tally import pick
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.inputs.arrays import Array
-from gbjit.kernels import sampling
+from gbjit.api.common.arrays import Array
+from gbjit.kernels.objectives import sampling
 
 
 class FeatureSampler:

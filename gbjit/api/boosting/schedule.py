@@ -9,8 +9,8 @@ from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Callbacks
 from gbjit.api.boosting.evaluation import EarlyStopping, Function, Result, as_functions
 from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
+from gbjit.api.common.notices import notify
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.notices import notify
 from gbjit.api.trees.tree import Tree
 
 logger = logging.getLogger("gbjit")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
 
 MAX_OUTPUTS = 2**20
 

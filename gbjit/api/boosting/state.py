@@ -7,9 +7,9 @@ import numpy as np
 from gbjit.api.boosting.objectives import Objective
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import RowSampler
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees import forest
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree

@@ -8,9 +8,9 @@ from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, named_sets
 from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.boosting.schedule import Schedule
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import check_threads, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import check_threads, resolve_threads
 
 
 def train(

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.boosting.training import train
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import resolve_threads
 
 # Small and large tables take different kernels, and so do the small and large leaves of these.
 _SIZES = 20_000, 150_000

@@ -24,7 +24,7 @@ class Batch(NamedTuple):
         return self.start + self.info.n_rows
 
 
-class Arrivals:
+class PushedBatches:
     """All faults but missing rows show when a batch is added, while it can still be mended."""
 
     def __init__(self, n_rows: int, n_features: int) -> None:

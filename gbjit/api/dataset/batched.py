@@ -13,14 +13,14 @@ from gbjit.api.bins.finding import sampled_rows
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.rearranging import take_rows
 from gbjit.api.bins.stacking import Stack, as_chunk
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.jobs import in_order
+from gbjit.api.common.progress import progress_bar
 from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.jobs import in_order
 from gbjit.api.inputs.pieces import by_column
-from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.sources import Part, Source
 
 

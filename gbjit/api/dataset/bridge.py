@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.cuts import Presence
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.packed import NAN_MISSING
 from gbjit.api.bins.rearranging import row_blocks
 from gbjit.api.bins.stacking import Stack, as_chunk
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.inputs.memory import Memory
+from gbjit.api.common.memory import Allocator
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.matrix import layouts
@@ -32,12 +32,12 @@ def table_of(
     reference: MapperTable | None,
     storage: Storage,
     n_threads: int,
-    memory: Memory | None = None,
-) -> BinnedTable:
+    memory: Allocator | None = None,
+) -> BinMatrix:
     """Its bins, shared; or if the reference has missing bins for other features, binned again."""
     memory = memory or matrix._memory
     if reference is None or reference == matrix._mappers:
-        return BinnedTable(matrix._mappers, matrix._binned, storage, n_threads, memory)
+        return BinMatrix(matrix._mappers, matrix._binned, storage, n_threads, memory)
     cuts, packed = matrix._cuts, reference.packed
     if len(reference) != matrix.n_features:
         raise _other_cuts()
@@ -56,7 +56,7 @@ def table_of(
             batch = edges.as_batch(True, block.n_rows, Schema(missing=np.nan), n_threads)
             chunks.append(as_chunk(bin_batch(batch, mappers, n_threads)))
         binned = Stack(chunks, mappers, memory).join()
-    return BinnedTable(reference, binned, storage, n_threads, memory)
+    return BinMatrix(reference, binned, storage, n_threads, memory)
 
 
 def match_types(info: MetaInfo, mappers: MapperTable) -> None:

@@ -8,28 +8,28 @@ from typing import Any, Literal, Self, Unpack
 
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.dataset import (
-    construction,
     deriving,
     describing,
     files,
     histograms,
+    mapper_choice,
     pickling,
     prebinned,
     raw_values,
     splitting,
 )
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.building import Order
-from gbjit.api.dataset.contents import Contents
 from gbjit.api.dataset.engine import Vector, engine_for
+from gbjit.api.dataset.pipeline import BuildOptions
 from gbjit.api.dataset.sharing import Share
 from gbjit.api.dataset.splitting import Split
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.arrays import Array, read_only
 from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.scalars import as_flag, check_threads, resolve_threads
 from gbjit.api.inputs.selection import (
     as_indices,
     feature_mask,
@@ -38,7 +38,7 @@ from gbjit.api.inputs.selection import (
     is_index_vector,
 )
 from gbjit.api.inputs.settled import Settled
-from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.described import MatrixBase
 from gbjit.api.matrix.opening import choose_memory
 from gbjit.kernels.features import DatasetView
 
@@ -142,7 +142,7 @@ class Dataset(Settled):
         group: Any = None,
         init_score: Any = None,
         position: Any = None,
-        reference: "Dataset | Outlined | None" = None,
+        reference: "Dataset | RemoteDataset | None" = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Iterable[Feature] | Literal["auto"] = "auto",
         max_bin: int | None = None,
@@ -190,9 +190,9 @@ class Dataset(Settled):
             if bin_mappers is not None:
                 raise TypeError("give reference or bin_mappers, not both")
 
-        def describe(info: MetaInfo, names: construction.Names) -> BinningOptions:
+        def describe(info: MetaInfo, names: mapper_choice.Names) -> BinningOptions:
             info._set_given(label, weight, group, init_score, position)
-            info.feature_names = names if construction.is_auto(feature_name) else feature_name
+            info.feature_names = names if mapper_choice.is_auto(feature_name) else feature_name
             forced = as_forced_bins(
                 forced_bins, forcedbins_filename, info.n_features, info.feature_names
             )
@@ -202,7 +202,7 @@ class Dataset(Settled):
 
         theirs = None if reference is None else reference._contents
         memory = choose_memory(X, cache_dir)
-        order = Order(
+        order = BuildOptions(
             describe, options.keys(), theirs, categorical_feature, bin_mappers, storage, keeps_raw,
             n_threads, memory, Share.of(rank, num_machines, readers.is_path(X)),
         )  # fmt: skip
@@ -423,7 +423,7 @@ class Dataset(Settled):
             raise TypeError(
                 "a Split brings its own threshold and default_left; give `rows` by name"
             )
-        rule = splitting.checked_rule(feature, self.bin_mappers, self.feature_names)
+        rule = splitting.checked_split(feature, self.bin_mappers, self.feature_names)
         engine = self._engine
         kernel_checks = engine.splitter_checks_rows and is_index_vector(rows)
         chosen = rows if kernel_checks else self._rows(rows, n_threads)
@@ -517,13 +517,13 @@ class Dataset(Settled):
         self._adopt(contents, pickling.device_of(state))
 
     @classmethod
-    def _of(cls, contents: Contents, n_threads: int | None, device: Device = "cpu") -> Self:
+    def _of(cls, contents: DatasetState, n_threads: int | None, device: Device = "cpu") -> Self:
         ds = cls.__new__(cls)
         ds._n_threads = check_threads(n_threads)
         ds._adopt(contents, device)
         return ds
 
-    def _adopt(self, contents: Contents, device: Device) -> None:
+    def _adopt(self, contents: DatasetState, device: Device) -> None:
         self._contents = contents
         self._table = contents.table
         self._info = contents.info
@@ -560,23 +560,23 @@ def _given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-class Outlined:
+class RemoteDataset:
     """A dataset whose rows are elsewhere. Calls that need only bins and names take it too."""
 
     _outline: Dataset  # with the same bins, and no rows
 
 
 def outline_of(ds: Any, name: str = "ds") -> Dataset:
-    return ds._outline if isinstance(ds, Outlined) else check_dataset(ds, name)
+    return ds._outline if isinstance(ds, RemoteDataset) else check_dataset(ds, name)
 
 
 def check_dataset(ds: Any, name: str = "ds") -> Dataset:
     if not isinstance(ds, Dataset):
         kind = f"{type(ds).__module__}.{type(ds).__qualname__}".removeprefix("builtins.")
         advice = "; call its finish_load()" if hasattr(ds, "finish_load") else ""
-        if isinstance(ds, Described):
+        if isinstance(ds, MatrixBase):
             kind, advice = type(ds).__name__, "; pass Dataset(matrix)"
-        if isinstance(ds, Outlined):
+        if isinstance(ds, RemoteDataset):
             kind, advice = "a distributed one", "; use the names in gbjit.dask"
         raise TypeError(f"{name} must be a gbjit.Dataset, not {kind}{advice}")
     return ds

@@ -3,32 +3,32 @@
 from dataclasses import replace
 
 from gbjit.api.bins import rearranging
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.memory import Allocator
 from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.bridge import match_types
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs import groups
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.memory import Memory
 
 Names = tuple[str, ...] | None
 
 
-def subset(contents: Contents, rows: Array, n_threads: int) -> Contents:
+def subset(contents: DatasetState, rows: Array, n_threads: int) -> DatasetState:
     """`rows` is trusted."""
     table, memory = contents.table, contents.table.memory
     info = contents.info
     group_ptr = None if info.group_ptr is None else groups.kept_groups(rows, info.group_ptr)
     binned = rearranging.take_rows(table.unpack(), rows, memory)
     return contents._replace(
-        table=BinnedTable(table.mappers, binned, table.storage, n_threads, memory),
+        table=BinMatrix(table.mappers, binned, table.storage, n_threads, memory),
         info=info._take(rows, group_ptr),
         raw=raw_values.take_rows(contents.raw, rows, memory),
     )
 
 
-def join(a: Contents, b: Contents, n_threads: int, memory: Memory) -> Contents:
+def join(a: DatasetState, b: DatasetState, n_threads: int, memory: Allocator) -> DatasetState:
     if a.info.n_rows != b.info.n_rows:
         raise ValueError(
             f"this dataset has {a.info.n_rows:,} rows, but the other has {b.info.n_rows:,}"
@@ -38,13 +38,13 @@ def join(a: Contents, b: Contents, n_threads: int, memory: Memory) -> Contents:
     mappers = a.table.mappers.joined(b.table.mappers)
     match_types(info, mappers)
     binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features, memory)
-    table = BinnedTable(mappers, binned, a.table.storage, n_threads, memory)
+    table = BinMatrix(mappers, binned, a.table.storage, n_threads, memory)
     raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()), memory)
     origin = a.origin.beside(b.origin, a.info.n_features)
-    return Contents(table, info, _options(a, b), _column_names(a, b), raw, origin)
+    return DatasetState(table, info, _options(a, b), _column_names(a, b), raw, origin)
 
 
-def _feature_names(a: Contents, b: Contents) -> Names:
+def _feature_names(a: DatasetState, b: DatasetState) -> Names:
     if a.info.feature_names is None and b.info.feature_names is None:
         return None
     ours = _or_numbered(a.info.feature_names, 0, a.info.n_features)
@@ -57,7 +57,7 @@ def _feature_names(a: Contents, b: Contents) -> Names:
     return ours + theirs
 
 
-def _column_names(a: Contents, b: Contents) -> Names:
+def _column_names(a: DatasetState, b: DatasetState) -> Names:
     """What a later frame must call its columns. None stands for the names of the features."""
     if a.column_names is None and b.column_names is None:
         return None
@@ -72,7 +72,7 @@ def _or_numbered(names: Names, first: int, n_features: int) -> tuple[str, ...]:
     return names or tuple(f"Column_{j}" for j in range(first, first + n_features))
 
 
-def _options(a: Contents, b: Contents) -> BinningOptions:
+def _options(a: DatasetState, b: DatasetState) -> BinningOptions:
     """Those of single features follow them; the rest are the first dataset's."""
     ours, theirs, n_ours = a.options, b.options, a.info.n_features
     limits = None

@@ -5,8 +5,8 @@ import os
 import numpy as np
 
 from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.dataset.contents import Contents
-from gbjit.api.inputs.files import replacing
+from gbjit.api.common.files import replacing
+from gbjit.api.dataset.state import DatasetState
 
 CHUNK_CELLS = 1 << 20
 SEPARATORS = ',;"\\'  # what some reader of CSV takes for layout, and our own escape
@@ -29,7 +29,7 @@ def feature_infos(mappers: MapperTable) -> tuple[str, ...]:
     return tuple(infos)
 
 
-def dump_text(path: str | os.PathLike[str], contents: Contents) -> None:
+def dump_text(path: str | os.PathLike[str], contents: DatasetState) -> None:
     """CSV: a line of headings, then each row's bins, with NA for an unusable feature."""
     table = contents.table
     n_bins = table.mappers.features["n_bins"]

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_flag, as_integer, check_threads, resolve_threads
 from gbjit.api.dataset.statistics import as_float_columns, extremes_of, refuse_not_finite
-from gbjit.api.inputs.arrays import Array, as_numbers
-from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.settled import FixedOptions
-from gbjit.kernels import quantized
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.kernels.jit.threads import even_blocks, threads_for
+from gbjit.kernels.objectives import quantized
 
 MAX_QUANT_BINS = 127
 

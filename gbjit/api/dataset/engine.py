@@ -5,10 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_flag
 from gbjit.api.dataset.histogram_builder import Builder, HistogramBuilder
 from gbjit.api.dataset.packed_builder import PackedBuilder
-from gbjit.api.dataset.splitting import RowSplitter, Rule
+from gbjit.api.dataset.splitting import RowSplitter, SplitInfo
 from gbjit.api.dataset.statistics import (
     as_columns,
     as_float_columns,
@@ -16,19 +18,17 @@ from gbjit.api.dataset.statistics import (
     refuse_not_finite,
     sum_dtype,
 )
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.devices import Device
-from gbjit.api.inputs.scalars import as_flag
 from gbjit.api.inputs.selection import as_indices
-from gbjit.kernels import leaves
-from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.tree import leaves
 
 # A 1-D array in the memory of an engine's device. Those of rows can be sliced, and assigned to.
 Vector = Any
 
 
 class Splitter(Protocol):
-    def split(self, rule: Rule, rows: Vector | None, out: Vector) -> int:
+    def split(self, rule: SplitInfo, rows: Vector | None, out: Vector) -> int:
         """Write the left rows and then the right ones to `out`, and return how many go left."""
 
 
@@ -36,7 +36,7 @@ class Engine(Protocol):
     """`rows` of None stands for all. `spans` has the start and stop of each leaf in `rows`."""
 
     device: Device
-    table: BinnedTable
+    table: BinMatrix
     idle: dict[Hashable, Builder]  # the last small call's, which costs as much to make as to run
     splitter_checks_rows: bool  # its count is then negative if one is out of range
 
@@ -79,7 +79,7 @@ class Engine(Protocol):
         """out[row] += the value of its leaf. Each row must be in one leaf, once."""
 
 
-def engine_for(table: BinnedTable, device: Device) -> Engine:
+def engine_for(table: BinMatrix, device: Device) -> Engine:
     if device == "cpu":
         return HostEngine(table)
     from gbjit.api.dataset.cuda.engine import CudaEngine
@@ -91,7 +91,7 @@ class HostEngine:
     device: Device = "cpu"
     splitter_checks_rows = True
 
-    def __init__(self, table: BinnedTable) -> None:
+    def __init__(self, table: BinMatrix) -> None:
         self.table = table
         self.idle: dict[Hashable, Builder] = {}
 

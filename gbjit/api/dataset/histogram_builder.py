@@ -6,13 +6,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.store import next_power_of_two
 from gbjit.api.bins.sweeper import Stats, Sweeper
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.common.arrays import Array, aligned_empty
 from gbjit.api.dataset.statistics import check_exact, refuse_not_finite, sum_dtype
-from gbjit.api.inputs.arrays import Array, aligned_empty
-from gbjit.kernels import histogram
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.kernels.histogram import build as histogram
+from gbjit.kernels.jit.threads import even_blocks, threads_for
 
 MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
 # Statistics packed at a time: enough rows to outweigh moving each histogram in and out of cache.
@@ -25,7 +25,7 @@ PART_ROWS = 8192  # at least, and at least two for each bin: a part's histogram 
 class Builder(Protocol):
     """Builds histograms of the same features, one set of rows after another."""
 
-    table: BinnedTable
+    table: BinMatrix
     columns: Stats  # what `only_sweeper` reads
     uses_totals: bool  # if not, most frequent bins are the rows' own sums, whatever `totals` is
     n_sums: int
@@ -58,7 +58,7 @@ class HistogramBuilder:
 
     def __init__(
         self,
-        table: BinnedTable,
+        table: BinMatrix,
         columns: list[Array],
         count: bool,
         wanted: Array | None,
@@ -162,7 +162,7 @@ class HistogramBuilder:
 
 
 def fix(
-    table: BinnedTable,
+    table: BinMatrix,
     wanted: Array | None,
     totals: Array,
     hist: Array,

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_flag
 from gbjit.api.dataset import histogram_builder
 from gbjit.api.dataset.engine import Engine, Vector
 from gbjit.api.dataset.statistics import SUM_LIMIT, as_totals, refuse_overflow, sum_dtype
-from gbjit.api.inputs.arrays import Array, as_numbers
-from gbjit.api.inputs.scalars import as_flag
+from gbjit.api.inputs.arrays import as_numbers
 
 _FLOAT64 = np.dtype(np.float64)
 MAX_IDLE_BYTES = 2 << 20  # a larger call lets its buffers go
@@ -74,7 +75,7 @@ def construct(
     return out
 
 
-def fix(table: BinnedTable, hist: Array, totals: Any, wanted: Array | None, n_threads: int) -> None:
+def fix(table: BinMatrix, hist: Array, totals: Any, wanted: Array | None, n_threads: int) -> None:
     _check_histogram("hist", hist, table)
     if hist.dtype not in (np.float64, np.int64):
         raise TypeError(f"hist must be float64 or int64, not {hist.dtype}")
@@ -100,7 +101,7 @@ def _check_exact_bins(hist: Array, features: Array) -> None:
         )
 
 
-def _check_histogram(name: str, hist: Any, table: BinnedTable) -> None:
+def _check_histogram(name: str, hist: Any, table: BinMatrix) -> None:
     if not isinstance(hist, np.ndarray) or isinstance(hist, np.ma.MaskedArray):
         raise TypeError(f"{name} must be a NumPy array, not {type(hist).__name__}")
     check_lines(name, hist, table)
@@ -108,7 +109,7 @@ def _check_histogram(name: str, hist: Any, table: BinnedTable) -> None:
         raise ValueError(f"{name} is read-only")
 
 
-def check_lines(name: str, hist: Array, table: BinnedTable) -> None:
+def check_lines(name: str, hist: Array, table: BinMatrix) -> None:
     if hist.ndim != 2 or len(hist) != table.bin_offsets[-1]:
         raise ValueError(
             f"{name} has shape {hist.shape}, but a histogram has {table.bin_offsets[-1]:,} lines, "

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.sweeper import Stats
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.common.arrays import Array, aligned_empty
 from gbjit.api.dataset.histogram_builder import HistogramBuilder
 from gbjit.api.dataset.statistics import extremes_of
-from gbjit.api.inputs.arrays import Array, aligned_empty
-from gbjit.kernels import quantized
+from gbjit.kernels.objectives import quantized
 
 LARGEST_INT8 = 128
 
@@ -25,7 +25,7 @@ class PackedBuilder:
 
     def __init__(
         self,
-        table: BinnedTable,
+        table: BinMatrix,
         columns: list[Array],
         count: bool,
         wanted: Array | None,

@@ -7,27 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
 from gbjit.api.bins.binned_checks import checked
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.memory import MEMORY
+from gbjit.api.common.scalars import as_flag, as_index, check_threads, resolve_threads
+from gbjit.api.common.versions import check_version, stamped
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.devices import Device, as_device
-from gbjit.api.inputs.memory import MEMORY
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
-from gbjit.api.inputs.scalars import as_flag, as_index, check_threads, resolve_threads
 from gbjit.api.inputs.sparse import check_compressed
-from gbjit.api.inputs.versions import check_version, stamped
 
 PICKLE_VERSION = 4
 
 State = dict[str, Any]
 
 
-def to_state(contents: Contents, n_threads: int | None, device: Device) -> State:
+def to_state(contents: DatasetState, n_threads: int | None, device: Device) -> State:
     table, raw = contents.table, contents.raw
     binned = table.unpack(MEMORY)  # where the pickle goes anyway
     if not (raw is None or isinstance(raw, np.ndarray)):
@@ -49,7 +49,7 @@ def to_state(contents: Contents, n_threads: int | None, device: Device) -> State
     )
 
 
-def from_state(state: State) -> tuple[Contents, int | None]:
+def from_state(state: State) -> tuple[DatasetState, int | None]:
     check_version(state, PICKLE_VERSION)
     try:
         state = _from_version_1(state) if state["version"] == 1 else state
@@ -90,7 +90,7 @@ def _from_version_1(state: State) -> State:
     }
 
 
-def _contents(state: State, n_threads: int) -> Contents:
+def _contents(state: State, n_threads: int) -> DatasetState:
     if not isinstance(state["info"], MetaInfo):
         raise TypeError("its info is not a MetaInfo")
     info = copy.copy(state["info"])  # copy.copy(ds) hands over the original's
@@ -109,9 +109,9 @@ def _contents(state: State, n_threads: int) -> Contents:
     frame = MetaInfo(0, info.n_features)
     frame.feature_names = state["column_names"]  # checks them
     raw = _checked_raw(state["raw"], (info.n_rows, info.n_features), n_threads)
-    table = BinnedTable(mappers, binned, storage, n_threads)
+    table = BinMatrix(mappers, binned, storage, n_threads)
     origin = Origin.from_record(state.get("origin"), info.label_idx, info.n_features)
-    return Contents(table, info, options, frame.feature_names, raw, origin)
+    return DatasetState(table, info, options, frame.feature_names, raw, origin)
 
 
 def _checked_raw(stored: Any, shape: tuple[int, int], n_threads: int) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import Binned, Entries
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper import MAX_BIN, BinMapper, bin_dtype
@@ -12,11 +13,10 @@ from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.packed import MISSING_TYPES, SAMPLE
 from gbjit.api.bins.rearranging import empty_columns
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset.construction import is_auto
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.arrays import Array, offsets_of, spans
+from gbjit.api.dataset.mapper_choice import is_auto
 from gbjit.api.dataset.raw_values import compressed_copy
-from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.batches import read_batch
 from gbjit.api.inputs.dense import CHUNK_CELLS, DenseBatch
 from gbjit.api.inputs.matching import check_same_order
@@ -27,8 +27,8 @@ from gbjit.api.inputs.sparse import SparseBatch
 
 
 def read(
-    bins: Any, reference: Contents | None, bin_mappers: Any, feature_name: Any, n_threads: int
-) -> Contents:
+    bins: Any, reference: DatasetState | None, bin_mappers: Any, feature_name: Any, n_threads: int
+) -> DatasetState:
     if reference is None:
         batch = read_batch(bins, n_threads)
         for j in batch.schema.levels:
@@ -57,8 +57,8 @@ def read(
         mappers, binned = _read_sparse(batch, mappers)
     else:
         mappers, binned = _read_dense(batch, mappers)
-    table = BinnedTable(mappers, binned, storage, n_threads)
-    return Contents(table, info, options, column_names, None, origin)
+    table = BinMatrix(mappers, binned, storage, n_threads)
+    return DatasetState(table, info, options, column_names, None, origin)
 
 
 def _given_mappers(given: Any, n_features: int) -> MapperTable | None:

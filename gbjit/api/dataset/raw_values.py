@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_floats, exact_float, offsets_of, read_only
+from gbjit.api.common.arrays import Array, offsets_of, read_only
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.scalars import MAX_SIZE
+from gbjit.api.common.spool import Shelf
+from gbjit.api.inputs.arrays import as_floats, exact_float
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.pieces import ranges_of, row_pieces
-from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.api.inputs.spool import Shelf
 
 
-def copy_of(batch: DenseBatch | SparseBatch, memory: Memory = MEMORY) -> Any:
+def copy_of(batch: DenseBatch | SparseBatch, memory: Allocator = MEMORY) -> Any:
     """As floats that lose nothing. Missing cells are NaN, and a frame's categories are codes."""
     if isinstance(batch, SparseBatch):
         if memory.folder is None:
@@ -55,7 +56,7 @@ def handed_out(raw: Any) -> Any:
     return view
 
 
-def take_rows(raw: Any, rows: Array, memory: Memory = MEMORY) -> Any:
+def take_rows(raw: Any, rows: Array, memory: Allocator = MEMORY) -> Any:
     if raw is None:
         return None
     if memory.folder is not None and len(rows):
@@ -70,7 +71,7 @@ def take_rows(raw: Any, rows: Array, memory: Memory = MEMORY) -> Any:
     return raw[rows]
 
 
-def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Memory = MEMORY) -> Any:
+def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Allocator = MEMORY) -> Any:
     """None unless both were kept, and sparse if either is. An absent entry may not mean zero."""
     if left is None or right is None:
         return None
@@ -88,7 +89,7 @@ def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Memory = MEMO
     return _stacked_rows(map(both, ranges or [slice(0)]), memory)
 
 
-def stacked(parts: Shelf[Any], keeps_zeros: bool, memory: Memory = MEMORY) -> Any:
+def stacked(parts: Shelf[Any], keeps_zeros: bool, memory: Allocator = MEMORY) -> Any:
     """The rows of all the parts, which it frees one by one. It is sparse if any of them is."""
     if not all(isinstance(part, np.ndarray) for part in parts):
         return _stacked_rows((_as_sparse(part, keeps_zeros) for part in parts), memory)
@@ -101,7 +102,7 @@ def stacked(parts: Shelf[Any], keeps_zeros: bool, memory: Memory = MEMORY) -> An
     return whole
 
 
-def _stacked_rows(matrices: Iterable[Any], memory: Memory) -> Any:
+def _stacked_rows(matrices: Iterable[Any], memory: Allocator) -> Any:
     """One or more `csr_array`s as one."""
     from scipy.sparse import csr_array
 

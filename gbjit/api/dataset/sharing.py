@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
+from gbjit.api.common.scalars import as_integer
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.scalars import as_integer
 
 
 class Share(NamedTuple):

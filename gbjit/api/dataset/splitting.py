@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.scalars import MAX_SIZE, as_flag, as_index, as_integer, as_real
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.scalars import MAX_SIZE, as_flag, as_index, as_integer, as_real
+from gbjit.api.common.versions import check_version, stamped
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import as_indices, feature_number
-from gbjit.api.inputs.versions import check_version, stamped
-from gbjit.kernels import partition
-from gbjit.kernels.marks import GROUP
-from gbjit.kernels.threads import threads_for
+from gbjit.kernels.jit.marks import GROUP
+from gbjit.kernels.jit.threads import threads_for
+from gbjit.kernels.tree import partition
 
 ROWS_PER_WORK = 2  # moving rows between cores costs much of what splitting them does
 
@@ -67,12 +68,12 @@ class Split:
         check_version(state)
         vars(self).update(vars(Split(**state["split"])))
 
-    def _rule(self) -> "Rule":
+    def _rule(self) -> "SplitInfo":
         left, right = (None if sums is None else sums.tolist() for sums in (self.left, self.right))
-        return Rule(self.feature, self.threshold, self.default_left, self.gain, left, right)
+        return SplitInfo(self.feature, self.threshold, self.default_left, self.gain, left, right)
 
 
-class Rule(NamedTuple):
+class SplitInfo(NamedTuple):
     """A Split as trees keep it: checked once, cheap to make, and with the feature's number."""
 
     feature: Any
@@ -86,8 +87,8 @@ class Rule(NamedTuple):
         return Split(**self._asdict())
 
 
-# From a tuple of its fields, in a third of the time that Rule's own constructor takes.
-as_rule = partial(tuple.__new__, Rule)
+# From a tuple of its fields, in a third of the time that SplitInfo's own constructor takes.
+as_split_info = partial(tuple.__new__, SplitInfo)
 
 
 def as_sums(name: str, value: Any) -> Array | None:
@@ -112,7 +113,9 @@ def as_threshold(value: Any) -> Threshold:
     return tuple(sorted(set(as_indices("bin", listed, size).tolist())))
 
 
-def checked_rule(split: Any, mappers: Sequence[BinMapper], names: Sequence[str] | None) -> Rule:
+def checked_split(
+    split: Any, mappers: Sequence[BinMapper], names: Sequence[str] | None
+) -> SplitInfo:
     if not isinstance(split, Split):
         advice = "; find_best_split gives None if no split gains" if split is None else ""
         raise TypeError(f"split must be a gbjit Split, not {type(split).__name__}{advice}")
@@ -156,12 +159,12 @@ def _bins_up_to(threshold: int, n_bins: int, missing_bin: int | None, default_le
 class RowSplitter:
     """The buffers for splitting up to `n_rows` rows, one set at a time."""
 
-    def __init__(self, table: BinnedTable, n_rows: int, n_threads: int) -> None:
+    def __init__(self, table: BinMatrix, n_rows: int, n_threads: int) -> None:
         self._table, self._marks = table, np.empty(n_rows // GROUP + 1, np.uint8)
         self._n_threads, self._n_left = n_threads, np.empty(n_threads, np.int64)
         self._split_rows = partition.split_rows.pinned(RowSplitter)
 
-    def split(self, rule: Rule, rows: Array | None, out: Array) -> int:
+    def split(self, rule: SplitInfo, rows: Array | None, out: Array) -> int:
         """The count is negative if a row is out of range."""
         table, feature = self._table, rule.feature
         goes_left = bins_going_left(table.mappers[feature], rule.threshold, rule.default_left)

@@ -4,9 +4,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, exact_float, is_native
-from gbjit.kernels import quantized
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import as_floats, as_numbers, exact_float, is_native
+from gbjit.kernels.jit.threads import even_blocks, threads_for
+from gbjit.kernels.objectives import quantized
 
 # Sums and totals each stay below this, so that a total minus a sum still fits int64.
 SUM_LIMIT = 2**62

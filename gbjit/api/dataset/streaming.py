@@ -6,16 +6,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.stacking import Stack, as_chunk
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.common.scalars import as_flag, as_integer, check_threads, resolve_threads
 from gbjit.api.dataset import files, raw_values
-from gbjit.api.dataset.arrivals import Arrivals, Batch
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.arrivals import Batch, PushedBatches
 from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.batches import info_of, origin_of
 from gbjit.api.inputs.groups import runs_of
 from gbjit.api.inputs.meta_info import ROW, MetaInfo
-from gbjit.api.inputs.scalars import as_flag, as_integer, check_threads, resolve_threads
 from gbjit.api.inputs.settled import Settled
 
 
@@ -29,7 +29,7 @@ class DatasetBuilder(Settled):
     reference : Dataset or bytes
         Gives the bins, the names and the options. Bytes come from `Dataset.serialize_reference`.
     n_rows : int
-        The rows that the dataset will have. Memory is taken only as they come.
+        The rows that the dataset will have. Allocator is taken only as they come.
     free_raw_data : bool
         If False, keep a copy of the raw values for `Dataset.get_data`.
     n_threads : int, optional
@@ -67,7 +67,7 @@ class DatasetBuilder(Settled):
         self._binning = theirs.binning
         self._origin = theirs.origin
         self._lock = threading.Lock()
-        self._arrivals: Arrivals | None = Arrivals(self._n_rows, len(self._mappers))
+        self._arrivals: PushedBatches | None = PushedBatches(self._n_rows, len(self._mappers))
         self._stack: Stack | None = None  # outlives a `finish_load` that failed while joining
 
     def push_rows(
@@ -131,10 +131,10 @@ class DatasetBuilder(Settled):
                 info.feature_names = self._binning.feature_names
             self._stack = self._stack or Stack(arrivals.chunks, self._mappers)
             n_threads = resolve_threads(self._n_threads)
-            table = BinnedTable(self._mappers, self._stack.join(), self._storage, n_threads)
+            table = BinMatrix(self._mappers, self._stack.join(), self._storage, n_threads)
             raw = self._stacked_raw(arrivals) if self._keeps_raw else None
             names = self._binning.column_names
-            contents = Contents(table, info, self._options, names, raw, self._origin)
+            contents = DatasetState(table, info, self._options, names, raw, self._origin)
             ds = Dataset._of(contents, self._n_threads)
             self._arrivals = self._stack = None
             return ds
@@ -155,11 +155,11 @@ class DatasetBuilder(Settled):
             "send its reference, or the Dataset that finish_load() returns"
         )
 
-    def _stacked_raw(self, arrivals: Arrivals) -> Any:
+    def _stacked_raw(self, arrivals: PushedBatches) -> Any:
         parts = arrivals.raw_values() or [np.empty((0, len(self._mappers)))]
         return raw_values.stacked(parts, bool(self._mappers.packed.is_rounded.any()))
 
-    def _unfinished(self) -> Arrivals:
+    def _unfinished(self) -> PushedBatches:
         if (arrivals := self._arrivals) is None:
             raise ValueError("this builder has finished; use the Dataset that it returned")
         return arrivals

@@ -1,36 +1,15 @@
-"""Turning array-likes into NumPy arrays that kernels can read, and protecting our own."""
+"""Turning array-likes into NumPy arrays that kernels can read."""
 
-import ctypes
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.devices import downloaded, is_on_device
 from gbjit.api.inputs.objects import first_misfit, unboxed
-from gbjit.kernels.indices import index_range
-from gbjit.kernels.threads import even_blocks, threads_for
-
-Array = NDArray[Any]
-
-_CACHE_LINE = 64
-
-
-def read_only(array: Array) -> Array:
-    """A view that cannot be made writable again."""
-    return np.asarray(array.data.toreadonly())
-
-
-def aligned_empty(
-    shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.empty
-) -> Array:
-    """A new array on a cache line, so that no vector or tile row straddles two."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = allocate(n_bytes + _CACHE_LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
-    return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
+from gbjit.kernels.inputs.indices import index_range
+from gbjit.kernels.jit.threads import even_blocks, threads_for
 
 
 def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
@@ -98,25 +77,6 @@ def as_native_indices(indices: Array) -> Array:
     """Contiguous int32 or int64. uint64 values past 2**63 turn negative, so stay invalid."""
     dtype = np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64
     return np.require(indices, dtype, ["C", "A"])
-
-
-def offsets_of(sizes: Any) -> Array:
-    """Where each piece starts if they are laid end to end, and where the last one ends."""
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, dtype=np.int64, out=offsets[1:])
-    return offsets
-
-
-def spans(starts: Array, lengths: Array) -> Array:
-    """The ranges start:start + length, one after another."""
-    offsets = offsets_of(lengths)
-    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
-
-
-def segment_range(indptr: Array, some: slice) -> tuple[Array, slice]:
-    """For a range of segments: their offsets from 0, which may be a view, and their entries."""
-    own = indptr[some.start : some.stop + 1]
-    return own - own[0] if own[0] else own, slice(own[0], own[-1])
 
 
 def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:

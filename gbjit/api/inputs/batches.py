@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.scalars import check_shape
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.devices import is_on_device
@@ -19,7 +20,6 @@ from gbjit.api.inputs.matching import (
 )
 from gbjit.api.inputs.meta_info import FEATURE, MetaInfo
 from gbjit.api.inputs.origin import Origin
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch, canonical, read_sparse
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.kernels.checksum import checksum_cells
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.kernels.inputs.checksum import checksum_cells
+from gbjit.kernels.jit.threads import even_blocks, threads_for
 
 
 def checksum(batch: Batch, n_threads: int) -> int:

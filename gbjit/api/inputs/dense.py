@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gbjit.api.inputs.arrays import Array, copy_as_floats, exact_float, is_native
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import copy_as_floats, exact_float, is_native
 from gbjit.api.inputs.schema import Schema
 
 # What kernels cannot read in place is converted in chunks of this size, to bound the memory.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.kernels.cuda import columns
 from gbjit.kernels.cuda.compiler import grid_for
 from gbjit.kernels.cuda.memory import Buffer

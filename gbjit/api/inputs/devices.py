@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gbjit.api.inputs.extras import needing
-from gbjit.api.inputs.scalars import as_choice
+from gbjit.api.common.extras import needing
+from gbjit.api.common.scalars import as_choice
 
 Device = Literal["cpu", "cuda"]
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.errors import RowError
-from gbjit.api.inputs.scalars import MAX_SIZE, as_choice, as_integer
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.errors import RowError
+from gbjit.api.common.scalars import MAX_SIZE, as_choice, as_integer
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.schema import check_unique
 
 FEATURE_TYPES = "int", "float", "i", "q", "c"

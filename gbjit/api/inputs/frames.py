@@ -8,12 +8,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import check_shape
 from gbjit.api.inputs import arrow
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.matching import column_order, level_values, recoded, recoding, sorted_levels
 from gbjit.api.inputs.objects import unboxed
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema, check_unique
 
 DataFrame, Series = nw.DataFrame, nw.Series

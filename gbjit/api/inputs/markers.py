@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_floats
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import as_floats
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.origin import Marker
 from gbjit.api.inputs.sparse import SparseBatch

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.schema import Levels, Schema, are_numbers
 from gbjit.api.inputs.sparse import SparseBatch

@@ -6,12 +6,13 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array, offsets_of, read_only
+from gbjit.api.common.scalars import as_integer, check_shape, nearest_name
+from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.inputs import field_checks as checks
 from gbjit.api.inputs import groups
-from gbjit.api.inputs.arrays import Array, as_numbers, offsets_of, read_only
-from gbjit.api.inputs.scalars import as_integer, check_shape, nearest_name
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.selection import as_indices, in_feature_order
-from gbjit.api.inputs.versions import check_version, stamped
 
 PICKLE_VERSION = 3  # earlier versions only had fewer fields, so they need no migration
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from math import isnan
 from typing import Any, NamedTuple, Self
 
-from gbjit.api.inputs.scalars import as_flag, as_integer, as_real
+from gbjit.api.common.scalars import as_flag, as_integer, as_real
 
 ROLES = "label_column", "weight_column", "group_column", "ignore_column"
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gbjit.api.inputs.arrays import Array, offsets_of, segment_range, spans
+from gbjit.api.common.arrays import Array, offsets_of, segment_range, spans
+from gbjit.api.common.memory import Allocator
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.sparse import SparseBatch
 
 
@@ -23,7 +23,7 @@ def ranges_of(indptr: Array, at_once: int) -> Iterator[slice]:
         start = stop
 
 
-def joined(pieces: Iterable[Array], dtype: DTypeLike, memory: Memory) -> Array:
+def joined(pieces: Iterable[Array], dtype: DTypeLike, memory: Allocator) -> Array:
     """1-D arrays end to end. Each waits in `memory` from when it is made."""
     with memory.shelf() as waiting:
         waiting.extend(pieces)
@@ -43,7 +43,7 @@ def segments_of(batch: SparseBatch, some: slice) -> SparseBatch:
     )  # fmt: skip
 
 
-def row_pieces(batch: Batch, memory: Memory) -> Iterator[tuple[int, Batch]]:
+def row_pieces(batch: Batch, memory: Allocator) -> Iterator[tuple[int, Batch]]:
     """Each piece's first row, and the piece."""
     if isinstance(batch, DenseBatch):
         source, step = batch.source, max(1, memory.at_once // max(1, batch.n_cols))
@@ -59,14 +59,14 @@ def row_pieces(batch: Batch, memory: Memory) -> Iterator[tuple[int, Batch]]:
             yield rows.start, segments_of(batch, rows)
 
 
-def by_column(batch: Batch, memory: Memory) -> Batch:
+def by_column(batch: Batch, memory: Allocator) -> Batch:
     """A canonical sparse batch by column; a dense one as it is."""
     if isinstance(batch, DenseBatch) or batch.by_column:
         return batch
     return batch.to_columns() if len(batch.values) <= memory.at_once else transposed(batch, memory)
 
 
-def transposed(batch: SparseBatch, memory: Memory) -> SparseBatch:
+def transposed(batch: SparseBatch, memory: Allocator) -> SparseBatch:
     """The same canonical table of floats, compressed the other way."""
     width, nnz = batch.n_rows if batch.by_column else batch.n_cols, len(batch.values)
     at_once = max(memory.at_once, width)  # each piece costs as much as its width anyway

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_native_indices, as_numbers, extremes
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import MAX_SIZE, as_index, check_shape, nearest_name
+from gbjit.api.inputs.arrays import as_native_indices, as_numbers, extremes
 from gbjit.api.inputs.devices import on_host
-from gbjit.api.inputs.scalars import MAX_SIZE, as_index, check_shape, nearest_name
 
 _INT32 = np.dtype(np.int32)
 _FEW = 1 << 18  # indices that NumPy checks sooner than a parallel kernel can

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.common.errors import RowError
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.progress import progress_bar
+from gbjit.api.common.spool import Spool
 from gbjit.api.inputs import groups
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.batches import (
@@ -20,15 +24,11 @@ from gbjit.api.inputs.batches import (
 )
 from gbjit.api.inputs.checksum import checksum
 from gbjit.api.inputs.devices import is_on_device
-from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.matching import check_same_order
-from gbjit.api.inputs.memory import MEMORY, Memory
 from gbjit.api.inputs.meta_info import BOUNDARY, FEATURE, GROUP, ORIGIN, ROW, WHOLE, MetaInfo
 from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.pieces import by_column
-from gbjit.api.inputs.progress import progress_bar
 from gbjit.api.inputs.schema import Levels, Schema
-from gbjit.api.inputs.spool import Spool
 
 _SAME = "it is read more than once, and must give the same rows in the same order each time"
 
@@ -80,7 +80,7 @@ class Source:
         known: Schema | None = None,
         extras: tuple[str, ...] = (),
         rounded: bool = True,
-        memory: Memory = MEMORY,
+        memory: Allocator = MEMORY,
     ) -> None:
         self._X, self.n_threads, self._extras = X, n_threads, extras
         self._extends, self._schema, self._rounded = known is None, known, rounded

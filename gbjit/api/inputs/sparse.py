@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import check_shape
 from gbjit.api.inputs.arrays import (
-    Array,
     as_floats,
     as_native_indices,
     as_numbers,
@@ -15,10 +16,9 @@ from gbjit.api.inputs.arrays import (
     extremes,
     is_native,
 )
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
-from gbjit.kernels.sorting import check_sorted
-from gbjit.kernels.threads import balanced_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
+from gbjit.kernels.pages.sorting import check_sorted
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.memory import MEMORY
+from gbjit.api.common.memory import MEMORY
+from gbjit.api.common.scalars import as_index, check_threads, resolve_threads
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
-from gbjit.api.inputs.scalars import as_index, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.settled import Settled
 from gbjit.api.inputs.sources import Source
@@ -19,7 +19,7 @@ from gbjit.api.matrix.push import as_missing
 PICKLE_VERSION = 2  # 1 lacks the origin
 
 
-class Described(Settled):
+class MatrixBase(Settled):
     _info: MetaInfo
     _levels: Mapping[int, Levels]
     _missing: np.float32
@@ -107,7 +107,7 @@ def inherited_missing(missing: Any, *earlier: Any) -> np.float32:
     """The one value besides NaN that is missing, here and in any matrices among `earlier`."""
     value = as_missing(np.nan if missing is None else missing)
     for matrix in earlier:
-        if isinstance(matrix, Described):
+        if isinstance(matrix, MatrixBase):
             value = _merged(value, matrix._missing)
         elif is_xgboosts(matrix) and getattr(matrix, "missing", None) is not None:
             value = _merged(value, as_missing(matrix.missing))

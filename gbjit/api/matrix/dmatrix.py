@@ -9,26 +9,20 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+from gbjit.api.common.files import blaming
+from gbjit.api.common.scalars import as_flag, as_index, as_integer, check_threads, resolve_threads
+from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.batches import Stored
-from gbjit.api.inputs.files import blaming
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
-from gbjit.api.inputs.scalars import (
-    as_flag,
-    as_index,
-    as_integer,
-    check_threads,
-    resolve_threads,
-)
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.selection import as_indices
 from gbjit.api.inputs.sparse import SparseBatch, canonical, check_compressed
-from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import files
 from gbjit.api.matrix.described import (
     PICKLE_VERSION,
-    Described,
+    MatrixBase,
     inherited_missing,
     missing_of_batches,
 )
@@ -42,7 +36,7 @@ if TYPE_CHECKING:
     import scipy.sparse
 
 
-class DMatrix(Described, Stored):
+class DMatrix(MatrixBase, Stored):
     """Rows of float32 values, as XGBoost stores them. Zero is a value; an absent entry is missing.
 
     Parameters

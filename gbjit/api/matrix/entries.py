@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, extremes, offsets_of, segment_range
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.common.arrays import Array, offsets_of, segment_range
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.inputs.arrays import extremes
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.kernels import merge, slicing, sorting
-from gbjit.kernels.threads import balanced_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
+from gbjit.kernels.pages import merge, slicing, sorting
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def sort_segments(entries: Entries, n_threads: int, *, by_value: bool) -> Entrie
 
 
 def take_spans(
-    entries: Entries, starts: Array, stops: Array, n_threads: int, memory: Memory = MEMORY
+    entries: Entries, starts: Array, stops: Array, n_threads: int, memory: Allocator = MEMORY
 ) -> Entries:
     """A segment for each of the trusted ranges starts[i]:stops[i] of the entries."""
     indptr = offsets_of(stops - starts)

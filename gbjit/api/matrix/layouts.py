@@ -10,7 +10,7 @@ import numpy as np
 from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.cuts import Cuts, Presence
 from gbjit.api.bins.mapper import bin_dtype
-from gbjit.api.inputs.arrays import Array, offsets_of, spans
+from gbjit.api.common.arrays import Array, offsets_of, spans
 from gbjit.api.matrix.entries import Entries
 
 SLOTS_AT_ONCE = 1 << 20  # packed into bits

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from gbjit.api.common.memory import MEMORY, Allocator, Cache
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.memory import MEMORY, Cache, Memory
 from gbjit.api.inputs.readers.options import cache_folder, split_cache
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source, cache_prefix_of
 from gbjit.api.matrix import files
-from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.described import MatrixBase
 
 
-def choose_memory(X: Any, cache_dir: Any) -> Memory:
+def choose_memory(X: Any, cache_dir: Any) -> Allocator:
     """The cache that the arguments ask for, or else that of a matrix."""
     in_uri = split_cache(X)[1]
     if in_uri is not None and cache_dir is not None:
@@ -22,7 +22,7 @@ def choose_memory(X: Any, cache_dir: Any) -> Memory:
         return Cache(in_uri or cache_dir)
     if prefix := cache_prefix_of(X):  # XGBoost's DataIter asks for external memory so
         return Cache(cache_folder(prefix))
-    return X._memory if isinstance(X, Described) else MEMORY
+    return X._memory if isinstance(X, MatrixBase) else MEMORY
 
 
 def open_source(
@@ -34,7 +34,7 @@ def open_source(
     known: Schema | None = None,
     n_known: int | None = None,
     extras: tuple[str, ...] = (),
-    memory: Memory = MEMORY,
+    memory: Allocator = MEMORY,
 ) -> Source | None:
     """Close the result when done."""
     if not readers.is_path(X):

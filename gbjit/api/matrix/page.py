@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, extremes, read_only
-from gbjit.api.inputs.batches import Stored, read_batch
-from gbjit.api.inputs.scalars import (
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.scalars import (
     MAX_SIZE,
     as_index,
     as_integer,
@@ -17,9 +16,11 @@ from gbjit.api.inputs.scalars import (
     check_threads,
     resolve_threads,
 )
+from gbjit.api.common.versions import check_version, stamped
+from gbjit.api.inputs.arrays import extremes
+from gbjit.api.inputs.batches import Stored, read_batch
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch, check_compressed, indices_ascend
-from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix.entries import Entries, merge_segments, sort_segments
 from gbjit.api.matrix.push import as_missing, push_dense, push_sparse
 from gbjit.api.matrix.transposing import append_transposed

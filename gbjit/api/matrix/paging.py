@@ -7,14 +7,14 @@ from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.errors import RowError
+from gbjit.api.common.memory import Allocator, Cache
+from gbjit.api.common.scalars import check_shape
+from gbjit.api.common.spool import writing_in
 from gbjit.api.inputs.batches import Batch
-from gbjit.api.inputs.errors import RowError
-from gbjit.api.inputs.memory import Cache, Memory
 from gbjit.api.inputs.pieces import ranges_of, row_pieces
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.api.inputs.spool import writing_in
 from gbjit.api.matrix.entries import Entries
 from gbjit.api.matrix.page import CSCPage
 from gbjit.api.matrix.push import push_dense, push_sparse
@@ -29,7 +29,7 @@ class Paged(NamedTuple):
     page_ptr: tuple[int, ...]  # page i is the rows page_ptr[i]:page_ptr[i + 1]
 
     @classmethod
-    def of(cls, entries: Entries, memory: Memory, batch_ends: Iterable[int] = ()) -> "Paged":
+    def of(cls, entries: Entries, memory: Allocator, batch_ends: Iterable[int] = ()) -> "Paged":
         """In a cache, a page ends where a batch does, or where it is full."""
         if memory.folder is None or not entries.n_segments:
             return cls(entries, (0, entries.n_segments))
@@ -44,7 +44,7 @@ class Paged(NamedTuple):
 class Rows:
     """Takes batch after batch."""
 
-    def __init__(self, memory: Memory, missing: np.float32, n_threads: int) -> None:
+    def __init__(self, memory: Allocator, missing: np.float32, n_threads: int) -> None:
         self._memory, self._missing, self._n_threads = memory, missing, n_threads
         self._entries = Entries.empty()
 
@@ -94,7 +94,7 @@ class _CachedRows(Rows):
 
 
 @contextmanager
-def gathering(memory: Memory, missing: np.float32, n_threads: int) -> Iterator[Rows]:
+def gathering(memory: Allocator, missing: np.float32, n_threads: int) -> Iterator[Rows]:
     if not isinstance(memory, Cache):
         yield Rows(memory, missing, n_threads)
         return
@@ -103,7 +103,7 @@ def gathering(memory: Memory, missing: np.float32, n_threads: int) -> Iterator[R
         yield _CachedRows(memory, missing, n_threads, files)
 
 
-def moved_to(memory: Memory, pages: Iterator[Page], n_words: int) -> Iterator[Page]:
+def moved_to(memory: Allocator, pages: Iterator[Page], n_words: int) -> Iterator[Page]:
     """New pages with so many entries and offsets in all, of 8 bytes each.
 
     Small ones share a file, which goes with the last.

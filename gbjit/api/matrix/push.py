@@ -5,15 +5,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_floats
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.errors import RowError
+from gbjit.api.inputs.arrays import as_floats
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.api.matrix.entries import Entries
 from gbjit.api.matrix.transposing import append_transposed
-from gbjit.kernels import push
-from gbjit.kernels.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.pages import push
 
 _SEARCH_CELLS = 1 << 20  # looked at in one step, when finding the infinity to report
 

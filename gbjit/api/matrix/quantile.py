@@ -12,18 +12,18 @@ from gbjit.api.bins.binned import Entries as BinnedEntries
 from gbjit.api.bins.binned_checks import checked
 from gbjit.api.bins.cuts import MAX_CUTS, Cuts, Presence
 from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.files import blaming
+from gbjit.api.common.scalars import as_integer, as_real, check_threads, resolve_threads
+from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import blaming
 from gbjit.api.inputs.readers.options import split_cache
-from gbjit.api.inputs.scalars import as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Source
-from gbjit.api.inputs.versions import check_version, stamped
 from gbjit.api.matrix import layouts, quantizing
 from gbjit.api.matrix.described import (
     PICKLE_VERSION,
-    Described,
+    MatrixBase,
     inherited_missing,
     missing_of_batches,
 )
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 DEFAULT_MAX_BIN = 256
 
 
-class QuantileDMatrix(Described):
+class QuantileDMatrix(MatrixBase):
     """A table's bins, cut at weighted quantiles as XGBoost does. It keeps no raw values.
 
     `Dataset(matrix)` gives histograms, Split and trees on these bins.

@@ -11,13 +11,13 @@ from gbjit.api.bins.cuts import MAX_CATEGORIES, Cuts
 from gbjit.api.bins.finding import check_category_signs
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.stacking import Stack, as_chunk
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs import field_checks
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.meta_info import ROW, MetaInfo
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sources import Part, Source
-from gbjit.api.matrix.survey import Survey
+from gbjit.api.matrix.survey import SketchBuilder
 
 
 def survey(
@@ -27,7 +27,7 @@ def survey(
     hess: Any,
     missing: np.float32,
     max_bin: int | None,
-) -> Survey:
+) -> SketchBuilder:
     """`fields` and `hess` are for all the rows, and replace those that come with the parts."""
     all_weights = None
     has_weights = any(w is not None for w in (hess, fields["weight"], fields["group_weight"]))
@@ -45,7 +45,7 @@ def survey(
                 weights = _weights(info, extras["hess"])
             else:
                 weights = all_weights[first_row : first_row + batch.n_rows]
-            result = result or Survey(
+            result = result or SketchBuilder(
                 batch.n_cols, max_bin, source.n_threads, source.memory.at_once
             )
             result.add(batch, missing, weights if max_bin else None)
@@ -54,7 +54,7 @@ def survey(
     return result
 
 
-def choose_cuts(survey: Survey, given: Any, schema: Schema) -> Cuts:
+def choose_cuts(survey: SketchBuilder, given: Any, schema: Schema) -> Cuts:
     is_categorical = np.zeros(len(survey.counts), bool)
     is_categorical[schema.categorical] = True
     if not (given is None or isinstance(given, Mapping)):

@@ -10,20 +10,20 @@ import numpy as np
 
 from gbjit.api.bins.samples import column_ranges
 from gbjit.api.bins.sketch import Sketch
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.pieces import ranges_of, segments_of
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.api.matrix.entries import Entries, sort_segments
 from gbjit.api.matrix.push import first_infinity, refuse_infinity
-from gbjit.kernels.sketch import gather_columns
-from gbjit.kernels.threads import balanced_blocks, threads_for
+from gbjit.kernels.binning.sketch import gather_columns
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
 
 CHUNK_ROWS = 1 << 16  # sorted at a time: a column of them stays in cache
 
 
-class Survey:
+class SketchBuilder:
     """Without `max_bin` it only counts. A thread owns whole columns, so no result depends on it."""
 
     def __init__(

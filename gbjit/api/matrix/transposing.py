@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.matrix.entries import Entries
-from gbjit.kernels import transpose
-from gbjit.kernels.threads import balanced_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
+from gbjit.kernels.pages import transpose
 
 Source = tuple[Array, Array, Array]  # indptr, indices, values
 

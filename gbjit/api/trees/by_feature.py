@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import in_feature_order
 
 

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_integer, as_real, nearest_name
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_integer, as_real, nearest_name
 from gbjit.api.trees.by_feature import checked_gain_params, checked_monotone
 from gbjit.api.trees.gain_search import Gain, GainSearch
 from gbjit.api.trees.leaf import Search
 from gbjit.api.trees.newton_search import NewtonSearch
-from gbjit.kernels.callbacks import compile_gain, compile_key
-from gbjit.kernels.newton import EPSILON, Rules
+from gbjit.kernels.search.callbacks import compile_gain, compile_key
+from gbjit.kernels.search.gain import EPSILON, SplitParams
 
-OPTIONS = (*Rules._fields, "monotone_constraints")
+OPTIONS = (*SplitParams._fields, "monotone_constraints")
 # Other keywords of the calls that take these options, for suggesting the right spelling.
 _NEIGHBOURS = (
     "n_rows", "features", "gain", "gain_params", "category_key", "n_threads", "num_leaves",
@@ -48,7 +48,7 @@ class Criterion:
         given = {name: value for name, value in options.items() if value is not None}
         params = checked_gain_params(gain_params, ds)
         self.monotone: Array | None = None
-        self.rules: Rules | Gain
+        self.rules: SplitParams | Gain
         if gain is not None:
             if single_categories and category_key is not None:
                 raise ValueError("oblivious trees try one category at a time; drop category_key")
@@ -76,7 +76,7 @@ class Criterion:
 
     def search(
         self,
-        table: BinnedTable,
+        table: BinMatrix,
         wanted: Array,
         n_stats: int,
         inherit: bool,
@@ -117,14 +117,14 @@ def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, 
     return Gain(compile_gain(gain), params, key, min_gain, min_rows)
 
 
-def checked_rules(given: dict[str, Any]) -> Rules:
+def checked_rules(given: dict[str, Any]) -> SplitParams:
     numbers = {}
     for name, value in given.items():
         if name in _LEAST_COUNTS:
             numbers[name] = float(as_integer(name, value, _LEAST_COUNTS[name]))
         else:  # a max_delta_step below zero means none, as in LightGBM
             numbers[name] = as_real(name, value, -np.inf if name == "max_delta_step" else 0)
-    rules = Rules(**numbers)
+    rules = SplitParams(**numbers)
     # LightGBM raises the least size in these two cases, to keep leaves from being empty.
     least = 2 if rules.path_smooth > EPSILON else int(rules.min_sum_hessian_in_leaf <= EPSILON)
     return rules._replace(min_data_in_leaf=max(rules.min_data_in_leaf, float(least)))

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.encoders import SparseEncoder, encode_dense
 from gbjit.api.bins.mapper import bin_dtype
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import MAX_SIZE
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.dataset.splitting import Rule, bins_going_left
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.dataset.splitting import SplitInfo, bins_going_left
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.trees.rows import pieces_of, read_whole
-from gbjit.kernels import routing
-from gbjit.kernels.threads import even_blocks, threads_for
+from gbjit.kernels.jit.threads import even_blocks, threads_for
+from gbjit.kernels.tree import routing
 
 # Cycles for one row: to sweep a numerical or a categorical split, and to walk down one level.
 NUMERICAL_COST, CATEGORICAL_COST, LEVEL_COST = 0.1, 2.0, 13
@@ -40,7 +40,7 @@ class Routes(NamedTuple):
     cost: float  # cycles for one row
 
 
-class Term(NamedTuple):
+class TreeOutput(NamedTuple):
     """A tree's part in a sum: `values`, one line for each leaf, go to `output` and onward."""
 
     routes: Routes
@@ -48,7 +48,7 @@ class Term(NamedTuple):
     output: int
 
 
-def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
+def pack(binning: Binning, splits: Sequence[tuple[int, SplitInfo]]) -> Routes:
     records, depths = [], [0]
     flags, n_flags = [np.zeros(1, bool)], 1
     links: dict[int, tuple[list[int], int]] = {}  # for each leaf, the pair and side that lead to it
@@ -76,7 +76,7 @@ def pack(binning: Binning, splits: Sequence[tuple[int, Rule]]) -> Routes:
     return Routes(binning, packed, np.concatenate(flags), is_walked, cost)
 
 
-def sum_terms(X: Any, terms: Sequence[Term], start: Array, n_threads: int) -> Array:
+def sum_terms(X: Any, terms: Sequence[TreeOutput], start: Array, n_threads: int) -> Array:
     """(n_outputs, n_rows): each output's `start` plus its terms, of which there must be some."""
     out = None
     for binning, group in groupby(terms, lambda term: term.routes.binning):
@@ -90,15 +90,15 @@ def sum_terms(X: Any, terms: Sequence[Term], start: Array, n_threads: int) -> Ar
     return out
 
 
-def add_term(ds: Dataset, term: Term, out: Array, n_threads: int) -> None:
+def add_term(ds: Dataset, term: TreeOutput, out: Array, n_threads: int) -> None:
     binning = term.routes.binning
     _add(read_whole(ds, binning, n_threads), binning, _Forest([term]), out, n_threads)
 
 
 def _add(
-    source: BinnedTable | Batch, binning: Binning, forest: "_Forest", out: Array, n_threads: int
+    source: BinMatrix | Batch, binning: Binning, forest: "_Forest", out: Array, n_threads: int
 ) -> None:
-    if isinstance(source, BinnedTable):
+    if isinstance(source, BinMatrix):
         chunks = _stored_chunks(source, forest.features.tolist())
     else:
         # Raw values are binned too, so that both kinds of input cannot but reach the same leaf.
@@ -109,7 +109,7 @@ def _add(
         out[:, rows] = sums
 
 
-def _stored_chunks(table: BinnedTable, features: list[int]) -> Iterator[Chunk]:
+def _stored_chunks(table: BinMatrix, features: list[int]) -> Iterator[Chunk]:
     is_whole = table.has_matrix(features)
     for rows in [slice(None)] if is_whole else _ranges(table.n_rows, len(features)):
         yield rows, *table.matrix_of(features, rows)
@@ -140,7 +140,7 @@ def _ranges(n_rows: int, n_features: int) -> list[slice]:
 
 
 class _Forest:
-    def __init__(self, terms: list[Term]) -> None:
+    def __init__(self, terms: list[TreeOutput]) -> None:
         trees, n_splits, n_flags, n_values = [], 0, 0, 0
         self._costs: list[float] = []
         for (_, splits, flags, is_walked, cost), values, output in terms:

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.dataset.splitting import Rule
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.dataset.splitting import SplitInfo
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
-from gbjit.kernels import custom_gain
-from gbjit.kernels.callbacks import Loop
-from gbjit.kernels.threads import balanced_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
+from gbjit.kernels.search import custom as custom_gain
+from gbjit.kernels.search.callbacks import Loop
 
 WORK_PER_CANDIDATE = 5  # about its nanoseconds
 SPARE_PARAMS = 1 << 16
@@ -32,7 +32,7 @@ class GainSearch:
 
     def __init__(
         self,
-        table: BinnedTable,
+        table: BinMatrix,
         wanted: Array,
         gain: Gain,
         inherit: bool,
@@ -102,7 +102,7 @@ class GainSearch:
             moved = lines[: (lines == line).argmax() + 1] - self._table.bin_offsets[feature]
             threshold = tuple(sorted(moved.tolist()))
         sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
-        leaf.best = Rule(feature, threshold, default_left, gain, *sides)
+        leaf.best = SplitInfo(feature, threshold, default_left, gain, *sides)
         leaf.surplus = gain - self._gain.min_gain_to_split
 
     def output(self, leaf: Leaf) -> float:

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from math import inf
 from typing import Any, Literal
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.histograms import is_row_wise
 from gbjit.api.dataset.statistics import as_scales
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_choice, as_integer, as_real, check_threads, resolve_threads
 from gbjit.api.inputs.settled import FixedOptions
 from gbjit.api.trees.criterion import Criterion
 from gbjit.api.trees.growth import Growth

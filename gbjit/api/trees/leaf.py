@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.dataset.splitting import Rule, Threshold, bins_going_left
-from gbjit.api.inputs.arrays import Array
-from gbjit.kernels import leaves
+from gbjit.api.dataset.splitting import SplitInfo, Threshold, bins_going_left
+from gbjit.kernels.tree import leaves
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class Leaf:
     upper: float = inf
     hist: Any = None
     unsummed: Array | None = None  # its rows, if it is left to `find` to fill in `hist`
-    best: Rule | None = None  # with a sum for each column of the histogram
+    best: SplitInfo | None = None  # with a sum for each column of the histogram
     surplus: float = 0.0  # its gain beyond min_gain_to_split, by which LightGBM ranks leaves
     outputs: tuple[float, ...] = 0.0, 0.0  # of its two sides
     rank: tuple[Any, ...] = ()  # the leaf with the least is split next
@@ -51,7 +51,7 @@ class Search(Protocol):
 
 
 def side_sums(
-    table: BinnedTable, hist: Array, feature: int, threshold: Threshold, default_left: bool
+    table: BinMatrix, hist: Array, feature: int, threshold: Threshold, default_left: bool
 ) -> tuple[list[float], list[float]]:
     bins = hist[table.bin_offsets[feature] : table.bin_offsets[feature + 1]]
     sums = np.zeros((2, hist.shape[1]))
@@ -60,7 +60,7 @@ def side_sums(
     return left, right
 
 
-def locate(table: BinnedTable, line: int, side: int) -> tuple[int, Threshold, bool]:
+def locate(table: BinMatrix, line: int, side: int) -> tuple[int, Threshold, bool]:
     """The feature, threshold and default_left at gains[line, side], for a category by itself."""
     feature = int(table.bin_offsets.searchsorted(line, "right")) - 1
     b = line - int(table.bin_offsets[feature])

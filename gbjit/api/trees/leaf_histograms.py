@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.leaf import Leaf
 from gbjit.api.trees.partition import Partition
 

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.dataset.splitting import Rule, Threshold, as_rule
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.dataset.splitting import SplitInfo, Threshold, as_split_info
 from gbjit.api.trees.leaf import Leaf, locate, side_sums
-from gbjit.kernels import candidates, newton, search
-from gbjit.kernels.build_and_search import build_and_search
-from gbjit.kernels.newton import EPSILON, Rules
-from gbjit.kernels.threads import balanced_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
+from gbjit.kernels.search import candidates
+from gbjit.kernels.search import gain as newton
+from gbjit.kernels.search import numerical as search
+from gbjit.kernels.search.build_and_search import build_and_search
+from gbjit.kernels.search.gain import EPSILON, SplitParams
 
 WORK_PER_BIN = 4  # about the nanoseconds that a bin of two leaves takes
 MAX_FUSED_ROWS = 2048  # a larger leaf is worth a call of its own, with its own share of threads
@@ -27,9 +29,9 @@ class NewtonSearch:
 
     def __init__(
         self,
-        table: BinnedTable,
+        table: BinMatrix,
         wanted: Array,
-        rules: Rules,
+        rules: SplitParams,
         monotone: Array | None,
         inherit: bool,
         count_column: int,
@@ -97,7 +99,7 @@ class NewtonSearch:
         rise = 0 if self._monotone is None else self._monotone[feature]
         if rise * (outputs[1] - outputs[0]) < 0:
             outputs = [min(max(leaf.output, leaf.lower), leaf.upper)] * 2
-        leaf.best = Rule(feature, threshold, default_left, gain, left, right)
+        leaf.best = SplitInfo(feature, threshold, default_left, gain, left, right)
         leaf.outputs = outputs[0], outputs[1]
 
     def output(self, leaf: Leaf) -> float:
@@ -150,5 +152,5 @@ class NewtonSearch:
             sides = side_sums(self._table, leaf.hist, feature, threshold, default_left)
             left, right = (*left, *sides[0][2:]), (*right, *sides[1][2:])
         gain = surplus + self._rules.min_gain_to_split
-        leaf.best = as_rule((feature, threshold, default_left, gain, left, right))
+        leaf.best = as_split_info((feature, threshold, default_left, gain, left, right))
         leaf.surplus, leaf.outputs = surplus, (left_w, right_w)

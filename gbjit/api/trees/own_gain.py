@@ -4,7 +4,7 @@ from typing import Any
 
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.trees.by_feature import checked_gain_params
-from gbjit.kernels.snapshots import snapshot
+from gbjit.kernels.search.snapshots import snapshot
 
 
 class OwnGain:

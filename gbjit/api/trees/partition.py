@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_leaf, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.dataset.engine import Vector
-from gbjit.api.dataset.splitting import Rule, Split, checked_rule
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_leaf, resolve_threads
+from gbjit.api.dataset.splitting import Split, SplitInfo, checked_split
 
 
 class Partition:
@@ -56,7 +56,7 @@ class Partition:
         if sample is not None:
             self._buffer[: self._size] = sample
         self._spans = [(0, self._size)]
-        self._splits: list[tuple[int, Rule]] = []
+        self._splits: list[tuple[int, SplitInfo]] = []
         self._splitter = self._engine.splitter(self._size, self._n_threads)
         self._lock = threading.RLock()  # kernels trust the spans
 
@@ -74,7 +74,7 @@ class Partition:
 
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
-        rule = checked_rule(split, self._ds.bin_mappers, self._ds.feature_names)
+        rule = checked_split(split, self._ds.bin_mappers, self._ds.feature_names)
         return self._split(as_leaf(leaf, self.n_leaves), rule)[0]
 
     def rows(self, leaf: int, *, on_device: bool = False) -> Any:
@@ -111,7 +111,7 @@ class Partition:
         start, stop = self._spans[leaf]
         return self._buffer[start:stop] if self._splits or self._is_sampled else None
 
-    def _split(self, leaf: int, split: Rule) -> tuple[int, int, int]:
+    def _split(self, leaf: int, split: SplitInfo) -> tuple[int, int, int]:
         """Returns the new leaf's number, and the sizes of the two sides."""
         spans, size = self._spans, self._size
         with self._lock:
@@ -124,7 +124,7 @@ class Partition:
             spans.append((middle, stop))
             return len(spans) - 1, middle - start, stop - middle
 
-    def _following(self, splits: list[tuple[int, Rule]]) -> "Partition":
+    def _following(self, splits: list[tuple[int, SplitInfo]]) -> "Partition":
         for leaf, split in splits:
             self._split(leaf, split)
         return self

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from gbjit.api.bins.tally import ZERO
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.splitting import Rule
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.dataset.splitting import SplitInfo
 
 INDENT = "    "
 MAX_INDENTS = 32  # deeper lines give their depth as a number, or the text would grow as its square
 MAX_LISTED = 8  # categories in one condition
 
 
-def draw(binning: Binning, splits: Sequence[tuple[int, Rule]], values: Array) -> str:
+def draw(binning: Binning, splits: Sequence[tuple[int, SplitInfo]], values: Array) -> str:
     later: list[list[int]] = [[] for _ in values]  # each leaf's splits, the next one last
     for s in reversed(range(len(splits))):
         later[splits[s][0]].append(s)
@@ -48,7 +48,7 @@ def _is_below_a_cut(bound: float) -> bool:
     return abs(bound) < float(np.finfo(np.float32).max) and float(np.float32(bound)) == bound
 
 
-def _condition(binning: Binning, split: Rule) -> str:
+def _condition(binning: Binning, split: SplitInfo) -> str:
     mapper, name = binning.mappers[split.feature], binning.describe(split.feature)
     name = name if name.isprintable() else repr(name)
     if isinstance(split.threshold, int):

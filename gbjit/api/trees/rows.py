@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset import bridge, files
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
@@ -15,12 +15,12 @@ from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.matching import check_same_names
 from gbjit.api.inputs.pieces import row_pieces
 from gbjit.api.inputs.sources import Source
-from gbjit.api.matrix.described import Described
+from gbjit.api.matrix.described import MatrixBase
 from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.files import is_binary as is_binary_dmatrix
 from gbjit.api.matrix.quantile import QuantileDMatrix
 
-Piece = tuple[int, BinnedTable | Batch]  # the number of its first row, and the rows
+Piece = tuple[int, BinMatrix | Batch]  # the number of its first row, and the rows
 
 
 def resolve_path(X: Any, file_options: Mapping[str, Any], caller: Callable[..., Any]) -> Any:
@@ -45,13 +45,13 @@ def pieces_of(X: Any, binning: Binning, n_threads: int) -> Iterator[tuple[int, I
             yield source.whole()[0].n_rows, _blocks(source, binning)
         return
     table = read_whole(X, binning, n_threads)
-    if isinstance(X, Described) and X.cache_dir is not None and not isinstance(table, BinnedTable):
+    if isinstance(X, MatrixBase) and X.cache_dir is not None and not isinstance(table, BinMatrix):
         yield table.n_rows, row_pieces(table, X._memory)
     else:
         yield table.n_rows, [(0, table)]
 
 
-def read_whole(X: Any, binning: Binning, n_threads: int) -> BinnedTable | Batch:
+def read_whole(X: Any, binning: Binning, n_threads: int) -> BinMatrix | Batch:
     if isinstance(X, Dataset):
         binning.check_aligned(X._binning, "the dataset")
         return X._table

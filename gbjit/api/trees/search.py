@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_integer, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, outline_of
 from gbjit.api.dataset.histograms import check_lines
 from gbjit.api.dataset.splitting import Split
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
-from gbjit.api.inputs.scalars import as_integer, resolve_threads
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.trees.criterion import Criterion
 from gbjit.api.trees.leaf import Leaf, Search
 

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.scalars import as_leaf, check_threads, resolve_threads
+from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset, check_dataset, outline_of
-from gbjit.api.dataset.splitting import Rule, Split, as_rule, as_sums, checked_rule
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers, read_only
-from gbjit.api.inputs.scalars import as_leaf, check_threads, resolve_threads
-from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.api.dataset.splitting import Split, SplitInfo, as_split_info, as_sums, checked_split
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.trees import forest
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.printing import draw
@@ -59,7 +60,7 @@ class Tree:
 
     def _plant(self, binning: Binning, n_threads: int | None) -> None:
         self._binning, self._n_threads = binning, n_threads
-        # A leaf and its Rule's fields: the garbage collector stops following only plain tuples.
+        # A leaf and its SplitInfo's fields: the garbage collector stops at plain tuples only.
         self._records: list[tuple[Any, ...]] = []
         self._values: Array = np.zeros(1)  # may have room for more leaves
         self._root_stats: list[float] | None = None
@@ -115,7 +116,7 @@ class Tree:
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
         self._check_editable()
-        rule = checked_rule(split, self._binning.mappers, self._binning.feature_names)
+        rule = checked_split(split, self._binning.mappers, self._binning.feature_names)
         leaf = as_leaf(leaf, self.n_leaves)
         return self._split(leaf, rule, self._values[leaf], self._values[leaf])
 
@@ -155,14 +156,14 @@ class Tree:
         self._n_threads = check_threads(state["n_threads"])
 
     @property
-    def _splits(self) -> list[tuple[int, Rule]]:
-        return [(record[0], as_rule(record[1:])) for record in self._records]
+    def _splits(self) -> list[tuple[int, SplitInfo]]:
+        return [(record[0], as_split_info(record[1:])) for record in self._records]
 
     def _check_editable(self) -> None:
         if self._is_in_training:
             raise ValueError(IN_TRAINING)
 
-    def _split(self, leaf: int, split: Rule, left_value: Any, right_value: Any) -> int:
+    def _split(self, leaf: int, split: SplitInfo, left_value: Any, right_value: Any) -> int:
         new_leaf = len(self._records) + 1
         if new_leaf == len(self._values):
             self._values = np.concatenate([self._values, self._values])
@@ -173,12 +174,12 @@ class Tree:
     def _finite_values(self) -> Array:
         return _check_finite(self.leaf_values)  # they may have been changed in place
 
-    def _term(self, values: Array, output: int) -> forest.Term:
+    def _term(self, values: Array, output: int) -> forest.TreeOutput:
         # Splits are only ever added, so their number says whether the packed ones are current.
         routes, n_splits = self._packed, len(values) - 1
         if routes is None or len(routes.splits) != n_splits:
             self._packed = routes = forest.pack(self._binning, self._splits[:n_splits])
-        return forest.Term(routes, values, output)
+        return forest.TreeOutput(routes, values, output)
 
     def _look_up(self, X: Any, values: Array, n_threads: int | None) -> Array:
         start = np.zeros(values.size // len(values), values.dtype)

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import cuda
 
-from gbjit.kernels.cache import CacheFile, logger
+from gbjit.kernels.jit.cache import CacheFile, logger
 
 _MAX_REGISTERS = 64  # what a block of 1,024 threads leaves for each
 _lock = threading.Lock()

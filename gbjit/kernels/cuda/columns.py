@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numba import cuda, float64
 
-from gbjit.kernels.compiler import In, Out, signed
 from gbjit.kernels.cuda.compiler import kernel
+from gbjit.kernels.jit.compiler import In, Out, signed
 
 
 @kernel

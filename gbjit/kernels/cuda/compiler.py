@@ -14,10 +14,10 @@ from typing import Any
 from numba import cuda
 from numba.cuda.np.numpy_support import carray
 
-from gbjit.kernels.compiler import Const, Function
 from gbjit.kernels.cuda.cache import Variant
 from gbjit.kernels.cuda.memory import Buffer, making_room
 from gbjit.kernels.cuda.runtime import IS_SIMULATED, gpu
+from gbjit.kernels.jit.compiler import Const, Function
 
 Grid = tuple[int, int, int]  # blocks, the threads of each, and its bytes of dynamic shared memory
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numba import cuda
 
-from gbjit.kernels.compiler import In, Out
 from gbjit.kernels.cuda.compiler import kernel
+from gbjit.kernels.jit.compiler import In, Out
 
 _MAX_EXPONENT = 709.0  # beyond it, the simulator raises instead of giving infinity
 

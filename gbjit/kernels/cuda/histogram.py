@@ -10,8 +10,8 @@ A block sums some rows of one part in its shared memory, and then adds that to `
 import numpy as np
 from numba import cuda, uint32
 
-from gbjit.kernels.compiler import Const, In, Out, signed
 from gbjit.kernels.cuda.compiler import as_array, device, kernel
+from gbjit.kernels.jit.compiler import Const, In, Out, signed
 
 WORD_BITS = 64  # of a tile, read at once
 ABSENT, DERIVED = -1, -2  # the place of a bin that is not wanted, and of one that has no slot

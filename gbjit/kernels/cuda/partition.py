@@ -7,9 +7,9 @@ counts of the blocks and warps before it, each warp knows in the second pass whe
 import numpy as np
 from numba import cuda, int32
 
-from gbjit.kernels.compiler import In, Out, signed
 from gbjit.kernels.cuda.compiler import device, kernel
 from gbjit.kernels.cuda.runtime import IS_SIMULATED, WARP
+from gbjit.kernels.jit.compiler import In, Out, signed
 
 SHARED_BYTES = 4 * 32  # an int32 for each warp of a block
 

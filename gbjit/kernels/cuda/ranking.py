@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import cuda
 
-from gbjit.kernels.compiler import In, Out
 from gbjit.kernels.cuda.compiler import kernel
-from gbjit.kernels.ranking import pair_terms
+from gbjit.kernels.jit.compiler import In, Out
+from gbjit.kernels.objectives.ranking import pair_terms
 
 
 @kernel

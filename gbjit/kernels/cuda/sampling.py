@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import cuda, int32
 
-from gbjit.kernels.compiler import In, Out
 from gbjit.kernels.cuda.compiler import as_array, kernel
-from gbjit.kernels.sampling import ROWS_PER_STREAM, next_state
+from gbjit.kernels.jit.compiler import In, Out
+from gbjit.kernels.objectives.sampling import ROWS_PER_STREAM, next_state
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill the unit interval evenly
 

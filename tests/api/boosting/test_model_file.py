@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import gbjit as gb
-from gbjit.api.inputs.files import replacing
+from gbjit.api.common.files import replacing
 from tests.api.boosting.problems import OBJECTIVES, params_for, small_set
 
 DATA = Path(__file__).parents[2] / "data"

@@ -6,7 +6,7 @@ import pytest
 
 import gbjit as gb
 from gbjit.api.trees import forest
-from gbjit.kernels.threads import threads_for
+from gbjit.kernels.jit.threads import threads_for
 from tests.api.boosting.problems import OBJECTIVES, flight_sets, params_for, small_set
 
 SAMPLING = {

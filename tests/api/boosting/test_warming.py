@@ -7,7 +7,7 @@ pytestmark = pytest.mark.slow
 
 SCRIPT = """
     import numpy as np, gbjit as gb
-    from gbjit.kernels import compiler
+    from gbjit.kernels.jit import compiler
 
     def spy(function, signature, options):
         late.append(f"{function.__name__} {'parallel' in options}")

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 
 import gbjit as gb
-from gbjit.api.inputs import progress
+from gbjit.api.common import progress
 from gbjit.api.inputs.readers import stream
 from tests.api.dataset.tables import (
     OPTIONS,

@@ -15,7 +15,7 @@ import gbjit as gb
 from gbjit.api.bins import samples
 from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.dataset.construction import choose_mappers
+from gbjit.api.dataset.mapper_choice import choose_mappers
 from gbjit.api.inputs.batches import read_table
 from tests.oracles.lightgbm_bins import assert_same_bins
 from tests.oracles.lightgbm_settings import both, random_setting

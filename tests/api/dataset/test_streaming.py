@@ -160,7 +160,7 @@ def test_a_finish_that_runs_out_of_memory_can_be_repeated(monkeypatch):
     builder = gb.DatasetBuilder(REFERENCE, 6)
     builder.push_rows(X, 0)
     with monkeypatch.context() as short:
-        short.setattr(streaming, "BinnedTable", fail)
+        short.setattr(streaming, "BinMatrix", fail)
         with pytest.raises(MemoryError):
             builder.finish_load()
     assert_same(builder.finish_load(), REFERENCE)
@@ -226,7 +226,7 @@ def test_rows_that_have_not_come_take_no_memory():
 
 def test_the_batches_are_freed_before_the_stores_are_made(monkeypatch):
     batch = np.random.default_rng(0).normal(size=(5_000, 32))
-    reference, table, seen = gb.Dataset(batch), streaming.BinnedTable, []
+    reference, table, seen = gb.Dataset(batch), streaming.BinMatrix, []
 
     def watched(*args):
         seen[:] = tracemalloc.get_traced_memory()
@@ -238,7 +238,7 @@ def test_the_batches_are_freed_before_the_stores_are_made(monkeypatch):
             builder.push_rows(batch, start)
         builder.finish_load()
 
-    monkeypatch.setattr(streaming, "BinnedTable", watched)
+    monkeypatch.setattr(streaming, "BinMatrix", watched)
     traced(build)
     held, peak = np.divide(seen, 200_000 * 32)
     assert 1 <= held < 1.1

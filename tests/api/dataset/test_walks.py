@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.bins import dense_store
-from gbjit.kernels import histogram
-from gbjit.kernels.sweeps import AHEAD, MIN_STRETCH, TILE_LANES
+from gbjit.kernels.histogram import build as histogram
+from gbjit.kernels.histogram.accumulate import AHEAD, MIN_STRETCH, TILE_LANES
 from tests.oracles import naive
 
 N_ROWS = 3000

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_equal
 
 from gbjit import Dataset, SparsePage
+from gbjit.api.common.arrays import aligned_empty
 from gbjit.api.inputs import dense
-from gbjit.api.inputs.arrays import aligned_empty
 
 X = np.array([[1.0, 2.0], [0.0, 7.0], [3.0, 2.0], [5.0, 4.0]])
 MASK = np.array([[0, 1], [0, 0], [1, 0], [0, 0]], bool)

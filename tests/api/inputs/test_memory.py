@@ -16,7 +16,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import gbjit as gb
-from gbjit.api.inputs import memory
+from gbjit.api.common import memory
 from gbjit.api.inputs.readers import stream
 from tests.api.caches import files_limited_to, lies_in, n_files_in, needs_proc, no_collector
 from tests.kernels.processes import run_script

@@ -1,7 +1,8 @@
 import pytest
 
 from gbjit.api.matrix import transposing
-from gbjit.kernels import threads, transpose
+from gbjit.kernels.jit import threads
+from gbjit.kernels.pages import transpose
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_the_guarantees_hold_on_small_data(
 
 
 def test_the_summary_stays_small_however_many_batches_come():
-    seen, rng = survey.Survey(10, 16, 1), np.random.default_rng(0)
+    seen, rng = survey.SketchBuilder(10, 16, 1), np.random.default_rng(0)
     for table in np.split(shapes(rng, 100_000), 1000):
         seen.add(gb.api.inputs.batches.read_table(table), np.float32("nan"), None)
     assert np.diff(seen.sketch.indptr).max() < 16 * 16

@@ -7,7 +7,7 @@ import pytest
 
 from gbjit import SparsePage
 from gbjit.api.matrix.entries import Entries
-from gbjit.kernels import merge, sorting, transpose
+from gbjit.kernels.pages import merge, sorting, transpose
 from tests.api.matrix.pages import page_of, ragged, table
 
 START = 2**31 - 20  # so that the entries straddle the limit of int32

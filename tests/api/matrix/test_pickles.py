@@ -16,7 +16,7 @@ import pytest
 import scipy.sparse
 
 from gbjit import CSCPage, SortedCSCPage, SparsePage
-from gbjit.api.inputs import versions
+from gbjit.api.common import versions
 from tests.api.matrix.pages import entries, page_of, snapshot, table
 from tests.oracles.naive import assert_same_entries
 

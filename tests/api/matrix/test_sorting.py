@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from gbjit import SparsePage
-from gbjit.kernels.sorting import SHORT
+from gbjit.kernels.pages.sorting import SHORT
 from tests.api.matrix.pages import page_of, ragged
 from tests.oracles import naive
 from tests.oracles.naive import assert_same_entries

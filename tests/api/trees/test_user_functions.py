@@ -9,7 +9,7 @@ import pytest
 from numba.extending import register_jitable
 
 import gbjit as gb
-from gbjit.kernels.callbacks import compile_key
+from gbjit.kernels.search.callbacks import compile_key
 from tests.api.trees.problems import CUSTOM, newton_gain, with_unit_hessians
 
 

@@ -9,9 +9,9 @@ from gbjit.api.boosting.cuda.objectives import on_device
 from gbjit.api.boosting.cuda.sampling import DeviceSampler
 from gbjit.api.boosting.objectives import Objective
 from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree

@@ -8,7 +8,7 @@ import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.tally import ZERO
-from gbjit.api.dataset.splitting import Rule, bins_going_left
+from gbjit.api.dataset.splitting import SplitInfo, bins_going_left
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
 PAST_FLOAT32 = 2.0**128  # where infinity lies, as far as rounding is concerned
@@ -99,7 +99,7 @@ class Categorical(NamedTuple):
 
 
 def condition_of(
-    rule: Rule, mapper: BinMapper, dialect: Dialect, exact: bool
+    rule: SplitInfo, mapper: BinMapper, dialect: Dialect, exact: bool
 ) -> Numerical | Categorical:
     """Unless `exact`, it is one question, so only a number that the node knows is missing."""
     goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)

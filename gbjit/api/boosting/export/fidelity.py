@@ -10,9 +10,9 @@ from gbjit.api.bins.packed import NAN_MISSING
 from gbjit.api.bins.tally import ZERO
 from gbjit.api.boosting.export.conditions import float32_above
 from gbjit.api.boosting.export.model import Model
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import bins_going_left
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.trees.tree import Tree
 
 SPARSE_SHARE = 1 / 3  # of absent entries; with fewer, a sparse matrix is larger than a dense one

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, as_real
+from gbjit.api.common.scalars import as_choice, as_flag, as_integer, as_real
 
 _OBJECTIVES = "regression", "binary", "multiclass", "lambdarank", "custom"
 

@@ -13,7 +13,7 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.export import fidelity
 from gbjit.api.boosting.export.conditions import Dialect, Question
 from gbjit.api.boosting.export.model import Model, Scored
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import check_unique
 
 DIALECT = Dialect(knows_zero=True, knows_infinity=True)

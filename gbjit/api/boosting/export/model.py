@@ -12,8 +12,8 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.export.conditions import Dialect
 from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.export.nodes import ONE_LEAF, Nodes, TooManyCopiesError, nodes_of
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.schema import Levels
 from gbjit.api.trees.tree import Tree
 

@@ -20,7 +20,7 @@ from gbjit.api.boosting.export.conditions import (
     Reach,
     condition_of,
 )
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.trees.tree import Tree
 
 LEAST_SHARE = 1e-6  # of a tree's cover, for an empty leaf: SHAP divides by covers

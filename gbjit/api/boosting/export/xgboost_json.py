@@ -11,7 +11,7 @@ from gbjit.api.boosting.export import fidelity
 from gbjit.api.boosting.export.conditions import Dialect, Question, float32_above
 from gbjit.api.boosting.export.model import Model, Scored
 from gbjit.api.boosting.export.nodes import MAX_FLOAT32, Nodes
-from gbjit.api.inputs.arrays import Array, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import Levels
 from gbjit.api.matrix.files import categories
 from gbjit.api.matrix.files.names import as_in_xgboost

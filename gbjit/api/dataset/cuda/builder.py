@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.sweeper import Stats
+from gbjit.api.common.arrays import Array, aligned_empty
 from gbjit.api.dataset.cuda.statistics import FixedPoint
 from gbjit.api.dataset.cuda.table import PLACE_BYTES, DeviceTable
 from gbjit.api.dataset.statistics import refuse_overflow
-from gbjit.api.inputs.arrays import Array, aligned_empty
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.kernels.cuda import histogram
 from gbjit.kernels.cuda.compiler import grid_for

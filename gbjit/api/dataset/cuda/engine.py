@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_flag, check_shape
 from gbjit.api.dataset.cuda.builder import DeviceBuilder
 from gbjit.api.dataset.cuda.splitting import DeviceSplitter
 from gbjit.api.dataset.cuda.statistics import FixedPoint, device_columns
 from gbjit.api.dataset.cuda.table import DeviceTable
 from gbjit.api.dataset.histogram_builder import Builder
 from gbjit.api.dataset.statistics import refuse_overflow
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.api.inputs.devices import Device, is_on_device
-from gbjit.api.inputs.scalars import as_flag, check_shape
 from gbjit.api.inputs.selection import as_indices
 from gbjit.kernels.cuda import columns, partition
 from gbjit.kernels.cuda.compiler import grid_for
@@ -27,7 +27,7 @@ class CudaEngine:
     device: Device = "cuda"
     splitter_checks_rows = False
 
-    def __init__(self, table: BinnedTable) -> None:
+    def __init__(self, table: BinMatrix) -> None:
         self.table, self._on_device = table, DeviceTable(table)
         self.idle: dict[Hashable, Builder] = {}
 

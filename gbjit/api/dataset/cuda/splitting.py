@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from gbjit.api.dataset.cuda.table import DeviceTable
-from gbjit.api.dataset.splitting import Rule, bins_going_left
+from gbjit.api.dataset.splitting import SplitInfo, bins_going_left
 from gbjit.kernels.cuda import partition
 from gbjit.kernels.cuda.memory import Buffer
 from gbjit.kernels.cuda.runtime import WARP, gpu
@@ -28,7 +28,7 @@ class DeviceSplitter:
         self._counts = Buffer.empty(self._most_blocks, np.int64, on_host=True)
         self._counts_here = self._counts.on_host()
 
-    def split(self, rule: Rule, rows: Buffer | None, out: Buffer) -> int:
+    def split(self, rule: SplitInfo, rows: Buffer | None, out: Buffer) -> int:
         mapper = self._table.host.mappers[rule.feature]
         goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
         cells, flags = self._table.cells_going_left(rule.feature, goes_left)

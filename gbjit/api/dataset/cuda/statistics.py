@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.cuda.table import MAX_WIDTH, PLACE_BYTES
 from gbjit.api.dataset.statistics import (
     SUM_LIMIT,
@@ -15,7 +16,7 @@ from gbjit.api.dataset.statistics import (
     refuse_not_finite,
     sum_dtype,
 )
-from gbjit.api.inputs.arrays import Array, as_numbers
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.api.inputs.devices import is_on_device
 from gbjit.kernels.cuda import histogram

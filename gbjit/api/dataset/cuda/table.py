@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.dense_store import DenseStore
 from gbjit.api.bins.multi_value import MultiValueStore
 from gbjit.api.bins.store import Store, next_power_of_two
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.kernels.cells import NIBBLE_SLOTS, NIBBLES
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.kernels.binning.stores import NIBBLE_SLOTS, NIBBLES
 from gbjit.kernels.cuda import columns, histogram, partition
 from gbjit.kernels.cuda.compiler import grid_for, kernel
 from gbjit.kernels.cuda.memory import Buffer
@@ -31,7 +31,7 @@ class Sweep(NamedTuple):
 
 
 class DeviceTable:
-    def __init__(self, table: BinnedTable) -> None:
+    def __init__(self, table: BinMatrix) -> None:
         self.host = table
         self.n_places = 1  # place 0 has the totals
         self.places = np.empty(table.bin_offsets[-1], np.int64)
@@ -44,7 +44,7 @@ class DeviceTable:
                 self._add_multi_value(store)
 
     def cells_going_left(self, feature: int, goes_left: Array) -> tuple[Buffer, Array]:
-        """As `BinnedTable.cells_going_left`."""
+        """As `BinMatrix.cells_going_left`."""
         number, line, member = self.host.locate(feature)
         n_rows = self.host.n_rows
         if number in self._columns:

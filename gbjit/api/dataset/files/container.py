@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import FilePath, blaming, check_file_version, replacing
-from gbjit.api.inputs.scalars import as_integer
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.files import FilePath, blaming, check_file_version, replacing
+from gbjit.api.common.scalars import as_integer
 
 TOKEN = b"\x89gbjit dataset\r\n"  # no text file starts so, and a text-mode transfer spoils it
 VERSION = 3  # 1 lacks position_ids and label_idx, and 2 the origin; all have defaults

@@ -5,25 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.layout import Storage
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.files import FilePath, blaming
+from gbjit.api.common.memory import Allocator
+from gbjit.api.common.scalars import as_flag, as_index, as_integer
 from gbjit.api.dataset.files import container
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs import levels
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import FilePath, blaming
-from gbjit.api.inputs.memory import Memory
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
-from gbjit.api.inputs.scalars import as_flag, as_index, as_integer
 from gbjit.api.inputs.schema import Levels
 
 _CSR = "data", "indices", "indptr"
 
 
-def save(path: FilePath, contents: Contents) -> None:
+def save(path: FilePath, contents: DatasetState) -> None:
     table, info, options, column_names, raw, origin = contents
     advice = "convert them first, or pickle the dataset"
     fields = info._fields
@@ -50,8 +50,12 @@ def save(path: FilePath, contents: Contents) -> None:
 
 
 def read(
-    path: FilePath, content: memoryview, storage: Mapping[str, bool], n_threads: int, memory: Memory
-) -> Contents:
+    path: FilePath,
+    content: memoryview,
+    storage: Mapping[str, bool],
+    n_threads: int,
+    memory: Allocator,
+) -> DatasetState:
     record, sections = container.read(path, content)
     with blaming(f"{path} is corrupt"):
         n_rows = as_integer("the number of rows", record["n_rows"], 0)
@@ -65,11 +69,11 @@ def read(
             sections["mappers"], _levels(record["levels"], n_features)
         )
         stored = Storage(**{name: as_flag(name, on) for name, on in record["storage"].items()})
-        table = BinnedTable.from_arrays(n_rows, mappers, stored, sections["stores"])
+        table = BinMatrix.from_arrays(n_rows, mappers, stored, sections["stores"])
     table.memory = memory  # for what is made from it: its own stores are mapped already
     if (wanted := stored._replace(**storage)) != stored:
-        table = BinnedTable(mappers, table.unpack(), wanted, n_threads, memory)
-    return Contents(table, info, options, column_names, raw, origin)
+        table = BinMatrix(mappers, table.unpack(), wanted, n_threads, memory)
+    return DatasetState(table, info, options, column_names, raw, origin)
 
 
 def _info(n_rows: int, n_features: int, fields: Mapping[str, Any]) -> MetaInfo:

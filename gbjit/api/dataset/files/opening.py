@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from gbjit.api.bins.layout import Storage
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.files import FilePath, opened
+from gbjit.api.common.memory import MEMORY, Allocator
 from gbjit.api.dataset.files import container, native
 from gbjit.api.dataset.files.lightgbm import layout, reading
-from gbjit.api.inputs.files import FilePath, opened
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.dataset.state import DatasetState
 
 _TOKENS = container.TOKEN, layout.FILE_TOKEN, layout.REFERENCE_TOKEN
 
@@ -25,9 +25,9 @@ def read(
     path: FilePath,
     storage: Mapping[str, bool],
     n_threads: int,
-    memory: Memory = MEMORY,
+    memory: Allocator = MEMORY,
     keeps_label: bool = True,
-) -> Contents:
+) -> DatasetState:
     """`storage` has only the options that the user gave."""
     with opened(path) as file:
         start = file.read(len(layout.REFERENCE_TOKEN))

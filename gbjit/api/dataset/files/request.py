@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset import construction
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.files import FilePath
+from gbjit.api.dataset import mapper_choice
 from gbjit.api.dataset.files.lightgbm.layout import UNRECORDED_OPTIONS
 from gbjit.api.dataset.files.opening import is_lightgbm_file
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import FilePath
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.selection import feature_mask
 
 
 def check_request(
     path: FilePath,
-    contents: Contents,
+    contents: DatasetState,
     options: BinningOptions,
     given: Iterable[str],
     reference: MapperTable | None,
@@ -29,7 +29,7 @@ def check_request(
     bin_mappers: Any,
     keeps_raw: bool,
     n_threads: int = 1,
-) -> Contents:
+) -> DatasetState:
     """The contents, with what LightGBM's format does not record taken from the arguments."""
     n_features, names = contents.info.n_features, contents.info.feature_names
     if keeps_raw and contents.raw is None:
@@ -45,9 +45,9 @@ def check_request(
             contents = contents._replace(table=_completed(contents.table, reference, n_threads))
     mappers = contents.table.mappers
     options.check_agrees(given, contents.options, str(path))
-    if not construction.is_auto(categorical_feature):
+    if not mapper_choice.is_auto(categorical_feature):
         _check_categoricals(path, feature_mask(categorical_feature, n_features, names), mappers)
-    _check_given(path, *construction.given_mappers(bin_mappers, n_features, names), mappers)
+    _check_given(path, *mapper_choice.given_mappers(bin_mappers, n_features, names), mappers)
     if reference is not None and reference != mappers:
         j = next(j for j, mapper in enumerate(mappers) if mapper != reference[j])
         raise ValueError(
@@ -57,7 +57,7 @@ def check_request(
     return contents
 
 
-def _completed(table: BinnedTable, reference: MapperTable, n_threads: int) -> BinnedTable:
+def _completed(table: BinMatrix, reference: MapperTable, n_threads: int) -> BinMatrix:
     """The table, with the reference's levels and its kinds of unusable features."""
     own, theirs = table.mappers.features, reference.features
     kinds = np.where(own["n_bins"] > 0, own["is_categorical"], theirs["is_categorical"])
@@ -65,7 +65,7 @@ def _completed(table: BinnedTable, reference: MapperTable, n_threads: int) -> Bi
         return table
     arrays = table.mappers.to_arrays() | {"is_categorical": kinds.astype(np.uint8)}
     mappers = MapperTable.from_arrays(arrays, reference.levels)
-    return BinnedTable(mappers, table.unpack(), table.storage, n_threads, table.memory)
+    return BinMatrix(mappers, table.unpack(), table.storage, n_threads, table.memory)
 
 
 def _check_categoricals(path: FilePath, listed: Any, mappers: MapperTable) -> None:

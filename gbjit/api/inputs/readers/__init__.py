@@ -4,7 +4,7 @@ A file is parsed once, a block at a time on each thread, and its numbers wait in
 Only then is its shape known: its rows, a LibSVM file's width, a text column's categories.
 """
 
-from gbjit.api.inputs.extras import needing
+from gbjit.api.common.extras import needing
 from gbjit.api.inputs.readers.inherited import checked_inherited
 from gbjit.api.inputs.readers.options import FileOptions, Request, is_path, refuse_options
 from gbjit.api.inputs.sources import Source

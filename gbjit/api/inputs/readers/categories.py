@@ -9,8 +9,8 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
+from gbjit.api.common.notices import notify
 from gbjit.api.inputs.matching import sorted_levels
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.readers.numbers import NotANumber, Spelling
 from gbjit.api.inputs.readers.tables import coded
 from gbjit.api.inputs.schema import Levels, are_numbers

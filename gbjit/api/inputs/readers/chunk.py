@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.batches import Batch
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gbjit.api.common.scalars import as_index, nearest_name
 from gbjit.api.inputs.origin import ROLES
 from gbjit.api.inputs.readers.label_names import is_label_name, rival_of
 from gbjit.api.inputs.readers.options import Request
-from gbjit.api.inputs.scalars import as_index, nearest_name
 
 LABEL, WEIGHT, GROUP, IGNORE = ROLES
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.notices import notify
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.notices import notify
 from gbjit.api.inputs.readers import layout
 from gbjit.api.inputs.readers.categories import interpret
 from gbjit.api.inputs.readers.chunk import Chunk

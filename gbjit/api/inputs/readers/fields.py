@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.errors import RowError
 from gbjit.api.inputs import field_checks
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.groups import group_ptr_of_runs, scattered
 from gbjit.api.inputs.meta_info import FIELDS, ROW
 from gbjit.api.inputs.readers.chunk import Chunk

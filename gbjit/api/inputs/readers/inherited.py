@@ -13,9 +13,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from gbjit.api.common.scalars import as_flag, as_integer
 from gbjit.api.inputs.origin import ROLES
 from gbjit.api.inputs.readers.options import CHECKS
-from gbjit.api.inputs.scalars import as_flag, as_integer
 
 Check = Callable[[str, Any], Any]
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import offsets_of
+from gbjit.api.common.arrays import offsets_of
+from gbjit.api.common.scalars import MAX_SIZE
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.columns import LABEL, find_columns
 from gbjit.api.inputs.readers.libsvm_lines import mixed, read_block
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.stream import Block, Lines
-from gbjit.api.inputs.scalars import MAX_SIZE
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch, canonical
 

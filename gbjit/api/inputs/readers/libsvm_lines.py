@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.numbers import NotANumber, Spelling
 from gbjit.api.inputs.readers.stream import Block
 from gbjit.api.inputs.sparse import indices_ascend
-from gbjit.kernels.libsvm import INDEX_LIMIT, LABEL, NO_INDEX, QID, scan_lines
+from gbjit.kernels.inputs.libsvm import INDEX_LIMIT, LABEL, NO_INDEX, QID, scan_lines
 
 _SPELLING = Spelling()
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 
 MISSING = [*pyarrow.csv.ConvertOptions().null_values, "None", "?", "<NA>", "NaT", r"\N"]
 _FLAGS = ["false", "true"]

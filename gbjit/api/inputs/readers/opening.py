@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from gbjit.api.inputs.files import opened
+from gbjit.api.common.files import opened
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.stream import Lines, decompressed
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self, TypedDict
 from urllib.parse import unquote
 
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.scalars import as_choice, as_flag, as_integer, nearest_name
 from gbjit.api.inputs.origin import ROLES
-from gbjit.api.inputs.scalars import as_choice, as_flag, as_integer, nearest_name
 from gbjit.api.inputs.schema import Schema
 
 Columns = int | str | Sequence[int | str] | None
@@ -66,11 +66,15 @@ class Request:
     to_predict: bool = False  # only the features are read, so other columns may hold anything
     is_side_file: bool = False  # its rows are counted, so a stray line cannot go unnoticed
     given_fields: frozenset[str] = frozenset()  # the caller has these already
-    memory: Memory = MEMORY
+    memory: Allocator = MEMORY
 
     @classmethod
     def of(
-        cls, X: Any, given: Mapping[str, Any], caller: Callable[..., Any], memory: Memory = MEMORY
+        cls,
+        X: Any,
+        given: Mapping[str, Any],
+        caller: Callable[..., Any],
+        memory: Allocator = MEMORY,
     ) -> Self:
         _check_names(given, caller)
         path, in_uri = _split_uri(split_cache(X)[0])

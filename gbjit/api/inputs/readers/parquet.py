@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from gbjit.api.inputs.arrays import Array, as_floats
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import as_floats
 from gbjit.api.inputs.frames import frame_numbers
 from gbjit.api.inputs.matching import sorted_levels
 from gbjit.api.inputs.readers.chunk import Chunk

@@ -8,9 +8,10 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from gbjit.api.inputs.files import opened
-from gbjit.api.inputs.jobs import in_order
-from gbjit.api.inputs.progress import progress_bar
+from gbjit.api.common.files import opened
+from gbjit.api.common.jobs import in_order
+from gbjit.api.common.progress import progress_bar
+from gbjit.api.common.spool import temporary_file, writing_in
 from gbjit.api.inputs.readers import layout, parquet
 from gbjit.api.inputs.readers.chunk import Chunk, Reader
 from gbjit.api.inputs.readers.delimited import DelimitedReader
@@ -18,7 +19,6 @@ from gbjit.api.inputs.readers.libsvm import LibsvmReader
 from gbjit.api.inputs.readers.opening import open_lines
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.stream import BLOCK, decompressed, without_compression
-from gbjit.api.inputs.spool import temporary_file, writing_in
 
 Record = Mapping[str, Any]  # sections of what later files inherit
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.files import opened
+from gbjit.api.common.files import opened
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.options import Request

@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
+from gbjit.api.common.errors import RowError
+from gbjit.api.common.scalars import check_shape
+from gbjit.api.common.spool import Spool
 from gbjit.api.inputs.batches import Batch, read_table
-from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.readers.chunk import Chunk, Reader
@@ -14,10 +16,8 @@ from gbjit.api.inputs.readers.fields import Fields
 from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.parsing import naming, parse
 from gbjit.api.inputs.readers.side_files import add_side_files
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels
 from gbjit.api.inputs.sources import Part, Source
-from gbjit.api.inputs.spool import Spool
 
 
 class FileSource(Source):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gbjit.api.inputs.arrays import Array, copy_as_floats, exact_float
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import copy_as_floats, exact_float
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.options import Request

@@ -4,7 +4,7 @@ The modules here run in the user's process, and those in `workers` beside the da
 carries calls from the one to the others, and messages among the workers.
 """
 
-from gbjit.api.inputs.extras import needing
+from gbjit.api.common.extras import needing
 
 with needing("dask", "gbjit.dask"):
     import dask.array  # noqa: F401

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import check_shape
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.matching import check_same_width, column_order
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.integrations.dask import placement
-from gbjit.api.integrations.dask.cluster.team import Held, Team
+from gbjit.api.integrations.dask.cluster.team import Held, WorkerGroup
 from gbjit.api.integrations.dask.grid import Grid, grids_of, schema_of
 from gbjit.api.integrations.dask.placement import Spans
 from gbjit.api.integrations.dask.spreading import Spread, check_lengths
@@ -122,8 +122,8 @@ class Order:
         ranks = np.array([ranked.index(worker) for worker in workers])
         return Spread(self._team(ranked), rows, ranks[columns.owners()])
 
-    def _team(self, workers: list[str]) -> Team:
-        return Team(self.client, workers) if self.like is None else self.like.team
+    def _team(self, workers: list[str]) -> WorkerGroup:
+        return WorkerGroup(self.client, workers) if self.like is None else self.like.team
 
 
 def _binned(whole: Whole, table: Grid, order: Array, spread: Spread) -> list[dict[str, Any]]:

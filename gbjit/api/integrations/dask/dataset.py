@@ -7,12 +7,12 @@ import numpy as np
 from dask.base import tokenize
 
 from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_choice, as_flag, check_threads
 from gbjit.api.dataset import dataset as local
-from gbjit.api.dataset.dataset import Outlined, outline_of
+from gbjit.api.dataset.dataset import RemoteDataset, outline_of
 from gbjit.api.dataset.statistics import named_parts
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_choice, as_flag, check_threads
 from gbjit.api.inputs.settled import Settled
 from gbjit.api.integrations.dask.building import Order
 from gbjit.api.integrations.dask.cluster.team import Held, check_client
@@ -23,7 +23,7 @@ from gbjit.api.integrations.dask.workers import calls, loading
 Mode = Literal["row", "col"]
 
 
-class Dataset(Outlined, Settled):
+class Dataset(RemoteDataset, Settled):
     """A `gbjit.Dataset` shared out among workers, with the bins that one process would find.
 
     `gbjit.Tree` and `gbjit.find_best_split` take it too. The workers free it when you drop it.

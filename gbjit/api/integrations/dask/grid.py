@@ -11,7 +11,8 @@ import distributed
 import numpy as np
 from dask.core import flatten
 
-from gbjit.api.inputs.arrays import Array, as_numbers, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.batches import is_sparse, read_dense
 from gbjit.api.inputs.matching import sorted_levels
 from gbjit.api.inputs.schema import Schema

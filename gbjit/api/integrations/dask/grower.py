@@ -9,7 +9,7 @@ from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.integrations.dask.workers.shard import ShardGrower
 from gbjit.api.trees.own_gain import OwnGain
 from gbjit.api.trees.tree import Tree
-from gbjit.kernels.snapshots import copy_of
+from gbjit.kernels.search.snapshots import copy_of
 
 
 class TreeGrower(FixedOptions):

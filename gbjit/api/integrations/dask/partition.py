@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from gbjit.api.dataset.splitting import Split, checked_rule
-from gbjit.api.inputs.arrays import Array, read_only
-from gbjit.api.inputs.scalars import as_leaf
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.common.scalars import as_leaf
+from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.integrations.dask.cluster.team import Held
 from gbjit.api.integrations.dask.dataset import Dataset, Rows, check_dataset
 from gbjit.api.integrations.dask.workers import calls
@@ -46,7 +46,7 @@ class Partition:
 
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
-        rule = checked_rule(split, self._ds.bin_mappers, self._ds.feature_names)
+        rule = checked_split(split, self._ds.bin_mappers, self._ds.feature_names)
         leaf = as_leaf(leaf, self.n_leaves)
         self._sizes = None  # an interrupted call still ends on the workers
         self._sizes = self._team.call(calls.split, self._held, leaf, rule)

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs import groups
-from gbjit.api.inputs.arrays import Array, offsets_of
 from gbjit.api.integrations.dask.grid import Grid
-from gbjit.kernels.threads import even_blocks
+from gbjit.kernels.jit.threads import even_blocks
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import dask.array as da
 import numpy as np
 
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import check_threads
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import check_threads
 from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, splitting
 from gbjit.api.integrations.dask.grid import check_table

@@ -7,8 +7,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.integrations.dask.cluster.team import Held, Team
+from gbjit.api.common.arrays import Array
+from gbjit.api.integrations.dask.cluster.team import Held, WorkerGroup
 from gbjit.api.integrations.dask.grid import grids_of
 from gbjit.api.integrations.dask.placement import Spans
 from gbjit.api.integrations.dask.workers import calls
@@ -18,7 +18,7 @@ from gbjit.api.integrations.dask.workers import calls
 class Spread:
     """Where a dataset's rows are. In a column split, each worker has them all."""
 
-    team: Team
+    team: WorkerGroup
     rows: Spans  # in a column split, the first worker's
     owners: Array | None  # in a column split, each feature's rank
 

@@ -8,16 +8,16 @@ from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, Result, named_sets
 from gbjit.api.boosting.parameters import by_main_name, dataset_options
 from gbjit.api.boosting.schedule import Schedule
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_integer, check_threads
 from gbjit.api.inputs.readers import is_path
-from gbjit.api.inputs.scalars import as_integer, check_threads
 from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, splitting
 from gbjit.api.integrations.dask.grid import check_table
 from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.trees.own_gain import OwnGain
 from gbjit.api.trees.tree import Tree
-from gbjit.kernels.snapshots import copy_of
+from gbjit.kernels.search.snapshots import copy_of
 
 
 def train(

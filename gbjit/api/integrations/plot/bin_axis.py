@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.tally import ZERO
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.integrations.plot import canvas, wording
 
 MAX_CATEGORIES = 40  # beyond these, a plot leaves out the least telling

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.plot import canvas, wording
 from gbjit.api.integrations.plot.bin_axis import MAX_CATEGORIES, BinAxis, finite_bounds
 

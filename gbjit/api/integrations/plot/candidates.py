@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.splitting import Split
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.plot.bin_axis import GAP, MAX_CATEGORIES, BinAxis
 from gbjit.api.trees.gain_search import Gain
-from gbjit.kernels.newton import EPSILON, Rules
+from gbjit.kernels.search.gain import EPSILON, SplitParams
 
 
 class Curve(NamedTuple):
@@ -27,7 +27,12 @@ class Candidates(NamedTuple):
 
 
 def lay_out(
-    mapper: BinMapper, sums: Array, gains: Array, best: Split | None, rules: Rules | Gain, n: int
+    mapper: BinMapper,
+    sums: Array,
+    gains: Array,
+    best: Split | None,
+    rules: SplitParams | Gain,
+    n: int,
 ) -> Candidates:
     """`sums` and `gains` are the feature's lines of a histogram of n rows, and of `split_gains`."""
     if not mapper.is_categorical:
@@ -96,7 +101,7 @@ def _both_ends(order: Array, gains: Array) -> Array:
     return np.concatenate([order[:n_low], [GAP], order[-n_high:]])
 
 
-def _sorted_categories(sums: Array, rules: Rules | Gain, n_rows: int) -> Array | None:
+def _sorted_categories(sums: Array, rules: SplitParams | Gain, n_rows: int) -> Array | None:
     """The bins that the search sorts, in its order; None if it tries each alone."""
     if isinstance(rules, Gain):
         if rules.category_key is None:

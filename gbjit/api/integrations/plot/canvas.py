@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 
 # From Okabe and Ito's palette, which suits colour-blind readers.
 BLUE, SKY, ORANGE, RED, GREEN, PINK = (

@@ -8,8 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
-from gbjit.api.inputs.scalars import nearest_name
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import nearest_name
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.integrations.plot import canvas, wording
 
 MAX_SETS = 10  # matplotlib's colours then repeat

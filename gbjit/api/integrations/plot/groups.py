@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.plot import canvas, wording
 
 MAX_LINES = 24

@@ -7,10 +7,11 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_index
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.dataset.splitting import Split, bins_going_left
-from gbjit.api.inputs.arrays import Array, as_floats, as_numbers
-from gbjit.api.inputs.scalars import as_index
+from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.integrations.plot import canvas, wording
 from gbjit.api.integrations.plot.bin_axis import BinAxis
 from gbjit.api.integrations.plot.candidates import Candidates, lay_out

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.text import Text
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_integer
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_integer
 from gbjit.api.integrations.plot import canvas, wording
 from gbjit.api.trees.tree import Tree
 

@@ -6,7 +6,7 @@ from typing import Any
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.splitting import Rule
+from gbjit.api.dataset.splitting import SplitInfo
 from gbjit.api.trees.printing import _condition
 
 MAX_NAME = 32  # characters
@@ -48,7 +48,7 @@ def bin_name(mapper: BinMapper, b: int) -> str:
     return "(none)" if level is None else one_line(level, MAX_CATEGORY)
 
 
-def condition(binning: Binning, rule: Rule) -> str:
+def condition(binning: Binning, rule: SplitInfo) -> str:
     """What holds for the rows that go left."""
     mapper, name = binning.mappers[rule.feature], feature_name(binning, rule.feature)
     if not isinstance(rule.threshold, int):

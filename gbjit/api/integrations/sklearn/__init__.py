@@ -1,6 +1,6 @@
 """`train` behind scikit-learn's interface."""
 
-from gbjit.api.inputs.extras import needing
+from gbjit.api.common.extras import needing
 
 # Here rather than in gbjit.sklearn, so that opening a pickled estimator names the extra too.
 with needing("sklearn", "gbjit.sklearn"):

@@ -10,8 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from gbjit.api.boosting.names import OBJECTIVES
 from gbjit.api.boosting.objectives import LinkedFunction
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_choice
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_choice
 from gbjit.api.integrations.sklearn.model import Model
 from gbjit.api.integrations.sklearn.translation import Params, on_dataset
 

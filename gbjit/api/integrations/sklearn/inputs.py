@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from gbjit.api.inputs.arrays import Array, as_numbers
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.devices import on_host
 from gbjit.api.inputs.frames import DataFrame, Series, as_frame
 

@@ -15,10 +15,10 @@ from gbjit.api.boosting.evaluation import Function
 from gbjit.api.boosting.parameters import dataset_options
 from gbjit.api.boosting.text_values import parsed
 from gbjit.api.boosting.training import train
-from gbjit.api.dataset.construction import is_auto
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_choice
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import as_choice
+from gbjit.api.dataset.mapper_choice import is_auto
 from gbjit.api.integrations.sklearn import inputs, translation
 from gbjit.api.integrations.sklearn.inputs import Rows
 from gbjit.api.integrations.sklearn.settings import Settings

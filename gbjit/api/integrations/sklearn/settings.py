@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from gbjit.api.boosting.parameters import by_main_name
-from gbjit.api.inputs.versions import check_version, stamped
+from gbjit.api.common.versions import check_version, stamped
 
 # A pickle holds the attributes as they are. To add or change one, raise this and migrate.
 PICKLE_VERSION = 1

@@ -8,11 +8,11 @@ import numpy as np
 
 from gbjit.api.boosting.evaluation import Function, as_functions
 from gbjit.api.boosting.parameters import by_main_name, derived_seed
-from gbjit.api.dataset.construction import is_auto
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import MAX_SIZE, as_integer
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.scalars import MAX_SIZE, as_integer
-from gbjit.kernels.threads import default_threads
+from gbjit.api.dataset.mapper_choice import is_auto
+from gbjit.kernels.jit.threads import default_threads
 
 Params = dict[str, Any]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.api.inputs.cursor import Cursor
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.cursor import Cursor
 from gbjit.api.inputs.schema import Levels
 from gbjit.api.matrix.files import ubjson
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.common.memory import MEMORY, Allocator
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.matrix.files.layout import Content
 from gbjit.api.matrix.files.names import as_in_xgboost
@@ -22,7 +22,7 @@ def is_xgboosts(X: Any) -> bool:
     return xgboost is not None and isinstance(X, xgboost.DMatrix)
 
 
-def from_xgboost(matrix: Any, n_threads: int, memory: Memory = MEMORY) -> Content:
+def from_xgboost(matrix: Any, n_threads: int, memory: Allocator = MEMORY) -> Content:
     if "Quantile" in str(type(matrix).__mro__):
         raise TypeError(
             "XGBoost's QuantileDMatrix keeps no raw values; for its bins, use "

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.cursor import Cursor
-from gbjit.api.inputs.files import FilePath, blaming, opened
-from gbjit.api.inputs.memory import MEMORY, Memory
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.cursor import Cursor
+from gbjit.api.common.files import FilePath, blaming, opened
+from gbjit.api.common.memory import MEMORY, Allocator
+from gbjit.api.common.scalars import check_shape
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
-from gbjit.api.inputs.scalars import check_shape
 from gbjit.api.inputs.schema import Levels, Schema
 from gbjit.api.inputs.sparse import SparseBatch, check_compressed
 from gbjit.api.matrix.files import categories, layout
@@ -23,7 +23,7 @@ def is_binary(path: FilePath) -> bool:
     return bool(start) and layout.TOKEN.startswith(start)  # it may be cut within the token
 
 
-def read(path: FilePath, n_threads: int, memory: Memory = MEMORY) -> Content:
+def read(path: FilePath, n_threads: int, memory: Allocator = MEMORY) -> Content:
     """The rows may hold duplicates, NaN and infinities, as any sparse input may."""
     with opened(path) as file:
         if not layout.TOKEN.startswith(file.read(len(layout.TOKEN))):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.cursor import Cursor
+from gbjit.api.common.cursor import Cursor
 
 DTYPES = {b"i": ">i1", b"U": ">u1", b"I": ">i2", b"l": ">i4", b"L": ">i8"}
 MARKERS = {np.dtype(dtype).newbyteorder("="): marker for marker, dtype in DTYPES.items()}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.common.files import FilePath, replacing
+from gbjit.api.common.notices import notify
 from gbjit.api.inputs import losses
 from gbjit.api.inputs.arrays import as_floats
-from gbjit.api.inputs.files import FilePath, replacing
 from gbjit.api.inputs.meta_info import FIELDS, MetaInfo
-from gbjit.api.inputs.notices import notify
 from gbjit.api.inputs.schema import Levels
 from gbjit.api.matrix.files import categories, layout
 from gbjit.api.matrix.files.layout import SIZE, Content

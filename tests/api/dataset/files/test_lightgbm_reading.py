@@ -35,7 +35,7 @@ def assert_as_dumped(ds, dataset, path):
 @pytest.fixture
 def listed(monkeypatch):
     """The features that the last file gave to its table as entries."""
-    found, build = [], reading.BinnedTable
+    found, build = [], reading.BinMatrix
 
     def spy(mappers, binned, *rest):
         features, indptr, rows, bins = binned.entries
@@ -51,7 +51,7 @@ def listed(monkeypatch):
         found[:] = features.tolist()
         return build(mappers, binned, *rest)
 
-    monkeypatch.setattr(reading, "BinnedTable", spy)
+    monkeypatch.setattr(reading, "BinMatrix", spy)
     return found
 
 

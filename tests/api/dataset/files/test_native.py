@@ -14,8 +14,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.table import BinnedTable
 from gbjit.api.dataset.files import container
 from tests.api.dataset.files.samples import (
     DATA,
@@ -91,13 +91,13 @@ def test_other_levels_are_refused_by_name_before_writing(path):
 
 
 def test_the_stores_are_aligned_read_only_views_of_the_file(path, monkeypatch):
-    given, build = [], BinnedTable.from_arrays
+    given, build = [], BinMatrix.from_arrays
 
     def spy(n_rows, mappers, storage, arrays):
         given.extend(array for array in arrays.values() if array.size)
         return build(n_rows, mappers, storage, arrays)
 
-    monkeypatch.setattr(BinnedTable, "from_arrays", spy)
+    monkeypatch.setattr(BinMatrix, "from_arrays", spy)
     saved(full_dataset(), path)
     assert given
     for array in given:

@@ -87,7 +87,10 @@ def test_training_keeps_the_scheduler_from_idling():
 def test_a_worker_that_stays_paused(monkeypatch):
     monkeypatch.setattr(team, "LONGEST_PAUSE", 0.5)
     with started(2, processes=False) as client:
-        crew, worker = team.Team(client, sorted(client.nthreads())), client.cluster.workers[0]
+        crew, worker = (
+            team.WorkerGroup(client, sorted(client.nthreads())),
+            client.cluster.workers[0],
+        )
 
         def become(status):
             client.loop.add_callback(setattr, worker, "status", status)

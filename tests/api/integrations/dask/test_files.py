@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.integrations.dask.cluster.team import Team
+from gbjit.api.integrations.dask.cluster.team import WorkerGroup
 from gbjit.api.integrations.dask.workers import calls
 from tests.api.boosting.problems import shop, small_set
 from tests.api.integrations.dask.clusters import assert_same_trees, spread
@@ -72,6 +72,6 @@ def test_workers_must_have_the_same_file(client, tmp_path):
         np.savetxt(path := tmp_path / f"{peers.rank}.csv", np.eye(3) + peers.rank, delimiter=",")
         return calls.load_file(str(path), {"reference": gb.Dataset(np.eye(2))}, peers, 1)
 
-    team = Team(client, list(client.nthreads()))
+    team = WorkerGroup(client, list(client.nthreads()))
     with pytest.raises(ValueError, match="not the same file"):
         team.keep(load_own, team.peers)

@@ -7,9 +7,9 @@ import numpy as np
 
 from gbjit.api.bins.mapper import MAX_BIN
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.dataset.files.lightgbm import layout
 from gbjit.api.dataset.files.lightgbm.layout import Cursor, field, interleave
-from gbjit.api.inputs.arrays import Array, offsets_of
 
 _SIZES = struct.Struct("<" + "I4x" * 4)  # rows, usable features, features, the label's column
 _OPTIONS = struct.Struct("<" + "i4x" * 3 + "?7x" * 3)

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs import cursor
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common import cursor
+from gbjit.api.common.arrays import Array
 
 FILE_TOKEN = b"______LightGBM_Binary_File_Token______\n\0"
 REFERENCE_TOKEN = b"______LightGBM_Binary_Serialized_Token______\n\0\0\0"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gbjit.api.bins.packed import LAST_MISSING
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs import losses
 from gbjit.api.inputs.meta_info import FIELDS, ORIGIN
 
@@ -15,7 +15,7 @@ _KEPT_FIELDS = "label", "weight", "group_weight", "group_ptr", "feature_names", 
 _BAD_CHARACTER = re.compile(r'[",:\[\]{}\x00-\x20\ud800-\udfff]')
 
 
-def check_file(contents: Contents, exact: bool) -> None:
+def check_file(contents: DatasetState, exact: bool) -> None:
     info = contents.info
     if not info.n_rows or not info.n_features:
         raise ValueError("LightGBM cannot use a file with no rows or no features; use save")
@@ -29,14 +29,14 @@ def check_file(contents: Contents, exact: bool) -> None:
         losses.refuse(_lost_fields(contents) + _lost_matching(contents), "LightGBM's file", _KEEPER)
 
 
-def check_reference(contents: Contents, exact: bool) -> None:
+def check_reference(contents: DatasetState, exact: bool) -> None:
     _check_names(contents.info.feature_names or ())
     if exact:
         _check_reading(contents)
         losses.refuse(_lost_matching(contents), "a serialized reference", _KEEPER)
 
 
-def _check_reading(contents: Contents) -> None:
+def _check_reading(contents: DatasetState) -> None:
     packed = contents.table.mappers.packed
     if packed.is_rounded.any() or (packed.missing_type == LAST_MISSING).any():
         raise ValueError(
@@ -55,7 +55,7 @@ def _check_names(names: Sequence[str]) -> None:
         )
 
 
-def _lost_fields(contents: Contents) -> list[str]:
+def _lost_fields(contents: DatasetState) -> list[str]:
     info = contents.info
     lost = [
         "init_score" if name == "base_margin" else name
@@ -69,7 +69,7 @@ def _lost_fields(contents: Contents) -> list[str]:
     return lost + losses.lost_file_options(contents.origin, info.feature_names, keeps_label=True)
 
 
-def _lost_matching(contents: Contents) -> list[str]:
+def _lost_matching(contents: DatasetState) -> list[str]:
     """What later frames are matched by."""
     names = contents.info.feature_names
     lost = losses.lost_levels(contents.table.mappers.levels, names)

@@ -6,8 +6,8 @@ import numpy as np
 
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.packed import LAST_MISSING, MISSING_TYPES, NONE_MISSING, SAMPLE
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.dataset.files.lightgbm.layout import Cursor, interleave
-from gbjit.api.inputs.arrays import Array, offsets_of
 
 _FIELDS = {
     "n_bins": "<u4",

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import NO_ENTRIES, Binned
 from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.table import BinnedTable
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.files import FilePath, blaming
+from gbjit.api.common.memory import Allocator
 from gbjit.api.dataset.files.lightgbm import header, layout, mappers, stores
 from gbjit.api.dataset.files.lightgbm.header import Header
 from gbjit.api.dataset.files.lightgbm.layout import Cursor
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import FilePath, blaming
-from gbjit.api.inputs.memory import Memory
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
 
@@ -31,9 +31,9 @@ def read(
     content: memoryview,
     storage: Storage,
     n_threads: int,
-    memory: Memory,
+    memory: Allocator,
     keeps_label: bool = True,
-) -> Contents:
+) -> DatasetState:
     """Without `keeps_label`, the caller has labels of its own, so the file's may be anything."""
     file = Cursor(content[len(layout.FILE_TOKEN) :], "the file")
     with blaming(f"{path} cannot be read"):
@@ -55,11 +55,11 @@ def read(
             f"{path} has the label {label[row]} in row {row:,}, but labels must be finite; "
             "give others with label="
         )
-    table = BinnedTable(mapper_table, binned, storage, n_threads, memory)
-    return Contents(table, info, head.options, None, None, _origin(head))
+    table = BinMatrix(mapper_table, binned, storage, n_threads, memory)
+    return DatasetState(table, info, head.options, None, None, _origin(head))
 
 
-def read_reference(data: Any, n_threads: int) -> Contents:
+def read_reference(data: Any, n_threads: int) -> DatasetState:
     """A dataset with the reference's mappers, options and names, and no rows."""
     try:
         content = memoryview(data).tobytes()
@@ -80,8 +80,8 @@ def read_reference(data: Any, n_threads: int) -> Contents:
         info.feature_names = head.names
     indptr = np.zeros(len(head.columns) + 1, np.int64)
     binned = Binned(0, [], NO_ENTRIES._replace(features=np.sort(head.columns), indptr=indptr))
-    table = BinnedTable(mapper_table, binned, Storage(), n_threads)
-    return Contents(table, info, head.options, None, None, _origin(head))
+    table = BinMatrix(mapper_table, binned, Storage(), n_threads)
+    return DatasetState(table, info, head.options, None, None, _origin(head))
 
 
 def _origin(head: Header) -> Origin:
@@ -117,7 +117,7 @@ def _read_groups(file: Cursor, head: Header) -> tuple[list[_Group], mappers.Deco
     return groups, decoder
 
 
-def _read_stores(groups: list[_Group], records: Array, head: Header, memory: Memory) -> Binned:
+def _read_stores(groups: list[_Group], records: Array, head: Header, memory: Allocator) -> Binned:
     decoder = stores.Decoder(head.n_rows, records, head.columns)
     is_sparse = (records["sparse_rate"] >= layout.SPARSE_RATE).tolist()
     for group in groups:

@@ -14,10 +14,10 @@ import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
 from gbjit.api.bins.mapper import bin_dtype
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.memory import Allocator
 from gbjit.api.dataset.files.lightgbm.layout import Cursor, field, interleave, padded
 from gbjit.api.dataset.files.lightgbm.mappers import slot_counts
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.api.inputs.memory import Memory
 
 _NIBBLE_SLOTS = 15
 _MAX_GAP = 255
@@ -110,12 +110,12 @@ class Decoder:
         else:
             self._bundles.append((first_slot, n_slots, store))
 
-    def binned(self, memory: Memory) -> Binned:
+    def binned(self, memory: Allocator) -> Binned:
         listed = np.sort(np.delete(self._columns, list(self._plain)))
         entries = self._entries(listed) if len(listed) else NO_ENTRIES
         return Binned(self._n_rows, list(self._plain_columns(memory)), entries)
 
-    def _plain_columns(self, memory: Memory) -> Iterator[Columns]:
+    def _plain_columns(self, memory: Allocator) -> Iterator[Columns]:
         by_dtype = defaultdict(list)
         for feature in sorted(self._plain, key=self._columns.item):
             by_dtype[bin_dtype(self._n_bins.item(feature))].append(feature)

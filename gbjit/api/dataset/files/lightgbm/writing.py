@@ -11,17 +11,17 @@ import numpy as np
 
 from gbjit.api.bins.binned import Binned, Entries
 from gbjit.api.bins.rearranging import feature_range, take_features
-from gbjit.api.dataset.contents import Contents
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.files import FilePath, replacing
+from gbjit.api.common.memory import Allocator
 from gbjit.api.dataset.files.lightgbm import header, layout, limits, mappers, stores
 from gbjit.api.dataset.files.lightgbm.layout import GROUP, field, section
-from gbjit.api.inputs.arrays import Array
-from gbjit.api.inputs.files import FilePath, replacing
-from gbjit.api.inputs.memory import Memory
+from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.pieces import joined, ranges_of
 
 
-def save_binary(path: FilePath, contents: Contents, exact: bool) -> None:
+def save_binary(path: FilePath, contents: DatasetState, exact: bool) -> None:
     limits.check_file(contents, exact)
     table = contents.table
     binned, encoder = table.unpack(), mappers.Encoder(table.mappers)
@@ -41,7 +41,7 @@ def save_binary(path: FilePath, contents: Contents, exact: bool) -> None:
         file.writelines(_groups(encoder, is_sparse, dense_store, sparse_stores))
 
 
-def serialize_reference(contents: Contents, exact: bool) -> bytes:
+def serialize_reference(contents: DatasetState, exact: bool) -> bytes:
     limits.check_reference(contents, exact)
     encoder = mappers.Encoder(contents.table.mappers)
     records = encoder.records
@@ -71,7 +71,7 @@ def _settle_sparse_rates(records: Array, binned: Binned) -> Array:
     return is_sparse
 
 
-def _sparse_stores(entries: Entries, records: Array, is_sparse: Array, memory: Memory) -> Array:
+def _sparse_stores(entries: Entries, records: Array, is_sparse: Array, memory: Allocator) -> Array:
     def encoded(some: slice) -> Array:
         own = feature_range(entries, some)
         if not (kept := is_sparse[own.features]).all():
@@ -81,7 +81,7 @@ def _sparse_stores(entries: Entries, records: Array, is_sparse: Array, memory: M
     return joined(map(encoded, ranges_of(entries.indptr, memory.at_once)), np.uint8, memory)
 
 
-def _header(contents: Contents, records: Array, is_sparse: Array) -> bytes:
+def _header(contents: DatasetState, records: Array, is_sparse: Array) -> bytes:
     info, n_slots = contents.info, mappers.slot_counts(records)
     dense = np.flatnonzero((records["n_bins"] > 0) & ~is_sparse)
     sparse = np.flatnonzero(is_sparse)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.common.arrays import Array
 from gbjit.api.integrations.dask.cluster.channel import Channel
 
 Value = TypeVar("Value")
@@ -58,11 +58,11 @@ class Peers:
             self._send(mate, value)
         return value
 
-    def sum(self, numbers: Any) -> Array:
+    def allreduce(self, numbers: Any) -> Array:
         return self.reduce(np.asarray(numbers), operator.add)
 
-    def first(self, value: Value | None) -> Any:
-        """The first value that is not None. If only one worker has any, this is a broadcast."""
+    def broadcast(self, value: Value | None) -> Any:
+        """The value of the first worker whose value is not None."""
         return self.reduce(value, lambda lower, higher: higher if lower is None else lower)
 
     def gather(self, value: Value) -> list[Value]:

@@ -44,7 +44,7 @@ class Held:
         return agent.look_up, (self.name,)
 
 
-class Team:
+class WorkerGroup:
     """An error in a call leaves the team usable. The loss of a worker ends it."""
 
     peers, n_threads = Held(agent.PEERS), Held(agent.N_THREADS)
@@ -214,7 +214,7 @@ class Team:
         raise RuntimeError(self._failure) from cause
 
 
-def _note_unused(owner: "weakref.ref[Team]", name: int) -> None:
+def _note_unused(owner: "weakref.ref[WorkerGroup]", name: int) -> None:
     """The next call tells the workers; or if none comes soon, a message of its own."""
     if (team := owner()) is not None and team.client.status == "running":
         team._freed.append(name)
@@ -222,7 +222,7 @@ def _note_unused(owner: "weakref.ref[Team]", name: int) -> None:
         loop.add_callback(loop.call_later, PATIENCE, _free_unused, owner)
 
 
-def _free_unused(owner: "weakref.ref[Team]") -> None:
+def _free_unused(owner: "weakref.ref[WorkerGroup]") -> None:
     team = owner()
     if team and team._agents and team.client.status == "running" and (names := team._take_freed()):
         team._post("gbjit_free", team.workers, names=names)

@@ -19,16 +19,16 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.stacking import as_chunk
-from gbjit.api.dataset import construction, raw_values
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.errors import RowError
+from gbjit.api.common.scalars import resolve_threads
+from gbjit.api.dataset import mapper_choice, raw_values
 from gbjit.api.dataset.batched import sampled_pieces
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.dense import DenseBatch
-from gbjit.api.inputs.errors import RowError
 from gbjit.api.inputs.origin import Marker
-from gbjit.api.inputs.scalars import resolve_threads
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.integrations.dask.workers.blocks import side_by_side
 
@@ -96,7 +96,7 @@ def find_mappers(plan: Plan, pieces: Sequence[Any]) -> MapperTable:
         return plan.binning.mappers
     sample = read_table(raw_values.stacked(list(pieces), False), n_threads=plan.n_threads)
     sample = replace(sample, schema=plan.binning.known)
-    _, mappers = construction.choose_mappers(
+    _, mappers = mapper_choice.choose_mappers(
         sample, sample, None, plan.options, plan.binning.mappers.features["is_categorical"],
         plan.given, plan.n_threads, plan.whole.n_rows,
     )  # fmt: skip
@@ -125,7 +125,7 @@ def counting(rows: Sequence[range]) -> Iterator[None]:
 def _given(whole: Whole, described: Dataset, columns: Array) -> dict[int, BinMapper] | None:
     if whole.options.get("reference") is not None:
         return None
-    features, table = construction.given_mappers(
+    features, table = mapper_choice.given_mappers(
         whole.options.get("bin_mappers"), whole.n_features, described.feature_names
     )
     places = columns.searchsorted(features)

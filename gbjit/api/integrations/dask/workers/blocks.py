@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.inputs.arrays import Array, as_numbers
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.batches import is_sparse
 
 Lines = Sequence[Sequence[Any]]  # blocks, by row and by column

@@ -10,12 +10,12 @@ import numpy as np
 from gbjit.api.boosting.evaluation import Function, Result
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
+from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.common.files import opened
+from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.dataset.splitting import Rule
-from gbjit.api.inputs.arrays import Array, offsets_of
-from gbjit.api.inputs.files import opened
+from gbjit.api.dataset.splitting import SplitInfo
 from gbjit.api.inputs.readers import Request
-from gbjit.api.inputs.scalars import resolve_threads
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.binning import Whole
@@ -44,7 +44,7 @@ def load_columns(
 def load_file(path: str, options: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
     with opened(Request.of(path, {}, Dataset).path) as file:
         mark = zlib.crc32(file.read(_COMPARED_BYTES)), file.seek(0, os.SEEK_END)
-    if peers.first(mark) != mark:
+    if peers.broadcast(mark) != mark:
         raise ValueError(f"{path} is not the same file on each worker; each takes its own share")
     ds = Dataset(path, rank=peers.rank, num_machines=peers.size, n_threads=n_threads, **options)
     ptr = row_offsets(ds, peers)
@@ -89,6 +89,6 @@ def without_rows(array: Array | None) -> Array | None:
     return None if array is None else array[:0]
 
 
-def split(partition: Partition, leaf: int, rule: Rule) -> Array:
+def split(partition: Partition, leaf: int, rule: SplitInfo) -> Array:
     partition._split(leaf, rule)
     return partition.leaf_sizes

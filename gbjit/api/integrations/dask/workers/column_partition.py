@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.dataset.splitting import RowSplitter, Rule
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.dataset.splitting import RowSplitter, SplitInfo
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.trees.partition import Partition
 
@@ -24,10 +24,10 @@ class SharedSplitter(RowSplitter):
         super().__init__(*others)
         self._peers = peers
 
-    def split(self, rule: Rule, rows: Array | None, out: Array) -> int:
+    def split(self, rule: SplitInfo, rows: Array | None, out: Array) -> int:
         if not self._table.is_usable[rule.feature]:
-            marks, n_left = self._peers.first(None)
+            marks, n_left = self._peers.broadcast(None)
             return self.follow(marks, n_left, rows, out)
         n_left = super().split(rule, rows, out)
-        self._peers.first(self.decisions(len(out)))
+        self._peers.broadcast(self.decisions(len(out)))
         return n_left

@@ -9,8 +9,8 @@ from gbjit.api.boosting.objectives import Objective
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import RowSampler
 from gbjit.api.boosting.state import HostState, RowState
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers.column_partition import ColumnPartition
 from gbjit.api.integrations.dask.workers.shard import Shard, ShardRounds
@@ -54,14 +54,14 @@ class SentObjective(Objective):
     def _prepare(self) -> None:
         own = self._own
         found = own and (own.link, own.start, own.is_settled)
-        self.link, self.start, self.is_settled = self._peers.first(found)
+        self.link, self.start, self.is_settled = self._peers.broadcast(found)
 
     def gradients(self, scores: Array, stats: Array) -> None:
         if self._own is None:
-            stats[...] = self._peers.first(None)
+            stats[...] = self._peers.broadcast(None)
         else:
             self._own.gradients(scores, stats)
-            self._peers.first(stats)
+            self._peers.broadcast(stats)
 
 
 class ColumnState(HostState):

@@ -10,9 +10,9 @@ from gbjit.api.bins.packed import Packed
 from gbjit.api.boosting.booster import Addend, Booster
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.column_partition import ColumnPartition
@@ -28,7 +28,7 @@ class ColumnShard(Shard):
     def __init__(self, ds: Dataset, peers: Peers, columns: Array, is_federated: bool) -> None:
         super().__init__(ds, peers)
         self._columns, self._is_federated = columns, is_federated
-        n_bins = peers.sum(ds._table.features["n_bins"])
+        n_bins = peers.allreduce(ds._table.features["n_bins"])
         self._usable = np.flatnonzero(n_bins)
         self._is_own_line = ds._table.is_usable.repeat(n_bins)  # of a whole histogram
 
@@ -54,7 +54,7 @@ class ColumnShard(Shard):
         def build(rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
             sums = builder.build(rows, totals, hist)
             # A worker without a wanted feature has not summed the root.
-            return peers.first(sums or None) if totals is None else sums
+            return peers.broadcast(sums or None) if totals is None else sums
 
         shared = ColumnSearch(search, peers, bool(wanted.any()), self._is_own_line)
         return shared, SharedBuilder(builder, build, builder.only_sweeper)

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.packed import Packed
 from gbjit.api.bins.rearranging import empty_columns
 from gbjit.api.bins.stacking import Stack
-from gbjit.api.bins.table import BinnedTable
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
-from gbjit.api.inputs.scalars import resolve_threads
 from gbjit.api.integrations.dask.workers.binning import Whole, counting
 from gbjit.api.integrations.dask.workers.blocks import joined
 
@@ -61,5 +61,5 @@ def _reindex(
 
 def _like(ds: Dataset, mappers: MapperTable, binned: Binned, info: MetaInfo) -> Dataset:
     n_threads = resolve_threads(ds._n_threads)
-    table = BinnedTable(mappers, binned, ds._table.storage, n_threads, ds._table.memory)
+    table = BinMatrix(mappers, binned, ds._table.storage, n_threads, ds._table.memory)
     return Dataset._of(ds._contents._replace(table=table, info=info), ds._n_threads)

@@ -12,13 +12,13 @@ from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import RowSampler
 from gbjit.api.boosting.state import HostState, RowState
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers.shard import Shard, ShardRounds
-from gbjit.kernels.sampling import ROWS_PER_STREAM, flip_coins
+from gbjit.kernels.objectives.sampling import ROWS_PER_STREAM, flip_coins
 
 
 class RowRounds(ShardRounds):
@@ -92,12 +92,12 @@ class SharedRows(Rows):
         self._peers = peers
 
     def total(self, numbers: Any) -> Array:
-        return self._peers.sum(numbers)
+        return self._peers.allreduce(numbers)
 
     def of_all(self, function: Callable[..., float], *columns: Array) -> float:
         parts = self._peers.gather(columns)
         whole = map(np.concatenate, zip(*parts, strict=True))
-        return self._peers.first(function(*whole) if parts else None)
+        return self._peers.broadcast(function(*whole) if parts else None)
 
 
 class RowValidSet(ValidSet):
@@ -117,7 +117,7 @@ class RowValidSet(ValidSet):
         if parts := self._peers.gather(shown):
             whole: Any = self._whole
             scores = as_scores(function(np.concatenate(parts)[self._order], whole))
-        return self._peers.first(scores)
+        return self._peers.broadcast(scores)
 
 
 class AllRows:

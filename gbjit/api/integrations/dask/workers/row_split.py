@@ -8,10 +8,10 @@ import numpy as np
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.dataset.splitting import Rule
-from gbjit.api.inputs.arrays import Array
+from gbjit.api.dataset.splitting import SplitInfo
 from gbjit.api.integrations.dask.cluster.channel import Abandoned
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
@@ -32,7 +32,7 @@ class RowShard(Shard):
         return loading.outline(self.ds, self.ds._table.mappers)
 
     def histograms(self, stats: Any, **options: Any) -> Array:
-        return self.peers.sum(self.ds.construct_histograms(stats, **options))
+        return self.peers.allreduce(self.ds.construct_histograms(stats, **options))
 
     def partition(self, rows: Any = None, n_threads: int | None = None) -> Partition:
         return RowPartition(self.ds, self.peers, rows, n_threads)
@@ -44,7 +44,7 @@ class RowShard(Shard):
 
         def build(rows: Array | None, totals: Array | None, hist: Array) -> list[Any]:
             sums = builder.build(rows, None, hist)  # the totals include other workers' rows
-            summed = peers.sum(np.concatenate([hist[lines], [sums]]))
+            summed = peers.allreduce(np.concatenate([hist[lines], [sums]]))
             hist[lines] = summed[:-1]
             return summed[-1].tolist()
 
@@ -66,16 +66,16 @@ class RowPartition(Partition):
 
     def __init__(self, ds: Dataset, peers: Peers, rows: Any, n_threads: int | None) -> None:
         super().__init__(ds, rows=rows, n_threads=n_threads)
-        self._peers, self._n_rows = peers, int(peers.sum(self._size))
+        self._peers, self._n_rows = peers, int(peers.allreduce(self._size))
 
     @property
     def leaf_sizes(self) -> Array:
-        return self._peers.sum(super().leaf_sizes)
+        return self._peers.allreduce(super().leaf_sizes)
 
     def sums(self, stats: Any) -> Array:
-        return self._peers.sum(super().sums(stats))
+        return self._peers.allreduce(super().sums(stats))
 
-    def _split(self, leaf: int, split: Rule) -> tuple[int, int, int]:
+    def _split(self, leaf: int, split: SplitInfo) -> tuple[int, int, int]:
         new_leaf, n_left, n_right = super()._split(leaf, split)
         _, n_left, n_right = self._peers.reduce(((leaf, *split[:3]), n_left, n_right), _add_counts)
         return new_leaf, n_left, n_right

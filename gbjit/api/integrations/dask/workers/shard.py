@@ -8,9 +8,9 @@ from gbjit.api.bins.sweeper import Sweeper
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.rounds import Rounds
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.histogram_builder import Builder
-from gbjit.api.inputs.arrays import Array
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.trees.grower import TreeGrower
 from gbjit.api.trees.leaf import Search

@@ -1,0 +1,1 @@
+"""What every layer needs: checks, allocators, atomic files and versions."""

@@ -1,0 +1,22 @@
+"""All that a dataset holds, for the code that makes, derives and stores one."""
+
+from typing import Any, NamedTuple
+
+from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.bins.options import BinningOptions
+from gbjit.api.dataset.binning import Binning
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.origin import Origin
+
+
+class DatasetState(NamedTuple):
+    table: BinMatrix
+    info: MetaInfo  # can be set, so is never shared between datasets
+    options: BinningOptions
+    column_names: tuple[str, ...] | None  # later frames are matched to these, even after renaming
+    raw: Any  # None, a 2-D float array, or a canonical float csr_array
+    origin: Origin = Origin()
+
+    @property
+    def binning(self) -> Binning:
+        return Binning(self.table.mappers, self.info.feature_names, self.column_names, self.origin)

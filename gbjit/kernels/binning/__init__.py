@@ -1,0 +1,1 @@
+"""From values to bins, and how bins are stored."""

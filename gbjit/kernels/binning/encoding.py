@@ -1,0 +1,149 @@
+"""LightGBM's ValueToBin for a whole table, and the copy of its columns into tiles."""
+
+import numpy as np
+from numba import prange
+
+from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+
+# Rows taken at a time, so that a row-major table stays in cache while its columns are read.
+BATCH = 512
+CATEGORY_LIMIT = 2.0**31
+
+FEATURE = np.dtype(
+    [
+        ("first_edge", "i8"),  # edges ascend, and end in `window` infinities
+        ("grid_start", "i8"),
+        ("grid_stop", "i8"),
+        ("low", "f8"),  # a value's cell in the grid is (value - low) * scale, clipped
+        ("scale", "f8"),
+        ("window", "i8"),  # a power of two above the most edges in one cell
+        ("nan_bin", "i8"),
+        ("is_categorical", "i8"),
+        ("is_rounded", "i4"),  # to float32, and then NaN if it equals `missing`
+        ("missing", "f4"),
+    ]
+)
+
+
+@inlined
+def is_no_category(value: float) -> bool:
+    return value >= CATEGORY_LIMIT or value > np.floor(value)
+
+
+@inlined
+def as_xgboost_reads(value: float, missing: np.float32) -> np.float32:
+    rounded = np.float32(value)
+    return np.float32(np.nan) if rounded == missing else rounded
+
+
+@serial
+def _search(
+    edges: In, grid: In, low: float, scale: float, window: int, values: In, places: Out
+) -> None:
+    """Find the first edge that is >= each value.
+
+    A regular grid gives a place that is less than `window` edges short; binary search does the
+    rest. All values take each step together, with no branch, so that their loads overlap.
+    """
+    top = float(len(grid) - 1)
+    for i in range(len(values)):
+        position = (values[i] - low) * scale
+        places[i] = np.int32(min(position, top) if position > 0 else 0.0)
+    for i in range(len(values)):  # apart, so that the loop above vectorises
+        places[i] = grid[unsigned(places[i])]
+    n_steps = 0
+    while 1 << n_steps < window:
+        n_steps += 1
+    for shift in range(n_steps - 1, -1, -1):
+        probes = edges[(1 << shift) - 1 :]
+        for i in range(len(values)):  # a product in place of the shift would compile to a branch
+            places[i] += signed(probes[unsigned(places[i])] < values[i]) << shift
+
+
+@serial
+def _encode_block(
+    table: In,
+    start: int,
+    stop: int,
+    chosen: In,
+    features: In,
+    edges: In,
+    edge_bins: In,
+    grids: In,
+    values: Out,
+    places: Out,
+    first_row: int,
+    columns: Out,
+) -> int:
+    for first in range(start, stop, BATCH):
+        n = min(BATCH, stop - first)
+        for f in range(len(chosen)):
+            feature = features[chosen[f]]
+            source, nan_bin, lo = chosen[f], feature["nan_bin"], feature["first_edge"]
+            is_rounded, missing = feature["is_rounded"], feature["missing"]
+            for i in range(n):
+                cell = table[unsigned(first + i), unsigned(source)]
+                values[i] = as_xgboost_reads(cell, missing) if is_rounded else np.float64(cell)
+            _search(
+                edges[lo:], grids[feature["grid_start"] : feature["grid_stop"]],
+                feature["low"], feature["scale"], feature["window"], values[:n], places,
+            )  # fmt: skip
+            out = columns[f, first_row + first :]
+            if not feature["is_categorical"]:
+                for i in range(n):
+                    out[i] = places[i] if values[i] == values[i] else nan_bin
+                continue
+            for i in range(n):
+                value, at = values[i], unsigned(lo + places[i])
+                if is_no_category(value):
+                    return (first + i) * len(chosen) + f
+                out[i] = edge_bins[at] * (edges[at] == value)
+    return -1
+
+
+@kernel
+def encode_table(
+    table: In,
+    blocks: In,
+    chosen: In,
+    features: In,
+    edges: In,
+    edge_bins: In,
+    grids: In,
+    values: Out,
+    places: Out,
+    first_row: int,
+    columns: Out,
+    faults: Out,
+) -> None:
+    """Write the bins of a table's rows to columns[:, first_row:].
+
+    Line f is for the table's column chosen[f]. `features` holds a FEATURE for every column. A
+    numerical feature's edges are its upper bounds; a categorical's are its categories, with their
+    bins in `edge_bins`.
+
+    Block b owns its rows, and BATCH `values[b]` and `places[b]`. `faults[b]` gets -1, or
+    row * len(chosen) + line for a value that cannot be a category.
+    """
+    for b in prange(len(blocks) - 1):
+        faults[b] = _encode_block(
+            table, blocks[b], blocks[b + 1], chosen, features, edges, edge_bins, grids,
+            values[b], places[b], first_row, columns,
+        )  # fmt: skip
+
+
+@serial
+def _tile_block(columns: In, start: int, stop: int, per_tile: int, tiles: Out) -> None:
+    for first in range(start, stop, BATCH):
+        last = min(first + BATCH, stop)
+        for f in range(len(columns)):
+            column, tile, lane = columns[f], tiles[f // per_tile], unsigned(f % per_tile)
+            for row in range(first, last):
+                tile[unsigned(row), lane] = column[unsigned(row)]
+
+
+@kernel
+def fill_tiles(columns: In, blocks: In, per_tile: int, tiles: Out) -> None:
+    """Copy column f to tiles[f // per_tile, :, f % per_tile]. Each block owns its rows."""
+    for b in prange(len(blocks) - 1):
+        _tile_block(columns, blocks[b], blocks[b + 1], per_tile, tiles)

@@ -1,0 +1,1 @@
+"""LightGBM's ConstructHistograms. Start with accumulate.py."""

@@ -1,0 +1,1 @@
+"""What turns a loop into a kernel: compiling, caching, threads and vector instructions."""

@@ -1,0 +1,1 @@
+"""What a round makes of scores: gradients, samples and quantized gradients."""

@@ -1,0 +1,1 @@
+"""XGBoost's pages: Push, GetTranspose, PushCSC, sorting and slicing."""

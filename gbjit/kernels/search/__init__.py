@@ -1,0 +1,1 @@
+"""LightGBM's FindBestThreshold: the best split in a histogram."""

@@ -1,0 +1,124 @@
+"""Compiling a user's gain and category key into loops, with short errors."""
+
+import inspect
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numba
+from numba import types
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from gbjit.kernels.jit.compiler import In, Out
+from gbjit.kernels.search.snapshots import copy_of, snapshot, uncopied_helpers
+
+_NUMBERS = types.Array(types.float64, 1, "C", readonly=True)
+_LINES = _NUMBERS.copy(ndim=2)
+_RESULTS = types.float64[::1]
+
+# Helpers that cannot be compiled again, and what each read when it was.
+_compiled_once: dict[Any, Hashable] = {}
+
+
+class Loop(NamedTuple):
+    function: Callable[..., None]  # also keeps the compiled code alive
+    address: Any  # for `intrinsics.call`
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A function, equal to any other with the same code and constants."""
+
+    snapshot: Hashable
+    function: Any = field(compare=False)
+
+
+def compile_gain(function: Any) -> Loop:
+    return _gain_loop(_checked("gain", function, ("left", "right", "parent", "feature", "params")))
+
+
+def compile_key(function: Any) -> Loop:
+    return _key_loop(_checked("category_key", function, ("sums", "params")))
+
+
+@lru_cache(maxsize=256)
+def _gain_loop(gain: Callable[..., float]) -> Loop:
+    def rate(lefts: In, rights: In, parent: In, feature: int, params: In, gains: Out) -> None:
+        """Only the candidates whose gain comes as 0 are rated."""
+        for i in range(len(gains)):
+            if gains[i] == 0:
+                gains[i] = gain(lefts[i], rights[i], parent, feature, params)
+
+    return _loop(rate, _LINES, _LINES, _NUMBERS, types.int64, _NUMBERS, _RESULTS)
+
+
+@lru_cache(maxsize=256)
+def _key_loop(key: Callable[..., float]) -> Loop:
+    def rate(bins: In, params: In, keys: Out) -> None:
+        for b in range(len(bins)):
+            keys[b] = key(bins[b], params)
+
+    return _loop(rate, _LINES, _NUMBERS, _RESULTS)
+
+
+def _loop(function: Callable[..., None], *arguments: Any) -> Loop:
+    if numba.config.DISABLE_JIT:
+        return Loop(function, function)
+    compiled = numba.njit(arguments, _nrt=False, no_cfunc_wrapper=True)(function)
+    code = compiled.overloads[arguments]
+    return Loop(compiled, code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+
+
+def _checked(name: str, function: Any, parameters: tuple[str, ...]) -> Callable[..., float]:
+    """Compile a plain or `@njit` function of read-only float arrays, and an integer `feature`."""
+    plain = getattr(function, "py_func", function)
+    usage = f"{name}({', '.join(parameters)})"
+    if not inspect.isfunction(plain):
+        raise TypeError(f"{name} must be a function that Numba can compile: {usage}")
+    if plain.__code__.co_argcount != len(parameters) or plain.__code__.co_kwonlyargcount:
+        raise TypeError(f"expected {usage}, not {plain.__name__}{inspect.signature(plain)}")
+    if numba.config.DISABLE_JIT:
+        return plain
+    return _compile(name, _Source(snapshot(function), function), parameters)
+
+
+@lru_cache(maxsize=256)
+def _compile(name: str, source: _Source, parameters: tuple[str, ...]) -> Any:
+    helpers = {helper: snapshot(helper) for helper in uncopied_helpers(source.function)}
+    for helper, reads in helpers.items():
+        if _compiled_once.get(helper, reads) != reads:
+            raise TypeError(
+                f"{name} calls {helper.__name__}, which Numba compiled with values that have "
+                "changed since; make it an @njit function, or pass them in gain_params"
+            )
+    function = copy_of(source.function)
+    # An empty side divides by zero, which must give NaN; a stray index must not read past the sums.
+    fastmath = getattr(function, "targetoptions", {}).get("fastmath", False)
+    compiled = numba.njit(
+        error_model="numpy", boundscheck=True, fastmath=fastmath, forceinline=True, _nrt=True
+    )(getattr(function, "py_func", function))
+    try:
+        compiled.compile(tuple(types.int64 if p == "feature" else _NUMBERS for p in parameters))
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        raise TypeError(
+            f"{name} does not compile: {_gist(str(error))}\n"
+            "`feature` is an integer, and the other arguments are read-only 1-D float64 arrays."
+        ) from None
+    result = compiled.nopython_signatures[0].return_type
+    if not isinstance(result, types.Float | types.Integer | types.Boolean):
+        raise TypeError(f"{name} must always return one real number, not {result}")
+    compiled.disable_compile()
+    _compiled_once.update(helpers)
+    return compiled
+
+
+def _gist(message: str) -> str:
+    """The cause and the place, out of Numba's long report."""
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", message).splitlines()]
+    lines = [line for line in lines if line and not line.startswith("Failed in")]
+    calls = [line.removeprefix(">>> ") for line in lines if line.startswith(">>> ")]
+    cause = f"Numba has no {calls[0]}" if calls else "".join(lines[:1])
+    places = [line.rstrip(":") for line in lines if line.startswith('File "')]
+    return cause[:300] + "".join(f" ({place})" for place in places[:1])

@@ -1,0 +1,1 @@
+"""Nodes, the rows in each, and sending rows down a tree."""
