@@ -11,8 +11,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from examples.flights import load_flights
-from gbjit.api.bins import dense_store
-from gbjit.api.dataset import splitting
+from gbjit.api.backends import cpu
+from gbjit.api.bins.storage import dense
 from gbjit.kernels.jit import threads
 from gbjit.kernels.jit.compiler import kernel
 
@@ -36,30 +36,30 @@ def pytest_configure(config):
 def eager_threads(monkeypatch):
     """Make even the smallest call use every thread that it is given, and the tiles."""
     monkeypatch.setattr(threads, "GRAIN", 1)
-    monkeypatch.setattr(splitting, "ROWS_PER_WORK", 1)
-    monkeypatch.setattr(dense_store, "CACHED_BYTES", 0)
+    monkeypatch.setattr(cpu, "ROWS_PER_WORK", 1)
+    monkeypatch.setattr(dense, "CACHED_BYTES", 0)
 
 
 @pytest.fixture(params=[1, 3])
 def n_threads(request, eager_threads):
-    """Runs a test on the serial twins, and again on the parallel ones."""
+    """Runs a test on the serial variants, and again on the parallel ones."""
     return request.param
 
 
 @pytest.fixture
 def pooled(monkeypatch, eager_threads):
-    """The names of the kernels whose parallel twins have run."""
-    names, twin = set(), kernel._twin
+    """The names of the kernels whose parallel variants have run."""
+    names, variant = set(), kernel.variant
 
     def spy(self, kinds, parallel):
         def run(*args):
-            twin(self, kinds, parallel)(*args)
             if parallel:
                 names.add(self.__name__)
+            return variant(self, kinds, parallel)(*args)
 
         return run
 
-    monkeypatch.setattr(kernel, "_twin", spy)
+    monkeypatch.setattr(kernel, "variant", spy)
     return names
 
 

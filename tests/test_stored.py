@@ -79,3 +79,10 @@ def test_all_of_a_datasets_mappers_open():
     frame = pd.DataFrame({"size": [4.0], "town": pd.Categorical(["Oslo"]), "none": 0})
     ds = gb.Dataset(frame, bin_mappers=mappers)
     assert [ds.real_threshold(j, ds.feature_bins(j)[0]) for j in (0, 1)] == [np.inf, "Oslo"]
+
+
+def test_a_view_opens():
+    view = opened("pickles/v1/view.pkl")  # of [[1, 0], [2, 5], [1, 5], [NaN, 0]]
+    hist = gb.kernels.construct_histograms(view, np.array([[1.0], [2], [4], [8]]))
+    assert hist.ravel().tolist() == [0, 5, 2, 8, 9, 6]
+    assert gb.kernels.split(view, 1, 0)[0].tolist() == [0, 3]

@@ -1,45 +1,12 @@
-"""What kernels know about each feature of a dataset."""
+"""Opens the first version of a pickled `Dataset.view`, which names this module."""
 
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-
-from gbjit.kernels.jit.compiler import In
-from gbjit.kernels.watch import Watch
-
-FEATURE = np.dtype(
-    [
-        ("column", "i8"),
-        ("first_bin", "i8"),  # its first line in a histogram
-        ("n_bins", "i8"),
-        ("most_frequent", "i8"),
-        ("missing_bin", "i8"),  # -1 if there is none
-        ("nan_is_last", "?"),
-        ("is_categorical", "?"),
-        ("monotone", "i1"),
-    ],
-    align=True,
-)
+from gbjit.kernels import view
+from gbjit.kernels.binning.stores import FEATURE, PLACE
 
 
-class DatasetView(NamedTuple):
-    """A dataset for compiled code. Its fields are private, and may change."""
-
-    n_rows: int
-    features: In  # a FEATURE for each column
-    places: In  # and a PLACE
-    # The columns of the dense stores:
-    bytes: In
-    shorts: In
-    words: In
-    nibbles: In
-    # The multi-value store, by feature and by row:
-    indptr: In
-    entry_rows: In
-    entry_bins: In
-    row_ptr: In
-    by_row: In
-    watch: Watch = Watch()
-
-    def __repr__(self) -> str:
-        return f"<DatasetView: {self.n_rows:,} rows, {len(self.features):,} features>"
+class DatasetView:
+    def __new__(cls, n_rows: int, features: Any, places: Any, *stored: Any) -> Any:
+        """The records have the same fields, some by other names."""
+        return view.DatasetView(n_rows, features.astype(FEATURE), places.astype(PLACE), *stored)

@@ -8,14 +8,13 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-from gbjit.kernels.binning import stores as cells
-from gbjit.kernels.features import DatasetView
-from gbjit.kernels.histogram.accumulate import sweep_cells, sweep_entries
-from gbjit.kernels.histogram.build import write_fixed
+from gbjit.kernels.binning import stores
+from gbjit.kernels.histogram.accumulate import accumulate_column, accumulate_entries
+from gbjit.kernels.histogram.fix import fix_column
 from gbjit.kernels.jit.compiler import In, Out, allocating, serial, signed
-from gbjit.kernels.jit.intrinsics import load_vector
 from gbjit.kernels.jit.marks import GROUP
-from gbjit.kernels.tree.partition import collect, mark_block
+from gbjit.kernels.tree.partition import collect, list_stored_bins, mark_span
+from gbjit.kernels.view import DatasetView
 from gbjit.kernels.watch import BadIndex, BadType, BadValue
 
 
@@ -103,20 +102,19 @@ def _as_flag(value: bool) -> bool:
 
 
 @serial
-def _sweep_line(view: DatasetView, place: np.void, rows: In, pairs: In, sums: Out) -> None:
-    sums[: 2 * place["n_slots"]] = 0
-    store, line, zero, one = place["store"], place["line"], signed(0), signed(1)
-    unused = load_vector(sums, 0, 2)
-    if store == cells.ENTRIES:
-        sweep_entries(view.by_row, view.row_ptr[line], rows, zero, pairs, 2, unused, sums)
-    elif store == cells.NIBBLES:
-        sweep_cells(view.nibbles[line], one, 0, 1, 1, 0, one, rows, zero, pairs, 2, unused, sums)
-    elif store == cells.WORDS:
-        sweep_cells(view.words[line], one, 0, 0, 1, 0, one, rows, zero, pairs, 2, unused, sums)
-    elif store == cells.SHORTS:
-        sweep_cells(view.shorts[line], one, 0, 0, 1, 0, one, rows, zero, pairs, 2, unused, sums)
+def _accumulate_group(view: DatasetView, place: np.void, rows: In, pairs: In, sums: Out) -> None:
+    sums[: 2 * place["n_group_bins"]] = 0
+    store, group, start = place["store"], place["group"], signed(0)
+    if store == stores.ENTRIES:
+        accumulate_entries(view.by_row, view.row_ptr[group], rows, start, pairs, 2, sums)
+    elif store == stores.NIBBLES:
+        accumulate_column(view.nibbles[group], 1, rows, start, pairs, 2, sums)
+    elif store == stores.WORDS:
+        accumulate_column(view.words[group], 0, rows, start, pairs, 2, sums)
+    elif store == stores.SHORTS:
+        accumulate_column(view.shorts[group], 0, rows, start, pairs, 2, sums)
     else:
-        sweep_cells(view.bytes[line], one, 0, 0, 1, 0, one, rows, zero, pairs, 2, unused, sums)
+        accumulate_column(view.bytes[group], 0, rows, start, pairs, 2, sums)
 
 
 @allocating
@@ -124,17 +122,17 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
     n_rows, n_stats = stats.shape
     if n_rows != view.n_rows:
         raise BadValue("stats needs one line for each row of the dataset, whatever `rows` is")
-    n_sums, total_bins, most_slots = n_stats + int(count), 0, 0
+    n_sums, total_bins, most_bins = n_stats + int(count), 0, 0
     if not n_sums:
         raise BadValue("stats has no columns")
     is_wanted = np.zeros(len(view.features), np.bool_)
     for j in features:
-        is_wanted[j] = view.places[j]["store"] != cells.UNUSED
+        is_wanted[j] = view.places[j]["store"] != stores.UNUSED
     for j in range(len(view.features)):
         total_bins += view.features[j]["n_bins"]
-        most_slots = max(most_slots, view.places[j]["n_slots"])
+        most_bins = max(most_bins, view.places[j]["n_group_bins"])
     hist = np.zeros(total_bins * n_sums)
-    pairs, sums, total = np.ones(2 * len(rows)), np.empty(2 * most_slots), np.empty(2)
+    pairs, sums, total = np.ones(2 * len(rows)), np.empty(2 * most_bins), np.empty(2)
     for first in range(0, n_sums, 2):  # two statistics at a time, so that any K is one variant
         for k in range(2):
             running = 0.0
@@ -144,21 +142,20 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
             if not abs(running) < np.inf:
                 raise BadValue("stats must be finite")
             total[k] = running
-        swept = -1  # neighbours often share a line; they must be fixed in ascending order
+        summed = -1  # neighbours often share a group
         for j in range(len(is_wanted)):
             if not is_wanted[j]:
                 continue
             feature, place = view.features[j], view.places[j]
-            line = signed(place["store"]) << 32 | signed(place["line"])
-            if line != swept:
-                _sweep_line(view, place, rows, pairs, sums)
-                swept = line
+            group = signed(place["store"]) << 32 | signed(place["group"])
+            if group != summed:
+                _accumulate_group(view, place, rows, pairs, sums)
+                summed = group
             for k in range(min(2, n_sums - first)):
-                write_fixed(
-                    sums, 2 * place["first_slot"] + k, 2, feature["n_bins"],
-                    feature["most_frequent"], total[k:], 1,
-                    hist, feature["first_bin"] * n_sums + first + k, n_sums,
-                )  # fmt: skip
+                bins = hist[feature["first_bin"] * n_sums + first + k :]
+                for b in range(feature["n_bins"]):
+                    bins[b * n_sums] = sums[2 * (place["offset"] + b) + k]
+                fix_column(bins, n_sums, feature["n_bins"], feature["most_freq_bin"], total[k])
     for value in hist:
         if not abs(value) < np.inf:
             raise BadValue("the sum of a bin overflows float64")
@@ -187,32 +184,16 @@ def construct_histograms(
 
 
 @allocating
-def _mark(view: DatasetView, j: int, goes_left: In, rows: In, marks: Out) -> int:
-    feature, place = view.features[j], view.places[j]
-    store, line, zero = place["store"], place["line"], signed(0)
-    if store == cells.ENTRIES:
-        own = slice(view.indptr[place["member"]], view.indptr[place["member"] + 1])
-        bins = np.full(view.n_rows, feature["most_frequent"], np.uint32)
-        cells.spread(view.entry_rows[own], view.entry_bins[own], zero, zero, bins)
-        return mark_block(bins, goes_left, rows, zero, len(rows), marks)
-    bins_of_cells = np.arange(256 if store == cells.NIBBLES else place["n_slots"])
-    cells.read_cells(bins_of_cells, place, feature, bins_of_cells)
-    flags = goes_left[bins_of_cells]
-    if store == cells.WORDS:
-        return mark_block(view.words[line], flags, rows, zero, len(rows), marks)
-    if store == cells.SHORTS:
-        return mark_block(view.shorts[line], flags, rows, zero, len(rows), marks)
-    column = view.nibbles[line] if store == cells.NIBBLES else view.bytes[line]
-    return mark_block(column, flags, rows, zero, len(rows), marks)
-
-
-@allocating
-def _split(view: DatasetView, j: int, goes_left: In, rows: In) -> tuple[Out, Out]:
-    marks = np.empty(len(rows) // GROUP + 1, np.uint8)
-    n_left = _mark(view, j, goes_left, rows, marks)
+def _split(view: Any, j: int, by_bin: In, rows: In) -> tuple[Out, Out]:
+    place = view.places[j]
+    by_stored_bin = np.empty(max(256, place["n_group_bins"]), np.uint8)
+    list_stored_bins(view, j, by_bin, by_stored_bin)
+    by_row = np.zeros(view.n_rows if place["store"] == stores.ENTRIES else 0, np.uint8)
+    bits = np.empty(len(rows) // GROUP + 1, np.uint8)
+    n_left = mark_span(view, j, by_bin, rows, signed(0), len(rows), by_stored_bin, by_row, bits)
     out = np.empty(len(rows), np.int32)
-    collect(rows, 0, marks, 0, out[:n_left])
-    collect(rows, 0, marks, 255, out[n_left:])
+    collect(rows, 0, bits, 0, out[:n_left])
+    collect(rows, 0, bits, 255, out[n_left:])
     return out[:n_left], out[n_left:]
 
 
@@ -233,14 +214,14 @@ def split(
     missing_goes_left = _as_flag(default_left)
     if not 0 <= feature < len(view.features):
         raise BadIndex("the feature number is out of range")
-    known, given = view.features[feature], np.asarray(threshold)
-    if not known["n_bins"]:
+    info, given = view.features[feature], np.asarray(threshold)
+    if not info["n_bins"]:
         raise BadValue("the feature has no bins: its values cannot divide the rows")
-    if given.ndim != int(known["is_categorical"]):
+    if given.ndim != int(info["is_categorical"]):
         raise BadType("threshold must be one bin, or for a categorical feature an array of bins")
-    goes_left = np.zeros(known["n_bins"], np.uint8)
-    for b in _indices(given.ravel(), known["n_bins"]):
-        goes_left[b if known["is_categorical"] else 0 : b + 1] = 1
-    if known["missing_bin"] >= 0 and not known["is_categorical"]:
-        goes_left[known["missing_bin"]] = missing_goes_left
+    goes_left = np.zeros(info["n_bins"], np.uint8)
+    for b in _indices(given.ravel(), info["n_bins"]):
+        goes_left[b if info["is_categorical"] else 0 : b + 1] = 1
+    if info["missing_bin"] >= 0 and not info["is_categorical"]:
+        goes_left[info["missing_bin"]] = missing_goes_left
     return _split(view, feature, goes_left, _indices(rows, view.n_rows))

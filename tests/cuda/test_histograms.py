@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gbjit as gb
+from gbjit.api.backends.cuda.matrix import RowEntries, Tiles
 from tests.api.dataset.store_tables import BLOCKS, table
 from tests.cuda.device import N_ROWS, assert_within_bound
 from tests.oracles import naive
@@ -62,8 +63,8 @@ def test_more_bins_than_shared_memory_holds():
     mappers = gb.Dataset(np.tile(X, (20, 1)) * rng.random((20 * len(X), 1)), max_bin=30_000,
         min_data_in_bin=1).bin_mappers  # fmt: skip
     ds = gb.Dataset(X, bin_mappers=mappers, device="cuda")
-    sweeps = ds._engine._on_device.sweeps
-    assert {s.run.__name__ for s in sweeps if s.arguments[-1]} == {"sum_tiles", "sum_entries"}
+    launches = ds._new_backend(1).uploaded.launches
+    assert {type(each.stored) for each in launches if each.spills} == {Tiles, RowEntries}
     assert_holds(ds, 0)
 
 

@@ -1,5 +1,6 @@
 import gc
 import warnings
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 from numba.core.errors import TypingError
 
 from gbjit.kernels.jit import threads
-from gbjit.kernels.jit.compiler import In, Out, kernel
+from gbjit.kernels.jit.compiler import Const, In, Out, kernel, serial, signed
+from gbjit.kernels.jit.vectors import any_lane, load_pairs, load_vector, store_vector, trunc, where
 
 
 @kernel
@@ -22,7 +24,7 @@ def write_to_input(values: In):
 
 
 def thread_ids(n_threads):
-    threads.start_pool()  # even the serial twin needs it for `get_thread_id`
+    threads.start_pool()  # even the serial variant needs it for `get_thread_id`
     ids = np.full(6, -1)
     note_threads(ids, n_threads=n_threads)
     return set(ids.tolist())
@@ -73,3 +75,59 @@ def test_compiling_leaves_the_garbage_collector_as_it_was(is_on):
         assert gc.isenabled() == is_on and out[0] == 7
     finally:
         gc.enable()
+
+
+class Source(NamedTuple):
+    values: In
+    width: Const
+
+
+class Copy(NamedTuple):
+    source: Source
+    out: Out
+
+
+@serial
+def copy_block(job, b):
+    width = job.source.width
+    store_vector(job.out[b], 0, load_vector(job.source.values, b * width, width))
+
+
+@kernel
+def copy_blocks(job: Copy):
+    for b in numba.prange(len(job.out)):
+        copy_block(job, signed(b))
+    return len(job.out)
+
+
+@pytest.mark.debug_modes
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_named_tuple_keeps_its_constants_and_its_stores_in_a_prange(n_threads):
+    values, run = np.arange(12.0), copy_blocks.specialize(n_threads)
+    for scale in 1, 2:
+        out = np.zeros((3, 4))
+        assert run.run(Copy(Source(scale * values, 4), out)) == 3
+        assert (out.ravel() == scale * values).all()
+
+
+def in_lanes(table, rows, out):
+    a, b = load_pairs(table, load_vector(rows, 0, 4), 1)
+    store_vector(out[0], 0, trunc(-a * 2.5 + b / a) - abs(1 - b))
+    store_vector(out[1], 0, where((a < b) & ~(a >= 2) | (b != b), a, 7.0))
+    out[2, 0], out[2, 1], out[2, 2] = any_lane(a == 3), any_lane(a > 3), b[3]
+
+
+@pytest.mark.debug_modes
+def test_vectors_work_as_numpy_does():
+    table = np.array([[9, 9, 9], [1, 5, 0], [-1.5, -4, 0], [3, np.nan, 0], [2, 6, 0]])
+    rows, (found, expected) = np.array([3, 0, 2, 1]), np.zeros((2, 3, 4))
+    in_lanes(table, rows, expected)
+
+    @kernel
+    def compiled(table: In, rows: In, out: Out):
+        lanes(table, rows, out)
+
+    lanes = serial(in_lanes)
+    compiled(table, rows, found)
+    assert expected[1].tolist() == [7, 1, 3, 7]
+    np.testing.assert_array_equal(found, expected)

@@ -23,12 +23,12 @@ def test_bounds_checks_catch_stray_indices_despite_a_warm_cache_and_threads():
     # The arrays are the starts of longer ones, so an unchecked overrun is harmless and visible.
     script = """
     import numpy as np
-    from gbjit.kernels.features import FEATURE
-    from gbjit.kernels.histogram.build import fix_histograms
+    from gbjit.kernels.binning.stores import FEATURE
+    from gbjit.kernels.histogram.fix import fix_histograms
 
     def overrun(n_lines):
         hist, features = np.ones(8), np.zeros(2, FEATURE)
-        features[["first_bin", "n_bins", "most_frequent"]] = [(0, 2, 0), (2, 3, 2)]
+        features[["first_bin", "n_bins", "most_freq_bin"]] = [(0, 2, 0), (2, 3, 2)]
         blocks, no_parts, total = np.arange(3), np.empty((0, 0)), np.array([9.0])
         try:
             fix_histograms(features, blocks, no_parts, total, hist[:n_lines], n_threads=2)

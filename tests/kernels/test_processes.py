@@ -92,7 +92,7 @@ def test_the_workqueue_layer_does_not_abort_beside_the_users_parallel_code():
     span(3)
     is_done = threading.Event()
     threading.Thread(target=is_done.wait, daemon=True).start()
-    beside_an_idle_thread = threads.run_in_pool(lambda: None, (), 3)
+    beside_an_idle_thread = threads.run_in_pool(lambda: "ran", (), 3)
 
     own, values = numba.njit(parallel=True, nogil=True)(lambda a: a.sum()), np.ones(1_000_000)
     own(values)
@@ -101,4 +101,4 @@ def test_the_workqueue_layer_does_not_abort_beside_the_users_parallel_code():
     spans = {tuple(span(3)) for _ in iter(worker.is_alive, False)}
     report(beside_an_idle_thread, list(spans))
     """
-    assert run_script(script, NUMBA_THREADING_LAYER="workqueue") == [True, [SPAN]]
+    assert run_script(script, NUMBA_THREADING_LAYER="workqueue") == ["ran", [SPAN]]

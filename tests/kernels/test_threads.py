@@ -85,7 +85,7 @@ def test_cpu_quota_is_the_least_of_the_processs_cgroup_and_those_above(
 
 def test_small_work_wakes_no_more_threads_than_it_pays_for():
     grains = [0, 1, 2, 100]
-    assert [threads.threads_for(n * threads.GRAIN, 4) for n in grains] == [1, 1, 2, 4]
+    assert [threads.threads_for(n * threads.GRAIN, 4) for n in grains] == [1, 1, 1, 4]
 
 
 def test_blocks_cover_everything_even_past_32_bits():

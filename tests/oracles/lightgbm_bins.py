@@ -83,6 +83,6 @@ def assert_same_bins(ours, theirs):
             assert getattr(mapper, name) == getattr(f, name), (j, name)
         values = mapper.categories if f.is_categorical else mapper.upper_bounds
         np.testing.assert_array_equal(values, f.values, f"feature {j}")
-        sample = {name: x for name, x in mapper._bins.sample.items() if name != "least_merged"}
+        sample = {name: x for name, x in mapper._sample.items() if name != "least_merged"}
         assert sample == f.sample, j
         np.testing.assert_array_equal(ours.feature_bins(j), f.bins, f"feature {j}")

@@ -1,30 +1,31 @@
 """A dataset's bins: the mappers, and the stores that hold the usable features."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Binned
-from gbjit.api.bins.dense_store import DTYPES, DenseStore
-from gbjit.api.bins.layout import Storage, make_stores
-from gbjit.api.bins.mapper import bin_dtype
-from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.bins.multi_value import MultiValueStore
+from gbjit.api.bins.mapper import BinMappers, bin_dtype
 from gbjit.api.bins.rearranging import merge_entries
-from gbjit.api.bins.store import Store
+from gbjit.api.bins.storage.choice import Storage, make_stores
+from gbjit.api.bins.storage.dense import DTYPES, DenseStore
+from gbjit.api.bins.storage.multi_value import MultiValueStore
+from gbjit.api.bins.storage.store import Store
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.memory import MEMORY, Allocator
-from gbjit.kernels.binning import stores as cells
-from gbjit.kernels.features import DatasetView
+from gbjit.kernels.binning import stores as store_kernels
+from gbjit.kernels.binning.stores import StoredColumns
+from gbjit.kernels.view import DatasetView
 
 # As files have them.
 STORE_NAMES = {
-    cells.BYTES: "8-bit",
-    cells.SHORTS: "16-bit",
-    cells.WORDS: "32-bit",
-    cells.NIBBLES: "4-bit",
-    cells.ENTRIES: "multi-value",
+    store_kernels.BYTES: "8-bit",
+    store_kernels.SHORTS: "16-bit",
+    store_kernels.WORDS: "32-bit",
+    store_kernels.NIBBLES: "4-bit",
+    store_kernels.ENTRIES: "multi-value",
 }
 
 
@@ -33,7 +34,7 @@ class BinMatrix:
 
     def __init__(
         self,
-        mappers: MapperTable,
+        mappers: BinMappers,
         binned: Binned,
         storage: Storage,
         n_threads: int,
@@ -43,26 +44,28 @@ class BinMatrix:
         self._hold(binned.n_rows, mappers, storage, stores)
 
     def _hold(
-        self, n_rows: int, mappers: MapperTable, storage: Storage, stores: list[Store]
+        self, n_rows: int, mappers: BinMappers, storage: Storage, stores: list[Store]
     ) -> None:
-        self.n_rows, self.mappers, self.storage, self.stores = n_rows, mappers, storage, stores
-        self.bin_offsets, self.features = mappers.bin_offsets, mappers.features
+        self.n_rows = n_rows
+        self.mappers = mappers
+        self.storage = storage
+        self.stores = stores
+        self.bin_offsets = mappers.bin_offsets
+        self.n_bins = int(self.bin_offsets[-1])  # of a histogram
+        self.row_cost = sum(store.row_cost * len(store.n_group_bins) for store in stores)
+        self.features = mappers.features
         self.is_usable = self.features["n_bins"] > 0
         self.usable = np.flatnonzero(self.is_usable)
-        self._places = np.zeros(len(mappers), cells.PLACE)
+        self._places = np.zeros(len(mappers), store_kernels.PLACE)
         self._dense = {store.number: store for store in stores if isinstance(store, DenseStore)}
-        self._plain: dict[int, Array] = {}  # the features whose cells are their bins
+        self._multi = next((s for s in stores if isinstance(s, MultiValueStore)), None)
+        self._plain: dict[int, Array] = {}  # the features that are stored as their bins
         for store in stores:
             self._places[store.features] = store.places()
         for store in self._dense.values():
-            lines = np.flatnonzero(store.is_plain).tolist()
-            features = store.features[store.line_ptr[lines]].tolist()
-            self._plain.update(zip(features, map(store.columns.__getitem__, lines), strict=True))
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether some features have no column of their own."""
-        return len(self._plain) < len(self.usable)
+            groups = np.flatnonzero(store.is_plain).tolist()
+            features = store.features[store.group_ptr[groups]].tolist()
+            self._plain.update(zip(features, map(store.columns.__getitem__, groups), strict=True))
 
     @property
     def nbytes(self) -> int:
@@ -84,14 +87,14 @@ class BinMatrix:
         """The stores as they lie in memory."""
         arrays = {}
         for store in self.stores:
-            own = {"features": store.features.copy(), "line_ptr": store.line_ptr}
+            own = {"features": store.features.copy(), "line_ptr": store.group_ptr}
             for name, array in (own | store.to_arrays()).items():
                 arrays[f"{STORE_NAMES[store.number]}.{name}"] = array
         return arrays
 
     @classmethod
     def from_arrays(
-        cls, n_rows: int, mappers: MapperTable, storage: Storage, arrays: Mapping[str, Array]
+        cls, n_rows: int, mappers: BinMappers, storage: Storage, arrays: Mapping[str, Array]
     ) -> Self:
         """The inverse of `to_arrays`, without copying. The arrays must be C-contiguous.
 
@@ -103,11 +106,13 @@ class BinMatrix:
             own = {k.partition(".")[2]: a for k, a in arrays.items() if k.partition(".")[0] == name}
             if not own:
                 continue
-            known, line_ptr = _take_members(own, mappers, unplaced), own["line_ptr"]
-            if number == cells.ENTRIES:
-                stores.append(MultiValueStore.from_arrays(mappers, known, line_ptr, n_rows, own))
+            feature_info, group_ptr = _take_members(own, mappers, unplaced), own["line_ptr"]
+            if number == store_kernels.ENTRIES:
+                stores.append(
+                    MultiValueStore.from_arrays(mappers, feature_info, group_ptr, n_rows, own)
+                )
             else:
-                stores.append(DenseStore.from_arrays(number, known, line_ptr, n_rows, own))
+                stores.append(DenseStore.from_arrays(number, feature_info, group_ptr, n_rows, own))
         if unplaced.any():
             raise ValueError(f"feature {unplaced.argmax()} is in no store")
         table = cls.__new__(cls)
@@ -118,43 +123,25 @@ class BinMatrix:
         """Each row's bin; zeros for an unusable feature."""
         return self._plain[feature] if feature in self._plain else self.matrix_of([feature])[0][0]
 
-    def cells_going_left(self, feature: int, goes_left: Array) -> tuple[Array, Array]:
-        """Each row's cell, and a flag for each cell, from one for each of the feature's bins."""
-        if (column := self._plain.get(feature)) is not None:
-            return column, goes_left
-        number, line, member = self.locate(feature)
-        if (store := self._dense.get(number)) is None:
-            return self.column(feature), goes_left
-        return store.columns[line], store.by_cell(line, member, goes_left)
-
-    def locate(self, feature: int) -> tuple[int, int, int]:
-        """A usable feature's store, its line there, and its number among the members."""
-        number, line, _, _, member = self._places.item(feature)
-        return number, line, member
-
     def has_matrix(self, features: list[int]) -> bool:
         """Whether one store has all these features as plain columns."""
         stores = set(self._places["store"][features].tolist())
         return len(stores) == 1 and all(j in self._plain for j in features)
 
     def matrix_of(self, features: list[int], rows: slice = slice(None)) -> tuple[Array, Array]:
-        """A matrix of the bins of a range of rows, and the line of each feature in it.
+        """A matrix of the bins of a range of rows, and the row of each feature in it.
 
-        It is a copy, one line for each feature, unless all rows are wanted and `has_matrix`.
+        It is a copy, one row for each feature, unless all rows are wanted and `has_matrix`.
         """
         places, chosen = self._places[features], range(self.n_rows)[rows]
         if rows == slice(None) and self.has_matrix(features):
-            return self._dense[places["store"].item(0)].columns, places["line"].astype(np.int64)
+            return self._dense[places["store"].item(0)].columns, places["group"].astype(np.int64)
         dtype = bin_dtype(int(self.features["n_bins"][features].max(initial=0)))
         matrix = np.zeros((len(features), len(chosen)), dtype)
         for store in self.stores:
-            if len(lines := np.flatnonzero(places["store"] == store.number)):
-                store.read(places[lines], chosen.start, lines, matrix)
+            if len(own := np.flatnonzero(places["store"] == store.number)):
+                store.read(places[own], chosen.start, own, matrix)
         return matrix, np.arange(len(features))
-
-    def lacks_missing_bin(self) -> Array:
-        """For each line of a histogram, whether its feature has no missing bin."""
-        return (self.features["missing_bin"] < 0).repeat(self.features["n_bins"])
 
     def feature_totals(self, hist: Array) -> Array:
         """For each feature, the sum of its bins in a histogram."""
@@ -162,28 +149,38 @@ class BinMatrix:
         totals[self.usable] = np.add.reduceat(hist, self.bin_offsets[self.usable])
         return totals
 
+    @cached_property
+    def stored_columns(self) -> StoredColumns:
+        dense = {number: np.empty((0, 0), dtype) for number, dtype in DTYPES.items()}
+        dense |= {number: store.columns for number, store in self._dense.items()}
+        _, indptr, rows, bins = NO_ENTRIES if self._multi is None else self._multi.entries
+        bytes_, shorts, words, nibbles = dense.values()
+        return StoredColumns(
+            self.features, self._places, bytes_, shorts, words, nibbles, indptr, rows, bins
+        )
+
     def view(self) -> DatasetView:
-        columns = {number: np.empty((0, 0), dtype) for number, dtype in DTYPES.items()}
-        entries = *NO_ENTRIES[1:], np.empty((0, 0), np.int64), np.empty(0, np.uint16)
-        for store in self.stores:
-            if isinstance(store, MultiValueStore):
-                entries = *store.entries[1:], store.row_ptr, store.by_row
-            else:
-                columns[store.number] = self._dense[store.number].columns
+        row_ptr, by_row = np.empty((0, 0), np.int64), np.empty(0, np.uint16)
+        if self._multi is not None:
+            row_ptr, by_row = self._multi.row_ptr, self._multi.by_row
         records = self.features.copy(), self._places.copy()
         for copy in records:
             copy.flags.writeable = False
-        stored: list[Any] = [read_only(array) for array in (*columns.values(), *entries)]
+        stored: list[Any] = [*map(read_only, (*self.stored_columns[2:], row_ptr, by_row))]
         return DatasetView(self.n_rows, *records, *stored)
 
 
-def _take_members(arrays: Mapping[str, Array], mappers: MapperTable, unplaced: Array) -> Array:
+def _take_members(arrays: Mapping[str, Array], mappers: BinMappers, unplaced: Array) -> Array:
     """The FEATUREs of a stored store, which are no longer `unplaced`."""
-    features, line_ptr = arrays["features"], arrays["line_ptr"]
-    if any(a.ndim != 1 or a.dtype != np.int64 or not len(a) for a in (features, line_ptr)):
+    features, group_ptr = arrays["features"], arrays["line_ptr"]
+    if any(a.ndim != 1 or a.dtype != np.int64 or not len(a) for a in (features, group_ptr)):
         raise ValueError("a store's list of features has the wrong shape or type")
-    if line_ptr[0] != 0 or line_ptr[-1] != len(features) or (line_ptr[1:] <= line_ptr[:-1]).any():
-        raise ValueError("a store's lines do not divide its features")
+    if (
+        group_ptr[0] != 0
+        or group_ptr[-1] != len(features)
+        or (group_ptr[1:] <= group_ptr[:-1]).any()
+    ):
+        raise ValueError("a store's groups do not divide its features")
     in_range = features.min() >= 0 and features.max() < len(mappers)
     if not (in_range and unplaced[features].all() and len(np.unique(features)) == len(features)):
         raise ValueError("a store has a feature that is unusable, unknown or stored twice")

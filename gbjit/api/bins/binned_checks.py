@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.binned import Binned, Columns, Entries
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.rearranging import BIN_DTYPES, bin_sizes
 from gbjit.api.common.arrays import Array
 
 
-def checked(binned: Binned, mappers: MapperTable) -> Binned:
-    """The same bins in native, contiguous arrays. Raises ValueError if any rule is broken."""
+def checked(binned: Binned, mappers: BinMappers) -> Binned:
+    """Return the bins in native, contiguous arrays, or raise ValueError if a rule is broken."""
     columns = [_checked_columns(part, binned.n_rows, mappers) for part in binned.columns]
     entries = checked_entries(binned.entries, binned.n_rows, mappers)
     stored = np.concatenate([entries.features, *(part.features for part in columns)])
@@ -21,7 +21,7 @@ def checked(binned: Binned, mappers: MapperTable) -> Binned:
     return Binned(binned.n_rows, [part for part in columns if len(part.features)], entries)
 
 
-def _checked_columns(columns: Columns, n_rows: int, mappers: MapperTable) -> Columns:
+def _checked_columns(columns: Columns, n_rows: int, mappers: BinMappers) -> Columns:
     features = _checked_features(columns.features, mappers)
     bins = _native("a matrix of bins", columns.bins, (len(features), n_rows), *BIN_DTYPES)
     if (bin_sizes(mappers.features["n_bins"][features]) != bins.itemsize).any():
@@ -30,7 +30,7 @@ def _checked_columns(columns: Columns, n_rows: int, mappers: MapperTable) -> Col
     return Columns(features, bins)
 
 
-def checked_entries(entries: Entries, n_rows: int, mappers: MapperTable) -> Entries:
+def checked_entries(entries: Entries, n_rows: int, mappers: BinMappers) -> Entries:
     features = _checked_features(entries.features, mappers)
     indptr = _native("the entries' offsets", entries.indptr, (len(features) + 1,), np.int64)
     if indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
@@ -47,13 +47,13 @@ def checked_entries(entries: Entries, n_rows: int, mappers: MapperTable) -> Entr
         if not rises.all():
             raise ValueError("a feature's entries are not in row order")
         _check_below(used, np.maximum.reduceat(bins, starts), mappers)
-        most_frequent = mappers.features["most_frequent"][features].astype(np.uint32)
-        if (bins == most_frequent.repeat(lengths)).any():
+        most_freq_bin = mappers.features["most_freq_bin"][features].astype(np.uint32)
+        if (bins == most_freq_bin.repeat(lengths)).any():
             raise ValueError("an entry holds its feature's most frequent bin")
     return Entries(features, indptr, rows, bins)
 
 
-def _checked_features(value: Any, mappers: MapperTable) -> Array:
+def _checked_features(value: Any, mappers: BinMappers) -> Array:
     features = _native("a list of features", value, (np.size(value),), np.int64)
     if (features[1:] <= features[:-1]).any() or ((features < 0) | (features >= len(mappers))).any():
         raise ValueError(
@@ -62,7 +62,7 @@ def _checked_features(value: Any, mappers: MapperTable) -> Array:
     return features
 
 
-def _check_below(features: Array, greatest: Array, mappers: MapperTable) -> None:
+def _check_below(features: Array, greatest: Array, mappers: BinMappers) -> None:
     n_bins = mappers.features["n_bins"][features]
     if (beyond := greatest >= n_bins).any():
         at = beyond.argmax()

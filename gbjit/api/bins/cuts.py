@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gbjit.api.bins.finding import MOST_FREQUENT_SHARE
-from gbjit.api.bins.mapper import MAX_BIN
-from gbjit.api.bins.packed import BIN_OF_ZERO, LAST_MISSING, NAN_MISSING, SAMPLE, Packed
+from gbjit.api.bins.mapper import BIN_OF_ZERO, LAST_MISSING, MAX_BIN, NAN_MISSING, BinMappers
 from gbjit.api.common.arrays import Array, offsets_of, spans
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.field_checks import whole_numbers
@@ -29,7 +28,7 @@ class Presence(NamedTuple):
 
     @classmethod
     def of(cls, cuts: "Cuts", counts: Array, n_rows: int, like: "Presence | None") -> "Presence":
-        """From each feature's number of values. It has at least the bins of `like`."""
+        """Go by each feature's number of values, but keep at least the bins of `like`."""
         has_missing_bin = (counts < n_rows) | cuts.is_categorical
         is_usable = (cuts.sizes > 1) | cuts.is_categorical | (has_missing_bin & (counts > 0))
         if like is not None:
@@ -51,7 +50,7 @@ class Cuts:
     def found(
         cls, indptr: Array, quantiles: Array, greatest: Array, is_categorical: Array, schema: Schema
     ) -> Self:
-        """From `Sketch.quantiles`, and each column's greatest value, whatever its weight."""
+        """Build on `Sketch.quantiles` and each column's greatest value, whatever its weight."""
         quantiles[indptr[1:] - 1] = _past(quantiles[indptr[1:] - 1])
         features = np.flatnonzero(is_categorical)
         for j in features[greatest[features] >= MAX_CATEGORIES]:
@@ -65,13 +64,14 @@ class Cuts:
 
     @classmethod
     def from_xgboost(cls, pair: Any, is_categorical: Array, schema: Schema) -> Self:
-        """The inverse of `to_xgboost`, for a pair that cannot be trusted."""
+        """Invert `to_xgboost`, for a pair that cannot be trusted."""
         if not isinstance(pair, Sequence) or len(pair) != 2:
             raise TypeError(
                 "cuts must be a dict from features to their thresholds, "
                 "or the pair that get_quantile_cut returns"
             )
-        indptr, values = whole_numbers("the cuts' indptr", pair[0]), _floats("the cuts", pair[1])
+        indptr = whole_numbers("the cuts' indptr", pair[0])
+        values = _floats("the cuts", pair[1])
         if len(indptr) != len(is_categorical) + 1 or indptr[0] or indptr[-1] != len(values):
             raise ValueError(
                 f"the cuts' indptr must have {len(is_categorical) + 1:,} offsets, one more than "
@@ -86,7 +86,7 @@ class Cuts:
         return cls(offsets_of(sizes), values, is_categorical)._checked(schema)
 
     def with_thresholds(self, given: Mapping[Any, Any], schema: Schema) -> Self:
-        """With the inner cuts of some numerical features replaced."""
+        """Replace the inner cuts of some numerical features."""
         own = {}
         for feature, value in given.items():
             j = feature_number(feature, len(self.sizes), schema.names)
@@ -106,21 +106,25 @@ class Cuts:
         return np.diff(self.indptr)
 
     def to_xgboost(self) -> tuple[Array, Array]:
-        """With a lower bound ahead of each numerical feature's cuts."""
+        """Put a lower bound ahead of each numerical feature's cuts."""
         is_numerical = ~self.is_categorical
         values = np.insert(self.values, self.indptr[:-1][is_numerical], -np.inf)
         return self.indptr + offsets_of(is_numerical), values
 
     def lower_edges(self) -> Array:
-        """A value in each bin: the cut before it, the float below the first cut, or its code."""
-        edges, firsts = np.roll(self.values, 1), self.indptr[:-1]
+        """Pick a value in each bin: the cut before it, the float below the first, or its code."""
+        edges = np.roll(self.values, 1)
+        firsts = self.indptr[:-1]
         edges[firsts] = _just_below(self.values[firsts])
         return np.where(self.is_categorical.repeat(self.sizes), self.values, edges)
 
-    def mappers(self, presence: Presence, missing: float, levels: Mapping[int, Levels]) -> Packed:
+    def mappers(
+        self, presence: Presence, missing: float, levels: Mapping[int, Levels]
+    ) -> BinMappers:
         """A value's bin is XGBoost's, or for a category one more, as bin 0 is the missing one."""
         has_missing_bin, is_usable, is_mostly_missing = presence
-        is_categorical, ends = self.is_categorical, self.indptr[1:]
+        is_categorical = self.is_categorical
+        ends = self.indptr[1:]
         values = np.where(is_categorical.repeat(self.sizes), self.values, _just_below(self.values))
         values[ends[~is_categorical] - 1] = np.inf  # greater values are clamped to the last bin
         # Where two go in at one place, the NaN that ends a feature comes first, as it is listed so.
@@ -130,20 +134,19 @@ class Cuts:
         # Sparse storage leaves out the most frequent bin, if it is the one that NaN goes to.
         # That must not be a bin of values, or `QuantileDMatrix` would take them for missing.
         zero_is_last = np.diff(offsets_of(values < 0)[offsets_of(n_bins)]) == n_bins - 1
-        most_frequent = np.select(
+        dominant_bin = np.select(
             [~is_usable, is_mostly_missing & ~is_categorical, is_mostly_missing | zero_is_last],
             [BIN_OF_ZERO, n_bins - 1, 0],
             BIN_OF_ZERO,
         )
-        fields = {
-            "n_bins": n_bins * is_usable,
-            "values": values[is_usable.repeat(n_bins)],
-            "is_categorical": is_categorical,
-            "missing_type": np.where(has_missing_bin, NAN_MISSING, LAST_MISSING) * is_usable,
-            "most_freq_bin": most_frequent,
-            **{name: np.full(len(n_bins), np.nan) for name in SAMPLE},
-        }
-        return Packed.of(fields, levels).read_as(missing)
+        return BinMappers.from_fields(
+            levels,
+            n_bins=n_bins * is_usable,
+            values=values[is_usable.repeat(n_bins)],
+            is_categorical=is_categorical,
+            missing_type=np.where(has_missing_bin, NAN_MISSING, LAST_MISSING) * is_usable,
+            dominant_bin=dominant_bin,
+        ).read_as(missing)
 
     def _replacing(self, features: Array, sizes: Array, values: Array) -> Self:
         starts, all_sizes = self.indptr[:-1].copy(), self.sizes
@@ -170,7 +173,7 @@ def _floats(name: str, value: Any) -> Array:
 
 
 def _past(greatest: Array) -> Array:
-    """XGBoost's last cut, from release 3.3 on."""
+    """Return XGBoost's last cut, from release 3.3 on."""
     with np.errstate(over="ignore"):
         return greatest + (abs(greatest) + MARGIN)
 

@@ -1,49 +1,46 @@
-"""LightGBM's bin finding, to the last bit."""
+"""LightGBM's bin finding, to the last bit: sample the rows, sort each column, and cut it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
+from gbjit.api.bins.mapper import BIN_OF_ZERO, NAN_MISSING, NONE_MISSING, ZERO_MISSING, BinMappers
 from gbjit.api.bins.merging import least_merged
-from gbjit.api.bins.options import BinningOptions
-from gbjit.api.bins.packed import (
-    BIN_OF_ZERO,
-    NAN_MISSING,
-    NONE_MISSING,
-    ZERO_MISSING,
-    Packed,
-)
-from gbjit.api.bins.samples import Group, sample_groups
-from gbjit.api.bins.tally import ZERO, Tally, pick, tally_room, tally_sample
-from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.api.bins.request import BinRequest
+from gbjit.api.bins.samples import ColumnSample, column_samples, sampled_rows
+from gbjit.api.bins.value_counts import ValueCounts, category_bins, forced_bins
+from gbjit.api.common.arrays import Array
 from gbjit.api.common.memory import MEMORY, Allocator
-from gbjit.api.common.scalars import MAX_SIZE
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
-from gbjit.kernels.binning.bounds import find_bounds
+from gbjit.kernels.binning.bounds import FoundBins, Sampling, find_bounds
 from gbjit.kernels.jit.threads import threads_for
 
 MOST_FREQUENT_SHARE = 0.7
-CATEGORY_COVERAGE = np.float32(0.99)
 
 
-class Found(NamedTuple):
-    """Some features' bins, before it is known which are usable. Each has at least one."""
+def find_bins(
+    table: Batch,
+    request: BinRequest,
+    n_threads: int,
+    memory: Allocator = MEMORY,
+    n_rows: int | None = None,
+) -> BinMappers:
+    """Return a mapper for each column: the given one, or one found on a sample of the rows.
 
-    features: Array
-    n_bins: Array
-    ranges: Array  # the least and the greatest sampled value
-    has_missing: Array
-    least_merged: Array
-    values: Array  # for each bin, its upper bound or category
-    counts: Array  # and its sampled rows
-
-
-def sampled_rows(n_rows: int, options: BinningOptions) -> Array:
-    return pick(n_rows, options.bin_construct_sample_cnt, options.data_random_seed % 2**32)[0]
+    With `n_rows`, the table is itself the sample of one that has so many.
+    """
+    mappers = request.given
+    if len(mappers) < table.n_cols:
+        found = _find_others(table, request, n_threads, memory, n_rows or table.n_rows)
+        features, parts = zip((request.given_features, mappers), *found, strict=True)
+        mappers = BinMappers.joined(parts).take(np.concatenate(features).argsort(kind="stable"))
+    if mappers.levels != request.levels:
+        mappers = replace(mappers, levels=request.levels)
+    return mappers if table.schema.missing is None else mappers.read_as(table.schema.missing)
 
 
 def check_category_signs(least: float, schema: Schema, feature: int) -> None:
@@ -56,195 +53,134 @@ def check_category_signs(least: float, schema: Schema, feature: int) -> None:
         )
 
 
-def find_mappers(
-    batch: Batch,
-    options: BinningOptions,
-    is_categorical: Array,
-    given: tuple[Array, Packed],
-    n_threads: int,
-    n_rows: int,
-    memory: Allocator = MEMORY,
-) -> Packed:
-    """A mapper for each column: the given one, or one found on a sample of the rows.
-
-    `given` is some ascending features and their mappers. Those that are found have no levels.
-    `n_rows` is more than the batch's if that is the sample already.
-    """
-    if len(given[0]) == batch.n_cols:
-        return given[1]
-    rows = sampled_rows(batch.n_rows, options)
-    finder = _Finder(options, is_categorical, given[0], len(rows), n_rows, batch)
-
-    # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL.
-    n_values = len(batch.values) if isinstance(batch, SparseBatch) else len(rows) * batch.n_cols
+def _find_others(
+    table: Batch, request: BinRequest, n_threads: int, memory: Allocator, n_rows: int
+) -> Iterator[tuple[Array, BinMappers]]:
+    """Yield the features that were given no mapper, and their mappers, a few at a time."""
+    rows = sampled_rows(table.n_rows, request.options)
+    finder = _Finder(request, table.schema, len(rows), n_rows)
+    n_values = len(table.values) if isinstance(table, SparseBatch) else len(rows) * table.n_cols
     n_threads = threads_for(n_values // 4, n_threads)
-    groups = sample_groups(batch, rows, n_threads, memory)
-    with ThreadPoolExecutor(n_threads) as pool:
-        parts = [given, *(pool.map if n_threads > 1 else map)(finder.find, groups)]
-    order = np.concatenate([features for features, _ in parts]).argsort(kind="stable")
-    return Packed.joined([part for _, part in parts]).take(order)
+    samples = column_samples(table, rows, n_threads, memory)
+    if n_threads == 1:
+        yield from map(finder.find, samples)
+    else:  # NumPy's sort beats any that Numba can compile; it and the kernels release the GIL
+        with ThreadPoolExecutor(n_threads) as pool:
+            yield from pool.map(finder.find, samples)
 
 
 class _Finder:
-    def __init__(
-        self,
-        options: BinningOptions,
-        is_categorical: Array,
-        skipped: Array,
-        n_sampled: int,
-        n_rows: int,
-        batch: Batch,
-    ) -> None:
-        self._options, self._is_categorical, self._n_sampled = options, is_categorical, n_sampled
-        self._schema = batch.schema
+    """Finds draft mappers, with the sampled rows in each bin, and then judges them by those."""
+
+    def __init__(self, request: BinRequest, schema: Schema, n_sampled: int, n_rows: int) -> None:
+        self._options = options = request.options
+        self._schema = schema
+        self._n_sampled = n_sampled
         self._min_leaf_sample = int(options.min_data_in_leaf * n_sampled / max(1, n_rows))
         nan_is_missing = options.use_missing and not options.zero_as_missing
-        self._reading = n_sampled, batch.schema.missing is not None, nan_is_missing
+        self._sampling = Sampling(n_sampled, schema.missing is not None, nan_is_missing)
         limits = options.max_bin_by_feature or options.max_bin
-        self._max_bins = np.broadcast_to(np.array(limits, np.int64), len(is_categorical))
+        self._max_bins = np.full(len(request.is_categorical), limits, np.int64)
         self._forced = {j: own for j, own in (options.forced_bins or {}).items() if own}
-        self._is_special = is_categorical.copy()
+        self._is_special = request.is_categorical.copy()
         self._is_special[list(self._forced)] = True
         self._is_plain = ~self._is_special
-        self._is_plain[skipped] = self._is_special[skipped] = False
+        self._is_plain[request.given_features] = False
+        self._is_special[request.given_features] = False
 
-    def find(self, group: Group) -> tuple[Array, Packed]:
-        """The group's features, except the skipped ones, and their mappers."""
-        features, samples = group[0], group[1]()
-        samples.sort()
+    def find(self, sample: ColumnSample) -> tuple[Array, BinMappers]:
+        features, copy_values = sample
+        values = copy_values()
+        values.sort()
         is_plain = self._is_plain[features]
         plain = slice(None) if is_plain.all() else is_plain
-        parts = [self._find_plain(features[plain], samples[plain])]
-        for line in np.flatnonzero(self._is_special[features]):
-            parts.append(self._find_special(int(features[line]), samples[line]))
-        found = Found(*map(np.concatenate, zip(*parts, strict=True)))
-        return found.features, self._finish(found)
+        special = self._is_special[features].nonzero()[0]
+        drafts, counts = zip(
+            self._draft_plain(features[plain], values[plain]),
+            *(self._draft_special(int(features[i]), values[i]) for i in special),
+            strict=True,
+        )
+        mappers = self._judge(BinMappers.joined(drafts), np.concatenate(counts))
+        return np.concatenate([features[plain], features[special]]), mappers
 
-    def _find_plain(self, features: Array, samples: Array) -> Found:
-        max_bins, (n_features, width) = self._max_bins[features], samples.shape
-        room = np.minimum(max_bins, width + 3).sum()
-        n_bins, ranges = np.empty(n_features, np.int64), np.empty((n_features, 2))
-        bounds, counts = np.empty(room), np.empty(room, np.int64)
-        find_bounds(
-            samples, *self._reading, max_bins, self._options.min_data_in_bin,
-            *tally_room(width), n_bins, ranges, bounds, counts,
-        )  # fmt: skip
-        has_missing, used = np.isnan(bounds[n_bins.cumsum() - 1]), slice(n_bins.sum())
-        bounds, counts = bounds[used], counts[used]
-        merged = least_merged(samples, n_bins, bounds, counts)
-        return Found(features, n_bins, ranges, has_missing, merged, bounds, counts)
+    def _draft_plain(self, features: Array, samples: Array) -> tuple[BinMappers, Array]:
+        """Cut numerical features without forced bounds, all in one call."""
+        n_features, n_values = samples.shape
+        max_bins = self._max_bins[features]
+        room = np.minimum(max_bins, n_values + 3).sum()
+        n_bins = np.empty(n_features, np.int64)
+        ranges = np.empty((n_features, 2))
+        bounds = np.empty(room)
+        counts = np.empty(room, np.int64)
+        found = FoundBins(n_bins, ranges, bounds, counts)
+        values, before = ValueCounts.room(n_values)
+        min_rows = self._options.min_data_in_bin
+        find_bounds(samples, self._sampling, max_bins, min_rows, values, before, found)
+        used = slice(n_bins.sum())
+        draft = BinMappers.from_fields(
+            n_bins=n_bins,
+            values=bounds[used],
+            missing_type=np.where(np.isnan(bounds[n_bins.cumsum() - 1]), NAN_MISSING, NONE_MISSING),
+            min_value=ranges[:, 0],
+            max_value=ranges[:, 1],
+            least_merged=least_merged(samples, n_bins, bounds[used], counts[used]),
+        )
+        return draft, counts[used]
 
-    def _find_special(self, feature: int, sample: Array) -> Found:
-        """A categorical feature, or one with forced bounds."""
-        tally = tally_sample(sample, *self._reading)
+    def _draft_special(self, feature: int, sample: Array) -> tuple[BinMappers, Array]:
+        """Find the bins of a categorical feature, or of one with forced bounds."""
+        counted = ValueCounts.of(sample, self._sampling)
         limits = int(self._max_bins[feature]), self._options.min_data_in_bin
-        n_missing = self._n_sampled - tally.n_rows
-        if self._is_categorical[feature]:
-            check_category_signs(tally.values[0], self._schema, feature)
-            values, counts, has_missing = _categories(tally, n_missing, *limits)
-        else:
-            values, counts = _forced_bounds(tally, n_missing, *limits, self._forced[feature])
+        n_missing = self._n_sampled - counted.n_rows
+        if feature in self._forced:
+            values, counts = forced_bins(counted, n_missing, *limits, self._forced[feature])
             has_missing = n_missing > 0
-        return Found(
-            np.array([feature]), np.array([len(values)]), tally.values[None, [0, -1]],
-            np.array([has_missing]), np.array([np.nan]), values, counts,
-        )  # fmt: skip
+        else:
+            check_category_signs(counted.values[0], self._schema, feature)
+            values, counts, has_missing = category_bins(counted, n_missing, *limits)
+        draft = BinMappers.from_fields(
+            n_bins=[len(values)],
+            values=values,
+            is_categorical=[feature not in self._forced],
+            missing_type=[NAN_MISSING if has_missing else NONE_MISSING],
+            min_value=counted.values[:1],
+            max_value=counted.values[-1:],
+        )
+        return draft, counts
 
-    def _finish(self, found: Found) -> Packed:
-        features, n_bins, ranges, has_missing, merged, values, counts = found
-        is_categorical, firsts = self._is_categorical[features], offsets_of(n_bins)[:-1]
+    def _judge(self, draft: BinMappers, counts: Array) -> BinMappers:
+        """Empty the features that are unusable, and mark the special bins of the others."""
+        n_bins = draft.n_bins
+        firsts = draft.bin_offsets[:-1]
+        is_categorical = draft.is_categorical > 0
         usable = n_bins > 1
         if self._options.feature_pre_filter:
-            usable &= (is_categorical & (n_bins > 2)) | self._can_split(counts, n_bins, firsts)
+            usable &= (is_categorical & (n_bins > 2)) | self._can_split(draft, counts)
 
-        missing_type = np.where(has_missing, NAN_MISSING, NONE_MISSING)
+        missing_type = np.where(usable, draft.missing_type, NONE_MISSING)
         if self._options.use_missing and self._options.zero_as_missing:
-            missing_type[~is_categorical & (n_bins > 2)] = ZERO_MISSING
+            missing_type[usable & ~is_categorical & (n_bins > 2)] = ZERO_MISSING
         shares = counts / max(1, self._n_sampled)  # forced bounds make bins even without rows
-        dominant = np.flatnonzero(shares >= MOST_FREQUENT_SHARE)
-        owners = firsts.searchsorted(dominant, "right") - 1
-        most_frequent = np.full(len(features), BIN_OF_ZERO)
-        most_frequent[owners] = dominant - firsts[owners]
+        dominant = (shares >= MOST_FREQUENT_SHARE).nonzero()[0]
+        dominated = draft.features_at(dominant)
+        dominant_bin = np.full(len(draft), BIN_OF_ZERO)
+        dominant_bin[dominated] = dominant - firsts[dominated]
 
-        fields = {
-            "n_bins": n_bins * usable,
-            "values": values[usable.repeat(n_bins)],
-            "is_categorical": is_categorical,
-            "missing_type": np.where(usable, missing_type, NONE_MISSING),
-            "most_freq_bin": np.where(usable, most_frequent, BIN_OF_ZERO),
-            "min_value": np.where(usable, ranges[:, 0], np.nan),
-            "max_value": np.where(usable, ranges[:, 1], np.nan),
-            "least_merged": merged,
-            "sparse_rate": np.full(len(features), np.nan),
-        }
-        packed = Packed.of(fields, {})
-        packed.sparse_rate[usable] = shares[firsts + packed.most_frequent][usable]
-        return packed
+        mappers = BinMappers.from_fields(
+            n_bins=n_bins * usable,
+            values=draft.values[draft.per_bin(usable)],
+            is_categorical=is_categorical,
+            missing_type=missing_type,
+            dominant_bin=np.where(usable, dominant_bin, BIN_OF_ZERO),
+            min_value=np.where(usable, draft.min_value, np.nan),
+            max_value=np.where(usable, draft.max_value, np.nan),
+            least_merged=draft.least_merged,
+        )
+        mappers.sparse_rate[usable] = shares[firsts + mappers.most_freq_bin][usable]
+        return mappers
 
-    def _can_split(self, counts: Array, n_bins: Array, firsts: Array) -> Array:
+    def _can_split(self, draft: BinMappers, counts: Array) -> Array:
         # Each feature's counts add up to the sample.
-        left = counts.cumsum() - (np.arange(len(n_bins)) * self._n_sampled).repeat(n_bins)
+        left = counts.cumsum() - draft.per_bin(np.arange(len(draft)) * self._n_sampled)
         is_enough = np.minimum(left, self._n_sampled - left) >= self._min_leaf_sample
-        return np.logical_or.reduceat(is_enough, firsts)
-
-
-def _forced_bounds(
-    tally: Tally, n_missing: int, max_bin: int, min_rows: int, forced: Sequence[float]
-) -> tuple[Array, Array]:
-    """Each bin's upper bound and count. Missing values, if any, take one bin: the last."""
-    cuts = _cuts_around_forced(tally, max_bin - bool(n_missing), min_rows, forced)
-    bounds = np.array([*cuts, np.inf])
-    counts = np.diff(tally.before[tally.values.searchsorted(bounds, "right")], prepend=0)
-    if n_missing:
-        return np.append(bounds, np.nan), np.append(counts, n_missing)
-    return bounds, counts
-
-
-def _cuts_around_forced(
-    tally: Tally, budget: int, min_rows: int, forced: Sequence[float]
-) -> list[float]:
-    """Zero's bounds and the forced ones come first; the ranges between them share the rest."""
-    negative, positive = tally.signs()
-    fixed = [-ZERO] if negative.n_rows else []
-    if positive.n_rows or budget == 2:
-        fixed.append(ZERO)
-    fixed = sorted([*fixed, *(bound for bound in forced if abs(bound) > ZERO)][: budget - 1])
-
-    n_free = budget - 1 - len(fixed)
-    edges = [0, *tally.values.searchsorted([*fixed, np.inf])]
-    cuts: list[float] = []
-    for i in range(len(fixed) + 1):
-        part, n_cuts = tally.part(edges[i], edges[i + 1]), n_free - len(cuts)
-        if i < len(fixed):
-            n_cuts = min(n_cuts, int(part.n_rows * n_free / max(1, tally.n_rows) + 0.5))
-        cuts += part.cuts(n_cuts + 1, min_rows)
-    return sorted(fixed + cuts)
-
-
-def _categories(
-    tally: Tally, n_missing: int, max_bin: int, min_rows: int
-) -> tuple[Array, Array, bool]:
-    """Each bin's category and count, most frequent first, after bin 0 for all the others.
-
-    The flag says whether any sampled row is in bin 0.
-    """
-    n_sampled = tally.n_rows + n_missing
-    valid = tally.part(int(tally.values.searchsorted(0.0)), len(tally.values))
-    n_missing = n_sampled - valid.n_rows
-    order = np.argsort(-np.diff(valid.before), kind="stable")
-    counts, rank = np.diff(valid.before)[order], np.arange(len(order))
-
-    # Coverage outranks max_bin, so there can be more bins than that.
-    coverage = int(float(np.float32(valid.n_rows) * CATEGORY_COVERAGE) + 0.5)
-    has_room = rank + 1 < min(max_bin, len(order) + bool(n_missing))
-    wanted = (counts.cumsum() - counts < coverage) | has_room
-    wanted &= ((counts >= min_rows) | (rank < 2)) & (valid.n_rows > 0)
-    n_kept = int(np.append(wanted, False).argmin())
-
-    # Values that cannot be categories are refused when the rows are binned, sampled or not.
-    kept = np.minimum(valid.values[order[:n_kept]], MAX_SIZE)
-    return (
-        np.append(-1, kept).astype(np.int32),
-        np.append(n_sampled - counts[:n_kept].sum(), counts[:n_kept]),
-        n_kept < len(order) or n_missing > 0,
-    )
+        return np.logical_or.reduceat(is_enough, draft.bin_offsets[:-1])

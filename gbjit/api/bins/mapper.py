@@ -1,63 +1,231 @@
-"""One feature's rule from raw values to bins."""
+"""The rules from raw values to bins: `BinMappers` holds them, and `BinMapper` shows one.
+
+All features share a few arrays, so that nothing has to loop over a million of them:
+
+    feature       0                  1          2
+    n_bins        4                  0          3
+    values        0.5 2.0 inf nan               -1 7 3
+                  upper bounds       unusable   categories
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from gbjit.api.bins import stored_mappers
-from gbjit.api.bins.encoders import encode_dense
-from gbjit.api.bins.lookup import Lookups
-from gbjit.api.bins.packed import BIN_OF_ZERO, MISSING_TYPES, OF_SAMPLE, Packed, fingerprints
-from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.bins import search_tables
+from gbjit.api.common.arrays import Array, offsets_of, read_only, spans
 from gbjit.api.common.scalars import MAX_SIZE, as_index, resolve_threads
 from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.batches import read_dense
 from gbjit.api.inputs.schema import Levels, are_numbers
+from gbjit.kernels.binning.stores import FEATURE
 
 MissingType = Literal["none", "zero", "nan", "last"]
+MISSING_TYPES: tuple[MissingType, ...] = "none", "zero", "nan", "last"
+NONE_MISSING, ZERO_MISSING, NAN_MISSING, LAST_MISSING = range(4)
 
 MAX_BIN = 65_535
+BIN_OF_ZERO = -1  # as a dominant bin
 PICKLE_VERSION = 2  # version 1 had no missing_value, so it needs no migration
 
+LIGHTGBM_SAMPLE_FIELDS = "min_value", "max_value", "sparse_rate"
+SAMPLE_FIELDS = *LIGHTGBM_SAMPLE_FIELDS, "least_merged"
+# The type of each array of `BinMappers`, and what fills it if it is not given.
+FIELDS: dict[str, tuple[Any, float]] = {
+    "n_bins": (np.int64, 0),
+    "values": (np.float64, np.nan),
+    "is_categorical": (np.uint8, False),
+    "missing_type": (np.uint8, NONE_MISSING),
+    "dominant_bin": (np.int64, BIN_OF_ZERO),
+    **dict.fromkeys(SAMPLE_FIELDS, (np.float64, np.nan)),
+    "is_rounded": (np.uint8, False),
+    "missing_value": (np.float32, np.nan),
+}
 
-@dataclass(frozen=True)
-class Bins:
-    """The fields of a mapper, under the names that pickles use."""
 
-    values: Array  # each bin's upper bound or category; none if the feature is unusable
-    is_categorical: bool
-    missing_type: MissingType
-    most_freq_bin: int | None = None  # None stands for the bin of zero
-    levels: Levels | None = None
-    # The sample's min_value, max_value and sparse_rate, as LightGBM records them; least_merged.
-    sample: dict[str, float] = field(default_factory=dict)
-    missing_value: float | None = None
+@dataclass(frozen=True, eq=False, repr=False)
+class BinMappers:
+    """The mappers of some features. `values` has an entry per bin, and the rest one per feature."""
+
+    n_bins: Array
+    values: Array  # upper bounds or categories
+    is_categorical: Array
+    missing_type: Array  # a place in MISSING_TYPES
+    dominant_bin: Array  # the bin that holds most of the sample, or BIN_OF_ZERO
+    min_value: Array  # these three describe the sample, and are NaN if there was none
+    max_value: Array
+    sparse_rate: Array
+    least_merged: Array  # see merging.py
+    is_rounded: Array  # whether values are read as XGBoost does; see BinMapper.missing_value
+    missing_value: Array  # NaN unless they are
+    levels: dict[int, Levels]  # of the features that have them, ascending
+
+    @classmethod
+    def from_fields(cls, levels: Mapping[int, Levels] | None = None, **fields: Any) -> Self:
+        """Trust the fields, and fill in those that are left out."""
+        n_features = len(fields["n_bins"])
+        arrays = {
+            name: np.asarray(fields[name], dtype)
+            if name in fields
+            else np.array(default, dtype).repeat(n_features)
+            for name, (dtype, default) in FIELDS.items()
+        }
+        return cls(**arrays, levels=dict(sorted((levels or {}).items())))
+
+    @staticmethod
+    def of(mappers: Iterable["BinMapper"]) -> "BinMappers":
+        """Gather single mappers."""
+        parts = []
+        for _, neighbours in groupby(mappers, lambda mapper: id(mapper._mappers)):
+            run = list(neighbours)
+            parts.append(run[0]._mappers.take(np.array([mapper._feature for mapper in run])))
+        return BinMappers.joined(parts)
+
+    @staticmethod
+    def joined(parts: Sequence["BinMappers"]) -> "BinMappers":
+        """Put the features of all the parts one after another."""
+        parts = [part for part in parts if len(part)] or [NO_MAPPERS]
+        if len(parts) == 1:
+            return parts[0]
+        levels: dict[int, Levels] = {}
+        first = 0
+        for part in parts:
+            levels |= {first + j: own for j, own in part.levels.items()}
+            first += len(part)
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in FIELDS}
+        return BinMappers(**arrays, levels=levels)
+
+    def take(self, features: Array) -> Self:
+        """Select some features, in any order."""
+        if len(features) == len(self) and (features == np.arange(len(self))).all():
+            return self
+        arrays = {name: getattr(self, name)[features] for name in FIELDS if name != "values"}
+        values = self.values[spans(self.bin_offsets[features], arrays["n_bins"])]
+        numbered = enumerate(features.tolist() if self.levels else ())
+        levels = {i: self.levels[j] for i, j in numbered if j in self.levels}
+        return type(self)(**arrays, values=values, levels=levels)
+
+    def read_as(self, missing: float) -> Self:
+        """Return the same bins, for values that are read as XGBoost does."""
+        missing_value = np.full(len(self), missing, np.float32)
+        return replace(self, is_rounded=np.ones(len(self), np.uint8), missing_value=missing_value)
+
+    # What follows from the fields. `BinMapper` documents the special bins.
 
     @cached_property
-    def default_bin(self) -> int:
-        if self.is_categorical:
-            return int((self.values == 0).argmax()) if len(self.values) else 0
-        return int(self.values.searchsorted(0.0))
+    def bin_offsets(self) -> Array:
+        return offsets_of(self.n_bins)
+
+    def per_bin(self, per_feature: Array) -> Array:
+        return per_feature.repeat(self.n_bins)
+
+    def features_at(self, places: Array) -> Array:
+        """Find the feature of each of some places in `values`."""
+        return self.bin_offsets.searchsorted(places, "right") - 1
 
     @cached_property
-    def nan_bin(self) -> int:
-        if self.is_categorical or not len(self.values):
-            return 0
-        return len(self.values) - 1 if self.missing_type in ("nan", "last") else self.default_bin
+    def default_bin(self) -> Array:
+        negatives_before = (self.values < 0).nonzero()[0].searchsorted(self.bin_offsets)
+        default = np.where(self.is_categorical, 0, negatives_before[1:] - negatives_before[:-1])
+        zeros = (self.values == 0).nonzero()[0]
+        zeros = zeros[self.is_categorical[self.features_at(zeros)] > 0]
+        features = self.features_at(zeros)
+        default[features] = zeros - self.bin_offsets[features]
+        return default
 
     @cached_property
-    def missing_bin(self) -> int | None:
-        has_one = len(self.values) and (self.is_categorical or self.missing_type in ("zero", "nan"))
-        return self.nan_bin if has_one else None
+    def most_freq_bin(self) -> Array:
+        return np.where(self.dominant_bin == BIN_OF_ZERO, self.default_bin, self.dominant_bin)
 
     @cached_property
-    def lookups(self) -> Lookups:
-        return Lookups(stored_mappers.pack_records([vars(self)]))
+    def nan_bin(self) -> Array:
+        """NaN goes to this bin, whether or not that counts as missing."""
+        numerical = np.where(self.missing_type >= NAN_MISSING, self.n_bins - 1, self.default_bin)
+        return np.where((self.is_categorical > 0) | (self.n_bins == 0), 0, numerical)
+
+    @cached_property
+    def missing_bin(self) -> Array:
+        """It is -1 for a feature that has none."""
+        is_set_apart = (self.missing_type == ZERO_MISSING) | (self.missing_type == NAN_MISSING)
+        has_one = (self.n_bins > 0) & ((self.is_categorical > 0) | is_set_apart)
+        return np.where(has_one, self.nan_bin, -1)
+
+    @cached_property
+    def all_rounded(self) -> bool:
+        return bool(len(self) and self.is_rounded.all())
+
+    @cached_property
+    def features(self) -> Array:
+        """Kernels know each feature by its FEATURE record."""
+        features = np.zeros(len(self), FEATURE)
+        features["column"] = np.arange(len(self))
+        features["first_bin"] = self.bin_offsets[:-1]
+        features["n_bins"] = self.n_bins
+        features["most_freq_bin"] = self.most_freq_bin
+        features["missing_bin"] = self.missing_bin
+        features["nan_is_last"] = (self.missing_type == NAN_MISSING) & (self.is_categorical == 0)
+        features["is_categorical"] = self.is_categorical
+        return features
+
+    # The tables that encoding searches.
+
+    sorted_edges = cached_property(search_tables.sorted_edges)
+    grids = cached_property(search_tables.grids)
+    absent_as_zero = cached_property(search_tables.absent_as_zero)
+    absent_as_missing = cached_property(search_tables.absent_as_missing)
+
+    # As a sequence of `BinMapper`.
+
+    def __len__(self) -> int:
+        return len(self.n_bins)
+
+    def __getitem__(self, feature: int) -> "BinMapper":
+        return BinMapper._view(self, range(len(self))[feature])
+
+    def __iter__(self) -> Iterator["BinMapper"]:
+        return (BinMapper._view(self, feature) for feature in range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or not isinstance(other, BinMappers):
+            return self is other
+        ours = self.identity(0, len(self))
+        return ours == other.identity(0, len(other)) and self.levels == other.levels
+
+    def __hash__(self) -> int:
+        return hash(self.identity(0, len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the caches behind. This is for Dask's workers; files use stored_mappers.py."""
+        return BinMappers, (*(getattr(self, name) for name in FIELDS), self.levels)
+
+    def identity(self, start: int, stop: int) -> tuple[bytes, ...]:
+        """Equal features bin every number alike, and so have equal bytes here."""
+        some = slice(start, stop)
+        arrays = (
+            self.n_bins[some],
+            _canonical(self.values[self.bin_offsets[start] : self.bin_offsets[stop]]),
+            # LightGBM's files do not say of what kind an unusable feature is.
+            self.is_categorical[some] * (self.n_bins[some] > 0),
+            self.missing_bin[some],
+            self.nan_bin[some],
+            self.is_rounded[some],
+            _canonical(self.missing_value[some]),
+        )
+        return tuple(array.tobytes() for array in arrays)
+
+    @cached_property
+    def fingerprints(self) -> Array:
+        """Each feature has a hash of its values, so small that Python hashes it to itself."""
+        sums = offsets_of(_canonical(self.values).view(np.int64))[self.bin_offsets]
+        return np.diff(sums).view(np.uint64) >> 4
+
+
+NO_MAPPERS = BinMappers.from_fields(n_bins=[])
 
 
 class BinMapper:
@@ -82,11 +250,11 @@ class BinMapper:
     2.0
     """
 
-    # A dataset may have a million, so most are just a number in packed arrays until they are used.
-    __slots__ = ("__weakref__", "_number", "_packed", "_unpacked")
-    _number: int
-    _packed: Packed | None
-    _unpacked: Bins | None
+    # A mapper is only a view of one feature. `_alone` is a copy of it, made to bin values.
+    __slots__ = ("__weakref__", "_alone", "_feature", "_mappers")
+    _mappers: BinMappers
+    _feature: int
+    _alone: BinMappers
 
     def __init__(
         self,
@@ -109,41 +277,34 @@ class BinMapper:
             raise ValueError("missing_type is for upper_bounds; with categories, bin 0 is missing")
         if not 2 <= len(values) <= MAX_BIN:
             raise ValueError(f"a feature needs 2 to {MAX_BIN:,} bins, not {len(values):,}")
-        self._packed, self._unpacked = None, Bins(values, categories is not None, missing_type)
+        self._feature = 0
+        self._mappers = BinMappers.from_fields(
+            n_bins=[len(values)],
+            values=values,
+            is_categorical=[categories is not None],
+            missing_type=[MISSING_TYPES.index(missing_type)],
+        )
 
     @classmethod
-    def _of(cls, bins: Bins) -> Self:
+    def _view(cls, mappers: BinMappers, feature: int) -> Self:
         mapper = cls.__new__(cls)
-        mapper._packed, mapper._unpacked = None, bins
+        mapper._mappers = mappers
+        mapper._feature = feature
         return mapper
-
-    @classmethod
-    def _views(cls, packed: Packed) -> Iterator[Self]:
-        for number in range(len(packed)):
-            mapper = cls.__new__(cls)
-            mapper._packed, mapper._number, mapper._unpacked = packed, number, None
-            yield mapper
-
-    @property
-    def _bins(self) -> Bins:
-        if self._unpacked is None:
-            assert self._packed is not None
-            self._unpacked = _unpack(self._packed, self._number)
-        return self._unpacked
 
     @property
     def n_bins(self) -> int:
         """The number of bins, the missing one included; 0 if the feature is unusable."""
-        return len(self._bins.values)
+        return self._mappers.n_bins.item(self._feature)
 
     @property
     def is_categorical(self) -> bool:
-        return self._bins.is_categorical
+        return bool(self._mappers.is_categorical.item(self._feature))
 
     @property
     def upper_bounds(self) -> Array | None:
         """Each bin's inclusive upper edge, NaN for the NaN bin; None if categorical."""
-        return None if self.is_categorical else read_only(self._bins.values)
+        return None if self.is_categorical else read_only(self._values)
 
     @property
     def categories(self) -> Array | None:
@@ -151,17 +312,17 @@ class BinMapper:
 
         Bin 0 is listed as -1, and takes missing, negative, rare and unseen values.
         """
-        return read_only(self._bins.values) if self.is_categorical else None
+        return read_only(self._values) if self.is_categorical else None
 
     @property
     def levels(self) -> Levels | None:
         """For a frame's categorical column, the value that each code stands for; else None."""
-        return self._bins.levels
+        return self._mappers.levels.get(self._feature)
 
     @property
     def missing_type(self) -> MissingType:
         """What has a missing bin: "nan", or "zero" and NaN; else NaN is 0 ("none") or "last"."""
-        return self._bins.missing_type
+        return MISSING_TYPES[self._mappers.missing_type[self._feature]]
 
     @property
     def missing_value(self) -> float | None:
@@ -170,22 +331,24 @@ class BinMapper:
         Otherwise the mapper comes from a `DMatrix` or `QuantileDMatrix`, and this is its `missing`.
         Values are then rounded to float32, and this one and absent entries are read as NaN.
         """
-        return self._bins.missing_value
+        is_rounded = self._mappers.is_rounded.item(self._feature)
+        return self._mappers.missing_value.item(self._feature) if is_rounded else None
 
     @property
     def missing_bin(self) -> int | None:
         """The bin of missing values, or None. For a categorical feature it is 0."""
-        return self._bins.missing_bin
+        missing_bin = self._mappers.missing_bin.item(self._feature)
+        return None if missing_bin < 0 else missing_bin
 
     @property
     def default_bin(self) -> int:
         """The bin of the value 0."""
-        return self._bins.default_bin
+        return self._mappers.default_bin.item(self._feature)
 
     @property
     def most_freq_bin(self) -> int:
         """The bin with 70% or more of the sample, else `default_bin`. Histograms derive it."""
-        return self.default_bin if self._bins.most_freq_bin is None else self._bins.most_freq_bin
+        return self._mappers.most_freq_bin.item(self._feature)
 
     def value_to_bin(self, values: Any, *, n_threads: int | None = None) -> Any:
         """The bin of one value, as an int, or of each value in an array or a series.
@@ -193,12 +356,16 @@ class BinMapper:
         If the feature has `levels`, values are matched to them. Where those are not numbers, a
         number is taken for a code.
         """
+        from gbjit.api.bins.encoding import encode_dense  # which builds on this module
+
         numbers = as_numbers("values", self._codes(values))
         bins = np.zeros((1, numbers.size), bin_dtype(self.n_bins))
         n_threads = resolve_threads(n_threads)
+        if not hasattr(self, "_alone"):
+            self._alone = self._mappers.take(np.array([self._feature]))
         if self.n_bins:
             column = read_dense(as_floats(numbers, np.float64).reshape(-1, 1))
-            encode_dense(column, self._bins.lookups, np.zeros(1, np.int64), bins, n_threads)
+            encode_dense(column, self._alone, np.zeros(1, np.int64), bins, n_threads)
         return bins.reshape(numbers.shape) if numbers.ndim else int(bins[0, 0])
 
     def bin_to_value(self, bin: int) -> Any:
@@ -206,7 +373,9 @@ class BinMapper:
 
         If the feature has `levels`, this is the last of them in the bin, or None if it has none.
         """
-        value = self._bins.values[as_index("bin", bin, self.n_bins)].item()
+        place = self._mappers.bin_offsets[self._feature] + as_index("bin", bin, self.n_bins)
+        value = self._mappers.values.item(place)
+        value = int(value) if self.is_categorical else value
         if self.levels is None:
             return value
         has_one = (
@@ -219,7 +388,7 @@ class BinMapper:
         return self._identity() == other._identity() if isinstance(other, BinMapper) else False
 
     def __hash__(self) -> int:
-        return fingerprints(self._bins.values, np.array([0, self.n_bins]))[0]
+        return self._mappers.fingerprints.item(self._feature)
 
     def __repr__(self) -> str:
         if not self.n_bins:
@@ -228,27 +397,51 @@ class BinMapper:
         return f"<BinMapper: {self.n_bins:,} {kind} bins, missing_bin={self.missing_bin}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(PICKLE_VERSION, bins=asdict(self._bins))
+        dominant_bin = self._mappers.dominant_bin.item(self._feature)
+        record = {
+            "values": self._values.copy(),
+            "is_categorical": self.is_categorical,
+            "missing_type": self.missing_type,
+            "most_freq_bin": None if dominant_bin == BIN_OF_ZERO else dominant_bin,
+            "levels": self.levels,
+            "sample": self._sample,
+            "missing_value": self.missing_value,
+        }
+        return stamped(PICKLE_VERSION, bins=record)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from gbjit.api.bins.stored_mappers import from_records  # which builds on this module
+
         check_version(state, PICKLE_VERSION)
-        self._packed, self._unpacked = None, _checked_bins(state["bins"])
+        self._mappers = from_records([state["bins"]])
+        self._feature = 0
+
+    @property
+    def _values(self) -> Array:
+        """These are the upper bounds or the categories."""
+        start, stop = self._mappers.bin_offsets[self._feature : self._feature + 2].tolist()
+        values = self._mappers.values[start:stop]
+        return values.astype(np.int32) if self.is_categorical else values
+
+    @property
+    def _nan_bin(self) -> int:
+        return self._mappers.nan_bin.item(self._feature)
+
+    @property
+    def _sample(self) -> dict[str, float]:
+        return known_sample(getattr(self._mappers, f).item(self._feature) for f in SAMPLE_FIELDS)
 
     def _identity(self) -> tuple[Any, ...]:
-        # Adding 0 turns -0.0 into 0.0. A NaN can only be last, and may have any bits.
-        values = np.fmax(self._bins.values + 0.0, -np.inf).tobytes()
-        reading = None if self.missing_value is None else repr(self.missing_value + 0.0)
-        nan_rule = self.missing_bin, self._bins.nan_bin
-        return values, self.is_categorical and self.n_bins > 0, nan_rule, reading, self.levels
+        return self._mappers.identity(self._feature, self._feature + 1), self.levels
 
     def _codes(self, values: Any) -> Any:
         if self.levels is None:
             return values
-        from gbjit.api.inputs import frames  # narwhals is slow to import
+        from gbjit.api.inputs import frames, series  # narwhals is slow to import
 
-        series = frames.as_frame("values", values)
-        if isinstance(series, frames.Series):
-            return frames.category_codes("the series", series, self.levels, extend=False)[0]
+        column = series.as_frame("values", values)
+        if isinstance(column, series.Series):
+            return frames.category_codes("the series", column, self.levels, extend=False)[0]
         if np.asarray(values).dtype.kind in "biuf" and not are_numbers(self.levels):
             return values
         codes = {level: code for code, level in enumerate(self.levels)}
@@ -259,30 +452,14 @@ def bin_dtype(n_bins: int) -> np.dtype[Any]:
     return np.min_scalar_type(max(0, n_bins - 1))
 
 
-def pack(mappers: Iterable[BinMapper]) -> Packed:
-    parts = []
-    for source, run in groupby(mappers, lambda mapper: mapper._packed):
-        if source is None:
-            parts.append(stored_mappers.pack_records([vars(mapper._bins) for mapper in run]))
-        else:
-            parts.append(source.take(np.array([mapper._number for mapper in run])))
-    return Packed.joined(parts)
+def known_sample(numbers: Iterable[float]) -> dict[str, float]:
+    """Name one feature's SAMPLE_FIELDS, without those that are NaN."""
+    return {name: x for name, x in zip(SAMPLE_FIELDS, numbers, strict=True) if x == x}
 
 
-def _unpack(packed: Packed, j: int) -> Bins:
-    values = packed.values[packed.bin_offsets[j] : packed.bin_offsets[j + 1]]
-    is_categorical, most_frequent = bool(packed.is_categorical[j]), int(packed.most_freq_bin[j])
-    missing_type: Any = MISSING_TYPES[packed.missing_type[j]]
-    return Bins(
-        values.astype(np.int32) if is_categorical else values, is_categorical, missing_type,
-        None if most_frequent == BIN_OF_ZERO else most_frequent, packed.levels.get(j),
-        stored_mappers.known_sample(getattr(packed, name).item(j) for name in OF_SAMPLE),
-        packed.missing_value.item(j) if packed.is_rounded[j] else None,
-    )  # fmt: skip
-
-
-def _checked_bins(record: Mapping[str, Any]) -> Bins:
-    return _unpack(stored_mappers.from_records([record]), 0)
+def _canonical(numbers: Array) -> Array:
+    """Give all NaNs the same bits, and both zeros too."""
+    return np.where(np.isnan(numbers), np.nan, numbers + 0.0)
 
 
 def _sequence(name: str, value: Any) -> Array:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gbjit.api.bins.tally import ZERO
 from gbjit.api.common.arrays import Array, offsets_of
+from gbjit.kernels.binning.bounds import ZERO
 
 
 def least_merged(samples: Array, n_bins: Array, bounds: Array, counts: Array) -> Array:
-    """For each feature, the least upper bound between two such bins, or NaN.
+    """Find for each feature the least upper bound between two such bins, or NaN.
 
     `samples` has each feature's sorted values, with any NaN last. `bounds` and `counts` have an
     entry for each bin. A sample may leave zeros out, so positive bins are counted from its end.
@@ -19,21 +19,21 @@ def least_merged(samples: Array, n_bins: Array, bounds: Array, counts: Array) ->
     has_nan = np.isnan(samples[:, -1])
     n_values[has_nan] -= np.isnan(samples[has_nan]).sum(axis=1)
 
-    owners, firsts = np.arange(len(n_bins)).repeat(n_bins), offsets_of(n_bins)
+    offsets = offsets_of(n_bins)
     counts = np.where(np.isnan(bounds), 0, counts)
     before = offsets_of(counts)
-    below = before[1:] - before[firsts[:-1]][owners]
-    above = before[firsts[1:]][owners] - before[1:]
-    edges = np.flatnonzero((abs(bounds) > ZERO) & (below > 0) & (above > 0))
-    lines = owners[edges]
-    places = np.where(bounds[edges] > 0, n_values[lines] - above[edges], below[edges])
+    below = before[1:] - before[offsets[:-1]].repeat(n_bins)
+    above = before[offsets[1:]].repeat(n_bins) - before[1:]
+    # In the flattened samples, the place of the first value above each bound.
+    places = np.where(bounds > 0, n_values.repeat(n_bins) - above, below)
+    places += np.arange(0, samples.size, samples.shape[1]).repeat(n_bins)
 
-    def rounded(at: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return samples[lines, at.clip(0, samples.shape[1] - 1)].astype(np.float32)
-
-    lower_joins = rounded(places - counts[edges]) == rounded(places)
-    upper_joins = rounded(places - 1) == rounded(places + counts[edges + 1] - 1)
-    merged = edges[lower_joins | upper_joins]
-    np.fmin.at(found, owners[merged], bounds[merged])
+    # The first and last values of the bins below and above each bound but the very last.
+    places = places[:-1]
+    ends = np.array([places - counts[:-1], places - 1, places, places + counts[1:] - 1])
+    with np.errstate(over="ignore"):
+        first, last, next_first, next_last = samples.take(ends, mode="clip").astype(np.float32)
+    joins = ((first == next_first) | (last == next_last)).nonzero()[0]
+    merged = joins[(abs(bounds[joins]) > ZERO) & (below[joins] > 0) & (above[joins] > 0)]
+    np.fmin.at(found, offsets.searchsorted(merged, "right") - 1, bounds[merged])
     return found

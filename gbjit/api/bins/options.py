@@ -73,7 +73,7 @@ def as_forced_bins(
     n_features: int,
     names: Sequence[str] | None,
 ) -> ForcedBins | None:
-    """Each feature's forced bounds, in the given order and without repeats."""
+    """Return each feature's forced bounds, in the given order and without repeats."""
     if filename == "":  # LightGBM's default
         filename = None
     if given is not None and filename is not None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.common.arrays import Array, offsets_of, segment_range, spans
 from gbjit.api.common.memory import MEMORY, Allocator
 from gbjit.api.common.spool import Shelf
@@ -16,15 +16,17 @@ BIN_DTYPES = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.uint32)
 
 
 def bin_sizes(n_bins: Array) -> Array:
-    """The item size of each feature's `bin_dtype`."""
-    return np.select([n_bins <= 1 << 8, n_bins <= 1 << 16], [1, 2], 4)
+    """Find the item size of each feature's `bin_dtype`."""
+    return 1 + (n_bins > 1 << 8) + 2 * (n_bins > 1 << 16)
 
 
 def empty_columns(
-    features: Array, mappers: MapperTable, n_rows: int, memory: Allocator = MEMORY
+    features: Array, mappers: BinMappers, n_rows: int, memory: Allocator = MEMORY
 ) -> list[Columns]:
-    """Room for some ascending features, in one matrix for each type of bin."""
-    sizes = bin_sizes(mappers.features["n_bins"][features])
+    """Make room for some ascending features, in one matrix for each type of bin."""
+    if not len(features):
+        return []
+    sizes = bin_sizes(mappers.n_bins[features])
     by_dtype = {dtype: features[sizes == dtype.itemsize] for dtype in BIN_DTYPES}
     return [
         Columns(js, memory.empty((len(js), n_rows), dtype))
@@ -34,15 +36,15 @@ def empty_columns(
 
 
 def kept(entries: Entries, memory: Allocator) -> Entries:
-    """The same entries, in `memory`."""
+    """Copy the entries to `memory`."""
     features, indptr, rows, bins = entries
     return Entries(features.copy(), indptr.copy(), memory.keep(rows), memory.keep(bins))
 
 
-def take_features(entries: Entries, lines: Array, memory: Allocator = MEMORY) -> Entries:
-    """The features at some positions, or under a mask, of `entries.features`."""
-    starts, lengths = entries.indptr[:-1][lines], np.diff(entries.indptr)[lines]
-    return _take_spans(entries, entries.features[lines], starts, lengths, memory)
+def take_features(entries: Entries, chosen: Array, memory: Allocator = MEMORY) -> Entries:
+    """Return the features at some positions, or under a mask, of `entries.features`."""
+    starts, lengths = entries.indptr[:-1][chosen], np.diff(entries.indptr)[chosen]
+    return _take_spans(entries, entries.features[chosen], starts, lengths, memory)
 
 
 def _take_spans(
@@ -51,26 +53,29 @@ def _take_spans(
     indptr = offsets_of(lengths)
     rows, bins = memory.empty(indptr[-1], np.int32), memory.empty(indptr[-1], entries.bins.dtype)
     for some in ranges_of(indptr, memory.at_once):
-        at, own = spans(starts[some], lengths[some]), slice(indptr[some.start], indptr[some.stop])
+        at = spans(starts[some], lengths[some])
+        own = slice(indptr[some.start], indptr[some.stop])
         entries.rows.take(at, out=rows[own], mode="clip")  # "raise" would copy
         entries.bins.take(at, out=bins[own], mode="clip")
     return Entries(features, indptr, rows, bins)
 
 
 def feature_range(entries: Entries, some: slice) -> Entries:
-    """A view."""
+    """Return a view."""
     indptr, own = segment_range(entries.indptr, some)
     return Entries(entries.features[some], indptr, entries.rows[own], entries.bins[own])
 
 
 def row_blocks(binned: Binned, at_once: int) -> Iterator[tuple[int, Binned]]:
-    """Each block's first row, and the block: up to so many cells and entries, or one row."""
-    entries, width = binned.entries, sum(len(part.features) for part in binned.columns)
+    """Yield each block's first row, and the block: up to so many cells and entries, or one row."""
+    entries = binned.entries
+    width = sum(len(part.features) for part in binned.columns)
     waiting = [(0, binned.n_rows, entries.indptr[:-1], entries.indptr[1:])]
     while waiting:
         first, end, starts, stops = waiting.pop()
         if end - first > 1 and (end - first) * width + int((stops - starts).sum()) > at_once:
-            middle, places = (first + end) // 2, np.empty_like(starts)
+            middle = (first + end) // 2
+            places = np.empty_like(starts)
             find_index(entries.indptr, entries.rows, middle, np.array([0, len(starts)]), places)
             waiting += (middle, end, places, stops), (first, middle, starts, places)
         elif end - first == binned.n_rows:
@@ -81,18 +86,19 @@ def row_blocks(binned: Binned, at_once: int) -> Iterator[tuple[int, Binned]]:
             yield first, Binned(end - first, columns, own._replace(rows=own.rows - first))
 
 
-def as_entries(columns: Columns, mappers: MapperTable) -> Entries:
-    is_entry = columns.bins != mappers.features["most_frequent"][columns.features, None]
+def as_entries(columns: Columns, mappers: BinMappers) -> Entries:
+    is_entry = columns.bins != mappers.features["most_freq_bin"][columns.features, None]
     rows = is_entry.nonzero()[1].astype(np.int32)
     return Entries(columns.features, offsets_of(is_entry.sum(1)), rows, columns.bins[is_entry])
 
 
 def merge_entries(parts: Shelf[Entries], memory: Allocator = MEMORY) -> Entries:
-    """One or more parts that have no feature in common, as one."""
+    """Join one or more parts that have no feature in common."""
     # Copies, so that no part of a shelf stays mapped.
     heads = [(part.features.copy(), np.diff(part.indptr), part.bins.dtype) for part in parts]
     features, lengths, dtypes = zip(*heads, strict=True)
-    indptr, at = offsets_of(np.concatenate(lengths)), 0
+    indptr = offsets_of(np.concatenate(lengths))
+    at = 0
     rows = memory.empty(indptr[-1], np.int32)
     bins = memory.empty(indptr[-1], np.result_type(*set(dtypes)))
     for part in parts:
@@ -104,7 +110,7 @@ def merge_entries(parts: Shelf[Entries], memory: Allocator = MEMORY) -> Entries:
 
 
 def with_entries(entries: Entries, more: Iterator[Entries], memory: Allocator) -> Entries:
-    """These and some more, which wait in `memory` until all are known."""
+    """Add more entries, which wait in `memory` until all are known."""
     with memory.shelf() as parts:
         parts.extend(more)
         if not len(parts):
@@ -114,8 +120,9 @@ def with_entries(entries: Entries, more: Iterator[Entries], memory: Allocator) -
 
 
 def take_rows(binned: Binned, rows: Array, memory: Allocator = MEMORY) -> Binned:
-    """Checked row numbers, in any order and with repeats."""
-    columns, entries = [], binned.entries
+    """Select rows by checked numbers, in any order and with repeats."""
+    columns = []
+    entries = binned.entries
     for features, bins in binned.columns:
         out = memory.empty((len(features), len(rows)), bins.dtype)
         columns.append(Columns(features, bins.take(rows, 1, out, "clip")))  # "raise" would copy

@@ -30,7 +30,7 @@ class Sketch(NamedTuple):
         return Sketch(self.max_bin, indptr - indptr[0], self.entries[indptr[0] : indptr[-1]])
 
     def absorb(self, starts: Array, stops: Array, values: Array, weights: Array | None) -> "Sketch":
-        """With the sorted, finite values[starts[j]:stops[j]] added to each column j."""
+        """Add the sorted, finite values[starts[j]:stops[j]] to each column j, in a copy."""
         indptr = np.empty_like(self.indptr)
         # Most of this room is never touched, and so takes no memory.
         room = np.empty((len(self.entries) + int((stops - starts).sum()), 3))
@@ -40,7 +40,7 @@ class Sketch(NamedTuple):
         return Sketch(self.max_bin, indptr, room[: indptr[-1]].copy())
 
     def quantiles(self) -> tuple[Array, Array]:
-        """Offsets and float32 values: each column's inner cuts, then its greatest value or 0."""
+        """Return offsets and float32 values: each column's inner cuts, then its greatest or 0."""
         indptr = np.empty_like(self.indptr)
         values = np.empty(np.diff(self.indptr).clip(1, self.max_bin).sum(), np.float32)
         sketch.choose_cuts(self.indptr, self.entries, self.max_bin, indptr, values)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from gbjit.api.bins.binned import Binned, Columns, Entries
-from gbjit.api.bins.mapper import bin_dtype
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers, bin_dtype
 from gbjit.api.bins.rearranging import (
     as_entries,
     bin_sizes,
@@ -36,9 +35,10 @@ class Stack:
     """
 
     def __init__(
-        self, chunks: Shelf[Binned], mappers: MapperTable, memory: Allocator = MEMORY
+        self, chunks: Shelf[Binned], mappers: BinMappers, memory: Allocator = MEMORY
     ) -> None:
-        self._chunks, n_rows = chunks, sum(chunk.n_rows for chunk in chunks)
+        self._chunks = chunks
+        n_rows = sum(chunk.n_rows for chunk in chunks)
         n_bins = mappers.features["n_bins"]
         is_dense, has_gaps = _choose_dense(chunks, mappers, n_rows)
         counts = np.zeros(len(mappers), np.int64)
@@ -54,18 +54,19 @@ class Stack:
         rows = memory.empty(indptr[-1], np.int32)
         bins = memory.empty(indptr[-1], bin_dtype(int(n_bins[sparse].max(initial=0))))
         self._whole = Binned(n_rows, columns, Entries(sparse, indptr, rows, bins))
-        self._lines = np.zeros(len(mappers), np.int64)  # in its matrix, or among the entries
+        self._places = np.zeros(len(mappers), np.int64)  # in its matrix, or among the entries
         self._sizes = np.where(is_dense, bin_sizes(n_bins), 0)  # of its matrix's bins; 0 if none
-        self._lines[sparse] = np.arange(len(sparse))
+        self._places[sparse] = np.arange(len(sparse))
         for features, matrix in columns:
-            self._lines[features] = np.arange(len(features))
+            self._places[features] = np.arange(len(features))
             gaps = has_gaps[features]
-            matrix[gaps] = mappers.features["most_frequent"][features[gaps], None]
+            matrix[gaps] = mappers.features["most_freq_bin"][features[gaps], None]
 
     def join(self) -> Binned:
         while len(self._chunks):
             chunk = self._chunks[-1]
-            features, first_row = chunk.entries.features, self._n_rows - chunk.n_rows
+            features = chunk.entries.features
+            first_row = self._n_rows - chunk.n_rows
             n_earlier = self._counts[features] - np.diff(chunk.entries.indptr)
             for _, matrix in self._whole.columns:
                 self._fill_matrix(chunk, matrix[:, first_row : self._n_rows])
@@ -77,21 +78,22 @@ class Stack:
     def _fill_matrix(self, chunk: Binned, out: Array) -> None:
         for features, bins in chunk.columns:
             if bins.dtype == out.dtype:
-                out[self._lines[features]] = bins
+                out[self._places[features]] = bins
         belongs = self._sizes[chunk.entries.features] == out.itemsize
         features, indptr, rows, bins = take_features(chunk.entries, belongs)
-        out[self._lines[features].repeat(np.diff(indptr)), rows] = bins
+        out[self._places[features].repeat(np.diff(indptr)), rows] = bins
 
     def _fill_entries(self, entries: Entries, first_row: int, n_earlier: Array) -> None:
-        belongs, out = self._sizes[entries.features] == 0, self._whole.entries
+        belongs = self._sizes[entries.features] == 0
+        out = self._whole.entries
         features, indptr, rows, bins = entries if belongs.all() else take_features(entries, belongs)
         if len(rows):
-            starts = out.indptr[self._lines[features]] + n_earlier[belongs]
+            starts = out.indptr[self._places[features]] + n_earlier[belongs]
             place_entries(indptr, rows, bins, int(first_row), starts, out.rows, out.bins)
 
 
-def _choose_dense(chunks: Shelf[Binned], mappers: MapperTable, n_rows: int) -> tuple[Array, Array]:
-    """Which features become columns, and which have rows that no chunk holds as a column.
+def _choose_dense(chunks: Shelf[Binned], mappers: BinMappers, n_rows: int) -> tuple[Array, Array]:
+    """Say which features become columns, and which have rows that no chunk holds as a column.
 
     A feature keeps its form if the chunks agree on it, and otherwise takes the smaller one.
     """
@@ -105,7 +107,7 @@ def _choose_dense(chunks: Shelf[Binned], mappers: MapperTable, n_rows: int) -> t
     for chunk in chunks:
         for features, bins in chunk.columns:
             mixed = features[gaps := has_gaps[features]]
-            n_entries[mixed] += (bins[gaps] != mappers.features["most_frequent"][mixed, None]).sum(
+            n_entries[mixed] += (bins[gaps] != mappers.features["most_freq_bin"][mixed, None]).sum(
                 1
             )
     sizes = bin_sizes(n_bins)
@@ -113,9 +115,10 @@ def _choose_dense(chunks: Shelf[Binned], mappers: MapperTable, n_rows: int) -> t
     return (n_bins > 0) & (~has_gaps | is_smaller), has_gaps
 
 
-def _keeping_columns(chunk: Binned, is_dense: Array, mappers: MapperTable) -> Binned:
-    """The same bins, with the columns of all but the dense features turned into entries."""
-    columns, entries = [], [chunk.entries]
+def _keeping_columns(chunk: Binned, is_dense: Array, mappers: BinMappers) -> Binned:
+    """Turn the columns of all but the dense features into entries."""
+    columns = []
+    entries = [chunk.entries]
     for features, bins in chunk.columns:
         keep = is_dense[features]
         columns.append(Columns(features[keep], bins[keep]))

@@ -7,72 +7,77 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.packed import (
+from gbjit.api.bins.mapper import (
     BIN_OF_ZERO,
-    DEFAULTS,
-    DTYPES,
+    FIELDS,
     MISSING_TYPES,
     NAN_MISSING,
-    OF_SAMPLE,
-    Packed,
+    SAMPLE_FIELDS,
+    BinMappers,
+    known_sample,
 )
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import MAX_SIZE, as_choice, as_flag, as_integer, as_real
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.schema import Levels
 
+# Arrays store the most frequent bin itself, in the place of the dominant one.
+DTYPES = {name.replace("dominant", "most_freq"): dtype for name, (dtype, _) in FIELDS.items()}
+OPTIONAL = "is_rounded", "missing_value", "least_merged"  # the first versions lacked them
 
-def to_arrays(packed: Packed) -> dict[str, Array]:
-    arrays = {name: getattr(packed, name).copy() for name in DTYPES}
-    return arrays | {"most_freq_bin": packed.most_frequent}
+
+def to_arrays(mappers: BinMappers) -> dict[str, Array]:
+    """Copy all but the levels."""
+    return {name: getattr(mappers, name).copy() for name in DTYPES}
 
 
-def from_arrays(arrays: Mapping[str, Array], levels: Mapping[int, Levels]) -> Packed:
-    given = {name: t for name, t in DTYPES.items() if name in arrays or name not in DEFAULTS}
+def from_arrays(arrays: Mapping[str, Array], levels: Mapping[int, Levels]) -> BinMappers:
+    """Invert `to_arrays`, and raise ValueError for whatever kernels could not trust."""
+    given = {name: t for name, t in DTYPES.items() if name in arrays or name not in OPTIONAL}
     for name, dtype in given.items():
         array = arrays.get(name)
         if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype != dtype:
             raise ValueError(f"the mappers need {name} as a 1-D array of {np.dtype(dtype)}")
         if name != "values" and len(array) != len(arrays["n_bins"]):
             raise ValueError(f"the mappers are corrupt: {name} and n_bins differ in length")
-    n_bins, n_values = arrays["n_bins"], len(arrays["values"])
+    n_bins = arrays["n_bins"]
+    n_values = len(arrays["values"])
     # Summed as floats, since huge counts could wrap around to the right total.
     if (n_bins < 0).any() or n_bins.sum(dtype=np.float64) != n_values:
         raise ValueError(f"the mappers are corrupt: n_bins does not add up to {n_values:,} values")
     # Copies, because what has been checked must not change with a mapped file.
-    packed = Packed.of({name: np.array(arrays[name]) for name in given}, {})
-    _refuse((packed.most_freq_bin < 0) & (n_bins > 0), "its most frequent bin is out of range")
-    packed.most_freq_bin[n_bins == 0] = BIN_OF_ZERO
-    return _checked(packed, levels)
+    fields = {name: np.array(arrays[name]) for name in given}
+    most_freq_bin = fields.pop("most_freq_bin")
+    _refuse((most_freq_bin < 0) & (n_bins > 0), "its most frequent bin is out of range")
+    fields["dominant_bin"] = np.where(n_bins > 0, most_freq_bin, BIN_OF_ZERO)
+    return checked(BinMappers.from_fields(None, **fields), levels)
 
 
-def to_records(packed: Packed) -> list[dict[str, Any]]:
-    """Plain lists and dicts, one for each mapper."""
-    values, records = packed.values.tolist(), []
-    names = "is_categorical", "missing_type", "most_freq_bin", *OF_SAMPLE
-    columns = [getattr(packed, name).tolist() for name in names]
-    lines = zip(pairwise(packed.bin_offsets.tolist()), *columns, strict=True)
-    for j, ((start, stop), is_categorical, missing, most_frequent, *sample) in enumerate(lines):
+def to_records(mappers: BinMappers) -> list[dict[str, Any]]:
+    """Describe each mapper with plain lists and dicts."""
+    values = mappers.values.tolist()
+    names = "is_categorical", "missing_type", "dominant_bin", *SAMPLE_FIELDS
+    columns = [getattr(mappers, name).tolist() for name in names]
+    rows = zip(pairwise(mappers.bin_offsets.tolist()), *columns, strict=True)
+    records = []
+    for j, ((start, stop), is_categorical, missing, dominant_bin, *sample) in enumerate(rows):
         own = values[start:stop]
         records.append(
             {
                 "values": list(map(int, own)) if is_categorical else own,
                 "is_categorical": bool(is_categorical),
                 "missing_type": MISSING_TYPES[missing],
-                "most_freq_bin": None if most_frequent == BIN_OF_ZERO else most_frequent,
-                "levels": packed.levels.get(j),
+                "most_freq_bin": None if dominant_bin == BIN_OF_ZERO else dominant_bin,
+                "levels": mappers.levels.get(j),
                 "sample": known_sample(sample),
-                "missing_value": packed.missing_value.item(j) if packed.is_rounded[j] else None,
+                "missing_value": mappers.missing_value.item(j) if mappers.is_rounded[j] else None,
             }
         )
     return records
 
 
-def known_sample(numbers: Iterable[float]) -> dict[str, float]:
-    return {name: x for name, x in zip(OF_SAMPLE, numbers, strict=True) if x == x}
-
-
-def from_records(records: Iterable[Mapping[str, Any]]) -> Packed:
+def from_records(records: Iterable[Mapping[str, Any]]) -> BinMappers:
+    """Invert `to_records`, with the checks of `from_arrays`."""
     records = list(records)
     for record in records:
         if type(record["is_categorical"]) is not bool:
@@ -85,64 +90,61 @@ def from_records(records: Iterable[Mapping[str, Any]]) -> Packed:
             as_integer("a mapper's most frequent bin", record["most_freq_bin"], 0)
         if record.get("missing_value") is not None:  # records of version 1 have none
             as_real("a mapper's missing value", record["missing_value"], finite=False)
-    packed = pack_records(records)
-    return _checked(packed, packed.levels)
-
-
-def pack_records(records: list[Mapping[str, Any]]) -> Packed:
-    """Trusts all but the type of the values."""
     values = as_numbers("a mapper's values", list(chain(*(r["values"] for r in records))))
     if values.ndim != 1:
         raise ValueError(f"a mapper's values must have 1 dimension, not {values.ndim}")
-    most_frequent = (r["most_freq_bin"] for r in records)
+    dominant_bins = (r["most_freq_bin"] for r in records)
     missing = [r.get("missing_value") for r in records]
-    fields = {
+    fields: dict[str, Any] = {
         "n_bins": [len(r["values"]) for r in records],
         "values": as_floats(values, np.float64),
         "is_categorical": [r["is_categorical"] for r in records],
         "missing_type": [MISSING_TYPES.index(r["missing_type"]) for r in records],
-        "most_freq_bin": [BIN_OF_ZERO if b is None else b for b in most_frequent],
-        **{name: [float(r["sample"].get(name, np.nan)) for r in records] for name in OF_SAMPLE},
+        "dominant_bin": [BIN_OF_ZERO if b is None else b for b in dominant_bins],
+        **{name: [float(r["sample"].get(name, np.nan)) for r in records] for name in SAMPLE_FIELDS},
         "is_rounded": [value is not None for value in missing],
         "missing_value": as_floats(np.array(missing, float), np.float32),
     }
     levels = {j: r["levels"] for j, r in enumerate(records) if r["levels"] is not None}
-    return Packed.of(fields, levels)
+    return checked(BinMappers.from_fields(**fields), levels)
 
 
-def _checked(packed: Packed, levels: Mapping[int, Levels]) -> Packed:
+def checked(mappers: BinMappers, levels: Mapping[int, Levels]) -> BinMappers:
     """Kernels trust what passes."""
-    _refuse(packed.is_categorical > 1, "is_categorical is not 0 or 1")
-    _refuse(packed.missing_type >= len(MISSING_TYPES), "its missing type is unknown")
-    is_exact = (packed.is_rounded == 0) & np.isnan(packed.missing_value)
-    _refuse((packed.is_rounded != 1) & ~is_exact, "its way of reading values is unknown")
-    _refuse(packed.n_bins == 1, "it has one bin")
-    _refuse(packed.most_freq_bin >= packed.n_bins, "its most frequent bin is out of range")
-    _check_bounds(packed)
-    _check_categories(packed)
-    return replace(packed, levels=_checked_levels(levels, len(packed)))
+    _refuse(mappers.is_categorical > 1, "is_categorical is not 0 or 1")
+    _refuse(mappers.missing_type >= len(MISSING_TYPES), "its missing type is unknown")
+    is_exact = (mappers.is_rounded == 0) & np.isnan(mappers.missing_value)
+    _refuse((mappers.is_rounded != 1) & ~is_exact, "its way of reading values is unknown")
+    _refuse(mappers.n_bins == 1, "it has one bin")
+    _refuse(mappers.dominant_bin >= mappers.n_bins, "its most frequent bin is out of range")
+    _check_bounds(mappers)
+    _check_categories(mappers)
+    return replace(mappers, levels=_checked_levels(levels, len(mappers)))
 
 
-def _check_bounds(packed: Packed) -> None:
-    """They never fall, and end in infinity; then comes NaN if that has a bin."""
-    values, numerical = packed.values, (packed.is_categorical == 0) & (packed.n_bins > 0)
-    ends, has_nan = packed.bin_offsets[1:][numerical], packed.missing_type[numerical] == NAN_MISSING
+def _check_bounds(mappers: BinMappers) -> None:
+    """Bounds never fall, and end in infinity; then comes NaN if that has a bin."""
+    values = mappers.values
+    numerical = (mappers.is_categorical == 0) & (mappers.n_bins > 0)
+    ends = mappers.bin_offsets[1:][numerical]
+    has_nan = mappers.missing_type[numerical] == NAN_MISSING
     wrong = np.zeros(len(values), bool)
     wrong[:-1] = ~(values[:-1] <= values[1:])
-    wrong &= packed.per_bin(numerical)
+    wrong &= mappers.per_bin(numerical)
     wrong[ends - 1] = ~np.isnan(values[ends - 1])
     wrong[ends - 1 - has_nan] = values[ends - 1 - has_nan] != np.inf
-    _refuse_bins(packed, np.flatnonzero(wrong), "its upper bounds must increase to infinity")
+    _refuse_bins(mappers, np.flatnonzero(wrong), "its upper bounds must increase to infinity")
 
 
-def _check_categories(packed: Packed) -> None:
-    places = np.flatnonzero(packed.per_bin(packed.is_categorical))
-    values, owners = packed.values[places], packed.owners(places)
+def _check_categories(mappers: BinMappers) -> None:
+    places = np.flatnonzero(mappers.per_bin(mappers.is_categorical))
+    values = mappers.values[places]
+    features = mappers.features_at(places)
     valid = (values >= 0) & (values <= MAX_SIZE) & (values == np.floor(values))
-    valid = np.where(places == packed.bin_offsets[owners], values == -1, valid)
-    _refuse_bins(packed, places[~valid], f"categories are -1, then whole numbers to {MAX_SIZE:,}")
-    keys = np.sort((owners << 32) + values.astype(np.int64))
-    _refuse_bins(packed, places[1:][keys[1:] == keys[:-1]], "it repeats a category")
+    valid = np.where(places == mappers.bin_offsets[features], values == -1, valid)
+    _refuse_bins(mappers, places[~valid], f"categories are -1, then whole numbers to {MAX_SIZE:,}")
+    keys = np.sort((features << 32) + values.astype(np.int64))
+    _refuse_bins(mappers, places[1:][keys[1:] == keys[:-1]], "it repeats a category")
 
 
 def _checked_levels(levels: Mapping[int, Levels], n_features: int) -> dict[int, Levels]:
@@ -163,6 +165,6 @@ def _refuse(is_wrong: Array, fault: str) -> None:
         raise ValueError(f"mapper {is_wrong.argmax()} is corrupt: {fault}")
 
 
-def _refuse_bins(packed: Packed, places: Array, fault: str) -> None:
+def _refuse_bins(mappers: BinMappers, places: Array, fault: str) -> None:
     if len(places):
-        raise ValueError(f"mapper {packed.owners(places[0])} is corrupt: {fault}")
+        raise ValueError(f"mapper {mappers.features_at(places[0])} is corrupt: {fault}")

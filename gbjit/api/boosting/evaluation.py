@@ -14,8 +14,7 @@ from gbjit.api.boosting.scores import linked, starting_scores
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.inputs.schema import check_unique
-from gbjit.api.trees import forest
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.tree import Tree, add_to_scores
 
 Function = Callable[[Array, Dataset], Any]
 
@@ -69,7 +68,9 @@ class ValidSet:
 
     def evaluate(self, functions: Sequence[Function]) -> list[Result]:
         raw = self._scores()
-        predicted = by_row(linked(raw, self._booster.link, self._booster.link_scale))
+        predicted = by_row(raw)
+        if functions or self._metrics.keys() - BY_RANK:  # ranks need no link
+            predicted = by_row(linked(raw, self._booster.link, self._booster.link_scale))
         scores = []
         for name, metric in self._metrics.items():
             scores += metric(by_row(raw) if name in BY_RANK else predicted)
@@ -85,7 +86,7 @@ class ValidSet:
         return {name: make_metric(name, self.ds.info, p, self._rows) for name in p.metric}
 
     def _add(self, tree: Tree, output: int, n_threads: int) -> None:
-        forest.add_term(self.ds, tree._term(tree.leaf_values, output), self._scores(), n_threads)
+        add_to_scores(tree, output, self.ds, self._scores(), n_threads)
 
     def _ask(self, function: Function, shown: Array) -> list[Score]:
         return as_scores(function(shown.copy(), self.ds))

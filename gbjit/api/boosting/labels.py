@@ -7,6 +7,7 @@ import numpy as np
 
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.kernels.objectives import ranking
 
 DEFAULT_GAINS = 2.0 ** np.arange(31) - 1
 
@@ -15,11 +16,11 @@ class Rows:
     """How an objective or a metric reaches all of a set's rows. Here they are in this process."""
 
     def total(self, numbers: Any) -> Array:
-        """From sums over this process's rows, those over all."""
+        """Turn sums over this process's rows into those over all."""
         return np.asarray(numbers)
 
     def of_all(self, function: Callable[..., float], *columns: Array) -> float:
-        """From this process's part of each column, a function of the whole columns."""
+        """Apply a function to whole columns, given this process's part of each."""
         return function(*columns)
 
     def check_has_weight(self, info: MetaInfo) -> None:
@@ -42,7 +43,7 @@ def one_target(info: MetaInfo) -> Array:
 
 
 def binary_labels(info: MetaInfo, rows: Rows, user: str) -> Array:
-    """Whether each row is positive."""
+    """Check the labels, and return whether each row is positive."""
     label = one_target(info)
     need = f"{user} needs labels of 0 and 1, or -1 and 1"
     advice = "convert them, as by y == the positive class"
@@ -71,18 +72,38 @@ class Queries:
 
     def __init__(self, info: MetaInfo, label_gain: Sequence[float]) -> None:
         table = np.array(label_gain) if label_gain else DEFAULT_GAINS
-        self.labels = whole_labels(info, len(table), "one for each label_gain")
+        labels = whole_labels(info, len(table), "one for each label_gain")
         if info.group_ptr is None:
             raise ValueError(
                 "ranking needs queries; build the dataset with Dataset(X, y, group=sizes)"
             )
-        self.ptr, self.gains = info.group_ptr, table[self.labels]
+        self.ptr = info.group_ptr
+        self.gains = table[labels]
         self.sizes = np.diff(self.ptr)
-        self.discounts = 1 / np.log2(2.0 + np.arange(self.sizes.max(initial=0)))
+        self.longest = int(self.sizes.max(initial=0))
+        self.discounts = 1 / np.log2(2.0 + np.arange(self.longest))
         self.query = np.arange(len(self.sizes)).repeat(self.sizes)
         self._rank = np.arange(info.n_rows) - self.ptr[self.query]
 
+    def ranked(self, scores: Array, blocks: Array) -> Array:
+        """List each query's rows by falling score, with a thread for each block of queries."""
+        n_threads = len(blocks) - 1
+        order = np.empty(len(scores), np.uint32)
+        spare = np.empty((n_threads, self.longest + 16), np.uint32)  # a cache line apart
+        ranking.rank_rows(scores, self.ptr, blocks, spare, order, n_threads=n_threads)
+        return order
+
     def dcg(self, scores: Array, cutoffs: Sequence[int]) -> list[Array]:
-        """For each cutoff, each query's discounted gain when its rows are ranked by `scores`."""
-        terms = self.gains[np.lexsort((-scores, self.query))] * self.discounts[self._rank]
-        return [np.bincount(self.query, terms * (self._rank < k), len(self.sizes)) for k in cutoffs]
+        """For each cutoff, sum each query's discounted gains in the order of `scores`."""
+        order = self.ranked(scores, np.array([0, len(self.sizes)]))
+        return self._discounted(order, cutoffs)
+
+    def ideal_dcg(self, cutoffs: Sequence[int]) -> list[Array]:
+        return self._discounted(np.lexsort((-self.gains, self.query)), cutoffs)
+
+    def _discounted(self, order: Array, cutoffs: Sequence[int]) -> list[Array]:
+        top = np.flatnonzero(self._rank < max(cutoffs))
+        rank = self._rank[top]
+        query = self.query[top]
+        terms = self.gains[order[top]] * self.discounts[rank]
+        return [np.bincount(query, terms * (rank < k), len(self.sizes)) for k in cutoffs]

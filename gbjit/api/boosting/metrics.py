@@ -8,6 +8,7 @@ from gbjit.api.boosting.labels import Queries, Rows, binary_labels, one_target, 
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.kernels.objectives.metrics import count_ordered_pairs
 from gbjit.kernels.search.gain import EPSILON
 
 Score = tuple[str, float, bool]  # a name, a value, and whether higher is better
@@ -84,10 +85,21 @@ def _auc(info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
             "the metric auc needs rows of both classes, but there is only one class with any "
             "weight; stratify the split, or use binary_logloss"
         )
-    return lambda predicted: [("auc", rows.of_all(_area, predicted, *sides), True)]
+    if weight is None:
+        return lambda predicted: [("auc", rows.of_all(_area, predicted, is_positive), True)]
+    return lambda predicted: [("auc", rows.of_all(_weighted_area, predicted, *sides), True)]
 
 
-def _area(predicted: Array, *sides: Array) -> float:
+def _area(predicted: Array, is_positive: Array) -> float:
+    """Without weights only the values need sorting, which is faster than finding their order."""
+    positives = np.sort(predicted.compress(is_positive))
+    negatives = np.sort(predicted.compress(~is_positive))
+    in_order = np.empty(1)
+    count_ordered_pairs(positives, negatives, in_order)
+    return float(in_order[0] / (len(positives) * len(negatives)))
+
+
+def _weighted_area(predicted: Array, *sides: Array) -> float:
     _, tie = np.unique(predicted, return_inverse=True)
     positive, negative = (np.bincount(tie, side) for side in sides)
     n_pairs = positive.sum() * negative.sum()
@@ -97,8 +109,10 @@ def _area(predicted: Array, *sides: Array) -> float:
 
 def _ndcg(info: MetaInfo, parameters: Parameters, rows: Rows) -> Metric:
     """A query weighs the mean of its rows' weights, and scores 1 if no row is relevant."""
-    queries, cutoffs = Queries(info, parameters.label_gain), sorted(set(parameters.eval_at))
-    ideal, weights = queries.dcg(queries.labels, cutoffs), None
+    queries = Queries(info, parameters.label_gain)
+    cutoffs = sorted(set(parameters.eval_at))
+    ideal = queries.ideal_dcg(cutoffs)
+    weights = None
     if (row_weights := info.row_weights) is not None:
         totals = np.bincount(queries.query, row_weights, len(queries.sizes))
         weights = totals / np.maximum(queries.sizes, 1)

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -26,14 +27,16 @@ from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
 from gbjit.kernels.objectives import gradients, ranking
 from gbjit.kernels.search.gain import EPSILON
 
-PAIRS_PER_THREAD = 20_000_000  # of lambdarank, in about a third of a second
+PAIRS_PER_THREAD = 50_000_000  # of lambdarank, in about a third of a second
 
 
 class Objective(ABC):
     link = "identity"
 
     def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int, rows: Rows) -> None:
-        self._ds, self._parameters, self._weight = ds, parameters, ds.info.row_weights
+        self._ds = ds
+        self.parameters = parameters
+        self.weight = ds.info.row_weights
         self._rows = rows
         self._n_threads = threads_for(4 * ds.n_rows * parameters.num_class, n_threads)
         self._blocks = even_blocks(ds.n_rows, self._n_threads)
@@ -50,51 +53,53 @@ class Objective(ABC):
         """Fill stats[output, row] with a gradient and a Hessian, from scores[output, row]."""
 
     def _mean(self, values: Array) -> float:
-        weight = self._weight
+        weight = self.weight
         terms = values if weight is None else np.multiply(values, weight, dtype=np.float64)
         return float(self._shares([_sum_in_order(terms)])[0])
 
     def _shares(self, sums: Any) -> Array:
-        """Weighted sums over the rows, as shares of all their weight."""
-        weight = self._ds.n_rows if self._weight is None else _sum_in_order(self._weight)
+        """Turn weighted sums over the rows into shares of all their weight."""
+        weight = self._ds.n_rows if self.weight is None else _sum_in_order(self.weight)
         self._rows.check_has_weight(self._ds.info)
         totals = self._rows.total(np.append(sums, weight))
         return totals[:-1] / totals[-1]
 
 
 def _sum_in_order(values: Array) -> float:
-    """Like LightGBM's; NumPy's `sum` goes pairwise."""
+    """Sum as LightGBM does; NumPy's `sum` goes pairwise."""
     return float(values.cumsum(dtype=np.float64)[-1]) if len(values) else 0.0
 
 
 class Regression(Objective):
     def _prepare(self) -> None:
-        self._label = one_target(self._ds.info)
-        self.start[0] = self._mean(self._label)
+        self.label = one_target(self._ds.info)
+        self.start[0] = self._mean(self.label)
+        self._squared_error = gradients.squared_error.specialize(self._n_threads)
 
     def gradients(self, scores: Array, stats: Array) -> None:
-        gradients.squared_error(
-            scores, self._label, self._weight, self._blocks, stats, n_threads=self._n_threads
-        )
+        self._squared_error.run(scores, self.label, self.weight, self._blocks, stats)
 
 
 class Binary(Objective):
     link = "sigmoid"
 
     def _prepare(self) -> None:
-        self._label, p = one_target(self._ds.info), self._parameters
+        p = self.parameters
+        self.label = one_target(self._ds.info)
         is_positive = binary_labels(self._ds.info, self._rows, "the binary objective")
         share = min(max(self._mean(is_positive), EPSILON), 1 - EPSILON)
         self.start[0] = math.log(share / (1 - share)) / p.sigmoid
         counts = self._rows.total([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
         self.is_settled[0] = not counts.all()
         balance = counts.max() / counts if p.is_unbalance and counts.all() else 1.0
-        self._class_weights = balance * np.array([1.0, p.scale_pos_weight])
+        self.class_weights = balance * np.array([1.0, p.scale_pos_weight])
+        self._odds = np.empty((self._n_threads, gradients.BATCH))
+        self._logistic_loss = gradients.logistic_loss.specialize(self._n_threads)
 
     def gradients(self, scores: Array, stats: Array) -> None:
-        gradients.logistic_loss(
-            scores, self._label, self._weight, self._parameters.sigmoid, self._class_weights,
-            self._blocks, stats, n_threads=self._n_threads,
+        self._logistic_loss.run(
+            scores, self.label, self.weight, self.parameters.sigmoid, self.class_weights,
+            self._blocks, self._odds, stats,
         )  # fmt: skip
 
 
@@ -102,46 +107,78 @@ class Multiclass(Objective):
     link = "softmax"
 
     def _prepare(self) -> None:
-        info, weight, n_classes = self._ds.info, self._weight, len(self.start)
-        classes, self._label = whole_labels(info, n_classes, "below num_class"), info.label
-        shares = self._shares(np.bincount(classes, weight, n_classes))
+        n_classes = len(self.start)
+        classes = whole_labels(self._ds.info, n_classes, "below num_class")
+        self.label = self._ds.info.label
+        shares = self._shares(np.bincount(classes, self.weight, n_classes))
         self.start[:] = [math.log(max(share, EPSILON)) for share in shares]
         self.is_settled = (shares <= EPSILON) | (shares >= 1 - EPSILON)
 
     def gradients(self, scores: Array, stats: Array) -> None:
         odds = np.empty((self._n_threads, len(scores) + 8))  # a cache line apart
         gradients.softmax_loss(
-            scores, self._label, self._weight, self._blocks, odds, stats, n_threads=self._n_threads
+            scores, self.label, self.weight, self._blocks, odds, stats, n_threads=self._n_threads
         )
 
 
 class LambdaRank(Objective):
     def _prepare(self) -> None:
-        p, self._label = self._parameters, self._ds.info.label
-        self._queries = queries = Queries(self._ds.info, p.label_gain)
-        self._rows.check_has_weight(self._ds.info)
-        (best,) = queries.dcg(queries.labels, [p.lambdarank_truncation_level])
-        self._scales = np.divide(1, best, out=np.zeros(len(best)), where=best > 0)
-        # Ctrl-C waits for a kernel, so each call gets a bounded number of pairs.
-        n_pairs = queries.sizes * np.minimum(queries.sizes, p.lambdarank_truncation_level)
-        calls = n_pairs.cumsum() // (PAIRS_PER_THREAD * self._n_threads)
-        ends = [0, *(np.flatnonzero(np.diff(calls)) + 1), len(calls)]
-        self._blocks_of_calls = [
-            first + balanced_blocks(queries.ptr[first : stop + 1], self._n_threads)
-            for first, stop in pairwise(ends)
-        ]
+        info = self._ds.info
+        truncation = self.parameters.lambdarank_truncation_level
+        self.label = info.label
+        self.queries = queries = Queries(info, self.parameters.label_gain)
+        self._rows.check_has_weight(info)
+        (best,) = queries.ideal_dcg([truncation])
+        self.scales = np.divide(1, best, out=np.zeros(len(best)), where=best > 0)
+        self._blocks = balanced_blocks(queries.ptr, self._n_threads)
+        self._calls = list(_short_calls(queries, truncation, self._n_threads))
 
     def gradients(self, scores: Array, stats: Array) -> None:
-        p, queries = self._parameters, self._queries
-        orders = np.empty((self._n_threads, 2, len(queries.discounts) + 8), np.int64)
-        for blocks in self._blocks_of_calls:
-            ranking.lambdarank(
-                scores[0], queries.gains, self._label, queries.ptr, self._scales, queries.discounts,
-                p.sigmoid, p.lambdarank_truncation_level, p.lambdarank_norm, blocks, orders,
-                stats[0], n_threads=self._n_threads,
+        p = self.parameters
+        queries = self.queries
+        order = queries.ranked(scores[0], self._blocks)
+        loss = ranking.PairLoss(
+            queries.ptr, queries.gains, self.scales, queries.discounts, p.sigmoid,
+            _chance_table(p.sigmoid), p.lambdarank_norm,
+        )  # fmt: skip
+        scratch = np.empty((self._n_threads, 4, queries.longest + 8))  # a cache line apart
+        totals = np.zeros(len(queries.sizes))
+        stats.fill(0)
+        for blocks, ranks in self._calls:
+            ranking.sum_pairs(
+                scores[0], order, loss, ranks, blocks, scratch, totals, stats[0],
+                n_threads=self._n_threads,
             )  # fmt: skip
-        if self._weight is not None:
-            stats[0] *= self._weight[:, None]
+        ranking.scale_queries(
+            queries.ptr, totals, p.lambdarank_norm, self.weight, self._blocks, stats[0],
+            n_threads=self._n_threads,
+        )  # fmt: skip
+
+
+def _short_calls(
+    queries: Queries, truncation: int, n_threads: int
+) -> Iterator[tuple[Array, Array]]:
+    """Cut the pairs into calls, since Ctrl-C waits for a kernel.
+
+    A call has blocks of queries, and a range of ranks: all of them, unless a query is huge.
+    """
+    n_ranks = np.minimum(queries.sizes, truncation)
+    call_of_query = (queries.sizes * n_ranks).cumsum() // (PAIRS_PER_THREAD * n_threads)
+    ends = [0, *(np.flatnonzero(np.diff(call_of_query)) + 1), len(call_of_query)]
+    for first, stop in pairwise(ends):
+        blocks = first + balanced_blocks(queries.ptr[first : stop + 1], n_threads)
+        last_rank = n_ranks[first:stop].max(initial=0)
+        step = max(1, PAIRS_PER_THREAD // queries.sizes[first:stop].max(initial=1))
+        for rank in range(0, last_rank, step):
+            yield blocks, np.array([rank, min(rank + step, last_rank)], np.int64)
+
+
+@lru_cache(maxsize=1)
+def _chance_table(sigmoid: float) -> Array:
+    """The table takes 8 MB and about 10 ms to make, so models share it."""
+    table = np.empty(ranking.SIGMOID_STEPS)
+    ranking.tabulate_chances(sigmoid, table)
+    return table
 
 
 @dataclass(frozen=True)
@@ -161,7 +198,7 @@ class Custom(Objective):
     def _prepare(self) -> None:
         if not self._rows.total(self._ds.n_rows):
             raise ValueError("the dataset has no rows")
-        self._function: Callable[[Array, Dataset], Any] = self._parameters.objective
+        self._function: Callable[[Array, Dataset], Any] = self.parameters.objective
         if isinstance(self._function, LinkedFunction):
             self.link = self._function.link
 
@@ -183,7 +220,7 @@ class Custom(Objective):
 
 
 def by_row(scores: Array) -> Array:
-    """A view as users expect scores: (n_rows,) for one output, else (n_rows, n_outputs)."""
+    """View scores as users expect them: (n_rows,) for one output, else (n_rows, n_outputs)."""
     return scores[0] if len(scores) == 1 else scores.T
 
 

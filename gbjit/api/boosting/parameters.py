@@ -50,7 +50,7 @@ def _positive(name: str, value: Any, high: float = np.inf) -> float:
 
 
 def _choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if isinstance(value, str) and value.strip().lower() in UNSUPPORTED_CHOICES[name]:
+    if isinstance(value, str) and value.strip().lower() in UNSUPPORTED_CHOICES[name] - {*choices}:
         raise ValueError(
             f"{name} cannot be {value!r}, which LightGBM has and gbjit lacks; "
             f"it can be {', '.join(choices)}"

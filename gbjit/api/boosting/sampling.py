@@ -1,18 +1,21 @@
 """The rows and features that each tree sees, drawn from LightGBM's random numbers."""
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.tally import pick
+from gbjit.api.bins.samples import pick
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
+from gbjit.kernels.jit.threads import even_blocks, threads_for
 from gbjit.kernels.objectives import sampling
 
 
 class FeatureSampler:
     def __init__(self, usable: Array, parameters: Parameters) -> None:
-        self._usable, self._state = usable, parameters.feature_fraction_seed % 2**32
+        self._usable = usable
+        self._state = parameters.feature_fraction_seed % 2**32
         self._size = max(1, int(len(usable) * parameters.feature_fraction + 0.5))
         self.draw()  # LightGBM throws one sample away when it starts
 
@@ -24,20 +27,23 @@ class FeatureSampler:
 
 
 class RowSampler:
-    """Bagging, or GOSS: all rows with large gradients and some of the rest, scaled up."""
+    """Draws a bag, or for GOSS all rows with large gradients and some of the rest, scaled up."""
 
-    def __init__(self, n_rows: int, parameters: Parameters) -> None:
-        self._n_rows, self._parameters = n_rows, parameters
+    def __init__(self, n_rows: int, parameters: Parameters, n_threads: int = 1) -> None:
+        self._n_rows = n_rows
+        self._parameters = parameters
+        self._n_threads = threads_for(n_rows, n_threads)
         n_streams = -(-n_rows // sampling.ROWS_PER_STREAM)
         self._states = (parameters.bagging_seed + np.arange(n_streams)) % 2**32
         self._bag: Any = None
 
     def draw(self, iteration: int, stats: Any) -> Any:
-        """The rows for this round, or None for all. GOSS rescales `stats`."""
-        p, n_rows = self._parameters, self._n_rows
+        """Return the rows for this round, or None for all. GOSS rescales `stats`."""
+        p = self._parameters
         if p.uses_goss and iteration >= int(1 / p.learning_rate):
-            n_top, n_others = max(1, int(n_rows * p.top_rate)), int(n_rows * p.other_rate)
-            factor = np.float32(n_rows - n_top) / np.float32(n_others or 1)
+            n_top = max(1, int(self._n_rows * p.top_rate))
+            n_others = int(self._n_rows * p.other_rate)
+            factor = np.float32(self._n_rows - n_top) / np.float32(n_others or 1)
             return self._goss(stats, n_top, n_others, float(factor))
         if p.uses_bagging and iteration % p.bagging_freq == 0:
             self._bag = self._new_bag()
@@ -45,13 +51,24 @@ class RowSampler:
 
     def _new_bag(self) -> Any:
         in_bag = np.empty(self._n_rows, bool)
-        sampling.flip_coins(self._parameters.bagging_fraction, self._states, in_bag)
-        return np.flatnonzero(in_bag).astype(np.int32)
+        chance = self._parameters.bagging_fraction
+        sampling.flip_coins(chance, self._states, in_bag, n_threads=self._n_threads)
+        return self._listed(in_bag)
 
     def _goss(self, stats: Any, n_top: int, n_others: int, factor: float) -> Any:
-        sizes = np.abs(stats[..., 0] * stats[..., 1]).sum(axis=0)
-        is_top = sizes >= np.partition(sizes, -n_top)[-n_top]
-        others = np.empty(self._n_rows, bool)
-        sampling.pick_others(is_top, n_top, n_others, self._states, others)
-        stats[:, np.flatnonzero(others)] *= np.float32(factor)
-        return np.flatnonzero(is_top | others).astype(np.int32)
+        sizes = np.abs(stats[0, :, 0] * stats[0, :, 1])
+        for pairs in stats[1:]:
+            sizes += np.abs(pairs[:, 0] * pairs[:, 1])
+        keys = sizes.view(np.int32)  # none is negative, so their bits sort as they do, but faster
+        is_kept = keys >= np.partition(keys, -n_top)[-n_top]
+        others = np.empty(n_others + 1, np.uint32)
+        sampling.pick_others(n_top, factor, self._states, others, is_kept, stats)
+        return self._listed(is_kept)
+
+    def _listed(self, is_marked: Array) -> Array:
+        blocks = even_blocks(len(is_marked), self._n_threads)
+        counts = [np.count_nonzero(is_marked[start:stop]) for start, stop in pairwise(blocks)]
+        starts = np.array([0, *accumulate(counts)], np.int64)
+        rows = np.empty(starts[-1], np.int32)
+        sampling.list_marked(is_marked, blocks, starts, rows, n_threads=self._n_threads)
+        return rows

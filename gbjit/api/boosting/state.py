@@ -5,14 +5,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from gbjit.api.boosting.objectives import Objective
-from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import RowSampler
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
-from gbjit.api.trees import forest
-from gbjit.api.trees.partition import Partition
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.learner import TreeLearner
+from gbjit.api.trees.tree import Tree, add_to_scores
 
 
 class RowState(Protocol):
@@ -32,24 +30,18 @@ class RowState(Protocol):
 
     def add_constant(self, output: int, value: float) -> None: ...
 
-    def add_tree(self, output: int, tree: Tree, partition: Partition) -> None: ...
-
-
-def row_state(
-    ds: Dataset, objective: Objective, parameters: Parameters, scores: Array, n_threads: int
-) -> RowState:
-    if ds.device == "cpu":
-        return HostState(ds, objective, RowSampler(ds.n_rows, parameters), scores, n_threads)
-    from gbjit.api.boosting.cuda.state import DeviceState
-
-    return DeviceState(ds, objective, parameters, scores)
+    def add_tree(self, output: int, tree: Tree, learner: TreeLearner) -> None:
+        """Add the tree that the learner has just grown to the scores."""
 
 
 class HostState:
     def __init__(
         self, ds: Dataset, objective: Objective, sampler: RowSampler, scores: Array, n_threads: int
     ) -> None:
-        self._ds, self._objective, self._scores, self._n_threads = ds, objective, scores, n_threads
+        self._ds = ds
+        self._objective = objective
+        self._scores = scores
+        self._n_threads = n_threads
         self._stats = np.empty((*scores.shape, 2), np.float32)
         self._rows = sampler
 
@@ -58,7 +50,9 @@ class HostState:
 
     def start_round(self, iteration: int) -> Array | None:
         self._objective.gradients(self._scores, self._stats)
-        return self._rows.draw(iteration, self._stats)
+        rows = self._rows.draw(iteration, self._stats)
+        self._is_sampled = rows is not None
+        return rows
 
     def stats(self, output: int) -> Array:
         return self._stats[output]
@@ -69,9 +63,8 @@ class HostState:
     def add_constant(self, output: int, value: float) -> None:
         self._scores[output] += value
 
-    def add_tree(self, output: int, tree: Tree, partition: Partition) -> None:
-        if partition._is_sampled:
-            term = tree._term(tree.leaf_values, output)
-            forest.add_term(self._ds, term, self._scores, self._n_threads)
+    def add_tree(self, output: int, tree: Tree, learner: TreeLearner) -> None:
+        if self._is_sampled:  # predicting is faster than dividing all the rows
+            add_to_scores(tree, output, self._ds, self._scores, self._n_threads)
         else:
-            partition._add_leaf_values(tree.leaf_values, self._scores[output])
+            learner.add_leaf_values(tree.leaf_values, self._scores[output])

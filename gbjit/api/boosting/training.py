@@ -6,11 +6,12 @@ from typing import Any
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, named_sets
-from gbjit.api.boosting.rounds import Rounds
-from gbjit.api.boosting.schedule import Schedule
+from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.loop import TrainingLoop
+from gbjit.api.boosting.site import Site
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import check_threads, resolve_threads
-from gbjit.api.dataset.dataset import Dataset, check_dataset
+from gbjit.api.dataset.dataset import Dataset, check_dataset, default_threads_of
 
 
 def train(
@@ -69,10 +70,10 @@ def train(
     """
     ds = check_dataset(train_set, "train_set")
     sets = named_sets(valid_sets, valid_names, ds)
-    schedule = Schedule(params, ds, num_boost_round, sets, feval, callbacks, gain_params)
-    p = schedule.parameters
-    wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or ds._n_threads
-    rounds = Rounds(ds, p, gain, gain_params, resolve_threads(wanted_threads))
-    rounds.booster._n_threads = wanted_threads
-    rounds.follow(sets, schedule.functions)
-    return schedule.run(rounds.booster, rounds.run)
+    loop = TrainingLoop(params, ds, num_boost_round, sets, feval, callbacks, gain_params)
+    p = loop.parameters
+    wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or default_threads_of(ds)
+    gbdt = GBDT(Site(ds), p, gain, gain_params, resolve_threads(wanted_threads))
+    gbdt.booster._n_threads = wanted_threads
+    gbdt.follow(sets, loop.functions)
+    return loop.run(gbdt.booster, gbdt.run_round)

@@ -13,7 +13,7 @@ ARGUMENTS = {"base_margin": "init_score"}  # fields that `push_rows` calls other
 GAPS_NAMED = 5
 
 
-class Batch(NamedTuple):
+class PushedBatch(NamedTuple):
     start: int
     info: MetaInfo
     runs: Runs | None
@@ -28,15 +28,16 @@ class PushedBatches:
     """All faults but missing rows show when a batch is added, while it can still be mended."""
 
     def __init__(self, n_rows: int, n_features: int) -> None:
-        self.n_rows, self.n_arrived = n_rows, 0
+        self.n_rows = n_rows
+        self.n_arrived = 0
         self.chunks: list[Binned] = []  # the bins of each batch
-        self._batches: list[Batch] = []  # in row order, and none is empty
-        self._first: Batch | None = None  # which the others must resemble
+        self._batches: list[PushedBatch] = []  # in row order, and none is empty
+        self._first: PushedBatch | None = None  # which the others must resemble
         self._n_features = n_features
         self._names: tuple[str, ...] | None = None
         self._qids: set[int] = set()
 
-    def add(self, batch: Batch, chunk: Binned) -> None:
+    def add(self, batch: PushedBatch, chunk: Binned) -> None:
         """Keep it, or raise and change nothing."""
         self._check_fields(batch)
         if batch.info.n_rows:
@@ -57,7 +58,7 @@ class PushedBatches:
         self._names = self._names or batch.info.feature_names
 
     def whole_info(self) -> MetaInfo:
-        """The fields of all rows. Raises if some have not come."""
+        """Join the fields of all rows, or raise if some have not come."""
         self._check_complete()
         if self._first is None:
             return MetaInfo(0, self._n_features)
@@ -72,10 +73,10 @@ class PushedBatches:
         return info
 
     def raw_values(self) -> list[Any]:
-        """Each batch's, in row order."""
+        """List each batch's raw values, in row order."""
         return [batch.raw for batch in self._batches]
 
-    def _check_fields(self, batch: Batch) -> None:
+    def _check_fields(self, batch: PushedBatch) -> None:
         if self._first is not None:
             ours, theirs = _widths(batch), _widths(self._first)
             for name in ours | theirs:
@@ -112,7 +113,7 @@ class PushedBatches:
             )
 
 
-def _end_qid(neighbours: list[Batch], end: int) -> int | None:
+def _end_qid(neighbours: list[PushedBatch], end: int) -> int | None:
     return next((int(b.runs.ids[end]) for b in neighbours if b.runs is not None), None)
 
 
@@ -120,7 +121,7 @@ def _rows(start: int, stop: int) -> str:
     return f"row {start:,}" if stop == start + 1 else f"rows {start:,} to {stop - 1:,}"
 
 
-def _widths(batch: Batch) -> dict[str, int]:
+def _widths(batch: PushedBatch) -> dict[str, int]:
     widths = {
         ARGUMENTS.get(name, name): array.shape[1] if array.ndim == 2 else 1
         for name, array in batch.info._along(ROW).items()

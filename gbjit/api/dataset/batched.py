@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
-from gbjit.api.bins.finding import sampled_rows
+from gbjit.api.bins.encoding import apply_bins
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.rearranging import take_rows
+from gbjit.api.bins.samples import sampled_rows
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.jobs import in_order
@@ -28,7 +28,8 @@ class Batches:
     """The parts of a source, read once already."""
 
     def __init__(self, source: Source, parts: Iterable[Part]) -> None:
-        self._source, self._parts = source, parts
+        self._source = source
+        self._parts = parts
         self.info, levels = source.whole()
         first = next(iter(parts)).batch
         self.schema = replace(first.schema, levels=levels)
@@ -39,15 +40,16 @@ class Batches:
         )
 
     def sample(self, options: BinningOptions) -> Batch:
-        """The rows that LightGBM would sample from the whole table."""
-        rows, memory = sampled_rows(self.info.n_rows, options), self._source.memory
+        """Gather the rows that LightGBM would sample from the whole table."""
+        rows = sampled_rows(self.info.n_rows, options)
+        memory = self._source.memory
         with memory.shelf() as pieces:
             pieces.extend(sampled_pieces((batch for _, batch in self._each("sampling")), rows))
             whole = raw_values.stacked(pieces, self.schema.missing is not None, memory)
         sample = by_column(read_table(whole, n_threads=self._source.n_threads), memory)
         return replace(sample, schema=self.schema)
 
-    def bin(self, binning: Binning, keeps_raw: bool, rows: range) -> tuple[Binned, Any]:
+    def apply_bins(self, binning: Binning, keeps_raw: bool, rows: range) -> tuple[Binned, Any]:
         memory = self._source.memory
         with memory.shelf() as chunks, memory.shelf() as raws:
             for chunk, raw in in_order(self._jobs(binning, keeps_raw, rows), self._n_at_once):
@@ -66,7 +68,7 @@ class Batches:
         def bin_one(number: int, batch: Batch, own: range) -> tuple[Binned, Any]:
             with self._source.blaming(number):
                 batch = binning.read(batch, n_threads)
-                binned = bin_batch(batch, binning.mappers, n_threads)
+                binned = apply_bins(batch, binning.mappers, n_threads)
             raw = raw_values.copy_of(batch) if keeps_raw else None
             if len(own) < batch.n_rows:
                 part = np.arange(own.start, own.stop)
@@ -94,7 +96,7 @@ class Batches:
 
 
 def sampled_pieces(batches: Iterable[Batch], rows: Array) -> Iterator[Any]:
-    """Each batch's raw values among these ascending rows, which count through all the batches."""
+    """Yield each batch's raw values among these ascending rows, which count through them all."""
     first = 0
     for batch in batches:
         start, stop = rows.searchsorted([first, first + batch.n_rows])

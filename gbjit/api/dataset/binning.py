@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from gbjit.api.bins import stored_mappers
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.inputs.batches import Batch, read_table
 from gbjit.api.inputs.markers import with_markers_missing
 from gbjit.api.inputs.matching import check_same_names, check_same_order
@@ -17,7 +17,7 @@ from gbjit.api.inputs.schema import Schema
 
 @dataclass(frozen=True)
 class Binning:
-    mappers: MapperTable
+    mappers: BinMappers
     feature_names: tuple[str, ...] | None
     column_names: tuple[str, ...] | None  # of the frame, however the features were renamed
     origin: Origin = field(default_factory=Origin)
@@ -28,13 +28,13 @@ class Binning:
         return Schema(names, self.mappers.levels, origin=self.origin)
 
     def read(self, X: Any, n_threads: int = 1) -> Batch:
-        """Raw values, with a frame's columns and categories matched to ours."""
-        rounded = self.mappers.lookups.all_rounded
+        """Read raw values, with a frame's columns and categories matched to ours."""
+        rounded = self.mappers.all_rounded
         batch = read_table(X, self.known, len(self.mappers), n_threads, rounded=rounded)
         return with_markers_missing(batch, self.origin.markers)
 
     def matching(self, request: Request) -> Request:
-        """For a file that is to be read as ours was."""
+        """Ask that a file be read as ours was."""
         inherited = self.origin.file_options
         return replace(request, known=self.known, n_known=len(self.mappers), inherited=inherited)
 
@@ -50,14 +50,15 @@ class Binning:
         return f"x[{feature}]" if self.feature_names is None else self.feature_names[feature]
 
     def to_record(self) -> dict[str, Any]:
-        """Plain lists and dicts, for files and pickles."""
-        mappers = stored_mappers.to_records(self.mappers.packed)
+        """Return plain lists and dicts, for files and pickles."""
+        mappers = stored_mappers.to_records(self.mappers)
         return {**vars(self), "mappers": mappers, "origin": self.origin.to_record()}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], label_idx: int = 0) -> Self:
-        mappers = MapperTable.of(stored_mappers.from_records(record["mappers"]))
-        info, names = MetaInfo(0, len(mappers)), []
+        mappers = stored_mappers.from_records(record["mappers"])
+        info = MetaInfo(0, len(mappers))
+        names = []
         for key in "feature_names", "column_names":
             info.feature_names = record[key]  # checks them
             names.append(info.feature_names)

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
+from gbjit.api.backends.interface import Backend, NewBackend, backends_on
+from gbjit.api.backends.nodes import Nodes
 from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.bins.mapper_table import MapperTuple
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.scalars import as_flag, check_threads, resolve_threads
@@ -15,32 +18,30 @@ from gbjit.api.dataset import (
     describing,
     files,
     histograms,
-    mapper_choice,
     pickling,
     prebinned,
     raw_values,
     splitting,
 )
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.engine import Vector, engine_for
-from gbjit.api.dataset.pipeline import BuildOptions
-from gbjit.api.dataset.sharing import Share
+from gbjit.api.dataset.pipeline import BuildOptions, Share
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.inputs.schema import Names
 from gbjit.api.inputs.selection import (
     as_indices,
     feature_mask,
     feature_number,
     in_feature_order,
-    is_index_vector,
+    is_auto,
 )
 from gbjit.api.inputs.settled import Settled
 from gbjit.api.matrix.described import MatrixBase
 from gbjit.api.matrix.opening import choose_memory
-from gbjit.kernels.features import DatasetView
+from gbjit.kernels.view import DatasetView
 
 Feature = int | str  # a column's number or its name
 
@@ -133,6 +134,8 @@ class Dataset(Settled):
     (array([0, 2, 3], dtype=int32), array([1], dtype=int32))
     """
 
+    _bin_mappers: MapperTuple | None = None
+
     def __init__(
         self,
         X: Any,
@@ -190,9 +193,9 @@ class Dataset(Settled):
             if bin_mappers is not None:
                 raise TypeError("give reference or bin_mappers, not both")
 
-        def describe(info: MetaInfo, names: mapper_choice.Names) -> BinningOptions:
+        def describe(info: MetaInfo, names: Names) -> BinningOptions:
             info._set_given(label, weight, group, init_score, position)
-            info.feature_names = names if mapper_choice.is_auto(feature_name) else feature_name
+            info.feature_names = names if is_auto(feature_name) else feature_name
             forced = as_forced_bins(
                 forced_bins, forcedbins_filename, info.n_features, info.feature_names
             )
@@ -264,7 +267,7 @@ class Dataset(Settled):
     @property
     def device(self) -> Device:
         """Where histograms and splits run: "cpu" or "cuda"."""
-        return self._engine.device
+        return self._device
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -279,7 +282,9 @@ class Dataset(Settled):
     @property
     def bin_mappers(self) -> tuple[BinMapper, ...]:
         """Each feature's mapper. That of an unusable feature has no bins."""
-        return self._table.mappers
+        if self._bin_mappers is None:  # there may be a million, so they are made on demand
+            self._bin_mappers = MapperTuple(self._table.mappers)
+        return self._bin_mappers
 
     @property
     def bin_offsets(self) -> Array:
@@ -368,11 +373,17 @@ class Dataset(Settled):
             float64 sums, taken in the order of `rows`; exact int64 sums if no column is float.
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
-        return histograms.construct(
-            self._engine, stats, self._rows(rows, n_threads), self._wanted(features),
-            as_flag("count", count), totals, out,
-            histograms.is_row_wise(force_col_wise, force_row_wise), n_threads,
-        )  # fmt: skip
+        backend, nodes = self._borrow_backend(n_threads)
+        chosen = None if rows is None else backend.read_rows(rows)
+        mask = self._feature_mask(features)
+        count = as_flag("count", count)
+        row_wise = histograms.is_row_wise(force_col_wise, force_row_wise)
+        summed = backend.read_stats(stats)._replace(counted=count, row_wise=row_wise)
+        hist = histograms.construct(
+            backend, nodes, self._table, summed, chosen, mask, totals, out, n_threads
+        )
+        self._return_backend(n_threads, backend, nodes)
+        return hist
 
     def fix_histogram(
         self, hist: Array, totals: Any, *, features: Any = None, n_threads: int | None = None
@@ -383,7 +394,7 @@ class Dataset(Settled):
         one of your own, to make every feature add up to `totals`. Returns `hist`.
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
-        histograms.fix(self._table, hist, totals, self._wanted(features), n_threads)
+        histograms.fix(self._table, hist, totals, self._feature_mask(features), n_threads)
         return hist
 
     def split(
@@ -423,17 +434,11 @@ class Dataset(Settled):
             raise TypeError(
                 "a Split brings its own threshold and default_left; give `rows` by name"
             )
-        rule = splitting.checked_split(feature, self.bin_mappers, self.feature_names)
-        engine = self._engine
-        kernel_checks = engine.splitter_checks_rows and is_index_vector(rows)
-        chosen = rows if kernel_checks else self._rows(rows, n_threads)
-        out = engine.empty(self.n_rows if chosen is None else len(chosen))
-        n_left = engine.splitter(len(out), n_threads).split(rule, chosen, out)
-        if n_left < 0:
-            self._rows(rows, n_threads)  # names the row
-            raise IndexError("rows changed while they were being split")
-        left, right = out[:n_left], out[n_left:]
-        return engine.handed_out(left, on_device), engine.handed_out(right, on_device)
+        split = splitting.checked_split(feature, self._table.mappers, self.feature_names)
+        backend, nodes = self._borrow_backend(n_threads)
+        sides = splitting.split_rows(backend, nodes, split, rows, on_device)
+        self._return_backend(n_threads, backend, nodes)
+        return sides
 
     def to(self, device: Device) -> Self:
         """This dataset if it is on that device, or else a new one there, with the same bins."""
@@ -530,7 +535,9 @@ class Dataset(Settled):
         self._options = contents.options
         self._raw = contents.raw
         self._info._is_binned_as_categorical = self._table.features["is_categorical"]
-        self._engine = engine_for(self._table, device)
+        self._device = device
+        self._new_backend = backends_on(device, self._table)
+        self._idle: dict[int, tuple[Backend, Nodes]] = {}
 
     @property
     def _binning(self) -> Binning:
@@ -542,18 +549,18 @@ class Dataset(Settled):
     def _usable_mapper(self, feature: Feature) -> BinMapper:
         return splitting.usable_mapper(self.bin_mappers[self._number(feature)], feature)
 
-    def _rows(self, rows: Any, n_threads: int) -> Vector | None:
-        return None if rows is None else self._engine.rows(rows, n_threads)
-
-    def _wanted(self, features: Any) -> Array | None:
+    def _feature_mask(self, features: Any) -> Array:
         if features is None:
-            return None
+            return self._table.is_usable
         return feature_mask(features, self.n_features, self.feature_names)
 
-    def _usable(self, features: Any) -> Array:
-        """A mask of those that have bins, among `features` or all."""
-        wanted = self._wanted(features)
-        return self._table.is_usable if wanted is None else self._table.is_usable & wanted
+    def _borrow_backend(self, n_threads: int) -> tuple[Backend, Nodes]:
+        """The last call's if it is free: setting one up costs as much as a small call."""
+        return self._idle.pop(n_threads, None) or (self._new_backend(n_threads), Nodes())
+
+    def _return_backend(self, n_threads: int, backend: Backend, nodes: Nodes) -> None:
+        backend.unload(keeps_buffers=False)
+        self._idle = {n_threads: (backend, nodes)}
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
@@ -568,6 +575,19 @@ class RemoteDataset:
 
 def outline_of(ds: Any, name: str = "ds") -> Dataset:
     return ds._outline if isinstance(ds, RemoteDataset) else check_dataset(ds, name)
+
+
+def state_of(ds: Dataset) -> DatasetState:
+    """What a dataset holds. Entry points unwrap one with this and the next two, once."""
+    return check_dataset(ds)._contents
+
+
+def backends_of(ds: Dataset) -> NewBackend:
+    return ds._new_backend
+
+
+def default_threads_of(ds: Dataset) -> int | None:
+    return ds._n_threads
 
 
 def check_dataset(ds: Any, name: str = "ds") -> Dataset:

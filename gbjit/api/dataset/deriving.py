@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gbjit.api.bins import rearranging
 from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.options import BinningOptions
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.memory import Allocator
@@ -15,16 +16,17 @@ from gbjit.api.inputs import groups
 Names = tuple[str, ...] | None
 
 
-def subset(contents: DatasetState, rows: Array, n_threads: int) -> DatasetState:
+def subset(state: DatasetState, rows: Array, n_threads: int) -> DatasetState:
     """`rows` is trusted."""
-    table, memory = contents.table, contents.table.memory
-    info = contents.info
+    table = state.table
+    memory = state.table.memory
+    info = state.info
     group_ptr = None if info.group_ptr is None else groups.kept_groups(rows, info.group_ptr)
     binned = rearranging.take_rows(table.unpack(), rows, memory)
-    return contents._replace(
+    return state._replace(
         table=BinMatrix(table.mappers, binned, table.storage, n_threads, memory),
         info=info._take(rows, group_ptr),
-        raw=raw_values.take_rows(contents.raw, rows, memory),
+        raw=raw_values.take_rows(state.raw, rows, memory),
     )
 
 
@@ -35,11 +37,11 @@ def join(a: DatasetState, b: DatasetState, n_threads: int, memory: Allocator) ->
         )
     info = a.info._beside(b.info)
     info.feature_names = _feature_names(a, b)
-    mappers = a.table.mappers.joined(b.table.mappers)
+    mappers = BinMappers.joined([a.table.mappers, b.table.mappers])
     match_types(info, mappers)
     binned = rearranging.side_by_side(a.table.unpack(), b.table.unpack(), a.info.n_features, memory)
     table = BinMatrix(mappers, binned, a.table.storage, n_threads, memory)
-    raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.packed.is_rounded.any()), memory)
+    raw = raw_values.side_by_side(a.raw, b.raw, bool(mappers.is_rounded.any()), memory)
     origin = a.origin.beside(b.origin, a.info.n_features)
     return DatasetState(table, info, _options(a, b), _column_names(a, b), raw, origin)
 
@@ -58,7 +60,7 @@ def _feature_names(a: DatasetState, b: DatasetState) -> Names:
 
 
 def _column_names(a: DatasetState, b: DatasetState) -> Names:
-    """What a later frame must call its columns. None stands for the names of the features."""
+    """Say what a later frame must call its columns. None stands for the features' names."""
     if a.column_names is None and b.column_names is None:
         return None
     n_ours, n_theirs = a.info.n_features, b.info.n_features
@@ -68,13 +70,15 @@ def _column_names(a: DatasetState, b: DatasetState) -> Names:
 
 
 def _or_numbered(names: Names, first: int, n_features: int) -> tuple[str, ...]:
-    """LightGBM's default names, by place in the joined dataset."""
+    """Return LightGBM's default names, by place in the joined dataset."""
     return names or tuple(f"Column_{j}" for j in range(first, first + n_features))
 
 
 def _options(a: DatasetState, b: DatasetState) -> BinningOptions:
     """Those of single features follow them; the rest are the first dataset's."""
-    ours, theirs, n_ours = a.options, b.options, a.info.n_features
+    ours = a.options
+    theirs = b.options
+    n_ours = a.info.n_features
     limits = None
     if ours.max_bin_by_feature or theirs.max_bin_by_feature or ours.max_bin != theirs.max_bin:
         limits = (

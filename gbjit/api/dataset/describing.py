@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.common.files import replacing
 from gbjit.api.dataset.state import DatasetState
 
@@ -12,37 +12,36 @@ CHUNK_CELLS = 1 << 20
 SEPARATORS = ',;"\\'  # what some reader of CSV takes for layout, and our own escape
 
 
-def feature_infos(mappers: MapperTable) -> tuple[str, ...]:
-    """As in LightGBM's model text. Without a sample, the range is that of the finite bounds."""
-    arrays, offsets = mappers.to_arrays(), mappers.bin_offsets.tolist()
-    lows, highs = arrays["min_value"].tolist(), arrays["max_value"].tolist()
+def feature_infos(mappers: BinMappers) -> tuple[str, ...]:
+    """Follow LightGBM's model text. Without a sample, the range is that of the finite bounds."""
+    offsets = mappers.bin_offsets.tolist()
     infos = ["none"] * len(mappers)
-    for j in np.flatnonzero(arrays["n_bins"]).tolist():
-        values = arrays["values"][offsets[j] : offsets[j + 1]]
-        if arrays["is_categorical"][j]:
+    for j in np.flatnonzero(mappers.n_bins).tolist():
+        values = mappers.values[offsets[j] : offsets[j + 1]]
+        if mappers.is_categorical[j]:
             infos[j] = ":".join(map(str, values.astype(np.int64).tolist()))
         else:
-            ends = [lows[j], highs[j]]
+            ends = [mappers.min_value.item(j), mappers.max_value.item(j)]
             if np.isnan(ends[0]):
                 ends = values[np.isfinite(values)].tolist() or [0]
             infos[j] = f"[{ends[0]:.17g}:{ends[-1]:.17g}]"
     return tuple(infos)
 
 
-def dump_text(path: str | os.PathLike[str], contents: DatasetState) -> None:
-    """CSV: a line of headings, then each row's bins, with NA for an unusable feature."""
-    table = contents.table
+def dump_text(path: str | os.PathLike[str], state: DatasetState) -> None:
+    """Write CSV: a line of headings, then each row's bins, with NA for an unusable feature."""
+    table = state.table
     n_bins = table.mappers.features["n_bins"]
     usable = np.flatnonzero(n_bins)
     words = np.array([*map(str, range(n_bins.max(initial=0))), "NA"], object)
     step = max(1, CHUNK_CELLS // max(1, len(n_bins)))
     with replacing(path) as file:
-        file.write(f"{_headings(contents.info.feature_names, len(n_bins))}\n".encode())
+        file.write(f"{_headings(state.info.feature_names, len(n_bins))}\n".encode())
         for start in range(0, table.n_rows, step):
             rows = slice(start, min(start + step, table.n_rows))
             cells = np.full((rows.stop - start, len(n_bins)), -1)
-            matrix, lines = table.matrix_of(usable.tolist(), rows)
-            cells[:, usable] = matrix[lines].T
+            matrix, places = table.matrix_of(usable.tolist(), rows)
+            cells[:, usable] = matrix[places].T
             file.write("".join(",".join(row) + "\n" for row in words[cells].tolist()).encode())
 
 

@@ -1,12 +1,13 @@
 """LightGBM's gradient discretizer."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from gbjit.api.backends.statistics import as_float_columns, extremes_of, refuse_not_finite
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_flag, as_integer, check_threads, resolve_threads
-from gbjit.api.dataset.statistics import as_float_columns, extremes_of, refuse_not_finite
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.settled import FixedOptions
 from gbjit.kernels.jit.threads import even_blocks, threads_for
@@ -68,14 +69,15 @@ class GradientDiscretizer(FixedOptions):
             raise ValueError(
                 f"grad and hess must be one number per row, not {grad.shape} and {hess.shape}"
             )
-        columns, n_rows = as_float_columns((grad, hess), len(grad)), len(grad)
-        factors, scales, is_constant = self._scale(
-            columns, [extremes_of(column, n_threads) for column in columns]
-        )
+        n_rows = len(grad)
+        grad, hess = as_float_columns((grad, hess), n_rows)
+        extremes = [extremes_of(grad, n_threads), extremes_of(hess, n_threads)]
+        factors, scales, is_constant = self._scale([grad, hess], extremes)
         noise, shift = self._draw(n_rows)
-        stats, n_threads = np.empty((n_rows, 2), np.int8), threads_for(n_rows, n_threads)
+        stats = np.empty((n_rows, 2), np.int8)
+        n_threads = threads_for(n_rows, n_threads)
         blocks = even_blocks(n_rows, n_threads)
-        quantized.discretize(*columns, factors, noise, shift, blocks, stats, n_threads=n_threads)
+        quantized.discretize(grad, hess, factors, noise, shift, blocks, stats, n_threads=n_threads)
         if is_constant:
             stats[:, 1] = 1
         return stats, scales
@@ -88,19 +90,21 @@ class GradientDiscretizer(FixedOptions):
         raise TypeError("a GradientDiscretizer cannot be pickled or copied; make one with a seed")
 
     def _scale(self, columns: list[Any], extremes: Any) -> tuple[Array, Array, bool]:
-        """Two factors to round by, two scales, and whether every Hessian is to become 1."""
-        ends = np.array(extremes)
-        for k in np.flatnonzero(~np.isfinite(ends).all(axis=1)).tolist():
-            refuse_not_finite(k, np.asarray(columns[k]), None)
-        scales = np.abs(ends).max(axis=1) / (self._n_bins // 2, self._n_bins)
-        # A scale too small to invert leaves zeros.
-        factors = np.divide(1, scales, out=np.zeros(2), where=scales > 1e-300)
-        if is_constant := bool(ends[1, 0] == ends[1, 1]):
-            scales[1] = ends[1, 0]
+        """Return two factors to round by, two scales, and whether every Hessian is to become 1."""
+        factors, scales = np.empty(2), np.empty(2)
+        for k, n_steps in enumerate([self._n_bins // 2, self._n_bins]):
+            low, high = extremes[k]
+            if not (math.isfinite(low) and math.isfinite(high)):
+                refuse_not_finite(k, np.asarray(columns[k]), None)
+            scales[k] = scale = max(abs(float(low)), abs(float(high))) / n_steps
+            factors[k] = 1 / scale if scale > 1e-300 else 0.0  # too small to invert, it gives zeros
+        least_hess, most_hess = extremes[1]
+        if is_constant := bool(least_hess == most_hess):
+            scales[1] = least_hess
         return factors, scales, is_constant
 
     def _draw(self, n_rows: int) -> tuple[Array, int]:
-        """LightGBM's numbers on one thread: two tables, drawn once and rotated for each call."""
+        """Draw as LightGBM does on one thread: two tables once, and then a shift for each call."""
         if not self._is_stochastic:
             return np.broadcast_to(np.float32(0.5), (n_rows, 2)), 0
         noise = self._noise

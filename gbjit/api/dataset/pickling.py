@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import NO_ENTRIES, Binned, Columns, Entries
 from gbjit.api.bins.binned_checks import checked
-from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.common.memory import MEMORY
 from gbjit.api.common.scalars import as_flag, as_index, check_threads, resolve_threads
 from gbjit.api.common.versions import check_version, stamped
@@ -28,7 +29,8 @@ State = dict[str, Any]
 
 
 def to_state(contents: DatasetState, n_threads: int | None, device: Device) -> State:
-    table, raw = contents.table, contents.raw
+    table = contents.table
+    raw = contents.raw
     binned = table.unpack(MEMORY)  # where the pickle goes anyway
     if not (raw is None or isinstance(raw, np.ndarray)):
         raw = {"data": raw.data, "indices": raw.indices, "indptr": raw.indptr}
@@ -37,7 +39,7 @@ def to_state(contents: DatasetState, n_threads: int | None, device: Device) -> S
         info=contents.info,
         column_names=contents.column_names,
         options=asdict(contents.options),
-        mappers=table.mappers.to_arrays(),
+        mappers=stored_mappers.to_arrays(table.mappers),
         levels=dict(table.mappers.levels),
         columns=[part._asdict() for part in binned.columns],
         entries=binned.entries._asdict(),
@@ -62,7 +64,7 @@ def from_state(state: State) -> tuple[DatasetState, int | None]:
 
 
 def device_of(state: State) -> Device:
-    """The dataset's own, or with a warning, the CPU: a pickle must open on any machine."""
+    """Return the dataset's own, or warn and use the CPU: a pickle must open on any machine."""
     try:
         return as_device("device", state.get("device", "cpu"))  # version 2 had none
     except (ImportError, RuntimeError) as error:
@@ -72,13 +74,13 @@ def device_of(state: State) -> Device:
 
 def _from_version_1(state: State) -> State:
     """It had a tuple of mappers, and a column of bins for each usable one."""
-    mappers = MapperTable(state["mappers"])
+    mappers = BinMappers.of(state["mappers"])
     by_dtype: dict[Any, list[int]] = {}
     for j, bins in enumerate(state["bins"]):
         if bins is not None:
             by_dtype.setdefault(bins.dtype, []).append(j)
     return state | {
-        "mappers": mappers.to_arrays(),
+        "mappers": stored_mappers.to_arrays(mappers),
         "levels": mappers.levels,
         "columns": [
             {"features": np.array(js, np.int64), "bins": np.stack([state["bins"][j] for j in js])}
@@ -96,7 +98,7 @@ def _contents(state: State, n_threads: int) -> DatasetState:
     info = copy.copy(state["info"])  # copy.copy(ds) hands over the original's
     for j in state["levels"]:
         as_index("feature", j, info.n_features)
-    mappers = MapperTable.from_arrays(state["mappers"], state["levels"])
+    mappers = stored_mappers.from_arrays(state["mappers"], state["levels"])
     if len(mappers) != info.n_features:
         raise ValueError(f"it has {len(mappers):,} mappers for {info.n_features:,} features")
     columns = [Columns(**part) for part in state["columns"]]

@@ -7,14 +7,12 @@ import numpy as np
 
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import Binned, Entries
-from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.mapper import MAX_BIN, BinMapper, bin_dtype
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BIN_OF_ZERO, MAX_BIN, BinMapper, BinMappers, bin_dtype
+from gbjit.api.bins.mapper_table import MapperTuple
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.bins.packed import MISSING_TYPES, SAMPLE
 from gbjit.api.bins.rearranging import empty_columns
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.common.arrays import Array, offsets_of, spans
-from gbjit.api.dataset.mapper_choice import is_auto
 from gbjit.api.dataset.raw_values import compressed_copy
 from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.batches import read_batch
@@ -23,6 +21,7 @@ from gbjit.api.inputs.matching import check_same_order
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.origin import Origin
 from gbjit.api.inputs.schema import Schema
+from gbjit.api.inputs.selection import is_auto
 from gbjit.api.inputs.sparse import SparseBatch
 
 
@@ -35,15 +34,18 @@ def read(
             raise TypeError(f"{batch.schema.describe(j)} is categorical; convert it to bin numbers")
         mappers = _given_mappers(bin_mappers, batch.n_cols)
         names = column_names = batch.schema.names
-        options, storage = BinningOptions(), Storage()
+        options = BinningOptions()
+        storage = Storage()
         origin = Origin()
     elif bin_mappers is not None:
         raise TypeError("give reference or bin_mappers, not both")
     else:
         names, column_names = reference.info.feature_names, reference.column_names
         batch = read_batch(bins, n_threads, Schema(column_names or names))
-        mappers, names = reference.table.mappers, names or batch.schema.names
-        options, storage = reference.options, reference.table.storage
+        mappers = reference.table.mappers
+        names = names or batch.schema.names
+        options = reference.options
+        storage = reference.table.storage
         origin = reference.origin
         if batch.n_cols != len(mappers):
             raise ValueError(
@@ -61,20 +63,23 @@ def read(
     return DatasetState(table, info, options, column_names, None, origin)
 
 
-def _given_mappers(given: Any, n_features: int) -> MapperTable | None:
+def _given_mappers(given: Any, n_features: int) -> BinMappers | None:
     if given is None:
         return None
-    if not isinstance(given, MapperTable):
-        if not isinstance(given, Sequence) or not all(isinstance(m, BinMapper) for m in given):
-            raise TypeError("bin_mappers must be a list with a BinMapper for each feature")
-        given = MapperTable(given)
+    if isinstance(given, MapperTuple):
+        given = given.mappers
+    elif isinstance(given, Sequence) and all(isinstance(m, BinMapper) for m in given):
+        given = BinMappers.of(given)
+    else:
+        raise TypeError("bin_mappers must be a list with a BinMapper for each feature")
     if len(given) != n_features:
         raise ValueError(f"{len(given):,} bin_mappers for {n_features:,} features")
     return given
 
 
-def _read_dense(batch: DenseBatch, mappers: MapperTable | None) -> tuple[MapperTable, Binned]:
-    limits, greatest = _limits(mappers, batch.n_cols), np.zeros(batch.n_cols, np.int64)
+def _read_dense(batch: DenseBatch, mappers: BinMappers | None) -> tuple[BinMappers, Binned]:
+    limits = _limits(mappers, batch.n_cols)
+    greatest = np.zeros(batch.n_cols, np.int64)
     step = max(1, CHUNK_CELLS // max(1, batch.n_cols))  # bounds the temporary arrays
     for first_row, table in batch.chunks():
         for start in range(0, len(table), step):
@@ -88,16 +93,19 @@ def _read_dense(batch: DenseBatch, mappers: MapperTable | None) -> tuple[MapperT
     columns = empty_columns(np.flatnonzero(mappers.features["n_bins"]), mappers, batch.n_rows)
     for first_row, table in batch.chunks():
         for start in range(0, len(table), step):
-            block, row = table[start : start + step], first_row + start
+            block = table[start : start + step]
+            row = first_row + start
             for features, matrix in columns:
                 matrix[:, row : row + len(block)] = block[:, features].T
     return mappers, Binned(batch.n_rows, columns)
 
 
-def _read_sparse(batch: SparseBatch, mappers: MapperTable | None) -> tuple[MapperTable, Binned]:
-    matrix, limits = compressed_copy(batch).tocsc(), _limits(mappers, batch.n_cols)
+def _read_sparse(batch: SparseBatch, mappers: BinMappers | None) -> tuple[BinMappers, Binned]:
+    matrix = compressed_copy(batch).tocsc()
+    limits = _limits(mappers, batch.n_cols)
     matrix.eliminate_zeros()
-    lengths, rows = np.diff(matrix.indptr), matrix.indices
+    lengths = np.diff(matrix.indptr)
+    rows = matrix.indices
     owners = np.arange(batch.n_cols, dtype=np.int32).repeat(lengths)
     if not (valid := _are_bins(matrix.data, limits[owners])).all():
         at = valid.argmin()
@@ -110,20 +118,21 @@ def _read_sparse(batch: SparseBatch, mappers: MapperTable | None) -> tuple[Mappe
 
     # Where bin 0 is not the most frequent, every absent cell would be an entry.
     is_usable = mappers.features["n_bins"] > 0
-    is_dense = is_usable & (mappers.features["most_frequent"] != 0)
+    is_dense = is_usable & (mappers.features["most_freq_bin"] != 0)
     columns = empty_columns(np.flatnonzero(is_dense), mappers, batch.n_rows)
     for features, out in columns:
         held = spans(matrix.indptr[features], lengths[features])
         out.fill(0)
         out[np.arange(len(features)).repeat(lengths[features]), rows[held]] = bins[held]
-    features, kept = np.flatnonzero(is_usable & ~is_dense), ~is_dense[owners]
+    features = np.flatnonzero(is_usable & ~is_dense)
+    kept = ~is_dense[owners]
     indptr = offsets_of(lengths[features])
     entries = Entries(features, indptr, rows[kept].astype(np.int32, copy=False), bins[kept])
     return mappers, Binned(batch.n_rows, columns, entries)
 
 
-def _limits(mappers: MapperTable | None, n_features: int) -> Array:
-    """What each feature's bins must stay below. An unusable feature is all zeros."""
+def _limits(mappers: BinMappers | None, n_features: int) -> Array:
+    """Return what each feature's bins must stay below. An unusable feature is all zeros."""
     if mappers is None:
         return np.full(n_features, MAX_BIN)
     return np.maximum(mappers.features["n_bins"], 1)
@@ -141,17 +150,10 @@ def _refuse(row: int, j: int, value: Any, limits: Array, schema: Schema) -> NoRe
     raise ValueError(f"row {row}, {schema.describe(j)} holds {value}, but {rule}")
 
 
-def _counting_mappers(greatest: Array) -> MapperTable:
-    """Mappers that put the value b in bin b, up to each feature's greatest."""
-    n_bins, zeros = np.where(greatest > 0, greatest + 1, 0), np.zeros_like(greatest)
-    bounds = spans(zeros, n_bins) + 0.5
+def _counting_mappers(greatest: Array) -> BinMappers:
+    """Return mappers that put the value b in bin b, up to each feature's greatest."""
+    n_bins = np.where(greatest > 0, greatest + 1, 0)
+    bounds = spans(np.zeros_like(n_bins), n_bins) + 0.5
     bounds[n_bins.cumsum()[n_bins > 0] - 1] = np.inf
-    arrays = {
-        "n_bins": n_bins,
-        "values": bounds,
-        "is_categorical": zeros.astype(np.uint8),
-        "missing_type": np.full(len(zeros), MISSING_TYPES.index("none"), np.uint8),
-        "most_freq_bin": zeros,
-        **{name: np.full(len(zeros), np.nan) for name in SAMPLE},
-    }
-    return MapperTable.from_arrays(arrays, {})
+    dominant_bin = np.where(n_bins > 0, 0, BIN_OF_ZERO)
+    return BinMappers.from_fields(n_bins=n_bins, values=bounds, dominant_bin=dominant_bin)

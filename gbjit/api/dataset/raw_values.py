@@ -16,7 +16,7 @@ from gbjit.api.inputs.sparse import SparseBatch
 
 
 def copy_of(batch: DenseBatch | SparseBatch, memory: Allocator = MEMORY) -> Any:
-    """As floats that lose nothing. Missing cells are NaN, and a frame's categories are codes."""
+    """Copy as floats that lose nothing. Missing cells are NaN, and categories are codes."""
     if isinstance(batch, SparseBatch):
         if memory.folder is None:
             return compressed_copy(batch).tocsr()
@@ -29,7 +29,7 @@ def copy_of(batch: DenseBatch | SparseBatch, memory: Allocator = MEMORY) -> Any:
 
 
 def compressed_copy(batch: SparseBatch) -> Any:
-    """A canonical `csr_array` or `csc_array` of floats, whichever the batch is."""
+    """Return a canonical `csr_array` or `csc_array` of floats, whichever the batch is."""
     from scipy import sparse  # slow to import
 
     values = as_floats(batch.values, exact_float(batch.values.dtype))
@@ -41,7 +41,7 @@ def compressed_copy(batch: SparseBatch) -> Any:
 
 
 def handed_out(raw: Any) -> Any:
-    """A read-only view."""
+    """Return a read-only view."""
     if raw is None:
         raise ValueError(
             "this dataset kept no raw values; build it, and any that it is made from, "
@@ -72,7 +72,7 @@ def take_rows(raw: Any, rows: Array, memory: Allocator = MEMORY) -> Any:
 
 
 def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Allocator = MEMORY) -> Any:
-    """None unless both were kept, and sparse if either is. An absent entry may not mean zero."""
+    """Return None unless both were kept; sparse if either is. Absent entries may not mean zero."""
     if left is None or right is None:
         return None
     if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
@@ -90,27 +90,31 @@ def side_by_side(left: Any, right: Any, keeps_zeros: bool, memory: Allocator = M
 
 
 def stacked(parts: Shelf[Any], keeps_zeros: bool, memory: Allocator = MEMORY) -> Any:
-    """The rows of all the parts, which it frees one by one. It is sparse if any of them is."""
+    """Join the parts' rows, freeing the parts one by one. The result is sparse if any part is."""
     if not all(isinstance(part, np.ndarray) for part in parts):
         return _stacked_rows((_as_sparse(part, keeps_zeros) for part in parts), memory)
-    stop, dtype = sum(map(len, parts)), np.result_type(*{part.dtype for part in parts})
-    shape, by_column = (stop, parts[0].shape[1]), np.isfortran(parts[0])
+    stop = sum(map(len, parts))
+    dtype = np.result_type(*{part.dtype for part in parts})
+    shape = (stop, parts[0].shape[1])
+    by_column = np.isfortran(parts[0])
     whole = memory.empty(shape[::-1], dtype).T if by_column else memory.empty(shape, dtype)
     while len(parts):
         part = parts.pop()
-        whole[stop - len(part) : stop], stop = part, stop - len(part)
+        whole[stop - len(part) : stop] = part
+        stop = stop - len(part)
     return whole
 
 
 def _stacked_rows(matrices: Iterable[Any], memory: Allocator) -> Any:
-    """One or more `csr_array`s as one."""
+    """Join one or more `csr_array`s."""
     from scipy.sparse import csr_array
 
     with memory.shelf() as parts:
         for matrix in matrices:
             parts.append(matrix)
         indptr = offsets_of(np.concatenate([np.diff(part.indptr) for part in parts]))
-        nnz, at = int(indptr[-1]), 0
+        nnz = int(indptr[-1])
+        at = 0
         # SciPy copies indices of any other type than the one that it would choose.
         indptr = indptr.astype(np.int32 if nnz <= MAX_SIZE else np.int64)
         indices = memory.empty(nnz, indptr.dtype)

@@ -1,26 +1,20 @@
-"""Split: a threshold becomes a table of the bins that go left, and the kernel does the rest."""
+"""A split as users and trees hold it, and dividing rows by one."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.backends.interface import Backend
+from gbjit.api.backends.nodes import ROOT, Nodes, Threshold
+from gbjit.api.bins.mapper import BinMapper, BinMappers
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.scalars import MAX_SIZE, as_flag, as_index, as_integer, as_real
 from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import as_indices, feature_number
-from gbjit.kernels.jit.marks import GROUP
-from gbjit.kernels.jit.threads import threads_for
-from gbjit.kernels.tree import partition
-
-ROWS_PER_WORK = 2  # moving rows between cores costs much of what splitting them does
-
-Threshold = int | tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -113,9 +107,7 @@ def as_threshold(value: Any) -> Threshold:
     return tuple(sorted(set(as_indices("bin", listed, size).tolist())))
 
 
-def checked_split(
-    split: Any, mappers: Sequence[BinMapper], names: Sequence[str] | None
-) -> SplitInfo:
+def checked_split(split: Any, mappers: BinMappers, names: Sequence[str] | None) -> SplitInfo:
     if not isinstance(split, Split):
         advice = "; find_best_split gives None if no split gains" if split is None else ""
         raise TypeError(f"split must be a gbjit Split, not {type(split).__name__}{advice}")
@@ -138,48 +130,23 @@ def usable_mapper(mapper: BinMapper, feature: int | str) -> BinMapper:
 
 def bins_going_left(mapper: BinMapper, threshold: Threshold, default_left: bool) -> Array:
     """One byte for each bin: 1 if it goes left. The threshold is trusted."""
-    bins = mapper._bins
-    if isinstance(threshold, int):
-        return _bins_up_to(threshold, len(bins.values), bins.missing_bin, default_left)
-    goes_left = np.zeros(len(bins.values), np.uint8)
-    goes_left.put(threshold, 1)
-    return goes_left
-
-
-@lru_cache(512)
-def _bins_up_to(threshold: int, n_bins: int, missing_bin: int | None, default_left: bool) -> Array:
-    goes_left = np.zeros(n_bins, np.uint8)
+    goes_left = np.zeros(mapper.n_bins, np.uint8)
+    if not isinstance(threshold, int):
+        goes_left.put(threshold, 1)
+        return goes_left
     goes_left[: threshold + 1] = 1
-    if missing_bin is not None:
-        goes_left[missing_bin] = default_left
-    goes_left.flags.writeable = False
+    if mapper.missing_bin is not None:
+        goes_left[mapper.missing_bin] = default_left
     return goes_left
 
 
-class RowSplitter:
-    """The buffers for splitting up to `n_rows` rows, one set at a time."""
-
-    def __init__(self, table: BinMatrix, n_rows: int, n_threads: int) -> None:
-        self._table, self._marks = table, np.empty(n_rows // GROUP + 1, np.uint8)
-        self._n_threads, self._n_left = n_threads, np.empty(n_threads, np.int64)
-        self._split_rows = partition.split_rows.pinned(RowSplitter)
-
-    def split(self, rule: SplitInfo, rows: Array | None, out: Array) -> int:
-        """The count is negative if a row is out of range."""
-        table, feature = self._table, rule.feature
-        goes_left = bins_going_left(table.mappers[feature], rule.threshold, rule.default_left)
-        bins, goes_left = table.cells_going_left(feature, goes_left)
-        n_threads = threads_for(len(out) // ROWS_PER_WORK, self._n_threads)
-        arguments = bins, goes_left, rows, n_threads, self._marks, self._n_left, out
-        self._split_rows.run((bins.itemsize, rows is None), arguments, n_threads)
-        return self._n_left.item(0) if n_threads == 1 else sum(self._n_left.tolist()[:n_threads])
-
-    def decisions(self, n_rows: int) -> tuple[Array, Array]:
-        """Of the last split, of so many rows: a bit for each, and each block's left ones."""
-        n_blocks = threads_for(n_rows // ROWS_PER_WORK, self._n_threads)
-        return self._marks[: n_rows // GROUP + 1], self._n_left[:n_blocks]
-
-    def follow(self, marks: Array, n_left: Array, rows: Array | None, out: Array) -> int:
-        """Split by another splitter's `decisions` for the same rows, which are trusted."""
-        partition.place_rows(rows, marks, n_left, out, n_threads=min(self._n_threads, len(n_left)))
-        return int(n_left.sum())
+def split_rows(
+    backend: Backend, nodes: Nodes, split: SplitInfo, rows: Any, on_device: Any
+) -> tuple[Any, Any]:
+    """`Dataset.split`: the root of a tree of one split."""
+    backend.start(nodes, None if rows is None else backend.read_rows(rows))
+    nodes.set_split(0, split.feature, split.threshold, split.default_left)
+    children = nodes.add_children(ROOT)
+    backend.partition(ROOT)
+    left, right = (backend.hand_out(backend.rows_of(child), on_device) for child in children)
+    return left, right

@@ -5,12 +5,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.bins.encoding import apply_bins
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.common.scalars import as_flag, as_integer, check_threads, resolve_threads
 from gbjit.api.dataset import files, raw_values
-from gbjit.api.dataset.arrivals import Batch, PushedBatches
+from gbjit.api.dataset.arrivals import PushedBatch, PushedBatches
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.batches import info_of, origin_of
@@ -29,7 +29,7 @@ class DatasetBuilder(Settled):
     reference : Dataset or bytes
         Gives the bins, the names and the options. Bytes come from `Dataset.serialize_reference`.
     n_rows : int
-        The rows that the dataset will have. Allocator is taken only as they come.
+        The rows that the dataset will have. Memory is taken only as they come.
     free_raw_data : bool
         If False, keep a copy of the raw values for `Dataset.get_data`.
     n_threads : int, optional
@@ -62,7 +62,8 @@ class DatasetBuilder(Settled):
             theirs = files.read_reference(bytes(reference), resolve_threads(n_threads))
         else:
             theirs = check_dataset(reference, "reference")._contents
-        self._mappers, self._storage = theirs.table.mappers, theirs.table.storage
+        self._mappers = theirs.table.mappers
+        self._storage = theirs.table.storage
         self._options = theirs.options
         self._binning = theirs.binning
         self._origin = theirs.origin
@@ -90,12 +91,13 @@ class DatasetBuilder(Settled):
         start_row : int
             The number of the batch's first row in the dataset. Each row comes once.
         label, weight, init_score, position : array-like, optional
-            One line per row of the batch. All batches must give the same fields.
+            One entry per row of the batch. All batches must give the same fields.
         qid : array-like of int, optional
             Each row's query. A query's rows must be adjacent, and may span batches.
         """
         self._unfinished()
-        start, n_threads = as_integer("start_row", start_row), resolve_threads(self._n_threads)
+        start = as_integer("start_row", start_row)
+        n_threads = resolve_threads(self._n_threads)
         batch = self._binning.read(X, n_threads)
         if not 0 <= start <= self._n_rows - batch.n_rows:
             raise IndexError(
@@ -114,12 +116,12 @@ class DatasetBuilder(Settled):
         try:
             info._set_given(label, weight, None, init_score, position)
             runs = None if qid is None else runs_of(qid, batch.n_rows)
-            chunk = as_chunk(bin_batch(batch, self._mappers, n_threads))
+            chunk = as_chunk(apply_bins(batch, self._mappers, n_threads))
         except ValueError as error:  # its row numbers count from the start of the batch
             raise ValueError(f"in the batch at start_row {start:,}, {error}") from None
         raw = raw_values.copy_of(batch) if self._keeps_raw else None
         with self._lock:
-            self._unfinished().add(Batch(start, info, runs, raw), chunk)
+            self._unfinished().add(PushedBatch(start, info, runs, raw), chunk)
             self._origin = origin_of(X, batch).following(self._origin)
 
     def finish_load(self) -> Dataset:
@@ -157,7 +159,7 @@ class DatasetBuilder(Settled):
 
     def _stacked_raw(self, arrivals: PushedBatches) -> Any:
         parts = arrivals.raw_values() or [np.empty((0, len(self._mappers)))]
-        return raw_values.stacked(parts, bool(self._mappers.packed.is_rounded.any()))
+        return raw_values.stacked(parts, bool(self._mappers.is_rounded.any()))
 
     def _unfinished(self) -> PushedBatches:
         if (arrivals := self._arrivals) is None:

@@ -13,7 +13,7 @@ from gbjit.kernels.jit.threads import even_blocks, threads_for
 
 
 def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
-    """Real numbers of any shape, copied only if they are objects or text. Nulls are masked."""
+    """Read real numbers of any shape, copying only objects and text. Nulls are masked."""
     if type(value) is np.ndarray:
         array = value
     elif isinstance(value, np.ma.MaskedArray):
@@ -31,7 +31,7 @@ def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
     elif is_on_device(value):
         array = downloaded(name, value)
     else:
-        from gbjit.api.inputs.frames import frame_numbers  # narwhals is slow to import
+        from gbjit.api.inputs.series import frame_numbers  # narwhals is slow to import
 
         array = frame_numbers(name, value)
     if array.dtype.kind in ("OSUT" if reads_text else "O") and array.ndim:
@@ -45,7 +45,7 @@ def as_numbers(name: str, value: Any, *, reads_text: bool = False) -> Array:
 
 
 def is_native(array: Array) -> bool:
-    """Whether a kernel can read this array as it is."""
+    """Say whether a kernel can read this array as it is."""
     dtype = array.dtype
     return (
         not isinstance(array, np.ma.MaskedArray)
@@ -74,13 +74,13 @@ def as_floats(array: Array, dtype: DTypeLike) -> Array:
 
 
 def as_native_indices(indices: Array) -> Array:
-    """Contiguous int32 or int64. uint64 values past 2**63 turn negative, so stay invalid."""
+    """Return contiguous int32 or int64. uint64 values past 2**63 turn negative, so stay invalid."""
     dtype = np.int32 if np.can_cast(indices.dtype, np.int32) else np.int64
     return np.require(indices, dtype, ["C", "A"])
 
 
 def extremes(indices: Array, n_threads: int, narrow: Array | None = None) -> tuple[int, int]:
-    """The least and greatest of native indices, (0, -1) if none; copies them to `narrow`."""
+    """Find the least and greatest of native indices, or (0, -1), and copy them to `narrow`."""
     if not len(indices):
         return 0, -1
     n_threads = threads_for(len(indices) // 4, n_threads)

@@ -11,13 +11,13 @@ from narwhals.dependencies import get_pyarrow
 
 
 def as_table(value: Any) -> Any:
-    """A record batch as a table, which narwhals can read; anything else as it is."""
+    """Turn a record batch into a table, which narwhals can read, and leave anything else."""
     pa = get_pyarrow()
     return pa.Table.from_batches([value]) if pa and isinstance(value, pa.RecordBatch) else value
 
 
 def dictionary_column(series: Any) -> Any:
-    """The chunked array behind a narwhals series, if it is an Arrow dictionary; else None."""
+    """Return the chunked array behind a narwhals series if it is a dictionary, else None."""
     if series.dtype not in (nw.Categorical, nw.Enum):
         return None
     native = series.to_native()
@@ -27,8 +27,9 @@ def dictionary_column(series: Any) -> Any:
 
 
 def decoded(column: Any) -> Any:
-    """A narwhals series of the values that a dictionary column stands for."""
-    pa, kind = get_pyarrow(), column.type.value_type
+    """Return a narwhals series of the values that a dictionary column stands for."""
+    pa = get_pyarrow()
+    kind = column.type.value_type
     if kind in ("string", "string_view"):  # decoding may pass 2 GB, and views lack kernels
         kind = pa.large_string()
     chunks = [chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks]
@@ -36,6 +37,6 @@ def decoded(column: Any) -> Any:
 
 
 def declared_values(column: Any) -> list[Any]:
-    """The distinct values of all the chunks' dictionaries, in order, without nulls."""
+    """List the distinct values of all the chunks' dictionaries, in order, without nulls."""
     values = dict.fromkeys(v for chunk in column.chunks for v in chunk.dictionary.to_pylist())
     return [value for value in values if value is not None and value == value]

@@ -38,7 +38,7 @@ class Stored(ABC):
 
     @abstractmethod
     def _as_batch(self, n_threads: int) -> SparseBatch:
-        """Its own arrays, with a schema that has `missing`."""
+        """Return its own arrays, with a schema that has `missing`."""
 
 
 def is_sparse(X: Any) -> bool:
@@ -95,7 +95,7 @@ def check_binnable_width(batch: Batch) -> None:
 
 
 def info_of(X: Any, batch: Batch) -> MetaInfo:
-    """A copy of the fields of a matrix, with its features in the order of `batch`; else none."""
+    """Copy the fields of a matrix, with its features in the order of `batch`. Others have none."""
     theirs = getattr(X, "info", None) if isinstance(X, Stored) else None
     if theirs is None:
         return MetaInfo(batch.n_rows, batch.n_cols)
@@ -107,7 +107,7 @@ def info_of(X: Any, batch: Batch) -> MetaInfo:
 
 
 def origin_of(X: Any, batch: Batch) -> Origin:
-    """That of a matrix; else what a table shows of itself."""
+    """Return that of a matrix, or else what a table shows of itself."""
     if isinstance(X, Stored):
         return batch.schema.origin
     return replace(batch.schema.origin, is_sparse=isinstance(batch, SparseBatch))
@@ -118,13 +118,13 @@ def read_dense(X: Any, known: Schema | None = None, *, extend: bool = False) -> 
     if isinstance(X, list | tuple) and X and _is_labelled_row(X[0]):
         X = type(X[0].to_frame())(X)  # pandas matches the rows' labels
     if not (isinstance(X, np.ndarray | memoryview | list | tuple) or is_on_device(X)):
-        from gbjit.api.inputs import frames  # narwhals is slow to import
+        from gbjit.api.inputs import frames, series  # narwhals is slow to import
 
-        frame = frames.as_frame("X", X)
-        if isinstance(frame, frames.DataFrame):
+        frame = series.as_frame("X", X)
+        if isinstance(frame, series.DataFrame):
             return frames.read_frame(frame, known, extend)
         could_be_a_row = known is not None and len(known.names or ()) > 1
-        if isinstance(frame, frames.Series) and not could_be_a_row:
+        if isinstance(frame, series.Series) and not could_be_a_row:
             return frames.read_series(frame, known, extend)
         if not hasattr(X, "__array__"):
             advice = _ADVICE.get(type(X).__name__, "")

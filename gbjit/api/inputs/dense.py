@@ -41,14 +41,15 @@ class DenseBatch:
                 yield start, copy_as_floats(source[rows], np.empty(source[rows].shape, dtype))
 
     def block(self, rows: slice, columns: slice, dtype: DTypeLike) -> Array:
-        """Some cells as a table that kernels can read: a view, or if need be a `dtype` copy."""
+        """Return some cells as kernels can read them: a view, or if need be a `dtype` copy."""
         if not isinstance(self.source, list) and is_native(self.source):
             return self.source[rows, columns]
         return self._gather(rows, rows.stop - rows.start, columns, dtype).T
 
     def sample(self, rows: Array, columns: slice) -> Array:
-        """A float copy of some cells, with one line for each column."""
-        source, dtype = self.source, self._exact_float(columns)
+        """Copy some cells as floats, with one row for each column."""
+        source = self.source
+        dtype = self._exact_float(columns)
         if type(source) is np.ndarray and source.dtype == dtype and np.isfortran(source):
             return source.T[columns].take(rows, axis=1)  # indexing would go row by row
         chosen = slice(None) if len(rows) == self.n_rows else rows
@@ -58,8 +59,8 @@ class DenseBatch:
         out = np.empty((len(range(self.n_cols)[columns]), n_rows), dtype)
         if not isinstance(self.source, list):
             return copy_as_floats(self.source[rows, columns].T, out)
-        for column, line in zip(self.source[columns], out, strict=True):
-            copy_as_floats(column[rows], line)
+        for column, copy in zip(self.source[columns], out, strict=True):
+            copy_as_floats(column[rows], copy)
         return out
 
     def _exact_float(self, columns: slice) -> DTypeLike:

@@ -26,7 +26,7 @@ class DeviceArray:
 
     @classmethod
     def over(cls, buffer: Buffer, *shape: int) -> Self:
-        """A view of a whole buffer, in C order. By default it is flat."""
+        """Return a view of a whole buffer, in C order. By default it is flat."""
         shape = shape or (buffer.size,)
         return cls(buffer, 0, buffer.dtype, shape, _c_strides(shape, buffer.dtype))
 
@@ -36,11 +36,12 @@ class DeviceArray:
 
     @classmethod
     def borrowed(cls, name: str, value: Any) -> "DeviceArray":
-        """A view of another library's array, once the work that is queued on it has finished."""
+        """View another library's array, once the work that is queued on it has finished."""
         if isinstance(value, DeviceArray):
             return value
         described = value.__cuda_array_interface__
-        dtype, shape = np.dtype(described["typestr"]), tuple(map(int, described["shape"]))
+        dtype = np.dtype(described["typestr"])
+        shape = tuple(map(int, described["shape"]))
         if dtype.kind not in "biuf":
             raise TypeError(f"{name} must hold real numbers, not {dtype} values")
         if described.get("mask") is not None:
@@ -51,7 +52,8 @@ class DeviceArray:
 
         reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
         offset = -sum(min(0, reach) for reach in reaches)
-        address, n_bytes = described["data"][0] - offset, sum(map(abs, reaches)) + dtype.itemsize
+        address = described["data"][0] - offset
+        n_bytes = sum(map(abs, reaches)) + dtype.itemsize
         if not (gpu().can_read(address) and gpu().can_read(address + n_bytes - 1)):
             raise ValueError(f"{name} does not lie on the first visible GPU, which gbjit uses")
         if "stream" not in described:  # as from PyTorch, so its work may be on any
@@ -67,14 +69,15 @@ class DeviceArray:
 
     @property
     def is_native(self) -> bool:
-        """Whether a kernel can read it as it is."""
-        dtype, places = self.dtype, (self.memory.address, self.offset, *self.strides)
+        """Say whether a kernel can read it as it is."""
+        dtype = self.dtype
+        places = (self.memory.address, self.offset, *self.strides)
         is_known = dtype.isnative and (dtype.kind in "biu" or dtype.char in "fd")
         return is_known and not any(place % dtype.itemsize for place in places)
 
     @property
     def walk(self) -> tuple[Buffer, int, int]:
-        """One native column as kernels take it: (values, first, step)."""
+        """Return one native column as kernels take it: (values, first, step)."""
         size = self.dtype.itemsize
         values = self.memory.view(np.int8 if self.dtype == bool else self.dtype)
         return values, self.offset // size, self.strides[0] // size
@@ -85,19 +88,22 @@ class DeviceArray:
         return [DeviceArray(self.memory, self.offset + offset, *rest) for offset in offsets]
 
     def gathered(self, dtype: DTypeLike) -> Buffer:
-        """A copy of one native column."""
+        """Return a copy of one native column."""
         out = Buffer.empty(len(self), dtype)
-        columns.gather(grid_for(out.size), *self.walk, out.size, out)
+        values, first, step = self.walk
+        columns.gather(grid_for(out.size), values, first, step, out.size, out)
         return out
 
     def extremes(self, rows: Buffer | None = None) -> tuple[float, float]:
-        """The least and greatest of one native column, or zeros. NaN counts as infinity."""
+        """Return the least and greatest of one native column, or zeros. NaN counts as infinity."""
         n_rows = len(self if rows is None else rows)
         n_blocks, n_threads, _ = grid_for(n_rows)
         if not n_blocks:
             return 0.0, 0.0
         found = Buffer.empty(2 * n_blocks, np.float64, on_host=True)
-        columns.value_range((n_blocks, n_threads, 16 * n_threads), *self.walk, rows, n_rows, found)
+        grid = n_blocks, n_threads, 16 * n_threads
+        values, first, step = self.walk
+        columns.value_range(grid, values, first, step, rows, n_rows, found)
         gpu().wait()
         high, negated = found.on_host().reshape(-1, 2).max(axis=0).tolist()
         return -negated, high

@@ -27,7 +27,7 @@ def is_on_device(value: Any) -> bool:
 
 
 def downloaded(name: str, value: Any) -> NDArray[Any]:
-    """A NumPy copy of an array that `is_on_device`."""
+    """Return a NumPy copy of an array that `is_on_device`."""
     if hasattr(value, "__array__"):
         # CuPy and PyTorch decline, as Numba does for some views. The others need no extra.
         with suppress(TypeError, NotImplementedError):
@@ -39,7 +39,7 @@ def downloaded(name: str, value: Any) -> NDArray[Any]:
 
 
 def on_host(name: str, value: Any) -> Any:
-    """For code that knows nothing of devices. Other values pass unchanged."""
+    """Download an array for code that knows nothing of devices. Other values pass unchanged."""
     return downloaded(name, value) if is_on_device(value) else value
 
 

@@ -15,14 +15,14 @@ FEATURE_TYPES = "int", "float", "i", "q", "c"
 
 
 class Extent(NamedTuple):
-    """How many lines a field needs, and what each stands for."""
+    """How many rows a field needs, and what each stands for."""
 
     size: int
     unit: str
 
 
-def lines(name: str, value: Any, extent: Extent, dtype: type = np.float32) -> Array:
-    """One line of numbers for each unit; a single column becomes 1-D."""
+def per_unit(name: str, value: Any, extent: Extent, dtype: type = np.float32) -> Array:
+    """Read one row of numbers for each unit; a single column becomes 1-D."""
     given = as_numbers(name, value)
     if given.ndim not in (1, 2) or len(given) != extent.size or 0 in given.shape[1:]:
         raise ValueError(
@@ -32,13 +32,13 @@ def lines(name: str, value: Any, extent: Extent, dtype: type = np.float32) -> Ar
 
 
 def finite(name: str, value: Any, extent: Extent, dtype: type = np.float32) -> Array:
-    array = lines(name, value, extent, dtype)
+    array = per_unit(name, value, extent, dtype)
     _require(np.isfinite(array), f"{name} must be finite as {array.dtype}", array, extent)
     return read_only(array)
 
 
 def labels(name: str, value: Any, extent: Extent) -> Array:
-    """As float32, like LightGBM's, unless that would blur them, as it does nearby timestamps."""
+    """Read float32, as LightGBM does, unless that would blur them, as it does timestamps."""
     array = finite(name, given := as_numbers(name, value), extent)
     if array.size and max(-array.min(), array.max()) > 2**24:  # up to there, whole ones are exact
         exact = as_floats(given, np.float64).reshape(array.shape)
@@ -62,7 +62,7 @@ def weights(name: str, value: Any, extent: Extent, dtype: type = np.float32) -> 
 
 
 def bounds(name: str, value: Any, extent: Extent) -> Array:
-    array = _one_column(name, lines(name, value, extent), extent)
+    array = _one_column(name, per_unit(name, value, extent), extent)
     _require(~np.isnan(array), f"{name} must be a number or an infinity", array, extent)
     return read_only(array)
 
@@ -128,13 +128,14 @@ def whole_numbers(name: str, value: Any) -> Array:
 
 
 def integers_per_row(name: str, value: Any, n_rows: int, dtype: type[np.integer[Any]]) -> Array:
-    """An exact copy of one whole number for each row."""
+    """Return an exact copy of one whole number for each row."""
     given = as_numbers(name, value)
     if given.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{name} has shape {given.shape}, but needs one number for each of {n_rows:,} rows"
         )
-    given, limits = given.reshape(n_rows), np.iinfo(dtype)
+    given = given.reshape(n_rows)
+    limits = np.iinfo(dtype)
     numbers = np.ma.getdata(given)
     if numbers.dtype.kind in "bf":
         numbers = as_floats(numbers, np.float64)

@@ -53,9 +53,10 @@ def owners_of(rows: Array, group_ptr: Array) -> Array:
 
 
 def whole_groups(rows: Array, group_ptr: Array) -> Array:
-    """The offsets of the groups in a selection of rows, which may repeat a group but not cut it."""
+    """Find the groups' offsets in a selection of rows, which may repeat a group but not cut it."""
     owners = owners_of(rows, group_ptr)
-    runs, sizes = group_ptr_of_runs(owners), np.diff(group_ptr)[owners]
+    runs = group_ptr_of_runs(owners)
+    sizes = np.diff(group_ptr)[owners]
     places = np.arange(len(rows)) - runs[:-1].repeat(np.diff(runs))
     ptr = np.append(np.flatnonzero(places % sizes == 0), len(rows))
     is_whole = np.diff(ptr) == sizes[ptr[:-1]]
@@ -73,7 +74,7 @@ def whole_groups(rows: Array, group_ptr: Array) -> Array:
 
 
 def kept_groups(rows: Array, group_ptr: Array) -> Array:
-    """The groups of some rows, which may leave out part of a group, but must not scatter it."""
+    """Find the groups of some rows, which may leave out part of a group but not scatter it."""
     with suppress(ValueError):
         return whole_groups(rows, group_ptr)  # as in a bootstrap, these may repeat
     owners = owners_of(rows, group_ptr)

@@ -29,7 +29,8 @@ def _encoded(level: Any) -> Any:
         level = level.item()
     if isinstance(level, str | int | float):
         return level
-    package, kind = type(level).__module__.partition(".")[0], type(level).__name__
+    package = type(level).__module__.partition(".")[0]
+    kind = type(level).__name__
     name = f"{package}.{kind}".removeprefix("builtins.")
     if name not in _KINDS:
         raise TypeError(f"categories such as {level!r}")

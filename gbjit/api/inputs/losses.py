@@ -27,7 +27,7 @@ def lost_levels(dropped: Mapping[int, Levels], names: tuple[str, ...] | None) ->
 def lost_file_options(
     origin: Origin, names: tuple[str, ...] | None, keeps_label: bool
 ) -> list[str]:
-    """Those without which a later text file would be read otherwise.
+    """List the options without which a later text file would be read otherwise.
 
     `keeps_label` is whether the format records the label's place, which names can also tell.
     """

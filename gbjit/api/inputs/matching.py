@@ -14,7 +14,7 @@ from gbjit.api.inputs.sparse import SparseBatch
 
 
 def column_order(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
-    """Where each of the `wanted` names is among `names`."""
+    """Find each of the `wanted` names among `names`."""
     places = {name: j for j, name in enumerate(names)}
     if lacking := [name for name in wanted if name not in places]:
         raise ValueError(f"X lacks columns that the earlier data had: {lacking}")
@@ -44,7 +44,7 @@ def check_same_order(
 
 
 def check_same_names(given: Sequence[str] | None, theirs: Sequence[str] | None, what: str) -> None:
-    """For the columns of binned data, which cannot be put in order as a frame's are."""
+    """Check the columns of binned data, which cannot be put in order as a frame's are."""
     if given is None or theirs is None or given is theirs:
         return
     check_same_order(given, theirs, what)
@@ -59,7 +59,7 @@ def check_same_names(given: Sequence[str] | None, theirs: Sequence[str] | None, 
 def recoding(
     label: str, present: Sequence[Any], levels: Levels, extend: bool
 ) -> tuple[Array, Levels]:
-    """The code in `levels` of each `present` value, then a NaN; and the levels, perhaps extended.
+    """Return the code in `levels` of each `present` value, then a NaN; and the levels.
 
     A value that has no code gets a new one if `extend`, and NaN otherwise.
     """
@@ -76,7 +76,7 @@ def recoding(
 
 
 def level_values(label: str, levels: Levels, known: Schema) -> Array:
-    """For a categorical column where the earlier data had plain numbers: its values, then a NaN."""
+    """Return a categorical's values, then a NaN, where the earlier data had plain numbers."""
     if levels and not are_numbers(levels):
         raise TypeError(
             f"{label} is categorical, but the earlier data had numbers there; if those were the "
@@ -106,7 +106,7 @@ def check_codes_are_clear(ours: Schema, known: Schema) -> None:
 
 
 def matched_entries(batch: SparseBatch, known: Schema, extend: bool) -> SparseBatch:
-    """A canonical batch that came from a frame, with the columns and the codes of `known`."""
+    """Give a canonical batch that came from a frame the columns and the codes of `known`."""
     order, schema, tables = _matching(batch.schema, known, extend)
     if order is not None:
         batch = batch.to_columns(np.array(order))
@@ -120,7 +120,7 @@ def matched_entries(batch: SparseBatch, known: Schema, extend: bool) -> SparseBa
 
 
 def matched_cells(batch: DenseBatch, known: Schema, extend: bool) -> DenseBatch:
-    """The same, for a dense batch."""
+    """Do the same for a dense batch."""
     order, schema, tables = _matching(batch.schema, known, extend)
     if order is None and not tables:
         return replace(batch, schema=schema)
@@ -134,12 +134,13 @@ def matched_cells(batch: DenseBatch, known: Schema, extend: bool) -> DenseBatch:
 def _matching(
     ours: Schema, known: Schema, extend: bool
 ) -> tuple[list[int] | None, Schema, dict[int, Array]]:
-    """The columns' new order, if any; their schema; and the new codes of those that need them."""
+    """Return the columns' new order, if any, their schema, and the new codes that they need."""
     order = None
     if None not in (ours.names, known.names) and ours.names != known.names:
         order = column_order(ours.names or (), known.names or ())
         ours = ours.reordered(order)
-    levels, tables = {j: known.levels[j] for j in ours.levels if j in known.levels}, {}
+    levels = {j: known.levels[j] for j in ours.levels if j in known.levels}
+    tables = {}
     for j, own in ours.levels.items():
         if j not in levels:
             tables[j] = level_values(ours.describe(j), own, known)

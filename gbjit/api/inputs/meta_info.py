@@ -16,7 +16,7 @@ from gbjit.api.inputs.selection import as_indices, in_feature_order
 
 PICKLE_VERSION = 3  # earlier versions only had fewer fields, so they need no migration
 
-# What a field has a line for. That decides how it is sliced and joined.
+# What a field has an entry for. That decides how it is sliced and joined.
 ROW, GROUP, BOUNDARY, FEATURE, WHOLE = "row", "group", "boundary", "feature", "whole"
 ORIGIN = "origin"  # it tells of the file that the rows came from, so joined parts may differ
 
@@ -33,7 +33,10 @@ class Field(Generic[Value]):
         in_file: str | None = None,
         default: Value | None = None,
     ) -> None:
-        self.axis, self.check, self.in_file, self._default = axis, check, in_file, default
+        self.axis = axis
+        self.check = check
+        self.in_file = in_file
+        self._default = default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -252,12 +255,14 @@ class MetaInfo:
 
     def _take(self, rows: Array, ptr: Array | None = None) -> Self:
         """For checked rows, whose groups are `ptr`: by default, each run from one group."""
-        taken, fields = type(self)(len(rows), self.n_features), self._along(FEATURE, WHOLE, ORIGIN)
+        taken = type(self)(len(rows), self.n_features)
+        fields = self._along(FEATURE, WHOLE, ORIGIN)
         fields |= {name: read_only(array[rows]) for name, array in self._along(ROW).items()}
         if self.group_ptr is not None:
             owners = groups.owners_of(rows, self.group_ptr)
             ptr = groups.group_ptr_of_runs(owners) if ptr is None else ptr
-            fields["group_ptr"], kept = read_only(ptr), owners[ptr[:-1]]
+            fields["group_ptr"] = read_only(ptr)
+            kept = owners[ptr[:-1]]
             fields |= {name: read_only(array[kept]) for name, array in self._along(GROUP).items()}
         taken._fields = fields
         return taken
@@ -265,11 +270,13 @@ class MetaInfo:
     @classmethod
     def _stack(cls, parts: Sequence["MetaInfo"]) -> Self:
         """For the rows of one or more parts, in order."""
-        first, n_rows = parts[0], sum(part.n_rows for part in parts)
+        first = parts[0]
+        n_rows = sum(part.n_rows for part in parts)
         check_shape(n_rows, first.n_features)
         for part in parts[1:]:
             first._check_continued_by(part)
-        whole, fields = cls(n_rows, first.n_features), first._along(FEATURE, WHOLE)
+        whole = cls(n_rows, first.n_features)
+        fields = first._along(FEATURE, WHOLE)
         for name in first._along(ROW, GROUP):
             fields[name] = read_only(np.concatenate([part._fields[name] for part in parts]))
         for name in first._along(BOUNDARY):

@@ -12,7 +12,7 @@ _NULLS = "NoneType", "NAType", "NaTType"  # by name, as pandas may not be instal
 
 
 def unboxed(cells: NDArray[Any], *, reads_text: bool = False) -> NDArray[Any]:
-    """As numbers with the nulls masked, if every cell is one or the other; else as they are."""
+    """Return numbers with the nulls masked, or if some cell is neither, the cells as they are."""
     plain = np.ma.getdata(cells).astype(object, copy=False)
     kinds = set(map(type, plain.flat))
     nulls = {kind for kind in kinds if kind.__name__ in _NULLS}
@@ -37,7 +37,7 @@ def unboxed(cells: NDArray[Any], *, reads_text: bool = False) -> NDArray[Any]:
 
 
 def first_misfit(cells: NDArray[Any]) -> str:
-    """For a message: the first cell that is neither a number nor a null, if there is one."""
+    """Describe the first cell that is neither a number nor a null, if there is one."""
     for cell in np.ma.getdata(cells).flat:
         if not _is_number(type(cell)) and type(cell).__name__ not in _NULLS:
             return f", such as {cell!r:.40}"

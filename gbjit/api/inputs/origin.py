@@ -118,7 +118,7 @@ class Origin:
 
 
 def marked_number(text: str) -> float | None:
-    """The number that one of `na_values` spells, if any. NaN is missing in any case."""
+    """Return the number that one of `na_values` spells, if any. NaN is missing in any case."""
     with suppress(ValueError):
         if not isnan(number := float(text.replace(",", "."))):
             return number

@@ -24,18 +24,20 @@ def ranges_of(indptr: Array, at_once: int) -> Iterator[slice]:
 
 
 def joined(pieces: Iterable[Array], dtype: DTypeLike, memory: Allocator) -> Array:
-    """1-D arrays end to end. Each waits in `memory` from when it is made."""
+    """Join 1-D arrays end to end. Each waits in `memory` from when it is made."""
     with memory.shelf() as waiting:
         waiting.extend(pieces)
-        whole, at = memory.empty(sum(map(len, waiting)), dtype), 0
+        whole = memory.empty(sum(map(len, waiting)), dtype)
+        at = 0
         for piece in waiting:
             whole[at : (at := at + len(piece))] = piece
     return whole
 
 
 def segments_of(batch: SparseBatch, some: slice) -> SparseBatch:
-    """A view of some rows, or if it is by column, of some columns."""
-    (indptr, own), size = segment_range(batch.indptr, some), some.stop - some.start
+    """Return a view of some rows, or if it is by column, of some columns."""
+    (indptr, own) = segment_range(batch.indptr, some)
+    size = some.stop - some.start
     n_rows, n_cols = (batch.n_rows, size) if batch.by_column else (size, batch.n_cols)
     return replace(
         batch, indptr=indptr, indices=batch.indices[own], values=batch.values[own],
@@ -44,9 +46,10 @@ def segments_of(batch: SparseBatch, some: slice) -> SparseBatch:
 
 
 def row_pieces(batch: Batch, memory: Allocator) -> Iterator[tuple[int, Batch]]:
-    """Each piece's first row, and the piece."""
+    """Yield each piece's first row, and the piece."""
     if isinstance(batch, DenseBatch):
-        source, step = batch.source, max(1, memory.at_once // max(1, batch.n_cols))
+        source = batch.source
+        step = max(1, memory.at_once // max(1, batch.n_cols))
         for start in range(0, batch.n_rows, step):
             rows = slice(start, min(start + step, batch.n_rows))
             own = [column[rows] for column in source] if isinstance(source, list) else source[rows]
@@ -60,15 +63,16 @@ def row_pieces(batch: Batch, memory: Allocator) -> Iterator[tuple[int, Batch]]:
 
 
 def by_column(batch: Batch, memory: Allocator) -> Batch:
-    """A canonical sparse batch by column; a dense one as it is."""
+    """Return a canonical sparse batch by column; a dense one as it is."""
     if isinstance(batch, DenseBatch) or batch.by_column:
         return batch
     return batch.to_columns() if len(batch.values) <= memory.at_once else transposed(batch, memory)
 
 
 def transposed(batch: SparseBatch, memory: Allocator) -> SparseBatch:
-    """The same canonical table of floats, compressed the other way."""
-    width, nnz = batch.n_rows if batch.by_column else batch.n_cols, len(batch.values)
+    """Return the same canonical table of floats, compressed the other way."""
+    width = batch.n_rows if batch.by_column else batch.n_cols
+    nnz = len(batch.values)
     at_once = max(memory.at_once, width)  # each piece costs as much as its width anyway
     counts = np.zeros(width, np.int64)
     for start in range(0, nnz, at_once):

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from gbjit.api.inputs.origin import Origin
 
+Names = Sequence[str] | None
 Levels = tuple[Any, ...]  # a column's categories; the position of one is its code
 
 
@@ -29,7 +30,7 @@ class Schema:
         return [j for j, kind in enumerate(self.types or ()) if kind == "c"]
 
     def reordered(self, order: Sequence[int]) -> Self:
-        """For the columns order[0], order[1]..."""
+        """Describe the columns order[0], order[1]..."""
         return replace(
             self,
             names=self.names and tuple(self.names[j] for j in order),
@@ -39,7 +40,7 @@ class Schema:
         )
 
     def describe(self, column: int) -> str:
-        """A column as error messages name it."""
+        """Name a column as error messages do."""
         named = self.names is not None and column < len(self.names)
         return f"column {self.names[column]!r}" if self.names and named else f"column {column}"
 

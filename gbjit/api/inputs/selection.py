@@ -15,13 +15,13 @@ _FEW = 1 << 18  # indices that NumPy checks sooner than a parallel kernel can
 
 
 def is_index_vector(value: Any) -> bool:
-    """Whether kernels can read these numbers as they are. Their range is not looked at."""
+    """Say whether kernels can read these numbers as they are, whatever their range."""
     is_int32 = type(value) is np.ndarray and value.dtype == _INT32
     return is_int32 and value.ndim == 1 and value.flags.carray and 0 < len(value) <= MAX_SIZE
 
 
 def as_indices(name: str, value: Any, size: int, n_threads: int = 1) -> Array:
-    """Checked int32 numbers of rows, bins or features, from numbers or from a boolean mask."""
+    """Return checked int32 numbers of rows, bins or features, from numbers or a boolean mask."""
     if is_index_vector(value) and len(value) <= _FEW:
         sizes = value.view(np.uint32)  # a negative number becomes too large, so one pass will do
         if sizes.item(sizes.argmax()) < size:
@@ -47,7 +47,7 @@ def as_indices(name: str, value: Any, size: int, n_threads: int = 1) -> Array:
 
 
 def feature_number(feature: Any, n_features: int, names: Sequence[str] | None) -> int:
-    """The column that a number or a name stands for."""
+    """Return the column that a number or a name stands for."""
     if not isinstance(feature, str):
         return as_index("feature", feature, n_features)
     if names is None:
@@ -58,7 +58,7 @@ def feature_number(feature: Any, n_features: int, names: Sequence[str] | None) -
 
 
 def in_feature_order(name: str, values: Any, names: Sequence[str] | None) -> Any:
-    """One value for each feature, matched by name if they come as a dict or a labelled series."""
+    """Return a value for each feature, matched by name if from a dict or a labelled series."""
     is_dict = isinstance(values, Mapping)
     if not is_dict and not (names and hasattr(values, "iloc") and values.ndim == 1):
         return values
@@ -74,8 +74,12 @@ def in_feature_order(name: str, values: Any, names: Sequence[str] | None) -> Any
     return [by_name[feature] for feature in names]
 
 
+def is_auto(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
 def feature_mask(features: Any, n_features: int, names: Sequence[str] | None) -> Array:
-    """A boolean mask from a mask, from numbers and names, or from one of them."""
+    """Return a boolean mask from a mask, from numbers and names, or from one of them."""
     features = on_host("features", features)
     if hasattr(features, "iloc") and getattr(features, "dtype", None) == np.dtype(bool):
         features = in_feature_order("the mask of features", features, names)
@@ -86,5 +90,6 @@ def feature_mask(features: Any, n_features: int, names: Sequence[str] | None) ->
         if any(isinstance(feature, str) for feature in features):
             features = [feature_number(feature, n_features, names) for feature in features]
     mask = np.zeros(n_features, bool)
-    mask[as_indices("feature", features, n_features)] = True
+    if isinstance(features, np.ndarray) or features:
+        mask[as_indices("feature", features, n_features)] = True
     return mask

@@ -47,7 +47,7 @@ class _Seen(NamedTuple):
 
 
 def is_source(X: Any) -> bool:
-    """Whether `X` gives batches, rather than being one table."""
+    """Say whether `X` gives batches, rather than being one table."""
     if isinstance(X, list | tuple):  # else it holds the rows of a table
         first = X[0] if X else None
         table = first[0] if isinstance(first, tuple) and first else first
@@ -82,11 +82,16 @@ class Source:
         rounded: bool = True,
         memory: Allocator = MEMORY,
     ) -> None:
-        self._X, self.n_threads, self._extras = X, n_threads, extras
-        self._extends, self._schema, self._rounded = known is None, known, rounded
+        self._X = X
+        self.n_threads = n_threads
+        self._extras = extras
+        self._extends = known is None
+        self._schema = known
+        self._rounded = rounded
         self._seen: list[_Seen] | None = None  # the batches of the last whole pass
         self._field_columns: dict[str, list[str]] = {}  # of fields that came as frames
-        self.is_table, self.memory = not is_source(X), memory
+        self.is_table = not is_source(X)
+        self.memory = memory
 
     def __iter__(self) -> Iterator[Part]:
         seen: list[_Seen] = []
@@ -107,7 +112,7 @@ class Source:
         self._seen = seen
 
     def repeatable(self, reads_once: bool = False) -> AbstractContextManager[Iterable[Part]]:
-        """The parts, for several passes. Those that are read once wait in a temporary file."""
+        """Give the parts for several passes. Those that are read once wait in a temporary file."""
         if self.is_table:
             [part] = self
             check_binnable_width(part.batch)
@@ -131,7 +136,7 @@ class Source:
             raise kind(f"in batch {number:,}, {error}") from None
 
     def whole(self) -> tuple[MetaInfo, Mapping[int, Levels]]:
-        """The fields of all the rows, and their categories. It makes a pass if none was made."""
+        """Return the fields of all rows and their categories, making a pass if none was made."""
         if self._seen is None:
             deque(self, 0)
         assert self._seen is not None and self._schema is not None
@@ -158,7 +163,8 @@ class Source:
 
     def _read(self, item: Any, first: MetaInfo | None) -> Part:
         given = _as_fields(item)
-        X, extras = given.pop("data"), {name: given.pop(name, None) for name in self._extras}
+        X = given.pop("data")
+        extras = {name: given.pop(name, None) for name in self._extras}
         batch = read_table(
             X, self._schema, None, self.n_threads, extend=self._extends, rounded=self._rounded
         )
@@ -271,7 +277,8 @@ def _check_repeats(now: _Seen, earlier: list[_Seen]) -> None:
 
 def _join_queries(info: MetaInfo, runs: groups.Runs) -> None:
     """Make one group of a query that spans batches."""
-    firsts, weights = groups.group_ptr_of_runs(runs.ids), info.group_weight
+    firsts = groups.group_ptr_of_runs(runs.ids)
+    weights = info.group_weight
     if weights is not None:
         if not np.array_equal(weights[firsts[:-1]].repeat(np.diff(firsts)), weights):
             raise ValueError("a query that spans batches needs the same group_weight in each")

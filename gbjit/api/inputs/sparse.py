@@ -35,20 +35,20 @@ class SparseBatch:
     schema: Schema
 
     def cell(self, entry: int) -> tuple[int, int]:
-        """The row and column of a stored entry."""
+        """Return the row and column of a stored entry."""
         segment = int(self.indptr.searchsorted(entry, "right")) - 1
         index = int(self.indices[entry])
         return (index, segment) if self.by_column else (segment, index)
 
     def to_columns(self, columns: Array | None = None) -> Self:
-        """A canonical batch, or some of its columns, by column."""
+        """Return a canonical batch, or some of its columns, by column."""
         if self.by_column and columns is None:
             return self
         matrix = self._to_scipy()
         return self._holding((matrix if columns is None else matrix[:, columns]).tocsc())
 
     def with_floats(self, dtype: DTypeLike | None = None) -> Self:
-        """As the encoders read it. By default, the floats lose nothing."""
+        """Convert it as the encoders need it. By default, the floats lose nothing."""
         dtype = dtype or exact_float(self.values.dtype)
         values = self.values if self.values.dtype == dtype else as_floats(self.values, dtype)
         indptr, indices = self.indptr, self.indices
@@ -72,7 +72,7 @@ class SparseBatch:
 
 
 def canonical(batch: SparseBatch, n_threads: int, is_boolean: bool = False) -> SparseBatch:
-    """With ascending and distinct indices in each segment. Duplicates are summed."""
+    """Give each segment ascending and distinct indices, by summing duplicates."""
     if indices_ascend(batch.indptr, batch.indices, n_threads, strictly=True):
         return batch
     own = batch._to_scipy().copy()  # the caller's matrix may remember an order that no longer holds
@@ -85,7 +85,8 @@ def canonical(batch: SparseBatch, n_threads: int, is_boolean: bool = False) -> S
 
 def indices_ascend(indptr: Array, indices: Array, n_threads: int, *, strictly: bool) -> bool:
     n_threads = threads_for(len(indices), n_threads)
-    blocks, is_sorted = balanced_blocks(indptr, n_threads), np.empty(n_threads, bool)
+    blocks = balanced_blocks(indptr, n_threads)
+    is_sorted = np.empty(n_threads, bool)
     check_sorted(indptr, indices, int(strictly), blocks, is_sorted, n_threads=n_threads)
     return bool(is_sorted.all())
 

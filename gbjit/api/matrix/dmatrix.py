@@ -113,7 +113,8 @@ class DMatrix(MatrixBase, Stored):
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
-        self._n_threads, self._missing = check_threads(n_threads), inherited_missing(missing, X)
+        self._n_threads = check_threads(n_threads)
+        self._missing = inherited_missing(missing, X)
         n_threads = resolve_threads(n_threads)
         fields = {
             "label": label, "weight": weight, "group": group, "qid": qid,
@@ -151,7 +152,8 @@ class DMatrix(MatrixBase, Stored):
         `rows` is numbers, which may repeat, or a boolean mask. A query must be taken whole.
         """
         n_threads = self._threads(n_threads)
-        rows, indptr = as_indices("row", rows, self.n_rows, n_threads), self._entries.indptr
+        rows = as_indices("row", rows, self.n_rows, n_threads)
+        indptr = self._entries.indptr
         info = self._info.slice(rows)
         spans = indptr[:-1][rows], indptr[1:][rows]
         with self._memory.building():
@@ -163,8 +165,10 @@ class DMatrix(MatrixBase, Stored):
         Each share is `n_features // n_slices` wide, and the last takes the rest. Columns keep
         their numbers, and `info.data_split_mode` becomes "col".
         """
-        n_threads, n_slices = self._threads(n_threads), as_integer("n_slices", n_slices, 1)
-        i, width = as_index("slice", i, n_slices), self.n_features // n_slices
+        n_threads = self._threads(n_threads)
+        n_slices = as_integer("n_slices", n_slices, 1)
+        i = as_index("slice", i, n_slices)
+        width = self.n_features // n_slices
         ends = i * width, self.n_features if i == n_slices - 1 else (i + 1) * width
         starts, stops = (first_from(self._entries, column, n_threads) for column in ends)
         info = self._info.copy()
@@ -197,7 +201,8 @@ class DMatrix(MatrixBase, Stored):
         check_version(state, PICKLE_VERSION)
         with blaming("this pickled DMatrix is corrupt"):
             self._restore(state)
-            n_threads, shape = self._threads(None), (self.n_rows, self.n_features)
+            n_threads = self._threads(None)
+            shape = (self.n_rows, self.n_features)
             indptr, indices, data = state["arrays"]
             indptr, indices, n_indexed = check_compressed(
                 indptr, indices, len(data), *shape, n_threads
@@ -245,7 +250,9 @@ class DMatrix(MatrixBase, Stored):
             return gathered.finish()
 
     def _hold(self, paged: Paged, info: MetaInfo) -> None:
-        (self._entries, self._page_ptr), self._info, info._nnz = paged, info, paged.entries.nnz
+        (self._entries, self._page_ptr) = paged
+        self._info = info
+        info._nnz = paged.entries.nnz
 
     def _derived(self, entries: Entries, info: MetaInfo, page_ends: Sequence[int] = ()) -> Self:
         derived = type(self).__new__(type(self))

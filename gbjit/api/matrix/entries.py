@@ -12,6 +12,7 @@ from gbjit.api.inputs.schema import Schema
 from gbjit.api.inputs.sparse import SparseBatch
 from gbjit.kernels.jit.threads import balanced_blocks, threads_for
 from gbjit.kernels.pages import merge, slicing, sorting
+from gbjit.kernels.pages.transpose import Segments
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Entries:
     def data(self) -> Array:
         return self.buffers[2][: self.nnz]
 
+    def as_segments(self) -> Segments:
+        return Segments(self.indptr, self.indices, self.data)
+
     def as_batch(self, by_column: bool, width: int, schema: Schema, n_threads: int) -> SparseBatch:
         shape = (width, self.n_segments) if by_column else (self.n_segments, width)
         n_indexed = extremes(self.indices, n_threads)[1] + 1
@@ -52,12 +56,12 @@ class Entries:
         return SparseBatch(*arrays, by_column, *shape, n_indexed, schema)
 
     def segments(self, some: slice) -> "Entries":
-        """A range of them, which shares the indices and the values."""
+        """Return a range of them, which shares the indices and the values."""
         indptr, own = segment_range(self.indptr, some)
         return Entries.of(indptr, self.indices[own], self.data[own])
 
     def reserve(self, n_segments: int, nnz: int) -> "Entries":
-        """These entries followed by so many more, which the caller must fill in."""
+        """Return these entries followed by so many more, which the caller must fill in."""
         indptr, indices, data = self.buffers
         buffers = (
             _grown(indptr, self.n_segments + 1, n_segments),
@@ -77,7 +81,7 @@ def _grown(buffer: Array, n_used: int, n_more: int) -> Array:
 
 
 def merge_segments(first: Entries, second: Entries, n_threads: int) -> Entries:
-    """In each segment, the entries of `first` and then those of `second`."""
+    """Give each segment the entries of `first` and then those of `second`."""
     indptr = first.indptr + second.indptr
     n_threads = threads_for(int(indptr[-1]), n_threads)
     blocks = balanced_blocks(indptr, n_threads)
@@ -96,25 +100,26 @@ def merge_segments(first: Entries, second: Entries, n_threads: int) -> Entries:
 
 
 def sort_segments(entries: Entries, n_threads: int, *, by_value: bool) -> Entries:
-    """Each segment in stable order of its indices or of its values."""
+    """Put each segment in stable order of its indices or of its values."""
     n_threads = threads_for(8 * entries.nnz, n_threads)
     blocks = balanced_blocks(entries.indptr, n_threads)
     lengths = np.split(np.diff(entries.indptr), blocks[1:-1])
     spare_ptr = np.cumsum([0] + [2 * block.max(initial=0) for block in lengths])
-    order = slice(None, None, -1 if by_value else 1)
-    old = entries.indices, entries.data.view(np.int32)
-    new = np.empty(entries.nnz, np.int32), np.empty(entries.nnz, np.int32)
+    bits = entries.data.view(np.int32)
+    keys, others = (bits, entries.indices) if by_value else (entries.indices, bits)
+    new_keys, new_others = np.empty(entries.nnz, np.int32), np.empty(entries.nnz, np.int32)
     sorting.sort_segments(
-        entries.indptr, *old[order], blocks, np.empty((n_threads, sorting.N_DIGITS), np.int64),
-        spare_ptr, np.empty(spare_ptr[-1], np.int32), *new[order], n_threads=n_threads,
+        entries.indptr, keys, others, blocks, np.empty((n_threads, sorting.N_DIGITS), np.int64),
+        spare_ptr, np.empty(spare_ptr[-1], np.int32), new_keys, new_others, n_threads=n_threads,
     )  # fmt: skip
-    return Entries.of(entries.indptr, new[0], new[1].view(np.float32))
+    indices, bits = (new_others, new_keys) if by_value else (new_keys, new_others)
+    return Entries.of(entries.indptr, indices, bits.view(np.float32))
 
 
 def take_spans(
     entries: Entries, starts: Array, stops: Array, n_threads: int, memory: Allocator = MEMORY
 ) -> Entries:
-    """A segment for each of the trusted ranges starts[i]:stops[i] of the entries."""
+    """Return a segment for each of the trusted ranges starts[i]:stops[i] of the entries."""
     indptr = offsets_of(stops - starts)
     n_threads = threads_for(int(indptr[-1]), n_threads)
     indices, data = memory.empty(indptr[-1], np.int32), memory.empty(indptr[-1], np.float32)
@@ -126,11 +131,9 @@ def take_spans(
 
 
 def first_from(entries: Entries, index: int, n_threads: int) -> Array:
-    """In each sorted segment, the place of the first entry whose index is not below `index`."""
+    """Find in each sorted segment the first entry whose index is not below `index`."""
     n_threads = threads_for(8 * entries.n_segments, n_threads)
-    places, blocks = (
-        np.empty(entries.n_segments, np.int64),
-        balanced_blocks(entries.indptr, n_threads),
-    )
+    places = np.empty(entries.n_segments, np.int64)
+    blocks = balanced_blocks(entries.indptr, n_threads)
     slicing.find_index(entries.indptr, entries.indices, index, blocks, places, n_threads=n_threads)
     return places

@@ -61,20 +61,21 @@ class Ellpack(NamedTuple):
 
 
 def count_values(binned: Binned, cuts: Cuts, presence: Presence) -> Array:
-    """Each feature's values that are not missing."""
+    """Count each feature's values that are not missing."""
     counts = np.where(presence.is_usable | ~presence.is_mostly_missing, binned.n_rows, 0)
     counts[binned.entries.features] = np.diff(binned.entries.indptr)
     missing_bins = _missing_bins(cuts)
     for features, bins in binned.columns:
-        for line in np.flatnonzero(presence.has_missing_bin[features]).tolist():
-            j = features[line]
-            counts[j] = np.count_nonzero(bins[line] != int(missing_bins[j]))
+        for i in np.flatnonzero(presence.has_missing_bin[features]).tolist():
+            j = features[i]
+            counts[j] = np.count_nonzero(bins[i] != int(missing_bins[j]))
     return counts
 
 
 def by_column(binned: Binned, cuts: Cuts, presence: Presence) -> Entries:
-    """Each feature's rows that have a value, and their local bins, which float32 holds exactly."""
-    counts, missing_bins = count_values(binned, cuts, presence), _missing_bins(cuts)
+    """Find each feature's rows that have a value, and their local bins, as exact float32."""
+    counts = count_values(binned, cuts, presence)
+    missing_bins = _missing_bins(cuts)
     indptr = offsets_of(counts)
     rows, local = np.empty(indptr[-1], np.int32), np.zeros(indptr[-1], np.float32)
     features, _, entry_rows, bins = binned.entries
@@ -84,7 +85,8 @@ def by_column(binned: Binned, cuts: Cuts, presence: Presence) -> Entries:
         rows[indptr[j] : indptr[j + 1]] = np.arange(binned.n_rows)
     for features, matrix in binned.columns:
         for j, bins in zip(features.tolist(), matrix, strict=True):
-            own, span = np.flatnonzero(bins != int(missing_bins[j])), slice(*indptr[j : j + 2])
+            own = np.flatnonzero(bins != int(missing_bins[j]))
+            span = slice(*indptr[j : j + 2])
             rows[span], local[span] = own, bins[own] - cuts.is_categorical[j]
     return Entries.of(indptr, rows, local)
 
@@ -94,7 +96,8 @@ def global_bins(rows: Entries, cuts: Cuts) -> Array:
 
 
 def gradient_index(rows: Entries, cuts: Cuts) -> GradientIndex:
-    bins, is_local = global_bins(rows, cuts), rows.nnz == rows.n_segments * len(cuts.sizes)
+    bins = global_bins(rows, cuts)
+    is_local = rows.nnz == rows.n_segments * len(cuts.sizes)
     index = rows.data.astype(_local_dtype(cuts)) if is_local else bins.astype(np.uint32)
     hit_count = np.bincount(bins, minlength=len(cuts.values))
     return GradientIndex(
@@ -105,7 +108,8 @@ def gradient_index(rows: Entries, cuts: Cuts) -> GradientIndex:
 def column_matrix(columns: Entries, cuts: Cuts, n_rows: int, sparse_thresh: float) -> ColumnMatrix:
     counts = np.diff(columns.indptr)
     is_sparse = counts < sparse_thresh * n_rows
-    offsets, of_sparse = offsets_of(np.where(is_sparse, counts, n_rows)), is_sparse.repeat(counts)
+    offsets = offsets_of(np.where(is_sparse, counts, n_rows))
+    of_sparse = is_sparse.repeat(counts)
     slots = offsets[:-1].repeat(counts) + columns.indices
     slots[of_sparse] = spans(offsets[:-1][is_sparse], counts[is_sparse])
     index, missing = np.zeros(offsets[-1], _local_dtype(cuts)), np.ones(offsets[-1], bool)
@@ -137,7 +141,7 @@ def ellpack(rows: Entries, cuts: Cuts) -> Ellpack:
 
 
 def _missing_bins(cuts: Cuts) -> Array:
-    """In our numbering, where a numerical feature has it after its cuts, or not at all."""
+    """A numerical feature has its missing bin after its cuts, or not at all."""
     return np.where(cuts.is_categorical, 0, cuts.sizes)
 
 

@@ -14,7 +14,7 @@ from gbjit.api.matrix.described import MatrixBase
 
 
 def choose_memory(X: Any, cache_dir: Any) -> Allocator:
-    """The cache that the arguments ask for, or else that of a matrix."""
+    """Return the cache that the arguments ask for, or else that of a matrix."""
     in_uri = split_cache(X)[1]
     if in_uri is not None and cache_dir is not None:
         raise TypeError("the cache is both in the path, after its #, and cache_dir; give it once")

@@ -43,7 +43,9 @@ class _Page(Stored):
     def clear(self) -> None:
         """Make the page equal to a new one. Arrays already handed out stay valid."""
         with self._lock:
-            self._entries, self._width, self._base_rowid = Entries.empty(), 0, 0
+            self._entries = Entries.empty()
+            self._width = 0
+            self._base_rowid = 0
             self._schema: Schema | None = None
 
     @property
@@ -109,7 +111,8 @@ class _Page(Stored):
 
     def is_indices_sorted(self, *, n_threads: int | None = None) -> bool:
         """Whether the indices of each segment ascend; equal neighbours are allowed."""
-        entries, n_threads = self._entries, self._threads(n_threads)
+        entries = self._entries
+        n_threads = self._threads(n_threads)
         return indices_ascend(entries.indptr, entries.indices, n_threads, strictly=False)
 
     def sort_indices(self, *, n_threads: int | None = None) -> None:
@@ -161,7 +164,7 @@ class _Page(Stored):
             raise ValueError(f"{name} is {size}, but the page holds the index {last}")
         into._width = base + entries.n_segments
         check_shape(into._width, size)
-        source = entries.indptr, entries.indices, entries.data
+        source = entries.as_segments()
         into._entries = append_transposed(Entries.empty(), source, size, n_threads, base=base)
 
     def _as_batch(self, n_threads: int) -> SparseBatch:
@@ -175,7 +178,8 @@ class _Page(Stored):
         """Shares trusted entries, but not their spare room, which a push would fill."""
         page = cls(n_threads=n_threads)
         page._entries = Entries.of(entries.indptr, entries.indices, entries.data)
-        page._width, page._schema = width, schema if schema.names else None
+        page._width = width
+        page._schema = schema if schema.names else None
         return page
 
     def __getstate__(self) -> dict[str, Any]:
@@ -194,7 +198,8 @@ class _Page(Stored):
         _Page.__init__(self, n_threads=state["n_threads"])
         # Copied, because the buffers may be read-only, or the caller's to overwrite.
         indptr, indices, data = map(np.array, state["arrays"])
-        self._width, self.base_rowid = as_integer("width", state["width"], 0), state["base_rowid"]
+        self._width = as_integer("width", state["width"], 0)
+        self.base_rowid = state["base_rowid"]
         _, indices, _ = check_compressed(
             indptr, indices, len(data), len(indptr) - 1, self._width, 1
         )
@@ -252,7 +257,8 @@ class SparsePage(_Page):
         ValueError
             If an infinity would be stored. The page is then unchanged.
         """
-        dropped, n_threads = as_missing(missing), self._threads(n_threads)
+        dropped = as_missing(missing)
+        n_threads = self._threads(n_threads)
         # Another page is read before taking our lock: two pages may be pushed into each other.
         other = X._as_batch(n_threads) if isinstance(X, Stored) else None
         with self._lock:
@@ -336,7 +342,8 @@ class CSCPage(_Page):
         with page._lock:
             theirs, n_rows, their_schema = page._entries, page._width, page._schema
         with self._lock:
-            ours, schema = self._entries, _common_schema(self._schema, their_schema)
+            ours = self._entries
+            schema = _common_schema(self._schema, their_schema)
             if not ours.n_segments:
                 ours = theirs
             elif theirs.n_segments not in (0, ours.n_segments):

@@ -45,7 +45,9 @@ class Rows:
     """Takes batch after batch."""
 
     def __init__(self, memory: Allocator, missing: np.float32, n_threads: int) -> None:
-        self._memory, self._missing, self._n_threads = memory, missing, n_threads
+        self._memory = memory
+        self._missing = missing
+        self._n_threads = n_threads
         self._entries = Entries.empty()
 
     def push(self, batch: Batch) -> None:
@@ -68,7 +70,10 @@ class _CachedRows(Rows):
         self, cache: Cache, missing: np.float32, n_threads: int, files: list[IO[bytes]]
     ) -> None:
         super().__init__(cache, missing, n_threads)
-        self._cache, self._files, self._batch_ends, self._nnz = cache, files, [0], 0
+        self._cache = cache
+        self._files = files
+        self._batch_ends = [0]
+        self._nnz = 0
         self._write(*self._entries.buffers)
 
     def push(self, batch: Batch) -> None:
@@ -118,5 +123,6 @@ def moved_to(memory: Allocator, pages: Iterator[Page], n_words: int) -> Iterator
             indices, data = np.split(entries.view(np.int32), 2)
             data = data.view(np.float32)
             indptr[:], indices[:], data[:] = page.indptr, page.indices, page.data
-            page._entries, n_words = Entries.of(indptr, indices, data), n_words - size
+            page._entries = Entries.of(indptr, indices, data)
+            n_words = n_words - size
         yield page

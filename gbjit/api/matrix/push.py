@@ -15,6 +15,7 @@ from gbjit.api.matrix.entries import Entries
 from gbjit.api.matrix.transposing import append_transposed
 from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
 from gbjit.kernels.pages import push
+from gbjit.kernels.pages.transpose import Segments
 
 _SEARCH_CELLS = 1 << 20  # looked at in one step, when finding the infinity to report
 
@@ -34,7 +35,8 @@ def push_dense(
     counted = []
     for first_row, table in batch.chunks(np.float32):
         n_blocks = threads_for(table.size, n_threads)
-        blocks, tallies = even_blocks(len(table), n_blocks), np.zeros((n_blocks, 2), np.int64)
+        blocks = even_blocks(len(table), n_blocks)
+        tallies = np.zeros((n_blocks, 2), np.int64)
         if table.flags.c_contiguous:
             bounds = blocks * batch.n_cols
             push.count_values(table.ravel(), bounds, missing, tallies, n_threads=n_blocks)
@@ -46,7 +48,8 @@ def push_dense(
         counted.append((blocks, tallies[:, 0]))
 
     result = entries.reserve(batch.n_rows, sum(int(counts.sum()) for _, counts in counted))
-    ends, at = result.indptr[entries.n_segments + 1 :], entries.nnz
+    ends = result.indptr[entries.n_segments + 1 :]
+    at = entries.nnz
     for (first_row, table), (blocks, counts) in zip(batch.chunks(np.float32), counted, strict=True):
         offsets = _offsets(at, counts)
         flat = table.ravel() if table.flags.c_contiguous and table.dtype == np.float32 else None
@@ -62,20 +65,22 @@ def push_sparse(
     entries: Entries, batch: SparseBatch, missing: np.float32, n_threads: int
 ) -> tuple[Entries, int]:
     """`entries` plus the batch's rows, and the last column with a stored value, plus one."""
-    source = batch.indptr, batch.indices, batch.values
     n_blocks = threads_for(len(batch.values), n_threads)
-    blocks, tallies = balanced_blocks(batch.indptr, n_blocks), np.zeros((n_blocks, 2), np.int64)
+    blocks = balanced_blocks(batch.indptr, n_blocks)
+    tallies = np.zeros((n_blocks, 2), np.int64)
     bounds = batch.indptr[blocks].astype(np.int64)
     push.count_values(batch.values, bounds, missing, tallies, n_threads=n_blocks)
     if tallies[:, 1].any():
         refuse_infinity(*batch.cell(first_infinity(batch.values, missing)), batch.schema)
 
     if batch.by_column:
+        source = Segments(batch.indptr, batch.indices, batch.values)
         result = append_transposed(entries, source, batch.n_rows, n_threads, missing=missing)
         return result, int(batch.indptr.searchsorted(batch.indptr[-1]))
     result = entries.reserve(batch.n_rows, int(tallies[:, 0].sum()))
+    offsets = _offsets(entries.nnz, tallies[:, 0])
     push.fill_sparse(
-        *source, blocks, missing, _offsets(entries.nnz, tallies[:, 0]),
+        batch.indptr, batch.indices, batch.values, blocks, missing, offsets,
         result.indptr[entries.n_segments + 1 :], result.indices, result.data, n_threads=n_blocks,
     )  # fmt: skip
     return result, batch.n_indexed

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.binned import Binned, Columns
 from gbjit.api.bins.binned import Entries as BinnedEntries
 from gbjit.api.bins.binned_checks import checked
 from gbjit.api.bins.cuts import MAX_CUTS, Cuts, Presence
-from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.files import blaming
 from gbjit.api.common.scalars import as_integer, as_real, check_threads, resolve_threads
@@ -99,7 +99,8 @@ class QuantileDMatrix(MatrixBase):
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> None:
-        self._n_threads, n_threads = check_threads(n_threads), resolve_threads(n_threads)
+        self._n_threads = check_threads(n_threads)
+        n_threads = resolve_threads(n_threads)
         max_bin = None if max_bin is None else as_integer("max_bin", max_bin, 2, MAX_CUTS)
         if ref is not None:
             max_bin = _check_ref(ref, max_bin, cuts).max_bin
@@ -211,7 +212,7 @@ class QuantileDMatrix(MatrixBase):
             )
             self._cuts = Cuts.from_xgboost(state["cuts"], is_categorical, self._schema)
             self._describe_bins(Presence(*masks))
-            MapperTable.from_arrays(self._mappers.to_arrays(), self._levels)  # checks them
+            stored_mappers.checked(self._mappers, self._levels)
             columns = [Columns(**part) for part in state["columns"]]
             binned = Binned(self.n_rows, columns, BinnedEntries(**state["entries"]))
             self._hold(checked(binned, self._mappers))
@@ -248,8 +249,8 @@ class QuantileDMatrix(MatrixBase):
             self._hold(quantizing.bin_parts(source, parts, self._mappers))
 
     def _describe_bins(self, presence: Presence) -> None:
-        packed = self._cuts.mappers(presence, float(self._missing), self._levels)
-        self._presence, self._mappers = presence, MapperTable.of(packed)
+        self._presence = presence
+        self._mappers = self._cuts.mappers(presence, float(self._missing), self._levels)
 
     def _hold(self, binned: Binned) -> None:
         self._binned = binned
@@ -263,8 +264,9 @@ class QuantileDMatrix(MatrixBase):
         return layouts.by_column(self._binned, self._cuts, self._presence)
 
     def _rows(self, n_threads: int | None) -> Entries:
-        n_threads, columns = self._threads(n_threads), self._columns()
-        return append_transposed(Entries.empty(), columns.buffers, self.n_rows, n_threads)
+        n_threads = self._threads(n_threads)
+        columns = self._columns()
+        return append_transposed(Entries.empty(), columns.as_segments(), self.n_rows, n_threads)
 
 
 def _is_sketched(ref: Any, cuts: Any) -> bool:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
 from gbjit.api.bins.cuts import MAX_CATEGORIES, Cuts
+from gbjit.api.bins.encoding import apply_bins
 from gbjit.api.bins.finding import check_category_signs
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.stacking import Stack, as_chunk
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs import field_checks
@@ -35,7 +35,9 @@ def survey(
         info, _ = source.whole()
         info.set_info(**fields)
         all_weights = _weights(info, hess)
-    result, first_row, kinds = None, 0, set()
+    result = None
+    first_row = 0
+    kinds = set()
     for number, (batch, info, _, extras) in enumerate(parts):
         with source.blaming(number):
             kinds.add(extras["hess"] is None)
@@ -87,15 +89,15 @@ def follow_ref(info: MetaInfo, theirs: MetaInfo, cuts: Cuts, given_types: Any) -
     info.feature_types = theirs.feature_types
 
 
-def bin_parts(source: Source, parts: Iterable[Part], mappers: MapperTable) -> Binned:
+def bin_parts(source: Source, parts: Iterable[Part], mappers: BinMappers) -> Binned:
     memory = source.memory
     if source.is_table:
         [part] = parts
-        return bin_batch(part.batch, mappers, source.n_threads, memory)
+        return apply_bins(part.batch, mappers, source.n_threads, memory)
     with memory.shelf() as chunks:
         for number, part in enumerate(parts):
             with source.blaming(number):
-                chunks.append(as_chunk(bin_batch(part.batch, mappers, source.n_threads)))
+                chunks.append(as_chunk(apply_bins(part.batch, mappers, source.n_threads)))
         return Stack(chunks, mappers, memory).join()
 
 

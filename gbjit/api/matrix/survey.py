@@ -29,7 +29,8 @@ class SketchBuilder:
     def __init__(
         self, n_cols: int, max_bin: int | None, n_threads: int, at_once: int = sys.maxsize
     ) -> None:
-        self.counts, self.greatest = np.zeros(n_cols, np.int64), np.full(n_cols, -np.inf)
+        self.counts = np.zeros(n_cols, np.int64)
+        self.greatest = np.full(n_cols, -np.inf)
         self.least = np.full(n_cols, np.inf)
         self.sketch = Sketch.empty(n_cols, max_bin or 0)
         self._n_threads, self._at_once = n_threads, at_once  # the entries to sort together
@@ -37,7 +38,8 @@ class SketchBuilder:
     def add(self, batch: Batch, missing: np.float32, weights: Array | None) -> None:
         """A sparse batch must be canonical. `weights` has a float32 for each row."""
         if isinstance(batch, SparseBatch):
-            batch, parts = batch.to_columns(), []
+            batch = batch.to_columns()
+            parts = []
             for columns in ranges_of(batch.indptr, self._at_once):
                 parts += self._add_sparse(batch, missing, weights, columns)
         else:
@@ -52,7 +54,8 @@ class SketchBuilder:
     def _add_dense(
         self, batch: DenseBatch, missing: np.float32, weights: Array | None, columns: slice
     ) -> Sketch:
-        sketch, width = self.sketch.part(columns), columns.stop - columns.start
+        sketch = self.sketch.part(columns)
+        width = columns.stop - columns.start
         room = np.empty(width * min(batch.n_rows, CHUNK_ROWS), "f4" if weights is None else "f8")
         for first in range(0, batch.n_rows, CHUNK_ROWS):
             rows = slice(first, min(first + CHUNK_ROWS, batch.n_rows))
@@ -77,7 +80,8 @@ class SketchBuilder:
     def _add_sparse(
         self, whole: SparseBatch, missing: np.float32, weights: Array | None, columns: slice
     ) -> list[Sketch]:
-        batch, first = segments_of(whole, columns), columns.start
+        batch = segments_of(whole, columns)
+        first = columns.start
         values = np.where(batch.values == missing, np.nan, batch.values)
         if (is_infinite := np.isinf(values)).any():
             row, column = batch.cell(int(is_infinite.argmax()))
@@ -111,7 +115,8 @@ class SketchBuilder:
         self.counts[columns] += stops - starts
         if not sketch.max_bin:
             return sketch
-        greatest, has_values = self.greatest[columns], stops > starts
+        greatest = self.greatest[columns]
+        has_values = stops > starts
         greatest[has_values] = np.maximum(greatest[has_values], values[stops[has_values] - 1])
         least = self.least[columns]
         least[has_values] = np.minimum(least[has_values], values[starts[has_values]])

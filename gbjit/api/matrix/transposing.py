@@ -6,8 +6,7 @@ from gbjit.api.common.arrays import Array
 from gbjit.api.matrix.entries import Entries
 from gbjit.kernels.jit.threads import balanced_blocks, threads_for
 from gbjit.kernels.pages import transpose
-
-Source = tuple[Array, Array, Array]  # indptr, indices, values
+from gbjit.kernels.pages.transpose import Segments, Stages
 
 MAX_DIRECT = 8192  # columns that are reached in one scatter, through a stage if they are many
 BUCKET_BITS = 9  # wider pages go through about 2**9 buckets
@@ -20,7 +19,7 @@ WORKSPACE_SHARE = 1 / 12  # of the result's size, for cursors or for copies of b
 
 def append_transposed(
     target: Entries,
-    source: Source,
+    source: Segments,
     width: int,
     n_threads: int,
     *,
@@ -50,33 +49,35 @@ def append_transposed(
     result = widened.reserve(0, int(cursors.sum()))
     transpose.counts_to_cursors(cursors, target.nnz)
     transpose.scatter_entries(
-        *source, balanced_blocks(indptr, len(cursors)), missing, shift, base, cursors,
-        *_stages(*cursors.shape, budget), result.indices, result.data, n_threads=len(cursors),
+        source, balanced_blocks(indptr, len(cursors)), missing, shift, base, cursors,
+        _stages(*cursors.shape, budget), result.indices, result.data, n_threads=len(cursors),
     )  # fmt: skip
     # The last block's cursors have stopped where each column, or bucket, ends.
     if shift:
         n_blocks = min(n_threads, max(1, budget // max(1, largest)))
         bucket_ptr = np.append(target.nnz, cursors[-1, :-PADDING])
-        spare = (np.empty((n_blocks, largest), dtype) for dtype in (np.int32, np.float32))
+        spare_indices = np.empty((n_blocks, largest), np.int32)
+        spare_data = np.empty((n_blocks, largest), np.float32)
         transpose.unpack_buckets(
-            bucket_ptr, balanced_blocks(bucket_ptr, n_blocks), shift, *spare, ends,
-            result.indices, result.data, n_threads=n_blocks,
+            bucket_ptr, balanced_blocks(bucket_ptr, n_blocks), shift, spare_indices, spare_data,
+            ends, result.indices, result.data, n_threads=n_blocks,
         )  # fmt: skip
     else:
         ends[:] = cursors[-1, :width]
     return result
 
 
-def _stages(n_blocks: int, n_buckets: int, budget: int) -> list[Array]:
+def _stages(n_blocks: int, n_buckets: int, budget: int) -> Stages:
     size = min(STAGE_ENTRIES, budget // n_blocks)
     if not MIN_STAGED_BUCKETS <= n_buckets <= size // MIN_RUN:
         size = n_buckets = 0
-    pairs, shape = np.empty(2 * n_blocks * size + 1, np.int32), (n_blocks, 2 * size)
+    pairs = np.empty(2 * n_blocks * size + 1, np.int32)
+    shape = (n_blocks, 2 * size)
     ends = np.empty((n_blocks, n_buckets), np.int64)
-    return [ends, pairs[:-1].reshape(shape), pairs[1:].view(np.float32).reshape(shape)]
+    return Stages(ends, pairs[:-1].reshape(shape), pairs[1:].view(np.float32).reshape(shape))
 
 
-def _count(source: Source, missing: np.float32 | None, shift: int, counts: Array) -> None:
+def _count(source: Segments, missing: np.float32 | None, shift: int, counts: Array) -> None:
     indptr, indices, values = source
     bounds = indptr[balanced_blocks(indptr, len(counts))].astype(np.int64)
     counts[:] = 0

@@ -1,18 +1,15 @@
-"""What makes a split good: LightGBM's rules or a user's gain, with their options checked."""
+"""Checking the options of a search: LightGBM's rules, or a user's gain."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.backends.search import Criterion, UserGain
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer, as_real, nearest_name
-from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.dataset import Dataset, state_of
 from gbjit.api.trees.by_feature import checked_gain_params, checked_monotone
-from gbjit.api.trees.gain_search import Gain, GainSearch
-from gbjit.api.trees.leaf import Search
-from gbjit.api.trees.newton_search import NewtonSearch
 from gbjit.kernels.search.callbacks import compile_gain, compile_key
 from gbjit.kernels.search.gain import EPSILON, SplitParams
 
@@ -31,90 +28,47 @@ _LEAST_COUNTS = {
 }
 
 
-class Criterion:
+def checked_criterion(
+    ds: Dataset, gain: Any, gain_params: Any, category_key: Any, options: Mapping[str, Any],
+    single_categories: bool = False,
+) -> Criterion:  # fmt: skip
     """With `single_categories`, a category is only ever tried by itself."""
-
-    def __init__(
-        self,
-        ds: Dataset,
-        gain: Any,
-        gain_params: Any,
-        category_key: Any,
-        options: Mapping[str, Any],
-        single_categories: bool = False,
-    ) -> None:
-        for name in options.keys() - OPTIONS:
-            raise TypeError(f"unknown option {name!r}{nearest_name(name, OPTIONS + _NEIGHBOURS)}")
-        given = {name: value for name, value in options.items() if value is not None}
-        params = checked_gain_params(gain_params, ds)
-        self.monotone: Array | None = None
-        self.rules: SplitParams | Gain
-        if gain is not None:
-            if single_categories and category_key is not None:
-                raise ValueError("oblivious trees try one category at a time; drop category_key")
-            self.rules = _checked_gain(gain, params, category_key, given)
-        elif len(params) or category_key is not None:
-            raise ValueError("gain_params and category_key need a gain of your own")
-        else:
-            self.monotone = checked_monotone(given.pop("monotone_constraints", ()), ds)
-            self.rules = checked_rules(given)
-            if single_categories:
-                _refuse_sorted_categories(ds, given.get("max_cat_to_onehot", np.inf))
-                self.rules = self.rules._replace(max_cat_to_onehot=np.inf)
-        self.min_gain = self.rules.min_gain_to_split
-        min_rows = self.rules.min_data_in_leaf
-        self.min_rows = -np.inf if min_rows is None else min_rows
-
-    @property
-    def needs_counts(self) -> bool:
-        """Whether a histogram's last column must count its rows."""
-        return isinstance(self.rules, Gain) and self.rules.min_data_in_leaf is not None
-
-    def set_gain_params(self, params: Array) -> None:
-        assert isinstance(self.rules, Gain)
-        self.rules = self.rules._replace(params=params)
-
-    def search(
-        self,
-        table: BinMatrix,
-        wanted: Array,
-        n_stats: int,
-        inherit: bool,
-        counted: bool,
-        n_threads: int,
-    ) -> Search:
-        """A search of histograms of `n_stats` statistics; if `counted`, and then a row count."""
-        if isinstance(self.rules, Gain):
-            return GainSearch(table, wanted, self.rules, inherit, n_stats, n_threads)
-        if n_stats < 2:
-            raise ValueError(
-                f"LightGBM's rules need gradients and Hessians, but there is {n_stats} statistic; "
-                "pass (grad, hess), or a gain of your own"
-            )
-        count_column = n_stats if counted else 0
-        return NewtonSearch(
-            table, wanted, self.rules, self.monotone, inherit, count_column, n_threads
-        )
+    for name in options.keys() - OPTIONS:
+        raise TypeError(f"unknown option {name!r}{nearest_name(name, OPTIONS + _NEIGHBOURS)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    params = checked_gain_params(gain_params, ds)
+    if gain is not None:
+        if single_categories and category_key is not None:
+            raise ValueError("oblivious trees try one category at a time; drop category_key")
+        return Criterion(_checked_gain(gain, params, category_key, given))
+    if len(params) or category_key is not None:
+        raise ValueError("gain_params and category_key need a gain of your own")
+    monotone = checked_monotone(given.pop("monotone_constraints", ()), ds)
+    rules = checked_rules(given)
+    if single_categories:
+        _refuse_sorted_categories(ds, given.get("max_cat_to_onehot", np.inf))
+        rules = rules._replace(max_cat_to_onehot=np.inf)
+    return Criterion(rules, monotone)
 
 
 def _refuse_sorted_categories(ds: Dataset, max_cat_to_onehot: float) -> None:
-    features = ds._table.features
+    features = state_of(ds).table.features
     if (features["n_bins"][features["is_categorical"]] > max_cat_to_onehot).any():
         raise ValueError("oblivious trees try one category at a time; drop max_cat_to_onehot")
 
 
-def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, Any]) -> Gain:
+def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, Any]) -> UserGain:
     min_gain = as_real("min_gain_to_split", given.pop("min_gain_to_split", 0))
-    min_rows = given.pop("min_data_in_leaf", None)
-    if min_rows is not None:
-        min_rows = float(as_integer("min_data_in_leaf", min_rows, 0))
+    min_rows = -np.inf
+    if "min_data_in_leaf" in given:
+        min_rows = float(as_integer("min_data_in_leaf", given.pop("min_data_in_leaf"), 0))
     for name in given:
         raise ValueError(
             f"{name} is one of LightGBM's rules, which do not apply with a gain of your own; "
             "put it in the gain, through gain_params"
         )
     key = None if category_key is None else compile_key(category_key)
-    return Gain(compile_gain(gain), params, key, min_gain, min_rows)
+    return UserGain(compile_gain(gain), key, params, min_gain, min_rows)
 
 
 def checked_rules(given: dict[str, Any]) -> SplitParams:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.bins.encoders import SparseEncoder, encode_dense
+from gbjit.api.bins.encoding import SparseEncoder, encode_dense
 from gbjit.api.bins.mapper import bin_dtype
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import MAX_SIZE
@@ -118,16 +118,16 @@ def _stored_chunks(table: BinMatrix, features: list[int]) -> Iterator[Chunk]:
 def _binned_chunks(
     batch: Batch, binning: Binning, features: Array, n_threads: int
 ) -> Iterator[Chunk]:
-    lookups, lines = binning.mappers.lookups, np.arange(len(features))
-    dtype = bin_dtype(lookups.packed.n_bins[features].max(initial=0))
+    mappers, lines = binning.mappers, np.arange(len(features))
+    dtype = bin_dtype(mappers.n_bins[features].max(initial=0))
     if not len(features):
         yield slice(None), np.empty((0, batch.n_rows), dtype), lines
     elif isinstance(batch, DenseBatch):
         columns = np.empty((len(features), batch.n_rows), dtype)
-        encode_dense(batch, lookups, features, columns, n_threads)
+        encode_dense(batch, mappers, features, columns, n_threads)
         yield slice(None), columns, lines
     else:
-        encoder = SparseEncoder(batch, lookups, features, n_threads)
+        encoder = SparseEncoder(batch, mappers, features, n_threads)
         for rows in _ranges(batch.n_rows, len(features)):
             columns = np.empty((len(features), rows.stop - rows.start), dtype)
             encoder.fill(rows.start, columns)

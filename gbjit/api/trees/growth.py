@@ -1,126 +1,100 @@
-"""Growing one tree: which leaf to split next, and which histograms that takes."""
+"""Growth policies: which nodes to split next.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from heapq import heappop, heappush
+A policy is a generator that is named in POLICIES. It gets a root whose histogram is built, and
+
+1. has nodes searched: `backend.find_splits` gives each its best SPLIT, in `nodes.splits`;
+2. picks a wave of those that have one, within `num_leaves`, say by `nodes.splits["net_gain"]`;
+3. splits them: `nodes.accept`, `nodes.add_children` and `backend.partition`, in this order;
+4. yields the wave, so that `steps` can show the tree;
+5. gets their children from `histograms.build_children`, which applies `max_depth`. Those must be
+   searched before any other histogram is built.
+
+A wave has at most `wave_size` nodes, and the tree must not depend on that size. To split more at
+once, choose them all first, and then go through them wave by wave, as `oblivious` does.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from gbjit.api.trees.criterion import Criterion
-from gbjit.api.trees.leaf import Leaf, Search
-from gbjit.api.trees.leaf_histograms import LeafHistograms
-from gbjit.api.trees.partition import Partition
-from gbjit.api.trees.tree import Tree
+from gbjit.api.backends.interface import Backend
+from gbjit.api.backends.nodes import ROOT, Nodes
+from gbjit.api.common.arrays import Array
+from gbjit.api.trees.node_histograms import NodeHistograms
+from gbjit.api.trees.node_queue import NodeQueue
+
+MAX_OBLIVIOUS_LEAVES = 1 << 20
 
 
 @dataclass
 class Growth:
-    tree: Tree
-    partition: Partition
-    histograms: LeafHistograms
-    criterion: Criterion
-    search: Search
-    n_stats: int
-    rows_are_local: bool  # if not, a hook speaks for other rows too, and histograms count them
+    """What a policy works with."""
+
+    nodes: Nodes
+    backend: Backend
+    histograms: NodeHistograms
     num_leaves: int
     max_depth: float
-    max_deferred: float  # the search sums leaves of up to so many rows by itself
-    queue: list[tuple[tuple[float, ...], Leaf]] = field(default_factory=list)
+    wave_size: int  # the most nodes to split at once; 1 for `steps`, a hook or a capped pool
 
-    def best_first(self, root: Leaf, by_depth: bool) -> Iterator[Tree]:
-        """Split the leaf that gains most; `by_depth`, only among the shallowest."""
-        tree, queue, find = self.tree, self.queue, self.search.find
-        last_leaf, min_rows = self.num_leaves - 1, 2 * self.criterion.min_rows
-        find(root)
-        self._enqueue(root, by_depth)
-        while queue:
-            parent = heappop(queue)[1]
-            left, right = self._split(parent)
-            yield tree
-            if right.number == last_leaf:
-                return
-            if left.depth < self.max_depth and (
-                left.n_rows >= min_rows or right.n_rows >= min_rows
-            ):
-                find(*self._build_children(parent, left, right))
-                self._enqueue(left, by_depth)
-                self._enqueue(right, by_depth)
-            else:
-                self.histograms.release(parent)
 
-    def oblivious(self, root: Leaf) -> Iterator[Tree]:
-        """Give all the leaves of a level the one split that gains most over all of them."""
-        total = np.full_like(of_root := self.search.gains(root), -np.inf)
-        level, gains = [root], [self._add_gains(of_root, total)]
-        while True:
-            best = divmod(int(total.argmax()), 2)
-            if total[best] == -np.inf:
-                return
-            total.fill(-np.inf)
-            is_last = 4 * len(level) > self.num_leaves or level[0].depth + 1 >= self.max_depth
-            parents, parent_gains, level, gains = level, gains, [], []
-            for parent, own_gains in zip(parents, parent_gains, strict=True):
-                if parent.hist is None:
-                    self.histograms.build(parent)
-                if own_gains is None:
-                    own_gains = self.search.gains(parent)
-                gain = own_gains[best] if own_gains[best] > self.criterion.min_gain else 0.0
-                self.search.impose(parent, float(gain), *best)
-                left, right = self._split(parent)
-                yield self.tree
-                if is_last:
-                    self.histograms.release(parent)
-                    continue
-                built, sibling, subtract = self._build_children(parent, left, right)
-                if subtract:
-                    sibling.hist -= built.hist
-                level += left, right
-                gains += [self._add_gains(self.search.gains(leaf), total) for leaf in (left, right)]
+def best_first(growth: Growth, by_depth: bool = False) -> Iterator[Array]:
+    """Split the leaf that gains most; `by_depth`, only among the shallowest."""
+    nodes, backend = growth.nodes, growth.backend
+    queue = NodeQueue(nodes, growth.num_leaves, growth.wave_size, by_depth)
+    fresh = ROOT
+    while True:
+        backend.find_splits(fresh)
+        wave = queue.next_wave(fresh)  # also accepts the nodes whose turn has come
+        if not len(wave):
+            return
+        nodes.add_children(wave)
+        backend.partition(wave)
+        yield wave
+        if nodes.n_leaves == growth.num_leaves:
+            return
+        fresh = growth.histograms.build_children(wave)
+
+
+def oblivious(growth: Growth) -> Iterator[Array]:
+    """Give all the leaves of a level the one split that gains most over all of them."""
+    nodes, backend, histograms = growth.nodes, growth.backend, growth.histograms
+    total = np.full((backend.n_bins, 2), -np.inf)
+    backend.add_gains(ROOT, total)
+    level, depth = ROOT, 0
+    while total.max() > -np.inf:
+        at_bin, side = divmod(int(total.argmax()), 2)
+        total.fill(-np.inf)
+        _check_size(2 * len(level))
+        depth += 1
+        is_last = 4 * len(level) > growth.num_leaves or depth >= growth.max_depth
+        for first in range(0, len(level), growth.wave_size):
+            wave = level[first : first + growth.wave_size]
+            histograms.restore(wave)
+            backend.force_splits(wave, at_bin, side)
+            nodes.accept(wave)
+            nodes.add_children(wave)
+            backend.partition(wave)
+            yield wave
             if is_last:
-                return
+                histograms.release(wave)
+            else:
+                backend.add_gains(histograms.build_children(wave, even_if_small=True), total)
+        level = np.arange(nodes.n_nodes - 2 * len(level), nodes.n_nodes)
 
-    def _add_gains(self, gains: np.ndarray, total: np.ndarray) -> np.ndarray | None:
-        """Add a leaf's valid gains to its level's, which are -inf until some leaf allows them."""
-        valid = gains > self.criterion.min_gain
-        total[valid & (total == -np.inf)] = 0
-        np.add(total, gains, out=total, where=valid)
-        return None if self.histograms.is_capped else gains  # they are as large as a histogram
 
-    def _enqueue(self, leaf: Leaf, by_depth: bool) -> None:
-        if leaf.best is None:
-            self.histograms.release(leaf)
-        else:
-            leaf.rank = by_depth * leaf.depth, -leaf.surplus, leaf.best.feature, leaf.number
-            heappush(self.queue, (leaf.rank, leaf))
+def _check_size(n_leaves: int) -> None:
+    if n_leaves > MAX_OBLIVIOUS_LEAVES:
+        raise ValueError(
+            f"an oblivious tree doubles its leaves at each level, and this one would pass "
+            f"{MAX_OBLIVIOUS_LEAVES:,}; lower num_leaves or max_depth"
+        )
 
-    def _build_children(self, parent: Leaf, left: Leaf, right: Leaf) -> tuple[Leaf, Leaf, bool]:
-        """Sum only the smaller child, if the larger can be what that leaves of the parent."""
-        smaller, larger = (left, right) if left.n_rows < right.n_rows else (right, left)
-        subtract = self.histograms.hand_down(parent, larger)
-        self.histograms.build(smaller, larger, subtract and smaller.n_rows <= self.max_deferred)
-        if not subtract:
-            self.histograms.build(larger, keep=smaller)
-        return smaller, larger, subtract
 
-    def _split(self, parent: Leaf) -> tuple[Leaf, Leaf]:
-        rule, number, (left_output, right_output) = parent.best, parent.number, parent.outputs
-        assert rule is not None
-        left_sums, right_sums = rule.left, rule.right
-        if len(left_sums) > self.n_stats:  # the count is ours, not one of the user's statistics
-            rule = rule._replace(left=left_sums[:-1], right=right_sums[:-1])
-        new_number = self.tree._split(number, rule, left_output, right_output)
-        in_partition, n_left, n_right = self.partition._split(number, rule)
-        if in_partition != new_number:
-            raise RuntimeError("the tree or its partition was split by hand while it was growing")
-        if not self.rows_are_local:
-            n_left, n_right = left_sums[-1], right_sums[-1]
-
-        depth, features = parent.depth + 1, parent.features
-        lower, upper = parent.lower, parent.upper
-        left = Leaf(number, depth, n_left, left_sums, features, left_output, lower, upper)
-        right = Leaf(new_number, depth, n_right, right_sums, features, right_output, lower, upper)
-        monotone = self.criterion.monotone
-        if monotone is not None and monotone[rule.feature]:
-            low, high = (left, right) if monotone[rule.feature] > 0 else (right, left)
-            low.upper = high.lower = (left_output + right_output) / 2
-        return left, right
+POLICIES: dict[str, Callable[[Growth], Iterator[Array]]] = {
+    "leafwise": best_first,
+    "depthwise": partial(best_first, by_depth=True),
+    "oblivious": oblivious,
+}

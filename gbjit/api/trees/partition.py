@@ -1,15 +1,89 @@
 """The rows of each leaf."""
 
 import threading
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from gbjit.api.backends.interface import NewBackend, Vector
+from gbjit.api.backends.nodes import Nodes
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_leaf, resolve_threads
-from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.engine import Vector
+from gbjit.api.dataset.dataset import Dataset, backends_of, default_threads_of, state_of
 from gbjit.api.dataset.splitting import Split, SplitInfo, checked_split
+from gbjit.api.dataset.state import DatasetState
+from gbjit.api.trees.split_list import SplitList
+
+
+class LeafRows:
+    """A `Partition` that trusts its arguments, on any back end. It keeps `sample`."""
+
+    def __init__(self, new_backend: NewBackend, n_threads: int, sample: Vector | None) -> None:
+        self.backend = new_backend(n_threads)
+        self.nodes = Nodes()
+        self.backend.start(self.nodes, sample)
+        self.node_of_leaf = [0]
+        self.splits: list[tuple[int, SplitInfo]] = []
+        self.lock = threading.RLock()  # kernels trust the nodes
+        self._of_all_rows = (
+            None if sample is None else lambda: LeafRows(new_backend, n_threads, None)
+        )
+
+    @classmethod
+    def of(cls, new_backend: NewBackend, n_threads: int, rows: Any) -> Self:
+        """From rows as a user gives them."""
+        sample = None if rows is None else new_backend(n_threads).read_rows(rows).copy()
+        return cls(new_backend, n_threads, sample)
+
+    @property
+    def leaf_sizes(self) -> Array:
+        with self.lock:
+            return self.nodes.records["n_rows"][self.node_of_leaf].astype(np.int64)
+
+    def split(self, leaf: int, split: SplitInfo) -> int:
+        """Return the new leaf's number."""
+        with self.lock:
+            return len(self.follow([(leaf, split)]).splits)
+
+    def follow(self, splits: list[tuple[int, SplitInfo]]) -> Self:
+        """Make splits as if one after another, but a level at a time."""
+        nodes, node_of_leaf = self.nodes, self.node_of_leaf.copy()
+        levels: dict[int, list[tuple[int, int, SplitInfo]]] = {}
+        depths: dict[int, int] = {}
+        for new_leaf, (leaf, split) in enumerate(splits, len(node_of_leaf)):
+            depths[leaf] = depths[new_leaf] = depths.get(leaf, 0) + 1
+            levels.setdefault(depths[leaf], []).append((leaf, new_leaf, split))
+        node_of_leaf += [0] * len(splits)
+        for level in levels.values():
+            wave = np.array([node_of_leaf[leaf] for leaf, _, _ in level])
+            for leaf, _, split in level:
+                nodes.set_split(
+                    node_of_leaf[leaf], split.feature, split.threshold, split.default_left
+                )
+            nodes.records["new_leaf"][wave] = [new_leaf for _, new_leaf, _ in level]
+            lefts = nodes.add_children(wave)[::2]
+            try:
+                self.backend.partition(wave)
+            except BaseException:
+                nodes.remove_children(wave)
+                raise
+            for left, (leaf, new_leaf, _) in zip(lefts, level, strict=True):
+                node_of_leaf[leaf], node_of_leaf[new_leaf] = left, left + 1
+        self.node_of_leaf = node_of_leaf
+        self.splits += splits
+        return self
+
+    def sums(self, stats: Any) -> Array:
+        with self.lock:
+            return self.backend.sum_leaves(
+                np.array(self.node_of_leaf), self.backend.read_stats(stats)
+            )
+
+    def add_leaf_values(self, values: Array, out: Vector) -> None:
+        """Add values[leaf] to out[row], for every row of the dataset."""
+        with self.lock:
+            whole = self if self._of_all_rows is None else self._of_all_rows().follow(self.splits)
+            whole.backend.add_leaf_values(values, out)
 
 
 class Partition:
@@ -32,115 +106,93 @@ class Partition:
     (array([1, 3], dtype=int32), array([1, 0, 1, 0], dtype=int32))
     """
 
-    # A leaf is a span of one half of the buffer, and its children take the same span of the
-    # other half, so nothing is copied back:
-    #
-    #   a b c d e f | . . . . . .      0: a-f
-    #   . . . . . . | b e a c d f      0: b e      1: a c d f
-    #   . . c a d f | b e . . . .      0: b e      1: c         2: a d f
-
-    # So that a misspelt attribute is an error.
-    __slots__ = (
-        "__weakref__", "_buffer", "_ds", "_engine", "_is_sampled", "_lock", "_n_rows", "_n_threads",
-        "_size", "_spans", "_splits", "_splitter",
-    )  # fmt: skip
+    __slots__ = ("__weakref__", "_data", "_leaf_rows")  # so that a misspelt attribute is an error
 
     def __init__(self, ds: Dataset, *, rows: Any = None, n_threads: int | None = None) -> None:
-        self._ds, self._engine = ds, check_dataset(ds)._engine
-        self._n_threads = resolve_threads(n_threads, ds._n_threads)
-        sample = ds._rows(rows, self._n_threads)
-        self._is_sampled = sample is not None
-        self._size = ds.n_rows if sample is None else len(sample)
-        self._n_rows = self._size  # with those of other processes, if they share the work
-        self._buffer = self._engine.empty(2 * self._size)
-        if sample is not None:
-            self._buffer[: self._size] = sample
-        self._spans = [(0, self._size)]
-        self._splits: list[tuple[int, SplitInfo]] = []
-        self._splitter = self._engine.splitter(self._size, self._n_threads)
-        self._lock = threading.RLock()  # kernels trust the spans
+        self._data = state_of(ds)
+        n_threads = resolve_threads(n_threads, default_threads_of(ds))
+        self._leaf_rows = LeafRows.of(backends_of(ds), n_threads, rows)
 
     @property
     def n_leaves(self) -> int:
-        return len(self._spans)
+        return len(self._leaf_rows.node_of_leaf)
 
     @property
     def leaf_sizes(self) -> Array:
         """The number of rows in each leaf."""
-        return np.diff(self._spans).ravel()
+        return self._leaf_rows.leaf_sizes
 
     def split(self, leaf: int, split: Split) -> int:
         """Divide a leaf, keeping the order of its rows.
 
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
-        rule = checked_split(split, self._ds.bin_mappers, self._ds.feature_names)
-        return self._split(as_leaf(leaf, self.n_leaves), rule)[0]
+        info = checked_split(split, self._data.table.mappers, self._data.info.feature_names)
+        return self._leaf_rows.split(as_leaf(leaf, self.n_leaves), info)
 
     def rows(self, leaf: int, *, on_device: bool = False) -> Any:
         """A copy of one leaf's row numbers. `on_device` is as in `Dataset.split`."""
-        with self._lock:
-            rows = self._rows(as_leaf(leaf, self.n_leaves))
-            if rows is None:
-                self._engine.number(copied := self._engine.empty(self._size))
-            else:
-                copied = rows.copy()
-        return self._engine.handed_out(copied, on_device)
+        leaf_rows = self._leaf_rows
+        with leaf_rows.lock:
+            node = leaf_rows.node_of_leaf[as_leaf(leaf, self.n_leaves)]
+            copied = leaf_rows.backend.rows_of(node).copy()
+        return leaf_rows.backend.hand_out(copied, on_device)
 
     def leaf_index(self, *, on_device: bool = False) -> Any:
         """The leaf of every row of the dataset, whether it is in the sample or not."""
-        index = self._engine.zeros(self._ds.n_rows)
-        with self._lock:
-            self._add_leaf_values(np.arange(self.n_leaves, dtype=np.int32), index)
-        return self._engine.handed_out(index, on_device)
+        leaf_rows = self._leaf_rows
+        index = leaf_rows.backend.zeros(self._data.table.n_rows)
+        with leaf_rows.lock:
+            leaf_rows.add_leaf_values(np.arange(self.n_leaves, dtype=np.int32), index)
+        return leaf_rows.backend.hand_out(index, on_device)
 
     def sums(self, stats: Any) -> Array:
         """The (n_leaves, K) sums of `stats`, which is as in `Dataset.construct_histograms`."""
-        with self._lock:
-            spans = self._written_spans()
-            return self._engine.sum_leaves(self._buffer, spans, stats, self._n_threads)
+        return self._leaf_rows.sums(stats)
 
     def __repr__(self) -> str:
-        return f"<Partition: {self._size:,} rows in {self.n_leaves:,} leaves>"
+        return f"<Partition: {self.leaf_sizes.sum():,} rows in {self.n_leaves:,} leaves>"
 
     def __reduce__(self) -> Any:
         raise TypeError("a Partition cannot be pickled or copied; tree.partition(ds) makes another")
 
-    def _rows(self, leaf: int) -> Vector | None:
-        """A view that lasts until the leaf's children are split. None stands for all rows."""
-        start, stop = self._spans[leaf]
-        return self._buffer[start:stop] if self._splits or self._is_sampled else None
 
-    def _split(self, leaf: int, split: SplitInfo) -> tuple[int, int, int]:
-        """Returns the new leaf's number, and the sizes of the two sides."""
-        spans, size = self._spans, self._size
-        with self._lock:
-            start, stop = spans[leaf]
-            shift = size if stop <= size else -size
-            start, stop = start + shift, stop + shift
-            middle = start + self._splitter.split(split, self._rows(leaf), self._buffer[start:stop])
-            self._splits.append((leaf, split))
-            spans[leaf] = start, middle
-            spans.append((middle, stop))
-            return len(spans) - 1, middle - start, stop - middle
+class GrownRows:
+    """The rows of a grower's tree, which are divided again only if someone asks.
 
-    def _following(self, splits: list[tuple[int, SplitInfo]]) -> "Partition":
-        for leaf, split in splits:
-            self._split(leaf, split)
-        return self
+    The grower's own buffer will not do: nodes that were split in vain have reordered it.
+    """
 
-    def _written_spans(self) -> Array:
-        if self._rows(0) is None:
-            self._engine.number(self._buffer[: self._size])
-        return np.array(self._spans, np.int64)
+    def __init__(
+        self, data: DatasetState, new_backend: NewBackend, n_threads: int, sample: Vector | None
+    ) -> None:
+        self._data = data
+        self._new_backend = new_backend
+        self.n_threads = n_threads
+        self.sample = sample
+        self.splits = SplitList()
+        self._partition: Partition | None = None
 
-    def _of_all_rows(self) -> "Partition":
-        return Partition(self._ds, n_threads=self._n_threads)
+    @property
+    def partition(self) -> Partition:
+        if self._partition is None:
+            leaf_rows = LeafRows(self._new_backend, self.n_threads, self.sample)
+            self._partition = partition_of(self._data, leaf_rows.follow(self.splits.infos()))
+        return self._partition
 
-    def _add_leaf_values(self, values: Array, out: Vector) -> None:
-        """out[row] += the value of its leaf, for every row of the dataset."""
-        whole = self
-        if self._is_sampled:
-            whole = self._of_all_rows()._following(self._splits)
-        spans = whole._written_spans()
-        self._engine.add_leaf_values(whole._buffer, spans, values, out, self._n_threads)
+    def split(self, leaf: int, split: SplitInfo) -> int:
+        """Follow a tree that grows step by step, and return the new leaf's number."""
+        self.splits.append(leaf, split)
+        if self._partition is None:
+            return len(self.splits)
+        return leaf_rows_of(self._partition).split(leaf, split)
+
+
+def partition_of(data: DatasetState, leaf_rows: LeafRows) -> Partition:
+    partition = Partition.__new__(Partition)
+    partition._data, partition._leaf_rows = data, leaf_rows
+    return partition
+
+
+def leaf_rows_of(partition: Partition) -> LeafRows:
+    return partition._leaf_rows

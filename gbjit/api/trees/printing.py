@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gbjit.api.bins.tally import ZERO
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import SplitInfo
+from gbjit.kernels.binning.bounds import ZERO
 
 INDENT = "    "
 MAX_INDENTS = 32  # deeper lines give their depth as a number, or the text would grow as its square

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.dataset import bridge, files
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
@@ -40,7 +40,7 @@ def resolve_path(X: Any, file_options: Mapping[str, Any], caller: Callable[..., 
 def pieces_of(X: Any, binning: Binning, n_threads: int) -> Iterator[tuple[int, Iterable[Piece]]]:
     """The number of rows, and the pieces. A file or a cached matrix may not fit in memory."""
     if isinstance(X, readers.Request):
-        request = replace(binning.matching(X), as_lightgbm=not binning.mappers.lookups.all_rounded)
+        request = replace(binning.matching(X), as_lightgbm=not binning.mappers.all_rounded)
         with closing(readers.read(request, n_threads)) as source:
             yield source.whole()[0].n_rows, _blocks(source, binning)
         return

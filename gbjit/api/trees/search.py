@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from gbjit.api.backends.nodes import ROOT, Nodes
+from gbjit.api.backends.pool import Pool
+from gbjit.api.backends.search import NO_GAINS, Criterion, SplitSearch
+from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer, resolve_threads
-from gbjit.api.dataset.dataset import Dataset, outline_of
-from gbjit.api.dataset.histograms import check_lines
+from gbjit.api.dataset.dataset import Dataset, default_threads_of, outline_of, state_of
+from gbjit.api.dataset.histograms import check_bins
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
-from gbjit.api.trees.criterion import Criterion
-from gbjit.api.trees.leaf import Leaf, Search
-
-Found = TypeVar("Found")
+from gbjit.api.inputs.selection import feature_mask
+from gbjit.api.trees.criterion import checked_criterion
+from gbjit.api.trees.split_list import split_infos
+from gbjit.kernels.search.state import Gains
+from gbjit.kernels.tree.nodes import NO_SPLIT
 
 
 def find_best_split(
@@ -68,8 +73,8 @@ def find_best_split(
     >>> ds.real_threshold(split.feature, split.threshold), split.left, round(split.gain)
     (2.5000000000000004, array([-2.,  2.]), 16)
     """
-    criterion = Criterion(outline_of(ds), gain, gain_params, category_key, rules)
-    return _search(_best, ds, hist, n_rows, features, criterion, n_threads)
+    criterion = checked_criterion(outline_of(ds), gain, gain_params, category_key, rules)
+    return _search(ds, hist, n_rows, features, criterion, n_threads)
 
 
 def split_gains(
@@ -95,48 +100,65 @@ def split_gains(
         column 0 and from the high end in column 1. What is not allowed gets -inf. Gains that
         only fall short of `min_gain_to_split` are reported as they are.
     """
-    criterion = Criterion(outline_of(ds), gain, gain_params, category_key, rules)
-    return _search(_gains, ds, hist, n_rows, features, criterion, n_threads)
-
-
-def _best(search: Search, leaf: Leaf) -> Split | None:
-    if leaf.features.any():
-        search.find(leaf)
-    return leaf.best and leaf.best.public()
-
-
-def _gains(search: Search, leaf: Leaf) -> Array:
-    return search.gains(leaf)
+    criterion = checked_criterion(outline_of(ds), gain, gain_params, category_key, rules)
+    gains = np.empty((1, ds.bin_offsets[-1], 2))
+    _search(ds, hist, n_rows, features, criterion, n_threads, Gains(gains, 0, -np.inf))
+    return gains[0]
 
 
 def _search(
-    run: Callable[[Search, Leaf], Found], ds: Dataset, hist: Any, n_rows: Any, features: Any,
-    criterion: Criterion, n_threads: int | None,
-) -> Found:  # fmt: skip
-    all_rows, ds = ds.n_rows, outline_of(ds)
-    table, hist = ds._table, as_floats(as_numbers("hist", hist), np.float64)
-    check_lines("hist", hist, table)
+    ds: Dataset, given: Any, n_rows: Any, features: Any, criterion: Criterion,
+    n_threads: int | None, gains: Gains = NO_GAINS,
+) -> Split | None:  # fmt: skip
+    """Search a user's histogram as the root of a tree."""
+    outline = outline_of(ds)
+    matrix = state_of(outline).table
+    hist = _checked_histogram(given, matrix)
+    mask: Any = matrix.feature_totals(np.abs(hist)).any(axis=1)
+    if features is not None:
+        mask &= feature_mask(features, len(mask), outline.feature_names)
+    n_rows = None if n_rows is None else as_integer("n_rows", n_rows, 0)
+    totals = matrix.feature_totals(hist)[mask]
+    if criterion.needs_counts and mask.any():
+        _check_counts(hist[:, -1], totals[:, -1], n_rows)
+    n_threads = resolve_threads(n_threads, default_threads_of(outline))
+
+    n_sums = hist.shape[1]
+    nodes = Nodes(n_sums, len(mask), criterion.most_categories(matrix))
+    nodes.reset(ds.n_rows if n_rows is None else n_rows)
+    nodes.table.feature_masks[0] = mask
+    nodes.records["slot"][0] = 1
+    if mask.any() and n_sums > 1:
+        nodes.records["output"][0] = criterion.root_output(totals[0].tolist())
+    pool = Pool(matrix.n_bins, n_sums)
+    pool.reserve(2, 1)
+    pool.slots[1] = hist
+
+    def seeing(n_stats: int) -> Split | None:
+        gains.values.fill(-np.inf)
+        search = SplitSearch(matrix, criterion._replace(inherits=False), n_stats, n_sums, n_threads)
+        search.choose(mask)
+        search.find(nodes, pool, ROOT, gains)
+        if nodes.splits["feature"][0] == NO_SPLIT:
+            return None
+        return split_infos(nodes.table.splits, [0], n_sums)[0].public()
+
+    # As in a grower, the count is not among the gain's sums, unless the gain fails without it.
+    if criterion.needs_counts and n_sums > 1:
+        with suppress(IndexError, ValueError):
+            return seeing(n_sums - 1)
+    return seeing(n_sums)
+
+
+def _checked_histogram(given: Any, matrix: BinMatrix) -> Array:
+    hist = as_floats(as_numbers("hist", given), np.float64)
+    check_bins("hist", hist, matrix)
     if not hist.shape[1]:
         raise ValueError("hist has no columns")
     if not np.isfinite(hist).all():
-        line = np.isfinite(hist).all(axis=1).argmin()
-        raise ValueError(f"hist must be finite, but line {line} is {hist[line]}")
-    wanted = ds._usable(features) & table.feature_totals(np.abs(hist)).any(axis=1)
-    n_rows = None if n_rows is None else as_integer("n_rows", n_rows, 0)
-    if criterion.needs_counts and wanted.any():
-        _check_counts(hist[:, -1], table.feature_totals(hist)[wanted, -1], n_rows)
-    n_rows = all_rows if n_rows is None else n_rows
-    n_threads = resolve_threads(n_threads, ds._n_threads)
-
-    def seeing(n_stats: int) -> Found:
-        search = criterion.search(table, wanted, n_stats, False, False, n_threads)
-        return run(search, Leaf(0, 0, n_rows, None, wanted, hist=hist))
-
-    # As in a grower, the count is not among the gain's sums, unless the gain fails without it.
-    if criterion.needs_counts and hist.shape[1] > 1:
-        with suppress(IndexError, ValueError):
-            return seeing(hist.shape[1] - 1)
-    return seeing(hist.shape[1])
+        b = np.isfinite(hist).all(axis=1).argmin()
+        raise ValueError(f"hist must be finite, but line {b} is {hist[b]}")
+    return hist
 
 
 def _check_counts(of_bins: Array, of_features: Array, n_rows: int | None) -> None:

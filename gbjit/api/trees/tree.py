@@ -1,5 +1,6 @@
 """A decision tree over a dataset's bins."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -10,11 +11,12 @@ from gbjit.api.common.scalars import as_leaf, check_threads, resolve_threads
 from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset, check_dataset, outline_of
-from gbjit.api.dataset.splitting import Split, SplitInfo, as_split_info, as_sums, checked_split
+from gbjit.api.dataset.splitting import Split, SplitInfo, as_sums, checked_split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.trees import forest
-from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.partition import Partition, leaf_rows_of
 from gbjit.api.trees.printing import draw
+from gbjit.api.trees.split_list import SplitList
 
 PICKLE_VERSION = 3  # 1 lacks the mappers' missing_value, and 2 the origin; both have defaults
 
@@ -50,8 +52,8 @@ class Tree:
 
     # So that a misspelt attribute is an error.
     __slots__ = (
-        "__weakref__", "_binning", "_is_in_training", "_n_threads", "_packed", "_records",
-        "_root_stats", "_values",
+        "__weakref__", "_binning", "_is_in_training", "_n_threads", "_packed", "_root_stats",
+        "_split_list", "_values",
     )  # fmt: skip
 
     def __init__(self, ds: Dataset) -> None:
@@ -60,8 +62,7 @@ class Tree:
 
     def _plant(self, binning: Binning, n_threads: int | None) -> None:
         self._binning, self._n_threads = binning, n_threads
-        # A leaf and its SplitInfo's fields: the garbage collector stops at plain tuples only.
-        self._records: list[tuple[Any, ...]] = []
+        self._split_list = SplitList()
         self._values: Array = np.zeros(1)  # may have room for more leaves
         self._root_stats: list[float] | None = None
         self._packed: forest.Routes | None = None
@@ -69,7 +70,7 @@ class Tree:
 
     @property
     def n_leaves(self) -> int:
-        return len(self._records) + 1
+        return len(self._split_list) + 1
 
     @property
     def splits(self) -> tuple[tuple[int, Split], ...]:
@@ -118,7 +119,7 @@ class Tree:
         self._check_editable()
         rule = checked_split(split, self._binning.mappers, self._binning.feature_names)
         leaf = as_leaf(leaf, self.n_leaves)
-        return self._split(leaf, rule, self._values[leaf], self._values[leaf])
+        return add_split(self, leaf, rule, self._values[leaf], self._values[leaf])
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Each row's leaf value. `X` is raw values, a DMatrix, or data with this tree's bins."""
@@ -135,7 +136,9 @@ class Tree:
     ) -> Partition:
         """Send rows of a dataset with this tree's bins to its leaves, as for honest estimates."""
         self._binning.check_aligned(check_dataset(ds)._binning, "the dataset")
-        return Partition(ds, rows=rows, n_threads=n_threads)._following(self._splits)
+        partition = Partition(ds, rows=rows, n_threads=n_threads)
+        leaf_rows_of(partition).follow(self._splits)
+        return partition
 
     def __repr__(self) -> str:
         outputs = f", {self._values.shape[1]:,} outputs" if self._values.ndim == 2 else ""
@@ -157,19 +160,11 @@ class Tree:
 
     @property
     def _splits(self) -> list[tuple[int, SplitInfo]]:
-        return [(record[0], as_split_info(record[1:])) for record in self._records]
+        return self._split_list.infos()
 
     def _check_editable(self) -> None:
         if self._is_in_training:
             raise ValueError(IN_TRAINING)
-
-    def _split(self, leaf: int, split: SplitInfo, left_value: Any, right_value: Any) -> int:
-        new_leaf = len(self._records) + 1
-        if new_leaf == len(self._values):
-            self._values = np.concatenate([self._values, self._values])
-        self._values[leaf], self._values[new_leaf] = left_value, right_value
-        self._records.append((leaf, *split))
-        return new_leaf
 
     def _finite_values(self) -> Array:
         return _check_finite(self.leaf_values)  # they may have been changed in place
@@ -207,6 +202,39 @@ class Tree:
         self.leaf_values = record["leaf_values"]
         root_stats = as_sums("root_stats", record["root_stats"])
         self._root_stats = None if root_stats is None else root_stats.tolist()
+
+
+def new_tree(
+    binning: Binning, n_threads: int | None, splits: SplitList, values: Array,
+    root_stats: list[float],
+) -> Tree:  # fmt: skip
+    """A tree from a grower's trusted parts."""
+    tree = Tree.__new__(Tree)
+    tree._plant(binning, n_threads)
+    tree._split_list, tree._values, tree._root_stats = splits, values, root_stats
+    return tree
+
+
+def add_split(tree: Tree, leaf: int, split: SplitInfo, left_value: Any, right_value: Any) -> int:
+    """`Tree.split` without its checks, and with a value for each side."""
+    new_leaf = tree.n_leaves
+    if new_leaf == len(tree._values):
+        tree._values = np.concatenate([tree._values, tree._values])
+    tree._values[leaf], tree._values[new_leaf] = left_value, right_value
+    tree._split_list.append(leaf, split)
+    return new_leaf
+
+
+def scale_leaves(tree: Tree, factor: float) -> None:
+    """As `tree.leaf_values *= factor`, for a new tree, in a tenth of the time."""
+    tree._values *= factor
+    if not math.isfinite(tree._values.dot(tree._values)):
+        _check_finite(tree._values)
+
+
+def add_to_scores(tree: Tree, output: int, ds: Dataset, scores: Array, n_threads: int) -> None:
+    """Add a tree's values for the rows of a dataset to scores[output]."""
+    forest.add_term(ds, tree._term(tree.leaf_values, output), scores, n_threads)
 
 
 def _check_finite(values: Array) -> Array:

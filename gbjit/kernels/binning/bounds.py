@@ -1,31 +1,44 @@
 """The loops of LightGBM's bin finding.
 
-A sample is a column's sampled values, ascending and with NaN last. It may leave out zeros, or with
-`omits_nan` NaNs, up to `n_sampled` values. A tally is its distinct values, with `before[i]` rows
-ahead of value i.
+A sample is a column's sampled values, ascending and with NaN last. Its value counts are its
+distinct values, with `before[i]` rows ahead of value i.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed
+from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed, unsigned
 
 # LightGBM takes anything this close to 0 for 0. It is a float32 there, and its bits matter.
 ZERO = float(np.float32(1e-35))
 GREATEST_NEGATIVE = math.nextafter(-ZERO, -math.inf)
 
 
+class Sampling(NamedTuple):
+    n_sampled: int  # a sample may leave out zeros, up to so many values
+    omits_nan: bool  # it leaves out NaNs instead
+    nan_is_missing: bool  # and so is not counted; else it is zero
+
+
+class FoundBins(NamedTuple):
+    n_bins: Out  # of each feature: at most three more than its sample has values
+    ranges: Out  # its least and greatest value
+    bounds: Out  # each bin's upper bound, one feature after another
+    counts: Out  # and its rows
+
+
 @serial
 def count_up_to(ascending: In, limit: float) -> int:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] <= limit:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    """Search by halves with no branch, which would be mispredicted half the time."""
+    count = signed(0)
+    n_left = len(ascending)
+    while n_left:
+        half = n_left >> 1
+        count += (n_left - half) & -signed(ascending[unsigned(count + half)] <= limit)
+        n_left = half
+    return count
 
 
 @serial
@@ -36,7 +49,7 @@ def _within_one_ulp(low: float, high: float) -> bool:
 
 @serial
 def _append(sample: In, values: Out, before: Out, n: int) -> int:
-    """Extend a tally of n values. A run of values one ulp or less apart counts as its largest."""
+    """Extend the counts of n values. A run of values within an ulp counts as its largest."""
     n_rows = before[n]
     for i in range(len(sample)):
         value = np.float64(sample[i])
@@ -48,35 +61,28 @@ def _append(sample: In, values: Out, before: Out, n: int) -> int:
 
 
 @serial
-def _tally(
-    sample: In, n_sampled: int, omits_nan: bool, nan_is_missing: bool, values: Out, before: Out
-) -> int:
+def _count_values(sample: In, sampling: Sampling, values: Out, before: Out) -> int:
+    n_sampled = sampling.n_sampled
     n_numbers = count_up_to(sample, math.inf)
     negative = sample[: count_up_to(sample, GREATEST_NEGATIVE)]
     positive = sample[count_up_to(sample, ZERO) : n_numbers]
-    n_missing = (n_sampled if omits_nan else len(sample)) - n_numbers if nan_is_missing else 0
+    n_nans = (n_sampled if sampling.omits_nan else len(sample)) - n_numbers
+    n_missing = n_nans if sampling.nan_is_missing else 0
     n_zeros = n_sampled - len(negative) - len(positive) - n_missing
     before[0] = 0
     n = _append(negative, values, before, signed(0))
     # Zero is listed even without rows, unless all the values lie on one side of it.
     if n_zeros > 0 or (len(negative) > 0) == (len(positive) > 0):
-        values[n], before[n + 1] = 0, len(negative) + n_zeros
+        values[n] = 0
+        before[n + 1] = len(negative) + n_zeros
         n += 1
     return _append(positive, values, before, n)
 
 
 @kernel
-def tally_sample(
-    sample: In,
-    n_sampled: int,
-    omits_nan: bool,
-    nan_is_missing: bool,
-    values: Out,
-    before: Out,
-    size: Out,
-) -> None:
-    """NaN is left out if missing, else it is zero. `values` needs one more place than `sample`."""
-    size[0] = _tally(sample, n_sampled, omits_nan, nan_is_missing, values, before)
+def count_values(sample: In, sampling: Sampling, values: Out, before: Out, size: Out) -> None:
+    """`values` needs one more place than `sample`."""
+    size[0] = _count_values(sample, sampling, values, before)
 
 
 @serial
@@ -94,7 +100,8 @@ def _cut_at_each_value(values: In, before: In, min_rows: int, bounds: Out) -> in
     n_bounds = first = signed(0)
     for i in range(len(values) - 1):
         if before[i + 1] - before[first] >= min_rows:
-            n_bounds, n_earlier = _cut(values, i, bounds, n_bounds), n_bounds
+            n_earlier = n_bounds
+            n_bounds = _cut(values, i, bounds, n_bounds)
             if n_bounds > n_earlier:
                 first = i + 1
     return n_bounds
@@ -113,13 +120,15 @@ def _cut_into_shares(values: In, before: In, n_bins: int, bounds: Out) -> int:
     n_bounds = n_cuts = first = signed(0)
     share = np.float64(light_rows) / light_bins  # may be infinite or NaN, and then never met
     for i in range(len(values) - 1):
-        count, in_bin = before[i + 1] - before[i], before[i + 1] - before[first]
+        count = before[i + 1] - before[i]
+        in_bin = before[i + 1] - before[first]
         light_rows -= count if count < heavy else 0
         next_is_heavy = before[i + 2] - before[i + 1] >= heavy
         half_full = in_bin >= 1 and not in_bin < share / 2
         if count >= heavy or in_bin >= share or (next_is_heavy and half_full):
             n_bounds = _cut(values, i, bounds, n_bounds)
-            n_cuts, first = n_cuts + 1, i + 1
+            n_cuts += 1
+            first = i + 1
             if n_cuts >= n_bins - 1:
                 break
             if count < heavy:
@@ -148,7 +157,9 @@ def greedy_bounds(
 def _bounds_around_zero(values: In, before: In, budget: int, min_rows: int, bounds: Out) -> int:
     """Zero gets a bin; the two signs share the others in proportion to their rows."""
     stop, start = count_up_to(values, -ZERO), count_up_to(values, ZERO)
-    n_negative, n_positive, n = before[stop], before[len(values)] - before[start], 0
+    n_negative = before[stop]
+    n_positive = before[len(values)] - before[start]
+    n = 0
     if n_negative > 0 and budget > 1:
         n_bins = max(1, int(n_negative / (n_negative + n_positive) * (budget - 1)))
         n = _greedy(values[:stop], before[: stop + 1], n_bins, min_rows, bounds) + 1
@@ -162,30 +173,21 @@ def _bounds_around_zero(values: In, before: In, budget: int, min_rows: int, boun
 
 @kernel
 def find_bounds(
-    samples: In,
-    n_sampled: int,
-    omits_nan: bool,
-    nan_is_missing: bool,
-    max_bins: In,
-    min_rows: int,
-    values: Out,
-    before: Out,
-    n_bins: Out,
-    ranges: Out,
-    bounds: Out,
-    counts: Out,
-) -> None:
-    """LightGBM's FindBin for each line of `samples`, a numerical feature with no forced bounds.
+    samples: In, sampling: Sampling, max_bins: In, min_rows: int, values: Out, before: Out,
+    found: FoundBins,
+) -> None:  # fmt: skip
+    """LightGBM's FindBin for each row of `samples`, a numerical feature with no forced bounds.
 
-    Each bin's upper bound and rows go to `bounds` and `counts`, one feature after another. A
-    feature has at most three bins more than its line has values. Missing values take the last,
-    whose bound is NaN. `ranges` gets the least and greatest value; `values` and `before` are
-    scratch for one tally.
+    Missing values take the last bin, whose bound is NaN. `values` and `before` are scratch for the
+    value counts of one feature.
     """
+    n_sampled, bounds, counts = sampling.n_sampled, found.bounds, found.counts
     at = 0
     for f in range(len(samples)):
-        n = _tally(samples[f], n_sampled, omits_nan, nan_is_missing, values, before)
-        distinct, has_missing, first = values[:n], before[n] < n_sampled, at
+        n = _count_values(samples[f], sampling, values, before)
+        distinct = values[:n]
+        has_missing = before[n] < n_sampled
+        first = at
         budget = max_bins[f] - int(has_missing)
         at += _bounds_around_zero(distinct, before[: n + 1], budget, min_rows, bounds[at:])
         n_counted = 0
@@ -193,6 +195,8 @@ def find_bounds(
             counts[b] = before[count_up_to(distinct, bounds[b])] - n_counted
             n_counted += counts[b]
         if has_missing:
-            bounds[at], counts[at] = math.nan, n_sampled - n_counted
+            bounds[at] = math.nan
+            counts[at] = n_sampled - n_counted
             at += 1
-        n_bins[f], ranges[f, 0], ranges[f, 1] = at - first, values[0], values[n - 1]
+        found.n_bins[f] = at - first
+        found.ranges[f, 0], found.ranges[f, 1] = values[0], values[n - 1]

@@ -1,13 +1,13 @@
 """Exclusive feature bundling, on all the rows, so that no value is ever lost.
 
-Each row has a bit for each of 64 open bundles, set if a member of it uses the row. One pass over a
+Each row has a bit for each of 64 open bundles, set if a feature of it uses the row. One pass over a
 feature's rows thus finds every open bundle that it fits.
 """
 
 from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed, unsigned
 
 N_OPEN = 64
-BUNDLE, N_SLOTS, LAST_MEMBER, N_FIELDS = range(4)  # of an open bundle
+BUNDLE, N_SLOTS, LAST_FEATURE, N_FIELDS = range(4)  # of an open bundle
 
 
 @serial
@@ -39,7 +39,7 @@ def first_fit(
     """Put the features of a CSC matrix, in `order`, each in the first open bundle that it fits.
 
     If there is none, the oldest is closed to make room. `bundles` gets their numbers, and
-    `previous` links their members. `taken` (int64, one for each row) and `seats` start as zeros.
+    `previous` links their features. `taken` (int64, one for each row) and `seats` start as zeros.
     """
     n_bundles = 0
     for f in order:
@@ -47,14 +47,15 @@ def first_fit(
         seat = _first_that_fits(own, max_slots - sizes[f], seats, taken)
         if seat == N_OPEN:
             seat = n_bundles % N_OPEN
-            member, seats[N_SLOTS, seat] = seats[LAST_MEMBER, seat], 0
-            while member >= 0:
-                _toggle(rows[indptr[member] : indptr[member + 1]], seat, taken)
-                member = previous[member]
+            feature = seats[LAST_FEATURE, seat]
+            seats[N_SLOTS, seat] = 0
+            while feature >= 0:
+                _toggle(rows[indptr[feature] : indptr[feature + 1]], seat, taken)
+                feature = previous[feature]
         if not seats[N_SLOTS, seat]:
-            seats[BUNDLE, seat], seats[LAST_MEMBER, seat] = n_bundles, -1
+            seats[BUNDLE, seat], seats[LAST_FEATURE, seat] = n_bundles, -1
             n_bundles += 1
         _toggle(own, seat, taken)
-        bundles[f], previous[f] = seats[BUNDLE, seat], seats[LAST_MEMBER, seat]
+        bundles[f], previous[f] = seats[BUNDLE, seat], seats[LAST_FEATURE, seat]
         seats[N_SLOTS, seat] += sizes[f]
-        seats[LAST_MEMBER, seat] = f
+        seats[LAST_FEATURE, seat] = f

@@ -1,5 +1,7 @@
 """LightGBM's ValueToBin for a whole table, and the copy of its columns into tiles."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import prange
 
@@ -9,7 +11,7 @@ from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed,
 BATCH = 512
 CATEGORY_LIMIT = 2.0**31
 
-FEATURE = np.dtype(
+GRID = np.dtype(
     [
         ("first_edge", "i8"),  # edges ascend, and end in `window` infinities
         ("grid_start", "i8"),
@@ -23,6 +25,22 @@ FEATURE = np.dtype(
         ("missing", "f4"),
     ]
 )
+
+
+class Grids(NamedTuple):
+    """The tables that dense input is looked up in."""
+
+    records: In  # a GRID for every column
+    edges: In  # a numerical feature's upper bounds, or a categorical's categories
+    edge_bins: In  # the bins of those categories
+    cells: In  # for each cell, the number of its feature's edges in earlier cells
+
+
+class Scratch(NamedTuple):
+    """Room for a BATCH in each block."""
+
+    values: Out
+    places: Out  # of those values, among the edges
 
 
 @inlined
@@ -62,39 +80,34 @@ def _search(
 
 @serial
 def _encode_block(
-    table: In,
-    start: int,
-    stop: int,
-    chosen: In,
-    features: In,
-    edges: In,
-    edge_bins: In,
-    grids: In,
-    values: Out,
-    places: Out,
-    first_row: int,
-    columns: Out,
-) -> int:
+    table: In, start: int, stop: int, chosen: In, grids: Grids, values: Out, places: Out,
+    first_row: int, columns: Out,
+) -> int:  # fmt: skip
+    records, edges, edge_bins, cells = grids.records, grids.edges, grids.edge_bins, grids.cells
     for first in range(start, stop, BATCH):
         n = min(BATCH, stop - first)
         for f in range(len(chosen)):
-            feature = features[chosen[f]]
-            source, nan_bin, lo = chosen[f], feature["nan_bin"], feature["first_edge"]
-            is_rounded, missing = feature["is_rounded"], feature["missing"]
+            grid = records[chosen[f]]
+            source = chosen[f]
+            nan_bin = grid["nan_bin"]
+            lo = grid["first_edge"]
+            is_rounded = grid["is_rounded"]
+            missing = grid["missing"]
             for i in range(n):
                 cell = table[unsigned(first + i), unsigned(source)]
                 values[i] = as_xgboost_reads(cell, missing) if is_rounded else np.float64(cell)
             _search(
-                edges[lo:], grids[feature["grid_start"] : feature["grid_stop"]],
-                feature["low"], feature["scale"], feature["window"], values[:n], places,
+                edges[lo:], cells[grid["grid_start"] : grid["grid_stop"]],
+                grid["low"], grid["scale"], grid["window"], values[:n], places,
             )  # fmt: skip
             out = columns[f, first_row + first :]
-            if not feature["is_categorical"]:
+            if not grid["is_categorical"]:
                 for i in range(n):
                     out[i] = places[i] if values[i] == values[i] else nan_bin
                 continue
             for i in range(n):
-                value, at = values[i], unsigned(lo + places[i])
+                value = values[i]
+                at = unsigned(lo + places[i])
                 if is_no_category(value):
                     return (first + i) * len(chosen) + f
                 out[i] = edge_bins[at] * (edges[at] == value)
@@ -103,32 +116,18 @@ def _encode_block(
 
 @kernel
 def encode_table(
-    table: In,
-    blocks: In,
-    chosen: In,
-    features: In,
-    edges: In,
-    edge_bins: In,
-    grids: In,
-    values: Out,
-    places: Out,
-    first_row: int,
-    columns: Out,
-    faults: Out,
-) -> None:
+    table: In, blocks: In, chosen: In, grids: Grids, scratch: Scratch, first_row: int,
+    columns: Out, faults: Out,
+) -> None:  # fmt: skip
     """Write the bins of a table's rows to columns[:, first_row:].
 
-    Line f is for the table's column chosen[f]. `features` holds a FEATURE for every column. A
-    numerical feature's edges are its upper bounds; a categorical's are its categories, with their
-    bins in `edge_bins`.
-
-    Block b owns its rows, and BATCH `values[b]` and `places[b]`. `faults[b]` gets -1, or
-    row * len(chosen) + line for a value that cannot be a category.
+    columns[f] is for the feature chosen[f]. Block b owns its rows. `faults[b]` gets -1, or
+    row * len(chosen) + f for a value that cannot be a category.
     """
     for b in prange(len(blocks) - 1):
         faults[b] = _encode_block(
-            table, blocks[b], blocks[b + 1], chosen, features, edges, edge_bins, grids,
-            values[b], places[b], first_row, columns,
+            table, blocks[b], blocks[b + 1], chosen, grids, scratch.values[b], scratch.places[b],
+            first_row, columns,
         )  # fmt: skip
 
 
@@ -137,7 +136,9 @@ def _tile_block(columns: In, start: int, stop: int, per_tile: int, tiles: Out) -
     for first in range(start, stop, BATCH):
         last = min(first + BATCH, stop)
         for f in range(len(columns)):
-            column, tile, lane = columns[f], tiles[f // per_tile], unsigned(f % per_tile)
+            column = columns[f]
+            tile = tiles[f // per_tile]
+            lane = unsigned(f % per_tile)
             for row in range(first, last):
                 tile[unsigned(row), lane] = column[unsigned(row)]
 

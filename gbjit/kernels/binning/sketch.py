@@ -21,19 +21,21 @@ SLACK = 0.25  # the widest gap, in average bins
 
 
 @kernel
-def gather_columns(table: In, missing: np.float32, lines: Out, counts: Out, faults: Out) -> None:
-    """Copy each column to a line, with a NaN that sorts last for each missing value.
+def gather_columns(table: In, missing: np.float32, columns: Out, counts: Out, faults: Out) -> None:
+    """Copy column j to columns[j], with a NaN that sorts last for each missing value.
 
     Adds the other values to `counts`, and the infinite ones among them to `faults`.
     """
     for first in range(0, len(table), BATCH):
         for j in range(table.shape[1]):
-            line, n_present, n_infinite = lines[j, first : first + BATCH], 0, 0
-            for i in range(len(line)):
-                line[i] = table[unsigned(first + i), unsigned(j)]
-            for i in range(len(line)):  # apart from the strided loop, so that it vectorises
-                value = as_xgboost_reads(line[i], missing)
-                line[i] = value if value == value else np.float32(np.nan)
+            column = columns[j, first : first + BATCH]
+            n_present = 0
+            n_infinite = 0
+            for i in range(len(column)):
+                column[i] = table[unsigned(first + i), unsigned(j)]
+            for i in range(len(column)):  # apart from the strided loop, so that it vectorises
+                value = as_xgboost_reads(column[i], missing)
+                column[i] = value if value == value else np.float32(np.nan)
                 n_present += int(value == value)
                 n_infinite += int(abs(value) == np.float32(np.inf))
             counts[j] += n_present
@@ -57,15 +59,18 @@ def _merge(
             weight += 1.0 if weights is None else weights[unsigned(k)]
             k += 1
         if value == old_value:
-            old_upto, i = old[unsigned(i), UPTO], i + 1
+            old_upto = old[unsigned(i), UPTO]
+            i = i + 1
         elif weight == 0:
             continue
         if below - kept_upto > slack:  # the last entry is needed; otherwise this one replaces it
             if n == len(out):
                 return -1
-            kept_upto, n = last_upto, n + 1
+            kept_upto = last_upto
+            n = n + 1
         new_upto += weight
-        last_upto, at = old_upto + new_upto, unsigned(n - 1)
+        last_upto = old_upto + new_upto
+        at = unsigned(n - 1)
         out[at, VALUE], out[at, BELOW], out[at, UPTO] = value, below, last_upto
     return n
 
@@ -98,7 +103,8 @@ def absorb(
     """
     at = new_indptr[0] = 0
     for j in range(len(starts)):
-        old, out = entries[indptr[j] : indptr[j + 1]], new_entries[at:]
+        old = entries[indptr[j] : indptr[j + 1]]
+        out = new_entries[at:]
         # Up to 2 * max_bin + 1 distinct values are all kept, so their quantiles are exact.
         n = _merge(old, values, weights, starts[j], stops[j], -np.inf, out[: 2 * max_bin + 1])
         if n < 0:

@@ -1,10 +1,11 @@
 """ConstructHistograms in fixed point. Integers add up alike in any order, so results repeat.
 
-A store is cut into parts: tiles of up to 32 lines, or the lines of a multi-value store. Part p has
-the places starts[p]:starts[p + 1] of `sums`, which has a plane of `n_places` for each statistic.
-A block sums some rows of one part in its shared memory, and then adds that to `sums`.
+A store is cut into parts: tiles of up to 32 lanes, or multi-value feature groups. A lane is a dense
+feature group, or half of a 4-bit one. Part p has the places starts[p]:starts[p + 1] of `sums`,
+which has a plane of `n_places` for each statistic. A block sums some rows of one part in its shared
+memory, and then adds that to `sums`.
 
-`fixed` has `width` int64 statistics for each row, one or two. Rows and cells are trusted.
+`fixed` has `width` int64 statistics for each row, one or two. Rows and stored bins are trusted.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ from gbjit.kernels.cuda.compiler import as_array, device, kernel
 from gbjit.kernels.jit.compiler import Const, In, Out, signed
 
 WORD_BITS = 64  # of a tile, read at once
-ABSENT, DERIVED = -1, -2  # the place of a bin that is not wanted, and of one that has no slot
+ABSENT, DERIVED = -1, -2  # the place of a bin that is not wanted, and of one that is not stored
 
 Pair = tuple[int, int]
 
@@ -70,29 +71,29 @@ def _share(n_parts: int) -> tuple[int, int, int]:
 
 @kernel
 def fill_tiles(
-    columns: In, n_lines: int, n_rows: int, per_row: Const, size: int, tiles: Out
+    columns: In, n_groups: int, n_rows: int, per_row: Const, size: int, tiles: Out
 ) -> None:
-    """Lay out `per_row` lines side by side in each tile, and pad the last tile with zeros."""
+    """Lay out `per_row` groups side by side in each tile, and pad the last tile with zeros."""
     for i in range(cuda.grid(1), size, cuda.gridsize(1)):
         tile, row = divmod(i // per_row, n_rows)
-        line = tile * per_row + i % per_row
-        tiles[i] = columns[line * n_rows + row] if line < n_lines else 0
+        group = tile * per_row + i % per_row
+        tiles[i] = columns[group * n_rows + row] if group < n_groups else 0
 
 
 @kernel
 def sum_tiles(
-    tiles: In, tile_rows: int, cell_bits: Const, n_lanes: Const,
+    tiles: In, tile_rows: int, bin_bits: Const, n_lanes: Const,
     starts: In, n_parts: int, n_shared: Const, spills: Const, n_places: int, width: Const,
     fixed: In, sums: Out, rows: In | None, n_rows: int,
 ) -> None:  # fmt: skip
-    """A slot's place is slot * n_lanes + lane, so each lane has a bank of shared memory to itself.
+    """Group bin b is at b * n_lanes + lane, so each lane has a bank of shared memory to itself.
 
     The threads of a warp start at different lanes, so they never meet in a bank, whatever the data.
     If some part `spills` over `n_shared` places, the rest go straight to `sums`.
     """
     halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
     _clear(halves, n_shared, width)
-    per_word, turn = WORD_BITS // cell_bits, cuda.threadIdx.x & n_lanes - 1
+    per_word, turn = WORD_BITS // bin_bits, cuda.threadIdx.x & n_lanes - 1
     n_words = n_lanes // per_word
     for i in range(first, n_rows, step):
         row = i if rows is None else signed(rows[i])
@@ -102,8 +103,8 @@ def sum_tiles(
             word, k = tiles[(part * tile_rows + row) * n_words + w], 0
             while k < per_word:  # unlike a range, this is unrolled
                 c, k = k ^ turn & per_word - 1, k + 1
-                slot = word >> c * cell_bits & (1 << cell_bits) - 1
-                at = slot * n_lanes | w * per_word | c
+                stored_bin = word >> c * bin_bits & (1 << bin_bits) - 1
+                at = stored_bin * n_lanes | w * per_word | c
                 if spills and at >= n_shared:
                     _add_to_sums(sums, n_places, starts[part] + at, values, width)
                 else:
@@ -113,18 +114,18 @@ def sum_tiles(
 
 @kernel
 def sum_entries(
-    cells: In, row_ptr: In, stride: int,
+    stored: In, row_ptr: In, stride: int,
     starts: In, n_parts: int, n_shared: Const, spills: Const, n_places: int, width: Const,
     fixed: In, sums: Out, rows: In | None, n_rows: int,
 ) -> None:  # fmt: skip
-    """The same for lines in which row r has the cells from row_ptr[r] up to row_ptr[r + 1]."""
+    """The same for multi-value groups. Row r has the stored bins row_ptr[r]:row_ptr[r + 1]."""
     halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
     _clear(halves, n_shared, width)
     for i in range(first, n_rows, step):
         row = i if rows is None else signed(rows[i])
         values = fixed[row * width], fixed[row * width + width - 1]
         for entry in range(row_ptr[part * stride + row], row_ptr[part * stride + row + 1]):
-            at = signed(cells[entry])
+            at = signed(stored[entry])
             if spills and at >= n_shared:
                 _add_to_sums(sums, n_places, starts[part] + at, values, width)
             else:
@@ -153,8 +154,8 @@ def write_bins(
 ) -> None:  # fmt: skip
     """Turn `sums` into a histogram: each bin is the sum at its place, times its column's unit.
 
-    `derived` has three numbers for each feature whose most frequent bin has no slot: the feature's
-    first bin, its end, and that bin. It is the total, at place 0, minus the others.
+    `derived` has three numbers for each feature whose most frequent bin is not stored: the
+    feature's first bin, its end, and that bin. It is the total, at place 0, minus the others.
     """
     for i in range(cuda.grid(1), n_bins * n_sums, cuda.gridsize(1)):
         place, k = places[i // n_sums], i % n_sums

@@ -31,7 +31,7 @@ def _ballot(flag: bool) -> int:
 
 @kernel
 def mark_rows(
-    cells: In, goes_left: In, rows: In | None, n_rows: int, span: int,
+    stored: In, goes_left: In, rows: In | None, n_rows: int, span: int,
     marks: Out, warp_starts: Out, block_counts: Out,
 ) -> None:  # fmt: skip
     """Mark the rows that go left. `warp_starts` counts those of the block's earlier warps."""
@@ -39,8 +39,8 @@ def mark_rows(
     warp, lane, n_left = cuda.grid(1) // WARP, cuda.threadIdx.x % WARP, 0
     for first in range(warp * span, (warp + 1) * span, WARP):
         i = min(first + lane, n_rows - 1)
-        cell = cells[i if rows is None else rows[i]]
-        mark = _ballot(first + lane < n_rows and goes_left[cell] > 0)
+        stored_bin = stored[i if rows is None else rows[i]]
+        mark = _ballot(first + lane < n_rows and goes_left[stored_bin] > 0)
         n_left += cuda.popc(mark)
         if lane == 0 and first < n_rows:
             marks[first // WARP] = mark
@@ -75,10 +75,10 @@ def place_rows(
 
 
 @kernel
-def spread(rows: In, bins: In, n_entries: int, cells: Out) -> None:
-    """Write one feature's entries to the cells of their rows."""
+def spread(rows: In, bins: In, n_entries: int, column: Out) -> None:
+    """Write one feature's entries to their rows of a column."""
     for i in range(cuda.grid(1), n_entries, cuda.gridsize(1)):
-        cells[rows[i]] = bins[i]
+        column[rows[i]] = bins[i]
 
 
 @kernel

@@ -1,233 +1,173 @@
-"""The hot loops of a histogram: add each row's vector to its slots, with one instruction each.
+"""The hot loops of a histogram: add each row's statistics to its bins.
 
-A store is lines of cells, and a cell is the number of a slot. See `cells` for what slots mean.
-`packed` holds the vectors of `rows`, or of all rows, from place `start` on. Each loop returns
-`total` plus all of them.
+`accumulate_column` is the plain loop. The two after it give the same bits, since they take the
+rows in the same order, but serve several feature groups in one pass.
+
+`rows` has a node's rows, or is None for the range that begins at `start`. `ordered` has their
+statistics in that order, `width` to a row, so that one vector instruction adds them all. `sums`
+has `width` numbers for each bin of a group. Each loop returns the statistics' total.
 """
 
 import numpy as np
 
-from gbjit.kernels.binning.stores import NIBBLE_SLOTS
+from gbjit.kernels.binning.stores import NIBBLE_BINS
 from gbjit.kernels.jit.compiler import Const, In, Out, inlined, serial, signed, unsigned
-from gbjit.kernels.jit.intrinsics import (
-    Vector,
-    if_int8,
-    keep_apart,
-    load_vector,
-    load_word,
-    prefetch,
-    store_vector,
-    widen,
-)
+from gbjit.kernels.jit.intrinsics import keep_apart, load_word, prefetch
+from gbjit.kernels.jit.vectors import Vector, load_vector, store_vector, widen
 
-# Rows between a prefetch and its use: enough work to cover a miss to main memory.
-AHEAD = 64
+AHEAD = 64  # rows between a prefetch and its use: enough work to cover a miss to main memory
+FEW_LANES = 5  # groups in one pass, whose bins then fit the first cache
 WORD = 8  # bytes
 TILE_LANES = 2 * WORD
-INT16_MAX = (1 << 15) - 1
-MIN_STRETCH = 2000  # rows that repay emptying a tile's 16-bit sums into its wide ones
+
+
+@serial
+def accumulate_column(
+    column: In, nibbles: Const, rows: In | None, start: int, ordered: In, width: Const, sums: Out
+) -> Vector:
+    total = zeros(sums, width)
+    for i in range(len(ordered) // width):
+        stats = widen(load_vector(ordered, i * width, width), sums)
+        total = total + stats
+        _add(sums, signed(0), signed(column[row_at(rows, start, i)]), nibbles, stats, width)
+    return total
 
 
 @inlined
-def _add(first: int, cell: int, nibbles: Const, values: Vector, width: Const, scratch: Out) -> None:
-    """Add to the slots that a cell names, in a lane that starts at the slot `first`."""
-    if nibbles:
-        at = (first + NIBBLE_SLOTS + (cell >> 4)) * width
-        store_vector(scratch, at, load_vector(scratch, at, width) + values)
-        cell &= NIBBLE_SLOTS - 1
-    at = (first + cell) * width
-    store_vector(scratch, at, load_vector(scratch, at, width) + values)
+def _add(sums: Out, first: int, stored: int, nibbles: Const, stats: Vector, width: Const) -> None:
+    """Add to a stored bin, in a group whose bins begin at `first`."""
+    if nibbles:  # each half of the byte is a bin
+        at = (first + NIBBLE_BINS + (stored >> 4)) * width
+        store_vector(sums, at, load_vector(sums, at, width) + stats)
+        stored &= NIBBLE_BINS - 1
+    at = (first + stored) * width
+    store_vector(sums, at, load_vector(sums, at, width) + stats)
 
 
 @inlined
-def row_at(rows: In | None, place: int) -> int:
+def row_at(rows: In | None, start: int, i: int) -> int:
     if rows is None:
-        return place
-    return signed(rows[unsigned(place)])
+        return start + i
+    return signed(rows[unsigned(i)])
 
 
 @inlined
-def count_lanes(mask: int) -> int:
-    n = 0
-    while mask:
-        n, mask = n + 1, mask & (mask - 1)
-    return n
+def zeros(like: In, width: Const) -> Vector:
+    return widen(load_vector(_ZEROS, 0, width), like)
+
+
+_ZEROS = np.zeros(8, np.int8)
 
 
 @inlined
-def _sweep_words(
-    n_swept: int, nibbles: Const, lane_slots: Const, width: Const,
-    shared: tuple[In, In | None, int, In, Vector, Out],
+def _add_lanes(
+    stored: In, starts: Vector, row_step: int, n_lanes: int, nibbles: Const, lane_bins: Const,
+    rows: In | None, start: int, ordered: In, width: Const, sums: Out,
 ) -> Vector:  # fmt: skip
-    """Sweep the first `n_swept` lines of a tile of bytes. AHEAD more rows must follow.
-
-    A row's cells are two words, each loaded while the other is being added. Loading them only
-    when they are needed takes a fifth longer.
-    """
-    cells, rows, start, packed, total, scratch = shared
-    at_row = row_at(rows, start) * TILE_LANES
-    low, high = load_word(cells, at_row), load_word(cells, at_row + WORD)
-    for i in range(len(packed) // width):
-        at_row = row_at(rows, start + i + 1) * TILE_LANES
-        prefetch(cells, row_at(rows, start + i + AHEAD) * TILE_LANES)
-        values = widen(load_vector(packed, i * width, width), scratch)
-        total = total + values
-        for lane in range(WORD):
-            cell = (low >> (8 * lane)) & 255
-            _add(lane * lane_slots, cell, nibbles, values, width, scratch)
-        low = load_word(cells, at_row)
-        for lane in range(n_swept - WORD):
-            cell = (high >> (8 * lane)) & 255
-            _add((WORD + lane) * lane_slots, cell, nibbles, values, width, scratch)
-        high = load_word(cells, at_row + WORD)
+    total, n_rows = zeros(sums, width), len(ordered) // width
+    for i in range(n_rows):
+        if rows is not None and row_step > 1:
+            prefetch(stored, starts[0] + row_at(rows, start, min(i + AHEAD, n_rows - 1)) * row_step)
+        at_row = row_at(rows, start, i) * row_step
+        stats = widen(load_vector(ordered, i * width, width), sums)
+        total = total + stats
+        following = signed(stored[unsigned(starts[0] + at_row)])
+        for lane in range(FEW_LANES):
+            if lane < n_lanes:
+                group_bin = following
+                if lane + 1 < FEW_LANES:  # loading it before the store gains 5%
+                    following = signed(stored[unsigned(starts[lane + 1] + at_row)])
+                _add(sums, lane * lane_bins, group_bin, nibbles, stats, width)
     return total
 
 
 @serial
-def _sweep_tile(
-    cells: In, nibbles: Const, n_swept: int, lane_slots: Const, rows: In | None, start: int,
-    packed: In, width: Const, total: Vector, scratch: Out,
+def accumulate_lanes(
+    stored: In, starts: In, row_step: int, n_lanes: int, nibbles: Const, lane_bins: Const,
+    rows: In | None, start: int, ordered: In, width: Const, sums: Out,
 ) -> Vector:  # fmt: skip
-    """LLVM unrolls a copy of the loop for each width: a test of each lane costs over a tenth."""
-    keep_apart()
-    shared = cells, rows, start, packed, total, scratch
-    if n_swept == 16:
-        return _sweep_words(signed(16), nibbles, lane_slots, width, shared)
-    if n_swept == 14:
-        return _sweep_words(signed(14), nibbles, lane_slots, width, shared)
-    if n_swept == 12:
-        return _sweep_words(signed(12), nibbles, lane_slots, width, shared)
-    return _sweep_words(signed(10), nibbles, lane_slots, width, shared)
+    """Up to FEW_LANES groups, from columns or from a tile, each into `lane_bins` of `sums`.
 
-
-@inlined
-def _largest(values: In) -> int:
-    low, high = np.int8(-1), np.int8(1)
-    for i in range(len(values)):
-        low, high = min(low, values[i]), max(high, values[i])
-    return max(-signed(low), signed(high))
-
-
-@serial
-def _sweep_stretches(
-    is_int8: bool | None, cells: In, nibbles: Const, n_swept: int, lane_slots: Const,
-    rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
-) -> Vector:  # fmt: skip
-    """As `_sweep_tile`, but small int8 values go to 16-bit sums first, in the rest of `scratch`.
-
-    Those take half as much of the first cache. They are emptied before they can overflow.
+    A lane's bin for a row is stored[starts[lane] + row * row_step].
     """
-    n_rows = len(packed) // width
-    if is_int8 is not None and not nibbles and np.iinfo(scratch.dtype).bits > 16:
-        stretch = INT16_MAX // _largest(packed) if n_rows >= MIN_STRETCH else 0
-        if stretch >= MIN_STRETCH:
-            size = TILE_LANES * lane_slots * width
-            short = scratch[size : 2 * size].view(np.int16)[: n_swept * lane_slots * width]
-            for at in range(0, n_rows, stretch):
-                for i in range(len(short)):
-                    short[i] = 0
-                sums = _sweep_tile(
-                    cells, nibbles, n_swept, lane_slots, rows, start + at,
-                    packed[at * width : (at + stretch) * width], width,
-                    load_vector(short, 0, width), short,
-                )  # fmt: skip
-                total = total + widen(sums, scratch)
-                for i in range(len(short)):
-                    scratch[i] += short[i]
-            return total
-    return _sweep_tile(
-        cells, nibbles, n_swept, lane_slots, rows, start, packed, width, total, scratch
+    keep_apart()
+    firsts = load_vector(starts, 0, FEW_LANES)
+    one, few = signed(1), signed(FEW_LANES)
+    # LLVM makes a copy of the loop for each call, without the work that its constants spare.
+    if rows is None and n_lanes == FEW_LANES:
+        return _add_lanes(
+            stored, firsts, one, few, nibbles, lane_bins, rows, start, ordered, width, sums
+        )
+    if rows is None or row_step == 1:
+        return _add_lanes(
+            stored, firsts, one, n_lanes, nibbles, lane_bins, rows, start, ordered, width, sums
+        )
+    return _add_lanes(
+        stored, firsts, row_step, n_lanes, nibbles, lane_bins, rows, start, ordered, width, sums
     )
 
 
 @inlined
-def _sweep_lanes(
-    cells: In, stride: int, tiled: Const, nibbles: Const, n_lanes: Const, lane_slots: Const,
-    mask: int, rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
-    is_full: np.bool_,
+def _add_words(
+    tile: In, n_lanes: int, nibbles: Const, lane_bins: Const, rows: In, ordered: In, width: Const,
+    sums: Out,
 ) -> Vector:  # fmt: skip
-    row_step, lane_step = (stride, 1) if tiled else (1, stride)
-    for i in range(len(packed) // width):
-        if rows is not None and tiled:
-            prefetch(cells, row_at(rows, min(start + i + AHEAD, len(rows) - 1)) * stride)
-        at_row = row_at(rows, start + i) * row_step
-        values = widen(load_vector(packed, i * width, width), scratch)
-        total = total + values
-        following = signed(cells[unsigned(at_row)])
-        for lane in range(n_lanes):
-            if is_full or mask & (1 << lane):  # predicted, and cheaper than a variant for each mask
-                cell = following if is_full else signed(cells[unsigned(at_row + lane * lane_step)])
-                if is_full and lane + 1 < n_lanes:  # loading it before the store gains 5%
-                    following = signed(cells[unsigned(at_row + (lane + 1) * lane_step)])
-                _add(lane * lane_slots, cell, nibbles, values, width, scratch)
+    """A row's bins are two words, each loaded while the other is added, which gains a fifth."""
+    total, n_rows, done = zeros(sums, width), len(rows), 0
+    at_row = signed(rows[0]) * TILE_LANES
+    low, high = load_word(tile, at_row), load_word(tile, at_row + WORD)
+    for ahead in AHEAD, 1, 0:  # the last rows have fewer to look ahead to
+        for i in range(done, n_rows - ahead):
+            at_row = signed(rows[unsigned(i + min(ahead, 1))]) * TILE_LANES
+            prefetch(tile, signed(rows[unsigned(i + ahead)]) * TILE_LANES)
+            stats = widen(load_vector(ordered, i * width, width), sums)
+            total = total + stats
+            for lane in range(WORD):
+                _add(sums, lane * lane_bins, (low >> 8 * lane) & 255, nibbles, stats, width)
+            low = load_word(tile, at_row)
+            for lane in range(n_lanes - WORD):
+                stored = (high >> 8 * lane) & 255
+                _add(sums, (WORD + lane) * lane_bins, stored, nibbles, stats, width)
+            high = load_word(tile, at_row + WORD)
+        done = max(done, n_rows - ahead)
     return total
 
 
-@inlined
-def _word_lanes(mask: int) -> int:
-    """The lanes that a sweep by words takes; or 0, if picking out the wanted ones is faster."""
-    n_lanes = WORD + 2
-    while mask >> n_lanes:
-        n_lanes += 2
-    return n_lanes if 4 * count_lanes(mask) >= 3 * n_lanes else 0
-
-
 @serial
-def sweep_cells(
-    cells: In, stride: int, tiled: Const, nibbles: Const, n_lanes: Const, lane_slots: Const,
-    mask: int, rows: In | None, start: int, packed: In, width: Const, total: Vector, scratch: Out,
+def accumulate_tile(
+    tile: In, n_lanes: int, nibbles: Const, lane_bins: Const, rows: In, ordered: In, width: Const,
+    sums: Out,
 ) -> Vector:  # fmt: skip
-    """Sweep up to `n_lanes` adjacent lines, those set in `mask`, each with `lane_slots` of scratch.
+    """At least the first `n_lanes` groups of a tile with TILE_LANES bytes a row, for some rows.
 
-    If `tiled`, `cells` is a tile, whose rows are `stride` cells apart and whose lines are adjacent;
-    otherwise it is the other way round. With `nibbles`, each half of a cell names a slot.
-    A tile of TILE_LANES bytes a row needs scratch for as many lanes, or for twice as many if
-    `packed` is int8, and may overwrite any of it.
+    LLVM unrolls a copy of the loop for each width: a test of each lane costs over a tenth.
     """
     keep_apart()
-    if tiled and np.iinfo(cells.dtype).bits == 8:
-        n, n_swept = len(packed) // width - AHEAD, _word_lanes(mask)
-        if stride == TILE_LANES and n > 0 and n_swept:  # all rows but the last AHEAD
-            total = _sweep_stretches(
-                if_int8(packed), cells, nibbles, n_swept, lane_slots, rows, start,
-                packed[: n * width], width, total, scratch,
-            )  # fmt: skip
-            start, packed = start + n, packed[n * width :]
-    elif mask == (1 << n_lanes) - 1:  # a second copy of the loop, with no test of the mask
-        return _sweep_lanes(
-            cells, stride, tiled, nibbles, n_lanes, lane_slots, mask,
-            rows, start, packed, width, total, scratch, np.bool_(True),
-        )  # fmt: skip
-    return _sweep_lanes(
-        cells, stride, tiled, nibbles, n_lanes, lane_slots, mask,
-        rows, start, packed, width, total, scratch, np.bool_(False),
-    )  # fmt: skip
+    if n_lanes > 14:
+        return _add_words(tile, signed(16), nibbles, lane_bins, rows, ordered, width, sums)
+    if n_lanes > 12:
+        return _add_words(tile, signed(14), nibbles, lane_bins, rows, ordered, width, sums)
+    if n_lanes > 10:
+        return _add_words(tile, signed(12), nibbles, lane_bins, rows, ordered, width, sums)
+    return _add_words(tile, signed(10), nibbles, lane_bins, rows, ordered, width, sums)
 
 
 @serial
-def sweep_entries(
-    cells: In,
-    row_ptr: In,
-    rows: In | None,
-    start: int,
-    packed: In,
-    width: Const,
-    total: Vector,
-    scratch: Out,
+def accumulate_entries(
+    stored: In, row_ptr: In, rows: In | None, start: int, ordered: In, width: Const, sums: Out
 ) -> Vector:
-    """Sweep one line in which row r has the cells from row_ptr[r] up to row_ptr[r + 1]."""
-    for i in range(len(packed) // width):
-        row = start + i
+    """A multi-value group, in which row r has the bins stored[row_ptr[r] : row_ptr[r + 1]]."""
+    total, n_rows = zeros(sums, width), len(ordered) // width
+    for i in range(n_rows):
         if rows is not None:
-            # Two misses in a row: the offset, and then the cells that it leads to.
-            prefetch(row_ptr, signed(rows[unsigned(min(row + AHEAD // 2, len(rows) - 1))]))
-            prefetch(cells, row_ptr[unsigned(rows[unsigned(min(row + AHEAD // 4, len(rows) - 1))])])
-            row = signed(rows[unsigned(row)])
-        values = widen(load_vector(packed, i * width, width), scratch)
-        total = total + values
-        entry, end = row_ptr[unsigned(row)], row_ptr[unsigned(row + 1)]
-        while entry < end:
-            at = signed(cells[unsigned(entry)]) * width
-            store_vector(scratch, at, load_vector(scratch, at, width) + values)
+            # Two misses in a row: the offset, and then the bins that it leads to.
+            prefetch(row_ptr, row_at(rows, start, min(i + AHEAD // 2, n_rows - 1)))
+            prefetch(stored, row_ptr[row_at(rows, start, min(i + AHEAD // 4, n_rows - 1))])
+        row = row_at(rows, start, i)
+        stats = widen(load_vector(ordered, i * width, width), sums)
+        total = total + stats
+        entry, stop = row_ptr[unsigned(row)], row_ptr[unsigned(row + 1)]
+        while entry < stop:
+            _add(sums, signed(0), signed(stored[unsigned(entry)]), 0, stats, width)
             entry += 1
     return total

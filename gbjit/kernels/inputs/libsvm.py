@@ -4,6 +4,8 @@ The scan converts indices and short decimal values, which are nearly all of a fi
 other word aside, as the bytes and offsets of an Arrow string array, for a library to convert.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, signed, unsigned
@@ -23,6 +25,21 @@ _LOWER_CASE = 32  # the bit that makes a letter so
 _MAX_MANTISSA = 2**53
 _POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])
 _MAX_DIGITS = 18  # more could overflow an int64
+
+
+class ScannedRows(NamedTuple):
+    indptr: Out
+    lines: Out  # of each row
+    indices: Out
+    values: Out
+    has_value: Out  # else the entry is a bare index
+
+
+class WordsAside(NamedTuple):
+    bytes: Out
+    offsets: Out
+    roles: Out  # LABEL, QID, NO_INDEX or an entry
+    rows: Out
 
 
 @inlined
@@ -119,18 +136,7 @@ def _set_aside(text: In, start: int, word: int, word_bytes: Out, word_offsets: O
 
 @kernel
 def scan_lines(
-    text: In,
-    has_labels: bool,
-    indptr: Out,
-    lines: Out,
-    indices: Out,
-    values: Out,
-    has_value: Out,
-    word_bytes: Out,
-    word_offsets: Out,
-    word_roles: Out,
-    word_rows: Out,
-    counts: Out,
+    text: In, has_labels: bool, rows: ScannedRows, aside: WordsAside, counts: Out
 ) -> None:
     """Write the rows as CSR, the line of each, and the words that are set aside.
 
@@ -138,8 +144,9 @@ def scan_lines(
     for each word as an entry and as one set aside. Without labels, an empty line is a row.
     `counts` gets the number of rows and that of words set aside.
     """
+    indices, values, has_value = rows.indices, rows.values, rows.has_value
     at = line = n_rows = n_entries = n_words = 0
-    indptr[0] = word_offsets[0] = 0
+    rows.indptr[0] = aside.offsets[0] = 0
     while at < len(text):
         n_in_line = 0
         start = _next_word(text, at)
@@ -165,9 +172,9 @@ def scan_lines(
             else:
                 role = NO_INDEX
             if role != _CONVERTED:
-                at = _set_aside(text, start, n_words, word_bytes, word_offsets)
-                word_roles[n_words] = role
-                word_rows[n_words] = n_rows
+                at = _set_aside(text, start, n_words, aside.bytes, aside.offsets)
+                aside.roles[n_words] = role
+                aside.rows[n_words] = n_rows
                 n_words += 1
             n_in_line += 1
             start = _next_word(text, at)
@@ -176,9 +183,9 @@ def scan_lines(
             has_comment |= _byte(text, at) == _HASH
             at += 1
         if n_in_line or not (has_labels or has_comment):
-            lines[n_rows] = line
+            rows.lines[n_rows] = line
             n_rows += 1
-            indptr[n_rows] = n_entries
+            rows.indptr[n_rows] = n_entries
         at += 1
         line += 1
     counts[0] = n_rows

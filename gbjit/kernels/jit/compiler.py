@@ -1,13 +1,14 @@
 """The decorator that turns a loop into a kernel, and the annotations that it reads.
 
-A `@kernel` is called from Python, and returns nothing: its results go to `Out` arguments.
+A `@kernel` is called from Python. Its results go to `Out` arguments, and it may return a count.
+Related arrays travel as a NamedTuple, whose fields are annotated like arguments.
 If it has a `prange`, the body is one call to a `@serial` function that does one block of the
 work and neither allocates nor raises. Anything else in a `prange` can be miscompiled silently.
 """
 
 import inspect
-from collections.abc import Callable, Hashable
-from functools import update_wrapper
+from collections.abc import Callable
+from functools import cache, update_wrapper
 from typing import Annotated, Any, TypeVar, get_args
 
 import numba
@@ -19,14 +20,13 @@ from numpy.typing import NDArray
 from gbjit.kernels.jit import threads
 from gbjit.kernels.jit.cache import compile_variant
 from gbjit.kernels.jit.linking import Part, Whole
+from gbjit.kernels.jit.structs import StructType
 
 # Compiled as read-only, so a kernel cannot write to it, and writability costs no variant.
 In = Annotated[NDArray[Any], "in"]
 Out = Annotated[NDArray[Any], "out"]
 # Read-only 1-D arrays of one dtype and any strides; their number is fixed at compile time.
 Columns = Annotated[tuple[NDArray[Any], ...], "columns"]
-# A few numbers, cheaper to pass than an array; how many is fixed at compile time.
-Floats = Annotated[tuple[float, ...], "floats"]
 # Fixed at compile time, so that loops over it unroll. Each value costs a compilation.
 Const = Annotated[int, "const"]
 
@@ -71,68 +71,76 @@ def shared(function: Function) -> Function:
     return register_jitable(**_OPTIONS)(function)
 
 
-class kernel:
-    """Compile a function on demand, as a serial and a parallel twin, cached on disk.
+def formula(function: Function) -> Function:
+    """As `inlined`, for arithmetic that Python calls too."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
-    Calling it with `n_threads` above 1 runs the parallel twin, unless this process is a forked
-    child or another Python thread is using the pool. Both twins must give the same bits.
+
+class kernel:
+    """Compile a function on demand, as a serial and a parallel variant, cached on disk.
+
+    Calling it with `n_threads` above 1 runs the parallel variant, unless this process is a forked
+    child or another Python thread is using the pool. Both must give the same bits.
     """
 
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
-        self._function = function
-        self._roles = [_role(p.annotation) for p in inspect.signature(function).parameters.values()]
-        self._families: dict[Hashable, dict[Any, tuple[Any, ...]]] = {}
-        self._variants: dict[tuple[Any, ...], tuple[Callable[..., None], Any]] = {}
+        self.function = function
+        self.roles = _roles(function)
+        self._variants: dict[tuple[Any, ...], tuple[Callable[..., Any], Any]] = {}
 
-    def __call__(self, *args: Any, n_threads: int = 1) -> None:
-        _Pinned(self, {}).run(None, args, n_threads)
+    def __call__(self, *args: Any, n_threads: int = 1) -> Any:
+        return self.bind(args, n_threads)(*args)
 
-    def pinned(self, family: Hashable = None) -> "_Pinned":
-        """For a caller that makes many small calls, and cannot afford a look at each argument.
+    def specialize(self, n_threads: int = 1) -> "Specialized":
+        """For a caller that makes many small calls, and cannot afford a look at each argument."""
+        return Specialized(self, n_threads)
 
-        Callers that name the same `family` promise equal types for equal keys among themselves.
-        """
-        return _Pinned(self, {} if family is None else self._families.setdefault(family, {}))
+    def bind(self, args: tuple[Any, ...], n_threads: int) -> Callable[..., Any]:
+        """Return a function for arguments of the same types and constants as these."""
+        if numba.config.DISABLE_JIT:
+            return np.errstate(all="ignore")(self.function)  # silent, as when compiled
+        kinds = tuple(map(_kind, args, self.roles))
+        if n_threads == 1 or (n_threads := min(n_threads, threads.max_threads())) == 1:
+            return self.variant(kinds, False)
+        parallel = self.variant(kinds, True)
 
-    def _twin(self, kinds: tuple[Any, ...], parallel: bool) -> Callable[..., None]:
+        def run(*args: Any) -> Any:
+            result = threads.run_in_pool(parallel, args, n_threads)
+            return self.variant(kinds, False)(*args) if result is threads.BUSY else result
+
+        return run
+
+    def variant(self, kinds: tuple[Any, ...], parallel: bool) -> Callable[..., Any]:
         key = (parallel, kinds)
-        if key not in self._variants:
+        if (found := self._variants.get(key)) is None:
             options: dict[str, Any] = _OPTIONS | {"pipeline_class": Whole}
             if parallel:
                 threads.start_pool()
                 options["parallel"] = dict(_ONLY_PRANGE)
-            signature = tuple(map(_numba_type, kinds, self._roles))
-            dispatcher = compile_variant(self._function, signature, options)
+            signature = tuple(map(_numba_type, kinds, self.roles))
+            dispatcher = compile_variant(self.function, signature, options)
             # `kinds` has settled the types, so calls skip Numba's dispatch.
-            self._variants.setdefault(key, (dispatcher.get_overload(signature), dispatcher))
-        return self._variants[key][0]
+            found = self._variants.setdefault(key, (dispatcher.get_overload(signature), dispatcher))
+        return found[0]
 
 
-class _Pinned:
-    """Calls a kernel with a key ahead of its arguments. Equal keys promise equal types."""
+class Specialized:
+    """`run` calls a kernel. Every call must have the types and constants of the first."""
 
-    __slots__ = ("_kernel", "_kinds", "_parallel", "_serial")
+    def __init__(self, general: kernel, n_threads: int) -> None:
+        self._kernel = general
+        self.n_threads = n_threads
 
-    def __init__(self, pinned: kernel, kinds: dict[Any, tuple[Any, ...]]) -> None:
-        self._kernel, self._kinds = pinned, kinds
-        self._serial: dict[Any, Callable[..., None]] = {}
-        self._parallel: dict[Any, Callable[..., None]] = {}
+    def run(self, *args: Any) -> Any:
+        bound = vars(self)["run"] = self._kernel.bind(args, self.n_threads)  # hides this method
+        return bound(*args)
 
-    def run(self, key: Any, args: tuple[Any, ...], n_threads: int = 1) -> None:
-        if n_threads > 1 and (most := threads.max_threads()) > 1:
-            twin = self._parallel.get(key) or self._find(key, True, args)
-            if threads.run_in_pool(twin, args, min(n_threads, most)):
-                return
-        (self._serial.get(key) or self._find(key, False, args))(*args)
 
-    def _find(self, key: Any, parallel: bool, args: tuple[Any, ...]) -> Callable[..., None]:
-        if numba.config.DISABLE_JIT:
-            return np.errstate(all="ignore")(self._kernel._function)  # silent, as when compiled
-        if (kinds := self._kinds.get(key)) is None:
-            kinds = self._kinds[key] = tuple(map(_kind, args, self._kernel._roles))
-        twins = self._parallel if parallel else self._serial
-        return twins.setdefault(key, self._kernel._twin(kinds, parallel))
+@cache
+def _roles(annotated: Any) -> tuple[str, ...]:
+    """Of the arguments of a function, or the fields of a NamedTuple."""
+    return tuple(_role(p.annotation) for p in inspect.signature(annotated).parameters.values())
 
 
 def _role(annotation: Any) -> str:
@@ -147,21 +155,22 @@ def _kind(value: Any, role: str) -> Any:
         return value.dtype, value.ndim, "C" if flags.c_contiguous else "F" if flags.fnc else "A"
     if role == "columns":
         return value[0].dtype, len(value)
-    if role == "floats":
-        return len(value)
     if role == "const":
         return value
+    if isinstance(value, tuple) and not all(type(field) is float for field in value):
+        return type(value), tuple(map(_kind, value, _roles(type(value))))
     return type(value)
 
 
 def _numba_type(kind: Any, role: str) -> Any:
     if role == "const":
         return types.literal(kind)
-    if role == "floats":
-        return types.UniTuple(types.float64, kind)
     if role == "columns":
         return types.UniTuple(_numba_type((kind[0], 1, "A"), "in"), kind[1])
-    if isinstance(kind, tuple):
-        dtype, ndim, layout = kind
-        return types.Array(numba.from_dtype(dtype), ndim, layout, readonly=role != "out")
-    return numba.typeof(kind())
+    match kind:
+        case (np.dtype() as dtype, ndim, layout):
+            return types.Array(numba.from_dtype(dtype), ndim, layout, readonly=role != "out")
+        case (named, kinds):
+            fields = map(_numba_type, kinds, _roles(named))
+            return StructType(named.__name__, dict(zip(named._fields, fields, strict=True)))
+    return numba.typeof(kind())  # a number, or a NamedTuple of floats, which stay in registers

@@ -15,6 +15,9 @@ _subroutines: dict[Any, Any] = {}  # Numba's own helpers, kept apart from those 
 
 
 class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         pass
 

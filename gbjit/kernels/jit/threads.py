@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 
 from gbjit.kernels.jit.sources import PACKAGE
 
-# Elements of work, at about a nanosecond each, that pay for waking one more thread.
+# Elements of work, at about a nanosecond each, that pay for doubling the threads.
 GRAIN = 1 << 13
+
+BUSY = object()
 
 # The workqueue layer aborts the process when two Python threads enter it at once.
 _pool_lock = threading.Lock()
@@ -56,7 +58,7 @@ if hasattr(os, "register_at_fork"):
 
 def max_threads() -> int:
     """The most threads that a kernel can use in this process."""
-    # An IndexError inside a parallel region is lost, so bounds checks need the serial twins.
+    # An IndexError inside a parallel region is lost, so bounds checks need the serial variants.
     if _forked or numba.config.BOUNDSCHECK:
         return 1
     return numba.config.NUMBA_NUM_THREADS
@@ -98,8 +100,12 @@ def cpu_quota(mount: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgrou
 
 
 def threads_for(work: int, n_threads: int) -> int:
-    """How many of `n_threads` are worth waking for `work` elements."""
-    return n_threads if work >= n_threads * GRAIN else work // GRAIN or 1
+    """All of `n_threads` if `work` elements are worth waking them, or else 1.
+
+    Nothing between: when a call asks for fewer threads than the last, GNU OpenMP ends the others,
+    and the next call has to start them again.
+    """
+    return n_threads if work >= max(n_threads, n_threads.bit_length() * GRAIN) else 1
 
 
 def even_blocks(n_items: int, n_blocks: int) -> NDArray[np.int64]:
@@ -126,24 +132,22 @@ def start_pool() -> None:
         multiprocessing.set_start_method(None, force=True)
 
 
-def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int) -> bool:
-    """Run a parallel twin on so many threads. If the pool may be busy, just return False."""
-    if not parallel._is_initialized:  # with the JIT off, nothing starts it
-        return False
+def run_in_pool(function: Callable[..., Any], args: tuple[Any, ...], n_threads: int) -> Any:
+    """Run a parallel variant on so many threads. If the pool may be in use, just return BUSY."""
+    if _forked or not parallel._is_initialized:  # with the JIT off, nothing starts it
+        return BUSY
     if _pool_lock.locked() or (parallel._threading_layer == "workqueue" and _may_be_entered()):
-        return False
+        return BUSY
     # Only C functions take and give back the lock and the count, so Ctrl-C cannot come between.
     with _pool_lock:
         previous = parallel._get_num_threads()
         if previous == n_threads:
-            function(*args)
-            return True
+            return function(*args)
         try:
             parallel._set_num_threads(n_threads)
-            function(*args)
+            return function(*args)
         finally:
             parallel._set_num_threads(previous)
-    return True
 
 
 def _may_be_entered() -> bool:

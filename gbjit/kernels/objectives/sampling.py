@@ -1,12 +1,14 @@
 """LightGBM's random numbers, which must be matched draw for draw to get its bins and its trees."""
 
 import numpy as np
+from numba import prange
 
-from gbjit.kernels.jit.compiler import In, Out, kernel, shared, signed, unsigned
+from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, shared, signed, unsigned
 
 ROWS_PER_STREAM = 1024
 
-_MULTIPLIER, _INCREMENT = 214013, 2531011
+_MULTIPLIER = 214013
+_INCREMENT = 2531011
 
 
 @shared
@@ -15,37 +17,87 @@ def next_state(state: int) -> int:
 
 
 def advance(state: int, n_draws: int) -> int:
-    """The state after so many draws, by the sum of a geometric series."""
+    """Return the state after so many draws, by the sum of a geometric series."""
     power = pow(_MULTIPLIER, n_draws, (_MULTIPLIER - 1) << 32)
     return (power * state + _INCREMENT * ((power - 1) // (_MULTIPLIER - 1))) % 2**32
+
+
+# n draws turn a state into _POWERS[n] * state + _OFFSETS[n], so no draw need wait for another.
+_POWERS = np.array([1] + [_MULTIPLIER] * ROWS_PER_STREAM).cumprod(dtype=np.uint32)
+_OFFSETS = (_POWERS.cumsum(dtype=np.uint32) - _POWERS) * _INCREMENT
+
+
+@inlined
+def _state_after(state: int, n_draws: int) -> int:
+    """As `advance`, for no more draws than a stream has rows."""
+    at = unsigned(n_draws)
+    return (signed(_POWERS[at]) * state + signed(_OFFSETS[at])) & 0xFFFFFFFF
+
+
+@serial
+def _flip_stream(chance: float, stream: int, states: Out, heads: Out) -> None:
+    state = signed(states[stream])
+    start = stream * ROWS_PER_STREAM
+    n_rows = min(ROWS_PER_STREAM, len(heads) - start)
+    for i in range(n_rows):
+        draw = np.int32(_state_after(state, i + 1) >> 16 & 0x7FFF)
+        heads[unsigned(start + i)] = draw < chance * 0x8000
+    states[stream] = _state_after(state, n_rows)
 
 
 @kernel
 def flip_coins(chance: float, states: Out, heads: Out) -> None:
     """Give each row that chance. Each run of ROWS_PER_STREAM rows draws on its own state."""
-    for stream in range(len(states)):
-        state, own = signed(states[stream]), heads[stream * ROWS_PER_STREAM :][:ROWS_PER_STREAM]
-        for i in range(len(own)):
-            state = next_state(state)
-            own[i] = (state >> 16 & 0x7FFF) < chance * 0x8000
-        states[stream] = state
+    for stream in prange(len(states)):
+        _flip_stream(chance, signed(stream), states, heads)
+
+
+@serial
+def _list_block(is_marked: In, row: int, at: int, stop: int, rows: Out) -> None:
+    while at < stop:
+        rows[unsigned(at)] = row  # an unmarked row is overwritten, which spares a branch
+        at += signed(is_marked[unsigned(row)])
+        row += 1
 
 
 @kernel
-def pick_others(is_top: In, n_top: int, n_others: int, states: Out, picked: Out) -> None:
-    """For GOSS, mark `n_others` of the rows that are not among the top, on the same streams.
+def list_marked(is_marked: In, blocks: In, starts: In, rows: Out) -> None:
+    """List the marked rows. Those of block b must fill `rows` from starts[b] to starts[b + 1]."""
+    for b in prange(len(blocks) - 1):
+        _list_block(is_marked, blocks[b], starts[b], starts[b + 1], rows)
 
-    Ties can make more than `n_top` rows top ones. Then fewer may be marked, as in LightGBM.
+
+@kernel
+def pick_others(
+    n_top: int, factor: float, states: Out, others: Out, is_kept: Out, stats: Out
+) -> None:
+    """For GOSS, keep some rows beside the top ones, and multiply their `stats` by `factor`.
+
+    `is_kept` starts with the top rows. `others` has room for one more row than is wanted. If ties
+    make more than `n_top` rows top ones, fewer may be kept, as in LightGBM. A row's chance depends
+    on all the draws before it, so this is serial.
     """
-    n_candidates = len(is_top) - n_top
-    for row in range(len(is_top)):
-        picked[row] = False
-        if not is_top[row]:
-            states[row // ROWS_PER_STREAM] = state = next_state(
-                signed(states[row // ROWS_PER_STREAM])
-            )
-            picked[row] = (state >> 16 & 0x7FFF) / 0x8000 < np.float64(n_others) / n_candidates
-            n_others, n_candidates = n_others - int(picked[row]), n_candidates - 1
+    n_wanted = len(others) - 1
+    n_candidates = len(is_kept) - n_top
+    for stream in range(len(states)):
+        state = signed(states[stream])
+        start = stream * ROWS_PER_STREAM
+        n_draws = 0
+        for row in range(unsigned(start), unsigned(min(start + ROWS_PER_STREAM, len(is_kept)))):
+            is_candidate = 1 - signed(is_kept[row])
+            n_draws += is_candidate
+            draw = _state_after(state, n_draws) >> 16 & 0x7FFF
+            others[unsigned(n_wanted)] = row  # it is overwritten unless it is picked
+            # draw / 2**15 < wanted / candidates, in integers: no rounding can change this test.
+            n_wanted -= is_candidate & signed(draw * n_candidates < n_wanted << 15)
+            n_candidates -= is_candidate
+        states[stream] = _state_after(state, n_draws)
+    for at in range(n_wanted + 1, len(others)):
+        other = others[at]
+        is_kept[other] = True
+        for output in range(len(stats)):
+            stats[output, other, 0] *= np.float32(factor)
+            stats[output, other, 1] *= np.float32(factor)
 
 
 @kernel

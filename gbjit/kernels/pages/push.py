@@ -8,8 +8,8 @@ import numpy as np
 from numba import prange
 
 from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
-from gbjit.kernels.jit.intrinsics import load_vector, marks_other_than, permute, store_vector
 from gbjit.kernels.jit.marks import GROUP, MARKED_FIRST, N_SET
+from gbjit.kernels.jit.vectors import load_vector, marks_other_than, permute, store_vector
 
 
 @serial

@@ -10,6 +10,8 @@ from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed, unsigned
 SHORT = 48  # up to this length, insertion beats four radix passes
 N_DIGITS = 256
 
+Pair = tuple[Out, Out]  # the keys of a segment, and what moves with them
+
 
 @serial
 def _rank(bits: int) -> int:
@@ -22,7 +24,8 @@ def _rank(bits: int) -> int:
 
 
 @serial
-def _insertion_sort(keys: In, others: In, new_keys: Out, new_others: Out) -> None:
+def _insertion_sort(source: Pair, target: Pair) -> None:
+    (keys, others), (new_keys, new_others) = source, target
     for i in range(len(keys)):
         at = i
         while at > 0 and _rank(new_keys[unsigned(at - 1)]) > _rank(keys[i]):
@@ -33,9 +36,8 @@ def _insertion_sort(keys: In, others: In, new_keys: Out, new_others: Out) -> Non
 
 
 @serial
-def _sort_by_byte(
-    keys: In, others: In, shift: int, cursors: Out, new_keys: Out, new_others: Out
-) -> None:
+def _sort_by_byte(source: Pair, shift: int, cursors: Out, target: Pair) -> None:
+    (keys, others), (new_keys, new_others) = source, target
     cursors[:] = 0
     for i in range(len(keys)):
         cursors[unsigned(_rank(keys[i]) >> shift & 255)] += 1
@@ -58,12 +60,12 @@ def _sort_block(
         target = new_keys[start:stop], new_others[start:stop]
         n = stop - start
         if n <= SHORT:
-            _insertion_sort(*source, *target)
+            _insertion_sort(source, target)
         else:
             between = spare[:n], spare[n : 2 * n]
-            _sort_by_byte(*source, 0, cursors, *between)
+            _sort_by_byte(source, 0, cursors, between)
             for shift in range(8, 32, 8):
-                _sort_by_byte(*between, shift, cursors, *target)
+                _sort_by_byte(between, shift, cursors, target)
                 between, target = target, between
 
 

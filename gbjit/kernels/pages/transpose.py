@@ -9,6 +9,8 @@ yet more columns, with a `shift`, the passes scatter to buckets of 2**shift colu
 column's low bits under each row number. `unpack_buckets` then sorts out one bucket at a time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import prange
 
@@ -18,6 +20,20 @@ from gbjit.kernels.pages.push import is_entry
 
 PER_CACHE_LINE = 16  # indices or values
 RUNS_AHEAD = 4
+
+
+class Segments(NamedTuple):
+    indptr: In
+    indices: In
+    values: In
+
+
+class Stages(NamedTuple):
+    """A line of each for every block. They may be empty."""
+
+    ends: Out  # of each bucket's run
+    indices: Out  # only every second place is used,
+    data: Out  # since these two interleave in memory
 
 
 @serial
@@ -98,57 +114,43 @@ def _flush(ends: In, pairs: In, cursors: Out, new_indices: Out, new_data: Out) -
 
 @serial
 def _stage_block(
-    indptr: In, indices: In, values: In, missing: np.float32 | None, shift: int, first_segment: int,
-    cursors: Out, ends: Out, staged_indices: Out, staged_data: Out, new_indices: Out, new_data: Out,
+    source: Segments, blocks: In, b: int, missing: np.float32 | None, shift: int, base: int,
+    cursors: Out, stages: Stages, new_indices: Out, new_data: Out,
 ) -> None:  # fmt: skip
     """Scatter as many segments as the stage holds to it, and copy each column's run from there."""
-    first, room = 0, len(staged_data) // 2
-    while first < len(indptr) - 1:
+    indptr, indices, values = source.indptr, source.indices, source.values
+    ends, staged_indices, staged_data = stages.ends[b], stages.indices[b], stages.data[b]
+    first, end, room = blocks[b], blocks[b + 1], len(staged_data) // 2
+    while first < end:
         stop = first + 1
-        while stop < len(indptr) - 1 and (not room or indptr[stop + 1] - indptr[first] <= room):
+        while stop < end and (not room or indptr[stop + 1] - indptr[first] <= room):
             stop += 1
         low, high = signed(indptr[first]), signed(indptr[stop])
-        own, base = indptr[first : stop + 1], first_segment + first
+        own, number = indptr[first : stop + 1], base + first
         if len(cursors) <= high - low <= room:
             ends[:] = 0
             _count_block(indices[low:high], values[low:high], missing, shift, ends)
             _to_starts(ends, signed(0))
             _scatter_block(
-                own, indices, values, missing, shift, base, ends, 2, staged_indices, staged_data
+                own, indices, values, missing, shift, number, ends, 2, staged_indices, staged_data
             )
             _flush(ends, staged_indices, cursors, new_indices, new_data)
         else:
             _scatter_block(
-                own, indices, values, missing, shift, base, cursors, 1, new_indices, new_data
+                own, indices, values, missing, shift, number, cursors, 1, new_indices, new_data
             )
         first = stop
 
 
 @kernel
 def scatter_entries(
-    indptr: In,
-    indices: In,
-    values: In,
-    blocks: In,
-    missing: np.float32 | None,
-    shift: int,
-    base: int,
-    cursors: Out,
-    ends: Out,
-    staged_indices: Out,
-    staged_data: Out,
-    new_indices: Out,
-    new_data: Out,
-) -> None:
-    """Second pass: block b writes `base` + segment and the value at its own cursors.
-
-    Its stage is a line of `ends`, and every second place in a line of each staged array. Those
-    two interleave in memory, and may be empty.
-    """
+    source: Segments, blocks: In, missing: np.float32 | None, shift: int, base: int, cursors: Out,
+    stages: Stages, new_indices: Out, new_data: Out,
+) -> None:  # fmt: skip
+    """Second pass: block b writes `base` + segment and the value at its own cursors."""
     for b in prange(len(blocks) - 1):
         _stage_block(
-            indptr[blocks[b] : blocks[b + 1] + 1], indices, values, missing, shift,
-            base + blocks[b], cursors[b], ends[b], staged_indices[b], staged_data[b], new_indices,
+            source, blocks, signed(b), missing, shift, base, cursors[b], stages, new_indices,
             new_data,
         )  # fmt: skip
 

@@ -8,14 +8,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numba
+import numpy as np
 from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from gbjit.kernels.jit.compiler import In, Out
+from gbjit.kernels.jit.intrinsics import fixed_slice
 from gbjit.kernels.search.snapshots import copy_of, snapshot, uncopied_helpers
 
 _NUMBERS = types.Array(types.float64, 1, "C", readonly=True)
-_LINES = _NUMBERS.copy(ndim=2)
 _RESULTS = types.float64[::1]
 
 # Helpers that cannot be compiled again, and what each read when it was.
@@ -35,38 +36,43 @@ class _Source:
     function: Any = field(compare=False)
 
 
-def compile_gain(function: Any) -> Loop:
-    return _gain_loop(_checked("gain", function, ("left", "right", "parent", "feature", "params")))
+def compile_gain(function: Any) -> Callable[..., float]:
+    return _checked("gain", function, ("left", "right", "parent", "feature", "params"))
 
 
-def compile_key(function: Any) -> Loop:
-    return _key_loop(_checked("category_key", function, ("sums", "params")))
+def compile_key(function: Any) -> Callable[..., float]:
+    return _checked("category_key", function, ("sums", "params"))
 
 
 @lru_cache(maxsize=256)
-def _gain_loop(gain: Callable[..., float]) -> Loop:
+def gain_loop(gain: Callable[..., float], n_sums: int, n_params: int) -> Loop:
+    """With the lengths compiled in, the gain's bounds checks vanish, and the loop can vectorise."""
+
     def rate(lefts: In, rights: In, parent: In, feature: int, params: In, gains: Out) -> None:
         """Only the candidates whose gain comes as 0 are rated."""
+        whole, numbers = fixed_slice(parent, 0, n_sums), fixed_slice(params, 0, n_params)
         for i in range(len(gains)):
-            if gains[i] == 0:
-                gains[i] = gain(lefts[i], rights[i], parent, feature, params)
+            left = fixed_slice(lefts, i * n_sums, n_sums)
+            right = fixed_slice(rights, i * n_sums, n_sums)
+            gains[i] = gain(left, right, whole, feature, numbers) if gains[i] == 0 else -np.inf
 
-    return _loop(rate, _LINES, _LINES, _NUMBERS, types.int64, _NUMBERS, _RESULTS)
+    return _loop(rate, _NUMBERS, _NUMBERS, _NUMBERS, types.int64, _NUMBERS, _RESULTS)
 
 
 @lru_cache(maxsize=256)
-def _key_loop(key: Callable[..., float]) -> Loop:
+def key_loop(key: Callable[..., float], n_sums: int) -> Loop:
     def rate(bins: In, params: In, keys: Out) -> None:
-        for b in range(len(bins)):
-            keys[b] = key(bins[b], params)
+        for b in range(len(keys)):
+            keys[b] = key(fixed_slice(bins, b * n_sums, n_sums), params)
 
-    return _loop(rate, _LINES, _NUMBERS, _RESULTS)
+    return _loop(rate, _NUMBERS, _NUMBERS, _RESULTS)
 
 
 def _loop(function: Callable[..., None], *arguments: Any) -> Loop:
     if numba.config.DISABLE_JIT:
         return Loop(function, function)
-    compiled = numba.njit(arguments, _nrt=False, no_cfunc_wrapper=True)(function)
+    has_runtime = bool(numba.config.BOUNDSCHECK)
+    compiled = numba.njit(arguments, _nrt=has_runtime, no_cfunc_wrapper=True)(function)
     code = compiled.overloads[arguments]
     return Loop(compiled, code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
 

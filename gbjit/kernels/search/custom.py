@@ -3,101 +3,198 @@
 That call goes by address, so a new gain compiles only a short loop, and this kernel stays cached.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numba import prange
 
-from gbjit.kernels.jit.compiler import Const, In, Out, kernel, serial, signed, unsigned
-from gbjit.kernels.jit.intrinsics import call, load_vector, store_vector
+from gbjit.kernels.jit.compiler import Const, In, Out, inlined, serial, signed, unsigned
+from gbjit.kernels.jit.intrinsics import call
+from gbjit.kernels.jit.vectors import load_vector, store_vector
+from gbjit.kernels.search.state import Search, Task, add_gain, bins_of, is_better
 
-# A scan moves the bins order[START:STOP] to the left one by one, or if ALONE, tries each by
-# itself. The missing bin is never moved: it starts on the left if SIDE is 1. The gains go to
-# column SIDE, and the parent's sums are line PARENT of the parents.
-COLUMN, PARENT, START, STOP, MISSING_BIN, SIDE, ALONE, N_FIELDS = range(8)
+# What a thread notes if the user's code raises. It then stops, and leaves its arrays as they are.
+FAULT = np.dtype([("feature", "i8"), ("in_key", "?"), ("n_candidates", "i8")], align=True)
+NO_FAULT = -1  # as a feature
+
+_MAGNITUDE = 0x7FFFFFFFFFFFFFFF
+
+
+class OwnGain(NamedTuple):
+    rate: int  # the address of `callbacks.gain_loop`
+    key: int  # that of `callbacks.key_loop`
+    has_key: bool
+    params: In
+    min_gain: float
+    min_rows: float  # in the last of the sums, on both sides
+    n_sums: Const
+    n_seen: Const  # the gain is not shown a count that only `min_rows` needs
+    # For each thread:
+    parents: Out
+    lefts: Out  # n_seen sums for each candidate
+    rights: Out
+    faults: Out
 
 
 @serial
 def _sum_sides(
-    hist: In,
-    n_sums: Const,
-    min_rows: float,
-    parent: In,
-    scan: In,
-    bins: In,
-    n_seen: int,
-    flat: Out,
-    allowed: Out,
+    own: OwnGain, thread: int, bins: In, order: In, first_left: int, is_alone: bool, gains: Out
 ) -> None:
-    total, missing_bin, alone = load_vector(parent, 0, n_sums), scan[MISSING_BIN], scan[ALONE]
-    lefts, rights = flat[0], flat[1]
+    """Move the bins in `order` left. Set each candidate's gain to 0, or to -inf if it is too small.
+
+    The bin `first_left`, unless it is -1, starts on the left. An order of -1 moves nothing.
+    """
+    n_sums, n_seen, min_rows = own.n_sums, own.n_seen, own.min_rows
+    lefts, rights = own.lefts[thread], own.rights[thread]
+    total = load_vector(own.parents[thread], 0, n_sums)
     left = total - total
-    if scan[SIDE] and missing_bin >= 0:
-        left = load_vector(hist, missing_bin * n_sums, n_sums)
-    for i in range(len(bins)):
-        if bins[i] != missing_bin:
-            moved = load_vector(hist, bins[i] * n_sums, n_sums)
-            left = moved if alone else left + moved
-        # A count that the gain does not see spills into the next line, which then replaces it.
+    if first_left >= 0:
+        left = load_vector(bins[first_left], 0, n_sums)
+    for i in range(len(order)):
+        if order[i] >= 0:
+            moved = load_vector(bins[unsigned(order[i])], 0, n_sums)
+            left = moved if is_alone else left + moved
+        right = total - left
+        # A count that the gain does not see spills into the next candidate, which replaces it.
         store_vector(lefts, i * n_seen, left)
-        store_vector(rights, i * n_seen, total - left)
-        last = unsigned(i * n_seen + n_sums - 1)
-        allowed[i] = 0.0 if min(lefts[last], rights[last]) >= min_rows else -np.inf
+        store_vector(rights, i * n_seen, right)
+        is_allowed = (left[n_sums - 1] >= min_rows) & (right[n_sums - 1] >= min_rows)
+        gains[i] = 0.0 if is_allowed else -np.inf
+
+
+@inlined
+def _greatest(gains: Out) -> float:
+    """Also turns what is not finite into -inf."""
+    greatest = -_MAGNITUDE
+    for i in range(len(gains)):
+        gains[i] = gain = gains[i] if gains[i] < np.inf else -np.inf
+        # A maximum of floats does not vectorise; one of integers in the same order does.
+        bits = signed(np.float64(gain).view(np.int64))
+        greatest = max(greatest, bits ^ (bits >> 63 & _MAGNITUDE))
+    return np.int64(greatest ^ (greatest >> 63 & _MAGNITUDE)).view(np.float64)
 
 
 @serial
-def _scan_block(
-    rate: int,
-    params: In,
-    hist: In,
-    n_sums: Const,
-    min_rows: float,
-    parents: In,
-    scans: In,
-    order: In,
-    sides: In,
-    flat: Out,
-    values: Out,
-    gains: Out,
-) -> int:
-    for s in range(len(scans)):
-        bins, parent = order[scans[s, START] : scans[s, STOP]], parents[scans[s, PARENT]]
-        rated, seen, side = values[: len(bins)], parent[: sides.shape[2]], unsigned(scans[s, SIDE])
-        _sum_sides(hist, n_sums, min_rows, parent, scans[s], bins, len(seen), flat, rated)
-        if not call(rate, (sides[0], sides[1], seen, signed(scans[s, COLUMN]), params, rated)):
-            _sum_sides(hist, n_sums, min_rows, parent, scans[s], bins, len(seen), flat, rated)
-            return s
-        for i in range(len(bins)):
-            gains[unsigned(bins[i]), side] = rated[i] if rated[i] < np.inf else -np.inf
-    return -1
+def _sort_stably(keys: In, order: Out, spare: Out) -> None:
+    """Merge sort of the bins in `order`, by keys[bin]."""
+    n, run = len(order), 1
+    while run < n:
+        for start in range(0, n, 2 * run):
+            middle, stop = min(start + run, n), min(start + 2 * run, n)
+            a, b = start, middle
+            for at in range(start, stop):
+                takes_b = a == middle or (b < stop and keys[order[b]] < keys[order[a]])
+                spare[at] = order[b if takes_b else a]
+                a, b = a + 1 - takes_b, b + takes_b
+        for i in range(n):
+            order[i] = spare[i]
+        run *= 2
 
 
-@kernel
-def scan_gains(
-    rate: int,
-    params: In,
-    hist: In,
-    n_sums: Const,
-    min_rows: float,
-    parents: In,
-    scans: In,
-    blocks: In,
-    order: In,
-    sides: In,
-    flat: Out,
-    values: Out,
-    gains: Out,
-    faults: Out,
-) -> None:
-    """Write the gain of each candidate whose last sum reaches `min_rows` on both sides.
+@serial
+def _sort_categories(own: OwnGain, thread: int, bins: In, keys: Out, order: Out) -> int:
+    """List the categories that have sums and a key, by rising key. Returns how many, or -1."""
+    lefts, n_listed = own.lefts[thread], 0
+    for b in range(1, len(bins)):
+        has_sums = False
+        for k in range(own.n_sums):
+            lefts[n_listed * own.n_seen + k] = bins[b, k]
+            has_sums |= bins[b, k] != 0
+        order[n_listed] = b
+        n_listed += has_sums
+    listed_keys, keys_by_bin = keys[:n_listed], keys[len(bins) :]
+    own.faults[thread]["n_candidates"] = n_listed
+    if not call(own.key, (lefts, own.params, listed_keys)):
+        return -1
+    n_kept = 0
+    for i in range(n_listed):
+        order[n_kept] = order[i]
+        keys_by_bin[order[i]] = listed_keys[i]
+        n_kept += listed_keys[i] == listed_keys[i]
+    _sort_stably(keys_by_bin, order[:n_kept], order[len(bins) :])
+    return n_kept
 
-    `hist` is flat, and `rate` is from `callbacks.compile_gain`. Block b owns its scans, `values[b]`
-    and `sides[b]`, which has a line for each side of each candidate of a scan, and one more; `flat`
-    is the same memory with the lines joined. The gain sees as many sums as a line holds.
 
-    If it raises, the buffers are left ready for another try, and `faults[b]` gets the scan's place
-    in the block; otherwise it gets -1.
+@inlined
+def _list_moves(feature: np.void, side: int, order: Out) -> int:
+    """The bins that a scan moves, unless they are sorted. Returns how many."""
+    n_bins, is_categorical = feature["n_bins"], feature["is_categorical"]
+    for i in range(n_bins - 1):  # no threshold lies after the last bin, and bin 0 is no category
+        order[i] = i + is_categorical
+    if feature["missing_bin"] >= 0 and not is_categorical:
+        order[feature["missing_bin"]] = -1
+    # With NaN on the left, the last threshold would leave nothing on the right.
+    return n_bins - 1 - (side and feature["nan_is_last"])
+
+
+@inlined
+def _find_parent(search: Search, task: Task, bins: In, parent: Out) -> None:
+    for k in range(bins.shape[1]):
+        parent[k] = search.table.sums[task.node, k] if search.inherits else 0.0
+        for b in range(0 if search.inherits else len(bins)):
+            parent[k] += bins[b, k]
+
+
+@serial
+def _offer(
+    search: Search, own: OwnGain, task: Task, feature: np.void, side: int, n_moves: int,
+    best_bin: int,
+) -> int:  # fmt: skip
+    """Improve the task's best split by a rated scan, and return the feature's best bin so far.
+
+    Of equal gains the lowest bin wins, then side 0: missing values right, or the low end.
     """
-    for b in prange(len(blocks) - 1):
-        faults[b] = _scan_block(
-            rate, params, hist, n_sums, min_rows, parents, scans[blocks[b] : blocks[b + 1]],
-            order, sides[b], flat[b], values[b], gains,
-        )  # fmt: skip
+    gains, order = search.floats[task.thread, :n_moves], search.integers[task.thread]
+    split, j = search.best.records[task.best], feature["column"]
+    is_categorical, gain = feature["is_categorical"], _greatest(gains)
+    if len(search.gains.values):
+        for i in range(n_moves):
+            add_gain(search, task, feature, order[i] if is_categorical else i, side, gains[i])
+        return best_bin
+    if not (n_moves and gain > own.min_gain):
+        return best_bin
+    if split["feature"] != j and not is_better(gain - own.min_gain, gain, j, split):
+        return best_bin
+    for i in range(n_moves):
+        b = order[i] if is_categorical else i
+        if gains[i] == gain and (split["feature"] != j or (gain, -b) > (split["gain"], -best_bin)):
+            best_bin = b
+            split["feature"], split["gain"], split["net_gain"] = j, gain, gain - own.min_gain
+            split["threshold"] = b if not is_categorical else i + 1 if own.has_key else 1
+            split["default_left"] = side and not is_categorical
+            for c in range(split["threshold"] if is_categorical else 0):
+                search.best.categories[task.best, c] = order[i - c]
+    return best_bin
+
+
+@serial
+def scan_by_own_gain(search: Search, own: OwnGain, task: Task, feature: np.void) -> bool:
+    """Improve the task's best split by one feature. Returns False if the user's code raised.
+
+    A second scan starts with the missing bin on the left, or takes sorted categories backwards.
+    """
+    thread, j, bins = task.thread, feature["column"], search.pool[bins_of(task, feature)]
+    gains, order = search.floats[thread], search.integers[thread]
+    parent, fault = own.parents[thread], own.faults[thread]
+    _find_parent(search, task, bins, parent)
+    is_sorted = feature["is_categorical"] and own.has_key
+    is_alone = feature["is_categorical"] and not is_sorted
+    has_missing = feature["missing_bin"] >= 0 and not feature["is_categorical"]
+    n = _sort_categories(own, thread, bins, gains, order) if is_sorted else 0
+    if n < 0:
+        fault["feature"], fault["in_key"] = j, True
+        return False
+    best_bin = signed(0)
+    for side in range(1 + (is_sorted or has_missing)):
+        if not is_sorted:
+            n = _list_moves(feature, side, order)
+        for i in range(n // 2 if is_sorted and side else 0):
+            order[i], order[n - 1 - i] = order[n - 1 - i], order[i]
+        first_left = feature["missing_bin"] if side and has_missing else -1
+        _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
+        lefts, rights = own.lefts[thread], own.rights[thread]
+        if not call(own.rate, (lefts, rights, parent, j, own.params, gains[:n])):
+            _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
+            fault["feature"], fault["in_key"], fault["n_candidates"] = j, False, n
+            return False
+        best_bin = _offer(search, own, task, feature, side, n, best_bin)
+    return True

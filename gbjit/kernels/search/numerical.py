@@ -1,326 +1,291 @@
-"""LightGBM's FindBestThreshold: rate the candidates of each feature, and keep the best."""
+"""The thresholds of numerical features, scanned LANES features at a time.
+
+A scan moves a feature's bins one by one to the scanned side, and scores the split after each step.
+Each vector lane keeps the running sums of one feature, in LightGBM's order and so with its bits.
+
+Every feature is scanned downward, which leaves missing values on the left. One with a missing bin
+is then scanned upward too, which leaves them on the right.
+"""
 
 import numpy as np
-from numba import prange
 
-from gbjit.kernels.jit.compiler import (
-    Const,
-    Floats,
-    In,
-    Out,
-    inlined,
-    kernel,
-    serial,
-    signed,
-    unsigned,
+from gbjit.kernels.jit.compiler import Const, In, Out, inlined, serial, signed, unsigned
+from gbjit.kernels.jit.intrinsics import keep_apart
+from gbjit.kernels.jit.vectors import (
+    Vector,
+    any_lane,
+    load_pairs,
+    load_vector,
+    store_vector,
+    where,
 )
-from gbjit.kernels.search import candidates
-from gbjit.kernels.search import gain as newton
-from gbjit.kernels.search.candidates import NEAR_GRAD, NEAR_HESS, NEAR_ROWS, VALUE
-from gbjit.kernels.search.gain import EPSILON, Node, SplitParams
+from gbjit.kernels.search.gain import (
+    EPSILON,
+    Parent,
+    SplitParams,
+    Sums,
+    estimate_rows,
+    is_too_small,
+    rest_of,
+    score_to_beat,
+    split_score,
+)
+from gbjit.kernels.search.state import (
+    LANES,
+    Newton,
+    Search,
+    Task,
+    add_gain,
+    bins_of,
+    drop_feature,
+    is_better,
+    parent_of,
+    record_sides,
+)
 
-# The numbers that describe a best split. A categorical's THRESHOLD is how many bins it lists.
-GAIN, COLUMN, THRESHOLD, DEFAULT_LEFT = range(4)
-LEFT_GRAD, LEFT_HESS, RIGHT_GRAD, RIGHT_HESS, LEFT_OUTPUT, RIGHT_OUTPUT = range(4, 10)
-N_FIELDS = 16  # with padding, so that threads write to different cache lines
+DOWN, UP = -1, 1
+RUN = 16  # steps between two looks at whether every lane has ended
 
-_MINUS_INFINITY = int(np.float64(-np.inf).view(np.int64))
+# Places in a thread's floats. Each has LANES numbers, and a set of Sums has three times as many.
+PARENT, START = 0, 3 * LANES  # Sums; START is what the scanned side begins with
+N_STEPS, SKIPPED_STEP, MONOTONE, TO_BEAT, LANE_BEST, HAS_SPLIT = range(6 * LANES, 12 * LANES, LANES)
+STEPS = 12 * LANES  # from here on, for each step: the scanned side's Sums, then the score
+SCORE, STEP_SIZE = 3 * LANES, 4 * LANES
+# Places in its integers.
+BATCH, FIRST_BIN, N_INTEGERS = range(0, 3 * LANES, LANES)
 
 
 @serial
-def _ordered(bits: int, constrained: Const) -> int:
-    """Bits that compare like their float, and back. Only constrained scores can be negative."""
-    return bits ^ (bits >> 63 & 0x7FFFFFFFFFFFFFFF) if constrained else bits
+def _scan(
+    pool: In, first_bins: Vector, direction: int, parent: Parent, params: SplitParams,
+    constrained: Const, floats: Out,
+) -> tuple[Vector, int]:  # fmt: skip
+    """Write each step's sums and score. Returns each lane's best score, and the number of steps.
 
-
-@inlined
-def _score(
-    grad: float, hess: float, n_rows: float, pad: float, rise: int, l2: float, node: Node,
-    rules: SplitParams, constrained: Const,
-) -> tuple[float, bool]:  # fmt: skip
-    """Both sides' scores, added up, given the near side's sums; and if only the far is too small.
-
-    `pad` moves to the near Hessian. With rise = 1 the far side must not output less than the near
-    one; with -1, not more.
+    A lane that has ended reads on into other bins, so the pool has a spare slot at either end.
     """
-    far_grad, far_hess, far_rows = node.grad - grad, node.hess - hess - pad, node.n_rows - n_rows
-    near_is_small = candidates.is_too_small(hess, n_rows, rules)
-    far_is_small = candidates.is_too_small(far_hess, far_rows, rules)
-    hess += pad
-    if constrained:
-        near = newton.child_output(grad, hess, n_rows, l2, node, rules)
-        far = newton.child_output(far_grad, far_hess, far_rows, l2, node, rules)
-        value = newton.score_at(near, grad, hess, l2, rules)
-        value += newton.score_at(far, far_grad, far_hess, l2, rules)
-        value = -np.inf if rise * (far - near) < 0 else value
-    else:
-        value = newton.best_score(grad, hess, l2, rules)
-        value += newton.best_score(far_grad, far_hess, l2, rules)
-    ruled_out = near_is_small | far_is_small | (value != value)
-    return -np.inf if ruled_out else value, far_is_small > near_is_small
+    keep_apart()
+    n_steps = load_vector(floats, N_STEPS, LANES)
+    skipped = load_vector(floats, SKIPPED_STEP, LANES)
+    monotone = load_vector(floats, MONOTONE, LANES)
+    scanned = _load_sums(floats, START)
+    best = ruled_out = n_steps - np.inf
+    ceiling = n_steps + np.inf  # on a lane's scores; it falls to -inf when the lane ends
+    has_skips = any_lane(skipped >= 0)
+
+    # In a small node, many of the first steps leave too little on the scanned side.
+    step = signed(0)
+    stop = _next_end(n_steps, step, len(pool))
+    while step < stop:
+        moved = _move(pool, first_bins, direction, step, skipped, has_skips, scanned, parent.sums)
+        if any_lane(~is_too_small(moved, params)):
+            break
+        store_vector(floats, STEPS + step * STEP_SIZE + SCORE, ruled_out)
+        scanned = moved
+        step += 1
+
+    while any_lane((ceiling > ruled_out) & (n_steps > step)):
+        ceiling = where(n_steps > step, ceiling, ruled_out)
+        start, step = step, _next_end(n_steps, step, step + RUN)
+        for s in range(start, step):
+            scanned = _move(
+                pool, first_bins, direction, s, skipped, has_skips, scanned, parent.sums
+            )
+            rest = rest_of(parent.sums, scanned)
+            is_passed_over = is_too_small(scanned, params)
+            ceiling = where(is_too_small(rest, params) & ~is_passed_over, ruled_out, ceiling)
+            l2 = params.lambda_l2
+            score = split_score(scanned, rest, monotone, l2, parent, params, constrained)
+            score = where(is_passed_over, ruled_out, where(ceiling < score, ceiling, score))
+            best = where(score > best, score, best)
+            _store_sums(floats, STEPS + s * STEP_SIZE, scanned)
+            store_vector(floats, STEPS + s * STEP_SIZE + SCORE, score)
+    return best, step
 
 
 @inlined
-def _rate(
-    n: int,
-    pad: float,
-    rise: int,
-    l2: float,
-    node: Node,
-    rules: SplitParams,
-    constrained: Const,
-    work: Out,
-) -> tuple[float, int]:
-    """Score n candidates. Returns the best score, and the first whose far side alone is small."""
-    greatest, stop = _ordered(_MINUS_INFINITY, constrained), n
-    for i in range(n):
-        grad, hess, n_rows = work[NEAR_GRAD, i], work[NEAR_HESS, i], work[NEAR_ROWS, i]
-        value, ends = _score(grad, hess, n_rows, pad, rise, l2, node, rules, constrained)
-        work[VALUE, i], stop = value, min(stop, i if ends else n)
-        # A maximum of floats does not vectorise; one of integers in the same order does.
-        greatest = max(greatest, _ordered(signed(np.float64(value).view(np.int64)), constrained))
-    return np.int64(_ordered(greatest, constrained)).view(np.float64), stop
+def _move(
+    pool: In, first_bins: Vector, direction: int, step: int, skipped: Vector, has_skips: bool,
+    scanned: Sums, parent: Sums,
+) -> Sums:  # fmt: skip
+    """Add each lane's next bin to its scanned side."""
+    grad, hess = load_pairs(pool, first_bins, direction * step)
+    if has_skips:
+        grad, hess = where(skipped == step, 0.0, grad), where(skipped == step, 0.0, hess)
+    n_rows = estimate_rows(hess, parent)
+    return Sums(scanned.grad + grad, scanned.hess + hess, scanned.n_rows + n_rows)
 
 
 @inlined
-def _any_allowed(values: In) -> bool:
-    found = False
-    for i in range(len(values)):
-        found |= values[i] > -np.inf
-    return found
+def _next_end(n_steps: Vector, step: int, latest: int) -> int:
+    """The first step after this one at which a lane ends; or this one, if all have."""
+    for lane in range(LANES):
+        if n_steps[lane] > step:
+            latest = min(latest, int(n_steps[lane]))
+    return latest if any_lane(n_steps > step) else step
 
 
 @inlined
-def _describe(
-    i: int,
-    pad: float,
-    near_is_left: bool,
-    l2: float,
-    node: Node,
-    rules: SplitParams,
-    work: In,
-    best: Out,
+def _load_sums(floats: In, at: int) -> Sums:
+    grad, hess = load_vector(floats, at, LANES), load_vector(floats, at + LANES, LANES)
+    return Sums(grad, hess, load_vector(floats, at + 2 * LANES, LANES))
+
+
+@inlined
+def _store_sums(floats: Out, at: int, sums: Sums) -> None:
+    store_vector(floats, at, sums.grad)
+    store_vector(floats, at + LANES, sums.hess)
+    store_vector(floats, at + 2 * LANES, sums.n_rows)
+
+
+@inlined
+def _lane_sums(floats: In, at: int) -> Sums:
+    return Sums(floats[at], floats[at + LANES], floats[at + 2 * LANES])
+
+
+@inlined
+def _set_lane_sums(floats: Out, at: int, sums: Sums) -> None:
+    floats[at], floats[at + LANES], floats[at + 2 * LANES] = sums
+
+
+@inlined
+def goes_both_ways(feature: np.void) -> bool:
+    return feature["missing_bin"] >= 0 and feature["n_bins"] > 2
+
+
+@inlined
+def _first_moved(feature: np.void, direction: int) -> int:
+    if direction == UP:
+        return 0
+    return feature["n_bins"] - 1 - (goes_both_ways(feature) and feature["nan_is_last"])
+
+
+@serial
+def _prepare_lane(
+    search: Search, task: Task, feature: np.void, direction: int, lane: int, floats: Out
 ) -> None:
-    grad, hess, n_rows = work[NEAR_GRAD, i], work[NEAR_HESS, i] + pad, work[NEAR_ROWS, i]
-    if not near_is_left:
-        grad, hess, n_rows = node.grad - grad, node.hess - hess, node.n_rows - n_rows
-    for side in range(2):
-        best[LEFT_GRAD + 2 * side], best[LEFT_HESS + 2 * side] = grad, hess - EPSILON
-        output = newton.child_output(grad, hess, n_rows, l2, node, rules)
-        best[LEFT_OUTPUT + side] = output if abs(output) < np.inf else 0.0  # no Hessian, no step
-        grad, hess, n_rows = node.grad - grad, node.hess - hess, node.n_rows - n_rows
+    first = _first_moved(feature, direction)
+    search.integers[task.thread, FIRST_BIN + lane] = task.first_bin + feature["first_bin"] + first
+    start, skipped_step = Sums(0.0, EPSILON, 0.0), -1
+    if goes_both_ways(feature) and not feature["nan_is_last"]:
+        skipped_step = (feature["missing_bin"] - first) * direction
+    n_steps = first
+    if direction == UP:
+        n_steps = (feature["n_bins"] - 1) * goes_both_ways(feature)
+        if n_steps and feature["nan_is_last"] and not feature["most_freq_bin"]:
+            # LightGBM does not store bin 0 then, and rounds as the other bins leave it.
+            whole = _lane_sums(floats, PARENT + lane)
+            start, skipped_step = Sums(whole.grad, whole.hess - EPSILON, whole.n_rows), 0
+            bins = search.pool[bins_of(task, feature)]
+            for b in range(1, len(bins)):
+                start = rest_of(
+                    start, Sums(bins[b, 0], bins[b, 1], estimate_rows(bins[b, 1], whole))
+                )
+    _set_lane_sums(floats, START + lane, start)
+    floats[N_STEPS + lane] = n_steps
+    floats[SKIPPED_STEP + lane] = skipped_step
+    floats[MONOTONE + lane] = feature["monotone"] * direction
 
 
 @inlined
-def _search_feature(
-    bins: In,
-    feature: np.void,
-    node: Node,
-    rules: SplitParams,
-    constrained: Const,
-    order: Out,
-    common: Out,
-    work: Out,
-    gains: Out | None,
-    best: Out,
-    listed: Out,
-) -> bool:
-    """Improve `best`, and return whether the feature has any split that gains."""
-    n_bins, missing_bin, is_categorical = (
-        len(bins),
-        feature["missing_bin"],
-        feature["is_categorical"],
-    )
-    by_sets = is_categorical and n_bins > rules.max_cat_to_onehot
-    two_ways = by_sets if is_categorical else missing_bin >= 0 and n_bins > 2
-    l2 = rules.lambda_l2 + rules.cat_l2 if by_sets else rules.lambda_l2
-    base = newton.unsplit_score(node, is_categorical, constrained, rules) + rules.min_gain_to_split
-    pad = EPSILON if is_categorical and not by_sets else 0.0
-    if by_sets:
-        common = common[: candidates.key_categories(bins, node, rules, common, work)]
-    to_beat, has_split = base, False
-    for second in range(1 + two_ways):
-        # A numerical feature is first scanned downward, which leaves missing values on the left.
-        downward = not is_categorical and not second
-        top = n_bins - 1 - (two_ways and feature["nan_is_last"])
-        first, step, n = (top, -1, top) if downward else (0, 1, n_bins - 1)
-        if by_sets:
-            n = candidates.scan_category_sets(
-                bins, common, 1 - 2 * second, node, rules, order, work
-            )
-        elif is_categorical:
-            candidates.scan_single_categories(bins, node, order, work)
-        else:
-            derive_first = not downward and feature["nan_is_last"] and not feature["most_frequent"]
-            n = candidates.scan_thresholds(
-                bins,
-                first,
-                step,
-                n,
-                missing_bin if two_ways else -1,
-                derive_first,
-                node,
-                rules,
-                work,
-            )
-        while True:
-            value, stop = _rate(
-                n, pad, feature["monotone"] * step, l2, node, rules, constrained, work
-            )
-            # LightGBM's scan ends at `stop`, which matters only if negative Hessians follow it.
-            if pad or not _any_allowed(work[VALUE, stop:n]):
-                break
-            n = stop
-        default_left = downward and (two_ways or not feature["nan_is_last"])
-        if gains is not None:
-            for i in range(n):
-                b = order[i] if is_categorical else first + i * step - downward
-                gain = work[VALUE, i] - base + rules.min_gain_to_split
-                gains[feature["first_bin"] + b, second if is_categorical else default_left] = gain
-        has_split |= value > base
-        if not value > to_beat:
-            continue
-        to_beat = value if is_categorical else value - base + base  # rounded as in LightGBM
-        if value - base > best[GAIN] or best[COLUMN] == feature["column"]:
-            i = 0
-            while work[VALUE, i] != value:
-                i += 1
-            _describe(i, pad, not downward, l2, node, rules, work, best)
-            best[GAIN], best[COLUMN] = value - base, feature["column"]
-            best[THRESHOLD], best[DEFAULT_LEFT] = first + i * step - downward, default_left
-            if is_categorical:
-                best[THRESHOLD] = n_listed = i + 1 if by_sets else 1
-                for k in range(n_listed):
-                    listed[k] = order[i - k]
-    return has_split
+def _candidate(feature: np.void, direction: int, step: int) -> tuple[int, bool]:
+    """The threshold after a step, and whether missing values go left."""
+    if direction == UP:
+        return step, False
+    default_left = goes_both_ways(feature) or not feature["nan_is_last"]
+    return _first_moved(feature, direction) - step - 1, default_left
+
+
+@serial
+def _record(
+    search: Search, newton: Newton, task: Task, feature: np.void, direction: int, lane: int,
+    score: float,
+) -> None:  # fmt: skip
+    """Make the first step with this score the best split."""
+    floats, step = search.floats[task.thread], 0
+    while floats[STEPS + step * STEP_SIZE + SCORE + lane] != score:
+        step += 1
+    node, split = search.table.nodes[task.node], search.best.records[task.best]
+    parent = Parent(_lane_sums(floats, PARENT + lane), node["output"], node["lower"], node["upper"])
+    scanned = _lane_sums(floats, STEPS + step * STEP_SIZE + lane)
+    left = scanned if direction == UP else rest_of(parent.sums, scanned)
+    record_sides(search, newton, task, left, newton.params.lambda_l2, parent)
+    split["feature"] = feature["column"]
+    split["threshold"], split["default_left"] = _candidate(feature, direction, step)
+    split["net_gain"] = score - floats[TO_BEAT + lane]
+    split["gain"] = split["net_gain"] + newton.params.min_gain_to_split
+
+
+@serial
+def _report_gains(
+    search: Search, newton: Newton, task: Task, feature: np.void, direction: int, lane: int,
+    n_steps: int,
+) -> None:  # fmt: skip
+    floats = search.floats[task.thread]
+    for step in range(min(n_steps, int(floats[N_STEPS + lane]))):
+        threshold, default_left = _candidate(feature, direction, step)
+        moved = threshold + (direction == DOWN)
+        if not (step == floats[SKIPPED_STEP + lane] and moved == feature["missing_bin"]):
+            net_gain = floats[STEPS + step * STEP_SIZE + SCORE + lane] - floats[TO_BEAT + lane]
+            gain = net_gain + newton.params.min_gain_to_split
+            add_gain(search, task, feature, threshold, signed(default_left), gain)
 
 
 @inlined
-def _only_gain(
-    bins: In, feature: np.void, node: Node, rules: SplitParams, constrained: Const
+def only_gain(
+    search: Search, newton: Newton, task: Task, feature: np.void, parent: Parent, to_beat: float
 ) -> float:
-    """Of a numerical feature with two bins. One-hot data has thousands, and few need a search."""
-    grad, hess, n_rows = (
-        bins[1, 0],
-        EPSILON + bins[1, 1],
-        candidates.estimate_rows(bins[1, 1], node),
+    """The net gain of a feature with two bins. One-hot data has thousands, and few need a scan."""
+    params, at = newton.params, unsigned(task.first_bin + feature["first_bin"] + 1)
+    grad, hess = search.pool[at, 0], search.pool[at, 1]
+    scanned = Sums(grad, EPSILON + hess, estimate_rows(hess, parent.sums))
+    rest, monotone = rest_of(parent.sums, scanned), float(DOWN * feature["monotone"])
+    score = split_score(
+        scanned, rest, monotone, params.lambda_l2, parent, params, newton.constrained
     )
-    rise, l2 = -signed(feature["monotone"]), rules.lambda_l2
-    value = _score(grad, hess, n_rows, 0.0, rise, l2, node, rules, constrained)[0]
-    return value - (newton.unsplit_score(node, False, constrained, rules) + rules.min_gain_to_split)
-
-
-@inlined
-def _node(given: Floats, bins: In, count_column: int, rules: SplitParams) -> Node:
-    grad, hess, n_rows, output, lower, upper = given
-    if grad != grad:
-        grad = hess = counted = 0.0
-        for b in range(len(bins)):
-            grad, hess = grad + bins[b, 0], hess + bins[b, 1]
-            counted += bins[b, count_column]
-        n_rows = counted if count_column else n_rows
-    if output != output:
-        output = newton.own_output(grad, hess, rules.lambda_l2, rules)
-    return Node(grad, hess + 2 * EPSILON, n_rows, output, lower, upper)
+    return (
+        -np.inf if is_too_small(scanned, params) | is_too_small(rest, params) else score - to_beat
+    )
 
 
 @serial
-def search_block(
-    built: In,
-    sibling: Out,
-    n_sides: int,
-    subtract: bool,
-    features: In,
-    allowed: In,
-    nodes: Floats,
-    count_column: int,
-    rules: SplitParams,
-    constrained: Const,
-    orders: Out,
-    work: Out,
-    gains: Out | None,
-    splittable: Out,
-    best: Out,
-    listed: Out,
+def search_thresholds(
+    search: Search, newton: Newton, task: Task, features: In, n_lanes: int
 ) -> None:
-    for side in range(n_sides):
-        best[side, GAIN], best[side, COLUMN] = -np.inf, -1
-    step, whole, part = built.shape[1], sibling.flat, built.flat
-    for feature in features:
-        column = unsigned(feature["column"])
-        if not allowed[column]:
-            continue
-        start, stop = feature["first_bin"], feature["first_bin"] + feature["n_bins"]
-        if subtract:
-            for i in range(unsigned(start * step), unsigned(stop * step)):
-                whole[i] -= part[i]
-        for side in range(n_sides):
-            bins = sibling[start:stop] if side else built[start:stop]
-            node = _node(nodes[6:] if side else nodes[:6], bins, count_column, rules)
-            if node.n_rows < 2 * rules.min_data_in_leaf:
-                continue
-            has_split = may_win = True
-            if gains is None and len(bins) == 2 and not feature["is_categorical"]:
-                gain = _only_gain(bins, feature, node, rules, constrained)
-                has_split, may_win = gain > 0, gain > best[side, GAIN]
-            if has_split and may_win:
-                has_split = _search_feature(
-                    bins, feature, node, rules, constrained, orders[0], orders[1], work, gains,
-                    best[side], listed[side],
-                )  # fmt: skip
-            if not has_split:  # written only then, since the threads share these few cache lines
-                splittable[side, column] = False
+    """Improve the task's best split by the features that its BATCH lists."""
+    floats, integers = search.floats[task.thread], search.integers[task.thread]
+    params, split = newton.params, search.best.records[task.best]
+    n_directions = 1
+    for lane in range(LANES):  # a spare lane repeats the last feature
+        integers[BATCH + lane] = integers[BATCH + min(lane, n_lanes - 1)]
+        feature = features[integers[BATCH + lane]]
+        _set_lane_sums(floats, PARENT + lane, parent_of(search, newton, task, feature).sums)
+        floats[HAS_SPLIT + lane] = False
+        n_directions = 2 if goes_both_ways(feature) else n_directions
+    node = search.table.nodes[task.node]
+    parent = Parent(_load_sums(floats, PARENT), node["output"], node["lower"], node["upper"])
+    to_beat = score_to_beat(parent, False, params, newton.constrained)
+    store_vector(floats, TO_BEAT, to_beat)
+    store_vector(floats, LANE_BEST, to_beat)
 
-
-@serial
-def keep_best(n_sides: int, best: Out, listed: Out) -> None:
-    for b in range(1, len(best)):
-        for side in range(n_sides):
-            if best[b, side, GAIN] > best[0, side, GAIN]:  # of equal gains, the lowest column stays
-                for k in range(N_FIELDS):
-                    best[0, side, k] = best[b, side, k]
-                for k in range(int(best[b, side, THRESHOLD])):
-                    listed[0, side, k] = listed[b, side, k]
-
-
-@kernel
-def search_leaves(
-    built: In,
-    sibling: Out,
-    n_sides: int,
-    subtract: bool,
-    features: In,
-    blocks: In,
-    allowed: In,
-    nodes: Floats,
-    count_column: int,
-    rules: SplitParams,
-    constrained: Const,
-    orders: Out,
-    work: Out,
-    gains: Out | None,
-    splittable: Out,
-    best: Out,
-    listed: Out,
-) -> None:
-    """Find the best split of one leaf or of two, from their histograms `built` and `sibling`.
-
-    With `subtract`, `sibling` comes as the parent's histogram, and `built` is taken from it while
-    both are in cache. Only `allowed` columns are touched; `splittable` marks those that gain.
-    `constrained` must be set if outputs are clipped, smoothed or bounded.
-
-    `nodes` has a Node's six numbers for each leaf. If its gradient is NaN, each feature's own bins
-    give the sums, and also the rows unless `count_column` is 0. A NaN output is worked out too.
-
-    Block b owns its features, `orders[b]`, `work[b]`, `best[b]` and `listed[b]`. At the end,
-    `best[0]` and `listed[0]` hold each leaf's split. `gains` gets every candidate's, for one leaf.
-    """
-    for j in range(len(allowed)):
-        splittable[0, j] = splittable[1, j] = allowed[j]
-    for b in prange(len(blocks) - 1):
-        search_block(
-            built, sibling, n_sides, subtract, features[blocks[b] : blocks[b + 1]], allowed, nodes,
-            count_column, rules, constrained, orders[b], work[b], gains, splittable,
-            best[b], listed[b],
-        )  # fmt: skip
-    keep_best(n_sides, best, listed)
+    for direction in range(DOWN, DOWN + 2 * n_directions, 2):
+        for lane in range(LANES):
+            _prepare_lane(search, task, features[integers[BATCH + lane]], direction, lane, floats)
+        first_bins = load_vector(integers, FIRST_BIN, LANES)
+        scores, n_steps = _scan(
+            search.pool, first_bins, direction, parent, params, newton.constrained, floats
+        )
+        for lane in range(n_lanes):
+            feature, score = features[integers[BATCH + lane]], scores[lane]
+            if len(search.gains.values):
+                _report_gains(search, newton, task, feature, direction, lane, n_steps)
+            elif score > floats[LANE_BEST + lane]:
+                net_gain = score - to_beat[lane]
+                floats[LANE_BEST + lane] = net_gain + to_beat[lane]  # rounded as in LightGBM
+                floats[HAS_SPLIT + lane] = True
+                gain, j = net_gain + params.min_gain_to_split, feature["column"]
+                if split["feature"] == j or is_better(net_gain, gain, j, split):
+                    _record(search, newton, task, feature, direction, lane, score)
+    for lane in range(n_lanes):
+        if not floats[HAS_SPLIT + lane]:
+            drop_feature(search, newton, task, features[integers[BATCH + lane]])

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.api.bins.tally import ZERO, pick
+from gbjit.api.bins.samples import pick
+from gbjit.kernels.binning.bounds import ZERO
 
 
 def one_column(values, **options):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.bins.tally import ZERO
+from gbjit.kernels.binning.bounds import ZERO
 
 X = np.arange(1.0, 201).reshape(100, 2)
 

@@ -8,7 +8,7 @@ from lightgbm.basic import _LIB
 from sklearn import datasets
 
 import gbjit as gb
-from gbjit.api.bins.tally import pick
+from gbjit.api.bins.samples import pick
 from tests.oracles.lightgbm_bins import assert_same_bins
 from tests.oracles.lightgbm_settings import both, random_setting
 

@@ -6,8 +6,14 @@ import pytest
 from numpy.testing import assert_equal
 
 import gbjit as gb
-from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.bins.tally import ZERO
+from gbjit.api.bins.mapper import BinMappers
+from gbjit.api.bins.mapper_table import MapperTuple
+from gbjit.api.bins.stored_mappers import from_arrays, to_arrays
+from gbjit.kernels.binning.bounds import ZERO
+
+
+def as_tuple(mappers):
+    return MapperTuple(BinMappers.of(mappers))
 
 
 @pytest.fixture
@@ -17,20 +23,20 @@ def table():
     )
     table = gb.Dataset(frame, min_data_in_bin=1).bin_mappers
     values = [ZERO, np.nextafter(1.5, 2), np.inf, np.nan, -1, 1, 0, -ZERO, np.inf]
-    assert_equal(table.to_arrays()["values"], values)
+    assert_equal(to_arrays(table.mappers)["values"], values)
     return table
 
 
 def test_it_behaves_as_the_tuple_of_its_mappers(table):
     copies = pickle.loads(pickle.dumps(tuple(table)))
-    assert table == copies == MapperTable(copies) == table
-    assert hash(table) == hash(copies) == hash(MapperTable(copies))
+    assert table == copies == as_tuple(copies) == table
+    assert hash(table) == hash(copies) == hash(as_tuple(copies))
     assert table != copies[::-1] and table != list(copies)
-    assert_equal(MapperTable(copies).to_arrays(), table.to_arrays())
+    assert_equal(to_arrays(BinMappers.of(copies)), to_arrays(table.mappers))
 
 
 def test_the_arrays_say_what_the_mappers_say(table):
-    mixed = MapperTable([table[2], gb.BinMapper([-1, 1], missing_type="zero"), *table[::-1]])
+    mixed = BinMappers.of([table[2], gb.BinMapper([-1, 1], missing_type="zero"), *table[::-1]])
     assert mixed.levels == {0: ("a", "b"), 3: ("a", "b")}
     for j, (mapper, feature) in enumerate(zip(mixed, mixed.features.tolist(), strict=True)):
         missing = -1 if mapper.missing_bin is None else mapper.missing_bin
@@ -53,27 +59,27 @@ def test_the_arrays_say_what_the_mappers_say(table):
     ],
 )
 def test_tables_differ_where_a_mapper_does(other):
-    assert MapperTable([gb.BinMapper([1], missing_type="none")]) != MapperTable([other])
+    assert as_tuple([gb.BinMapper([1], missing_type="none")]) != as_tuple([other])
 
 
 def test_tables_differ_by_their_levels(table):
-    assert table != MapperTable.from_arrays(table.to_arrays(), {2: ("b", "a")})
+    assert table.mappers != from_arrays(to_arrays(table.mappers), {2: ("b", "a")})
 
 
 def test_round_trips(table):
-    for original in table, MapperTable([]):
-        arrays = original.to_arrays()
+    for original in table, as_tuple([]):
+        arrays = to_arrays(original.mappers)
         for copy in (
             pickle.loads(pickle.dumps(original)),
-            original.from_arrays(arrays, original.levels),
+            MapperTuple(from_arrays(arrays, original.mappers.levels)),
         ):
-            assert type(copy) is MapperTable and tuple(copy) == tuple(original)
-            assert_equal(copy.to_arrays(), arrays)
+            assert type(copy) is MapperTuple and tuple(copy) == tuple(original)
+            assert_equal(to_arrays(copy.mappers), arrays)
 
 
 def test_joined(table):
-    other = MapperTable([gb.BinMapper([3])])
-    joined = other.joined(table)
+    other = BinMappers.of([gb.BinMapper([3])])
+    joined = BinMappers.joined([other, table.mappers])
     assert tuple(joined) == (*other, *table)
     assert (joined.levels, joined.bin_offsets.tolist()) == ({3: ("a", "b")}, [0, 3, 7, 7, 10, 12])
 
@@ -103,21 +109,21 @@ def test_joined(table):
     ],
 )
 def test_damaged_numbers_are_refused(table, name, at, value, message):
-    arrays = table.to_arrays()
+    arrays = to_arrays(table.mappers)
     arrays[name][at] = value
     with pytest.raises(ValueError, match=message):
-        MapperTable.from_arrays(arrays, {})
+        from_arrays(arrays, {})
 
 
 def test_damaged_arrays_are_refused(table):
-    arrays = table.to_arrays()
+    arrays = to_arrays(table.mappers)
     for name, array in arrays.items():
         for damaged in None, array[1:], array[:, None], array.astype(np.complex64):
             with pytest.raises(ValueError, match="mappers"):
-                MapperTable.from_arrays(arrays | {name: damaged}, {})
+                from_arrays(arrays | {name: damaged}, {})
 
 
 @pytest.mark.parametrize("levels", [{4: ()}, {-1: ()}, {"2": ()}, {2: "aa"}, {2: [[]]}, {2: 7}])
 def test_damaged_levels_are_refused(table, levels):
     with pytest.raises(ValueError, match=r"corrupt|a feature"):
-        MapperTable.from_arrays(table.to_arrays(), levels)
+        from_arrays(to_arrays(table.mappers), levels)

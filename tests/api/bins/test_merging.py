@@ -37,7 +37,7 @@ def test_the_least_merged_bound_is_that_of_the_definition(seed, form):
     expected = [
         min(merged_bounds(*pair), default=np.nan) for pair in zip(X.T, ds.bin_mappers, strict=True)
     ]
-    np.testing.assert_array_equal(ds.bin_mappers.packed.least_merged, expected)
+    np.testing.assert_array_equal(ds.bin_mappers.mappers.least_merged, expected)
     assert 0 < np.isnan(expected).sum() < 12
 
 

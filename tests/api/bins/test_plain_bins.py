@@ -8,19 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from gbjit import BinMapper
 from gbjit.api.bins import rearranging, stacking
 from gbjit.api.bins.binned import Binned, Columns, Entries
 from gbjit.api.bins.binned_checks import checked
-from gbjit.api.bins.mapper import Bins, bin_dtype
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BIN_OF_ZERO, BinMappers, bin_dtype
 
 SEEDS = st.integers(0, 2**32)
 N_BINS = np.array([5, 0, 300, 2, 256, 257, 9])
 MOST_FREQUENT = np.array([0, 0, 299, 1, 7, 0, 0])
-MAPPERS = MapperTable(
-    BinMapper._of(Bins(np.append(np.arange(n - 1), np.inf)[:n], False, "none", m or None))
-    for n, m in zip(N_BINS.tolist(), MOST_FREQUENT.tolist(), strict=True)
+MAPPERS = BinMappers.from_fields(
+    n_bins=N_BINS,
+    values=np.concatenate([np.append(np.arange(n - 1), np.inf)[:n] for n in N_BINS]),
+    dominant_bin=np.where(MOST_FREQUENT, MOST_FREQUENT, BIN_OF_ZERO),
 )
 
 
@@ -50,7 +49,7 @@ def any_form(rng, bins):
 def expanded(binned, mappers=MAPPERS):
     assert all(bins.flags.c_contiguous for _, bins in binned.columns)
     n_rows, columns, (features, indptr, rows, values) = checked(binned, mappers)
-    bins = np.tile(mappers.features["most_frequent"], (n_rows, 1))
+    bins = np.tile(mappers.features["most_freq_bin"], (n_rows, 1))
     for js, matrix in columns:
         bins[:, js] = matrix.T
     bins[rows, features.repeat(np.diff(indptr))] = values
@@ -78,7 +77,7 @@ def test_two_sets_of_features_lie_side_by_side(seed):
     rng = np.random.default_rng(seed)
     a, b = random_bins(rng, 30), random_bins(rng, 30)
     both = rearranging.side_by_side(any_form(rng, a), any_form(rng, b), len(MAPPERS))
-    assert_array_equal(expanded(both, MapperTable([*MAPPERS, *MAPPERS])), np.hstack([a, b]))
+    assert_array_equal(expanded(both, BinMappers.of([*MAPPERS, *MAPPERS])), np.hstack([a, b]))
 
 
 @given(SEEDS, st.lists(st.integers(0, 60), max_size=5))

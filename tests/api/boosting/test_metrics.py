@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.boosting import names
+from gbjit.api.boosting import metrics, names
 from tests.api.boosting.problems import OBJECTIVES, params_for, small_set
 from tests.oracles.lightgbm_training import assert_same_model, validate_both
 
@@ -13,9 +13,9 @@ SCALAR = ["l2", "rmse", "l1", "binary_logloss", "binary_error", "auc"]
 
 def assert_same_history(ours, history, rtol=1e-12):
     assert ours.evals_result.keys() == history.keys()
-    for set_name, metrics in history.items():
-        assert list(ours.evals_result[set_name]) == list(metrics)
-        for name, values in metrics.items():
+    for set_name, of_set in history.items():
+        assert list(ours.evals_result[set_name]) == list(of_set)
+        for name, values in of_set.items():
             np.testing.assert_allclose(ours.evals_result[set_name][name], values, rtol=rtol)
 
 
@@ -53,6 +53,18 @@ def test_ranking_metrics_tell_apart_scores_whose_probabilities_round_to_one():
     ours, _, history = validate_both(small_set("binary") | {"group": [600]}, [valid], params, 3)
     assert_same_history(ours, history)
     assert ours.evals_result["valid_0"]["auc"][-1] > 0.7
+
+
+@pytest.mark.debug_modes
+@pytest.mark.parametrize("values", [[1.0], [-np.inf, -0.0, 0.0, 1.0, np.inf], np.arange(300.0)])
+def test_auc_is_the_share_of_ordered_pairs_and_half_that_of_ties(values):
+    rng = np.random.default_rng(0)
+    scores = rng.choice(values, 200)
+    is_positive = rng.random(200) < 0.3
+    positives = scores[is_positive, None]
+    negatives = scores[~is_positive]
+    expected = np.mean((positives > negatives) + (positives == negatives) / 2)
+    assert metrics._area(scores, is_positive) == expected
 
 
 @pytest.mark.parametrize("label", [0, 1])

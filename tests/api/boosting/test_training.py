@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.dataset import splitting
 from tests.kernels.processes import run_script
 
 
@@ -166,7 +165,6 @@ def test_memory_stays_flat_over_a_thousand_rounds_beyond_the_trees(sampling):
 
     def measure(progress):
         if progress.iteration in (0, 999):
-            splitting._bins_up_to.cache_clear()  # bounded, but as large as the margin
             gc.collect()
             in_use[progress.iteration] = tracemalloc.get_traced_memory()[0]
 

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, csc_array, csr_array
 
 import gbjit as gb
 from gbjit.api.bins.binned_checks import checked
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.dataset import prebinned
 from gbjit.api.inputs import dense
 from gbjit.api.inputs.sparse import read_sparse
@@ -36,7 +36,7 @@ def test_a_datasets_bins_give_it_back(seed, kind, n_rows):
 
 
 def test_compressed_bins_become_entries_where_bin_0_is_the_most_frequent():
-    mappers = MapperTable([gb.BinMapper([1, 2]), gb.BinMapper([-1, 1])])
+    mappers = BinMappers.of([gb.BinMapper([1, 2]), gb.BinMapper([-1, 1])])
     stored_zero = csr_array(([0, 2, 3], [0, 1, 0], [0, 2, 3]))
     _, (columns,), entries = checked(
         prebinned._read_sparse(read_sparse(stored_zero, 1), mappers)[1], mappers

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.api.dataset import histogram_builder
 from tests.oracles import naive
 
 N_ROWS = 1003
@@ -145,12 +144,6 @@ def test_more_categories_than_16_bits_hold():
     ds = gb.Dataset(X, categorical_feature=[0], min_data_in_bin=1)
     assert ds.feature_bins(0).max() == 69_300
     check(ds, floats(2, len(X)), rows=[69_299, 5, 69_999, 5])
-
-
-@pytest.mark.parametrize("chunk_rows", [1, 64, N_ROWS - 1, N_ROWS])
-def test_chunks_do_not_change_the_order_of_addition(mixed, monkeypatch, chunk_rows):
-    monkeypatch.setattr(histogram_builder, "CHUNK_VALUES", 2 * chunk_rows)
-    check(mixed, floats(2))
 
 
 def test_totals_set_the_most_frequent_bins_and_may_omit_the_count(mixed):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
-from gbjit.api.bins.tally import ZERO
+from gbjit.kernels.binning.bounds import ZERO
 from tests.api.dataset.tables import (
     FORMS,
     OPTIONS,

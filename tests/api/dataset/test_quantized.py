@@ -9,7 +9,6 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 import gbjit as gb
 from examples.flights import hold_out
-from gbjit.api.dataset.packed_builder import PackedBuilder
 from tests.api.dataset.store_tables import table
 from tests.oracles import naive
 from tests.oracles.lightgbm_training import REPEATABLE, train_both
@@ -50,13 +49,10 @@ def test_the_largest_values_never_overflow(n_rows):
             np.testing.assert_array_equal(hist, [[0] * len(expected), expected])
 
 
-def test_the_width_follows_the_leaf(ds):
-    columns = list(np.full((2, ds.n_rows), 100, np.int8))
-    for n_rows, lane in (327, np.int16), (328, np.int32):
-        builder = PackedBuilder(ds._table, columns, False, None, False, 1)
-        builder.load(columns, None, np.array([0.5, 2.0]))
-        sums = builder.build(np.zeros(n_rows, np.int32), None, builder.empty())
-        assert list(builder._by_lane) == [lane] and sums == [50 * n_rows, 200 * n_rows]
+def test_sums_past_32_bits_are_exact():
+    ds, n_rows = gb.Dataset([[1.0], [2.0]], min_data_in_bin=1), 2**24 + 1
+    hist = ds.construct_histograms(np.int8([-128, 0]), rows=np.zeros(n_rows, np.int32))
+    assert hist.ravel().tolist() == [0, -128 * n_rows, 0]
 
 
 @pytest.mark.debug_modes

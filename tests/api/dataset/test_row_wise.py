@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.dataset import histogram_builder
+from gbjit.api.backends import histogram_builder
 from tests.api.dataset.store_tables import PLAIN, table
 from tests.oracles import naive
 

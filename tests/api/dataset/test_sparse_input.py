@@ -13,9 +13,11 @@ from numpy.testing import assert_array_equal, assert_equal
 
 import gbjit as gb
 from gbjit.api.bins import samples
-from gbjit.api.bins.batch_bins import bin_batch
+from gbjit.api.bins.encoding import apply_bins
+from gbjit.api.bins.finding import find_bins
 from gbjit.api.bins.options import BinningOptions
-from gbjit.api.dataset.mapper_choice import choose_mappers
+from gbjit.api.bins.request import BinRequest
+from gbjit.api.bins.stored_mappers import to_arrays
 from gbjit.api.inputs.batches import read_table
 from tests.oracles.lightgbm_bins import assert_same_bins
 from tests.oracles.lightgbm_settings import both, random_setting
@@ -24,7 +26,7 @@ DENSE = np.array([[1, 2, 0, 0], [0, 3, -4, 0], [5, 0, 6, 0], [0, 0, 7, 0.0]])
 
 
 def assert_same(ours, expected):
-    assert_equal(ours.bin_mappers.to_arrays(), expected.bin_mappers.to_arrays())
+    assert_equal(to_arrays(ours.bin_mappers.mappers), to_arrays(expected.bin_mappers.mappers))
     for j in range(expected.n_features):
         assert_array_equal(ours.feature_bins(j), expected.feature_bins(j), strict=True)
 
@@ -145,10 +147,10 @@ def test_the_width_must_be_the_references():
 
 def test_only_rows_outside_the_most_frequent_bin_become_entries(pooled):
     X = sp.csc_array(([5.0, 0, np.nan, 1, 1, 1, 7], [0, 1, 3, 0, 1, 2, 2], [0, 3, 3, 6, 7]))
-    mappers = gb.Dataset(X, min_data_in_bin=1).bin_mappers
+    mappers = gb.Dataset(X, min_data_in_bin=1).bin_mappers.mappers
     for n_threads in 1, 3:
         pooled.clear()
-        _, columns, entries = bin_batch(read_table(X), mappers, n_threads)
+        _, columns, entries = apply_bins(read_table(X), mappers, n_threads)
         assert_equal(columns, [([2], [[1, 1, 1, 0]])])
         assert_equal(tuple(entries), ([0, 3], [0, 2, 3], [0, 3, 2], [1, 2, 1]))
         assert not np.shares_memory(entries.rows, X.indices)
@@ -158,17 +160,18 @@ def test_only_rows_outside_the_most_frequent_bin_become_entries(pooled):
 def test_python_threads_can_share_mappers(eager_threads):
     X = scattered(800, 30, 5000)
     batches = [read_table(X[start : start + 100]) for start in range(0, 800, 100)]
-    shared, own = (gb.Dataset(X).bin_mappers for _ in range(2))
+    shared, own = (gb.Dataset(X).bin_mappers.mappers for _ in range(2))
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(lambda batch: bin_batch(batch, shared, 3), batches))
-    assert_equal(together, [bin_batch(batch, own, 1) for batch in batches])
+        together = list(pool.map(lambda batch: apply_bins(batch, shared, 3), batches))
+    assert_equal(together, [apply_bins(batch, own, 1) for batch in batches])
 
 
 def test_a_million_columns_take_memory_for_their_entries_alone():
     def binned(X):
         options = BinningOptions(min_data_in_bin=1)
-        batch, mappers = choose_mappers(X, read_table(X), None, options, "auto", None, 1)
-        return mappers, bin_batch(batch, mappers, 1)
+        batch = read_table(X).to_columns()
+        mappers = find_bins(batch, BinRequest.of(batch, None, options, "auto", None), 1)
+        return mappers, apply_bins(batch, mappers, 1)
 
     X = scattered(200_000, 1_000_000, 300_000)
     binned(X[:99, :99])  # compiles

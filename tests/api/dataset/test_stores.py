@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 import gbjit as gb
 from examples.flights import one_hot
-from gbjit.api.bins import layout
-from gbjit.api.dataset import histogram_builder
+from gbjit.api.bins.storage import choice
 from tests.api.dataset.store_tables import BLOCKS, PLAIN, table
 from tests.oracles import naive
 from tests.oracles.lightgbm_bins import assert_same_bins
@@ -70,13 +69,6 @@ def test_every_store_holds_its_features(seed, n_rows, names, shuffle, form, opti
     assert_holds(ds, X, np.random.default_rng(seed))
 
 
-def test_all_rows_in_several_chunks(ds, X, monkeypatch):
-    monkeypatch.setattr(histogram_builder, "CHUNK_VALUES", 64)
-    tall = np.tile(X, (3, 1))  # a chunk has a row for each bin at least
-    assert ds.bin_offsets[-1] < len(tall)
-    assert_holds(gb.Dataset(tall, reference=ds), tall, np.random.default_rng(0))
-
-
 @pytest.mark.debug_modes
 def test_every_store_on_a_small_table():
     X = table(3, 60, ["4-bit", "one-hot", "signed bundle", "multi-value"])[:, :70]
@@ -104,7 +96,7 @@ def test_one_hot_blocks_become_one_bundle_each_even_past_the_open_ones():
 
 
 def test_a_bundle_stops_growing_when_its_cells_are_full(monkeypatch):
-    monkeypatch.setattr(layout, "MAX_SLOTS", 8)
+    monkeypatch.setattr(choice, "MAX_BUNDLE_BINS", 8)
     X = np.tile(np.eye(14), (5, 1))
     ds = gb.Dataset(X)
     assert [len(members) for _, members in ds.feature_groups] == [7, 7]

@@ -53,13 +53,13 @@ def test_a_serialized_reference_gives_the_same_bins():
 
 
 def test_threads_bin_at_once_and_only_one_wins_a_row(monkeypatch):
-    barrier, bin_batch = threading.Barrier(4), streaming.bin_batch
+    barrier, apply_bins = threading.Barrier(4), streaming.apply_bins
 
     def together(*args):
         barrier.wait(60)  # breaks if binning holds the lock
-        return bin_batch(*args)
+        return apply_bins(*args)
 
-    monkeypatch.setattr(streaming, "bin_batch", together)
+    monkeypatch.setattr(streaming, "apply_bins", together)
     builder = gb.DatasetBuilder(REFERENCE, 6)
     with ThreadPoolExecutor(4) as pool:
         pushes = [pool.submit(builder.push_rows, X[i : i + 2], i) for i in (4, 0, 2, 0)]

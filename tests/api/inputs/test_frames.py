@@ -12,7 +12,8 @@ import pytest
 from numpy.testing import assert_equal
 
 from gbjit import Dataset, SparsePage
-from gbjit.api.inputs import dense
+from gbjit.api.inputs import dense, frames
+from gbjit.api.inputs.batches import read_dense
 
 NAN = np.nan
 LIBRARIES = {
@@ -173,3 +174,28 @@ def test_an_empty_frame_keeps_its_shape(X):
     page, ds = SparsePage(), Dataset(X)
     assert page.push(X) == 0
     assert (page.n_rows, page.n_cols) == (ds.n_rows, ds.n_features) == X.shape
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1, 2), slice(0)])
+@pytest.mark.parametrize("has_reference", [False, True])
+def test_plain_pandas_columns_read_as_they_do_through_narwhals(monkeypatch, rows, has_reference):
+    frame = pd.DataFrame(
+        {
+            "float": [1.5, np.nan, 3],
+            "nulls": np.nan,
+            "half": np.array([1, 2, 3], "f2"),
+            "int": [2**60, 1, -1],
+            "bool": [True, False, True],
+            "text": pd.Categorical(["b", None, "a"], ["c", "b", "a"]),
+            "ranked": pd.Categorical([5, 2, None], [5, 2], ordered=True),
+            "dates": pd.Categorical(pd.to_datetime(["2020-01-02", None, "2020-01-01"])),
+            "empty": pd.Categorical([None] * 3),
+        }
+    )
+    known = read_dense(frame).schema if has_reference else None
+    direct = read_dense(frame[rows], known)
+    monkeypatch.setattr(frames, "_read_directly", lambda *_: None)
+    general = read_dense(frame[rows], known)
+    assert direct.schema == general.schema
+    for ours, theirs in zip(direct.source, general.source, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -53,9 +53,9 @@ def test_transposing_reads_past_the_limit(far):
     transpose.count_indices(indices, data, indptr[[0, -1]], None, 0, cursors)
     transpose.counts_to_cursors(cursors, 0)
     pairs = np.empty((1, 101), np.int32)
-    stages = np.empty((1, 9), np.int64), pairs[:, :-1], pairs[:, 1:].view(np.float32)
-    blocks = np.int64([0, 4])
-    transpose.scatter_entries(indptr, indices, data, blocks, None, 0, 0, cursors, *stages, *new)
+    stages = transpose.Stages(np.empty((1, 9), np.int64), pairs[:, :-1], pairs[:, 1:].view("f4"))
+    source, blocks = transpose.Segments(indptr, indices, data), np.int64([0, 4])
+    transpose.scatter_entries(source, blocks, None, 0, 0, cursors, stages, new[0], new[1])
     assert cursors[0].tolist() == expected.indptr[1:].tolist()
     assert [part.tolist() for part in new] == [expected.indices.tolist(), expected.data.tolist()]
 
@@ -65,7 +65,7 @@ def test_sorting_works_past_the_limit(far):
     blocks, new, is_sorted = np.int64([0, 4]), (hollow("i4"), hollow("i4")), np.empty(1, bool)
     cursors, spare = np.empty((1, sorting.N_DIGITS), np.int64), np.empty(140, np.int32)
     sorting.sort_segments(
-        indptr, indices, data.view("i4"), blocks, cursors, np.int64([0, 140]), spare, *new
+        indptr, indices, data.view("i4"), blocks, cursors, np.int64([0, 140]), spare, new[0], new[1]
     )
     page.sort_indices()
     assert after_start(new[0], page.indices)

@@ -92,7 +92,7 @@ def test_an_exception_in_a_gain_reaches_the_caller(
     options = {"gain": fragile, "n_threads": n_threads, "min_data_in_leaf": 1}
     with pytest.raises(error, match=message):
         gb.TreeGrower(ds, gain_params=params, **options).grow(stats)
-    assert ("scan_gains" in pooled) == (n_threads > 1)
+    assert ("find_splits" in pooled) == (n_threads > 1)
     assert gb.TreeGrower(ds, gain_params=(-1, 1), num_leaves=3, **options).grow(stats).n_leaves == 3
 
 
@@ -166,9 +166,7 @@ def test_a_function_is_compiled_again_only_when_what_it_reads_has_changed(body, 
         return compile_key(notebook["key"])
 
     def result():
-        keys = np.empty(1)
-        compiled().function(table[None], table, keys)
-        return keys[0]
+        return compiled()(table, table)
 
     assert compiled() is compiled()
     assert result() == 1
@@ -195,8 +193,7 @@ def test_a_helper_that_cannot_be_compiled_again_is_refused_once_stale():
         return helper()
 
     value = 1.0
-    compile_key(key).function(np.ones((1, 1)), np.ones(1), keys := np.empty(1))
-    assert keys[0] == 1
+    assert compile_key(key)(np.ones(1), np.ones(1)) == 1
     value = 2.0
     with pytest.raises(TypeError, match=r"category_key calls helper.*make it an @njit function"):
         compile_key(key)

@@ -15,35 +15,40 @@ Gradients = Callable[[Buffer, Buffer], None]  # as `Objective.gradients`, but fl
 def on_device(objective: Objective) -> Gradients:
     if not isinstance(objective, Regression | Binary | Multiclass | LambdaRank):
         return _through_the_host(objective)
-    assert objective._label is not None
-    n_rows, label = len(objective._label), Buffer.of(objective._label)
-    weight = None if objective._weight is None else Buffer.of(objective._weight)
+    assert objective.label is not None
+    n_rows, label = len(objective.label), Buffer.of(objective.label)
+    weight = None if objective.weight is None else Buffer.of(objective.weight)
     if isinstance(objective, LambdaRank):
         return _lambdarank(objective, label, weight)
-    run, options = gradients.squared_error, []
-    if isinstance(objective, Binary):
-        run = gradients.logistic_loss
-        options = [objective._parameters.sigmoid, *objective._class_weights.tolist()]
-    elif isinstance(objective, Multiclass):
-        run, options = gradients.softmax_loss, [len(objective.start)]
     grid = grid_for(n_rows)
-    return lambda scores, stats: run(grid, scores, stats, n_rows, label, weight, *options)
+    if isinstance(objective, Binary):
+        sigmoid = objective.parameters.sigmoid
+        negative_weight, positive_weight = objective.class_weights.tolist()
+        return lambda scores, stats: gradients.logistic_loss(
+            grid, scores, stats, n_rows, label, weight, sigmoid, negative_weight, positive_weight
+        )
+    if isinstance(objective, Multiclass):
+        return lambda scores, stats: gradients.softmax_loss(
+            grid, scores, stats, n_rows, label, weight, len(objective.start)
+        )
+    return lambda scores, stats: gradients.squared_error(grid, scores, stats, n_rows, label, weight)
 
 
 def _lambdarank(objective: LambdaRank, label: Buffer, weight: Buffer | None) -> Gradients:
-    p, queries, n_rows = objective._parameters, objective._queries, len(label)
-    query = np.arange(len(queries.ptr) - 1, dtype=np.int32).repeat(np.diff(queries.ptr))
-    grid, groups = grid_for(n_rows), (n_rows, Buffer.of(query), Buffer.of(queries.ptr))
-    gains, scales, discounts = map(Buffer.of, (queries.gains, objective._scales, queries.discounts))
+    p, queries, n_rows = objective.parameters, objective.queries, len(label)
+    query = Buffer.of(np.arange(len(queries.sizes), dtype=np.int32).repeat(queries.sizes))
+    grid, ptr = grid_for(n_rows), Buffer.of(queries.ptr)
+    gains, scales, discounts = map(Buffer.of, (queries.gains, objective.scales, queries.discounts))
     order, pulls = Buffer.empty(n_rows, np.int32), Buffer.empty(n_rows, np.float64)
+    normalising = pulls if p.lambdarank_norm else None
 
     def run(scores: Buffer, stats: Buffer) -> None:
-        ranking.rank_rows(grid, scores, *groups, order)
+        ranking.rank_rows(grid, scores, n_rows, query, ptr, order)
         ranking.sum_pairs(
-            grid, scores, *groups, order, gains, label, scales, discounts, p.sigmoid,
+            grid, scores, n_rows, query, ptr, order, gains, label, scales, discounts, p.sigmoid,
             p.lambdarank_truncation_level, p.lambdarank_norm, pulls, stats,
         )  # fmt: skip
-        ranking.scale_queries(grid, *groups, pulls if p.lambdarank_norm else None, weight, stats)
+        ranking.scale_queries(grid, n_rows, query, ptr, normalising, weight, stats)
 
     return run
 

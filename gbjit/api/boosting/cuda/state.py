@@ -13,7 +13,7 @@ from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.device_arrays import DeviceArray
-from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.learner import TreeLearner
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels.cuda import columns, gradients
 from gbjit.kernels.cuda.compiler import grid_for
@@ -59,8 +59,8 @@ class DeviceState:
         scores = self._part(self._scores, output)
         columns.add_constant(grid_for(scores.size), value, scores.size, scores)
 
-    def add_tree(self, output: int, tree: Tree, partition: Partition) -> None:
-        partition._add_leaf_values(tree.leaf_values, self._part(self._scores, output))
+    def add_tree(self, output: int, tree: Tree, learner: TreeLearner) -> None:
+        learner.add_leaf_values(tree.leaf_values, self._part(self._scores, output))
 
     def _part(self, buffer: Buffer, output: int) -> Buffer:
         size = buffer.size // self._shape[0]

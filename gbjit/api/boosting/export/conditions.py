@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.bins.tally import ZERO
 from gbjit.api.dataset.splitting import SplitInfo, bins_going_left
+from gbjit.kernels.binning.bounds import ZERO
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
 PAST_FLOAT32 = 2.0**128  # where infinity lies, as far as rounding is concerned
@@ -103,9 +103,9 @@ def condition_of(
 ) -> Numerical | Categorical:
     """Unless `exact`, it is one question, so only a number that the node knows is missing."""
     goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
-    missing_side = LEFT if goes_left[mapper._bins.nan_bin] else RIGHT
+    missing_side = LEFT if goes_left[mapper._nan_bin] else RIGHT
     if mapper.is_categorical:
-        listed = mapper._bins.values[goes_left != goes_left[0]].tolist()
+        listed = mapper._values[goes_left != goes_left[0]].tolist()
         categories = tuple(sorted(set(listed) - {mapper.missing_value}))
         return Categorical(rule.feature, categories, missing_side)
     spans = _missing_spans(mapper)
@@ -128,7 +128,7 @@ def float32_above(bound: float) -> float:
 
 def _passes_float32(mapper: BinMapper) -> bool:
     """Whether the training values, or the bins, reach what is -inf as float32."""
-    least = min(mapper._bins.sample.get("min_value", 0.0), mapper._bins.values[0])
+    least = min(mapper._sample.get("min_value", 0.0), mapper._values[0])
     return bool(least <= -PAST_FLOAT32)
 
 
@@ -144,7 +144,7 @@ def _before_rounding(bound: float) -> float:
 
 
 def _raw_bound(mapper: BinMapper, bin: int) -> float:
-    bound = mapper._bins.values.item(bin)
+    bound = mapper._values.item(bin)
     if isnan(bound):
         return inf
     return bound if mapper.missing_value is None else _before_rounding(bound)

@@ -5,15 +5,14 @@ from math import inf
 
 import numpy as np
 
-from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.bins.packed import NAN_MISSING
-from gbjit.api.bins.tally import ZERO
+from gbjit.api.bins.mapper import NAN_MISSING, BinMapper
 from gbjit.api.boosting.export.conditions import float32_above
 from gbjit.api.boosting.export.model import Model
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import bins_going_left
 from gbjit.api.trees.tree import Tree
+from gbjit.kernels.binning.bounds import ZERO
 
 SPARSE_SHARE = 1 / 3  # of absent entries; with fewer, a sparse matrix is larger than a dense one
 BESIDE_ZERO = 2.0**-149  # XGBoost's cut at 0 is the bound just below it
@@ -90,7 +89,7 @@ def _parting_splits(tree: Tree) -> Iterator[tuple[int, BinMapper]]:
     for leaf, rule in tree._splits:
         mapper, above = tree._binning.mappers[rule.feature], diverted[leaf]
         goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
-        missing_is_left = goes_left[mapper._bins.nan_bin]
+        missing_is_left = goes_left[mapper._nan_bin]
         differs = mapper.missing_value != 0 and goes_left[mapper.default_bin] != missing_is_left
         if differs and rule.feature not in above:
             yield rule.feature, mapper
@@ -103,23 +102,23 @@ def _is_sparse(binning: Binning) -> bool:
     """What was stored without an origin does not say, so there the bins must tell."""
     if binning.origin.is_sparse is not None:
         return binning.origin.is_sparse
-    packed = binning.mappers.packed
-    if packed.levels:
+    mappers = binning.mappers
+    if mappers.levels:
         return False
-    has_gaps = (packed.missing_type == NAN_MISSING) & (packed.is_categorical == 0)
-    zeros = np.nan_to_num(packed.sparse_rate) * (packed.most_frequent == packed.default_bin)
-    shares = np.where(packed.is_rounded, has_gaps, zeros)[packed.n_bins > 0]
+    has_gaps = (mappers.missing_type == NAN_MISSING) & (mappers.is_categorical == 0)
+    zeros = np.nan_to_num(mappers.sparse_rate) * (mappers.most_freq_bin == mappers.default_bin)
+    shares = np.where(mappers.is_rounded, has_gaps, zeros)[mappers.n_bins > 0]
     return bool(shares.sum() > SPARSE_SHARE * len(shares))
 
 
 def _bounds(mapper: BinMapper) -> Array:
     """Those of the bins of values. The last is infinity."""
-    return mapper._bins.values[~np.isnan(mapper._bins.values)]
+    return mapper._values[~np.isnan(mapper._values)]
 
 
 def _merged_by_float32(mapper: BinMapper) -> set[int]:
     """The bins whose upper bound float32 moves past all the values of a bin."""
-    bounds, sample = _bounds(mapper).tolist(), mapper._bins.sample
+    bounds, sample = _bounds(mapper).tolist(), mapper._sample
     least, greatest = sample.get("min_value", -inf), sample.get("max_value", inf)
     merged = set()
     for bin, high in enumerate(bounds):

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+from gbjit.api.boosting.names import OBJECTIVES
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.scalars import as_choice, as_flag, as_integer, as_real
 
-_OBJECTIVES = "regression", "binary", "multiclass", "lambdarank", "custom"
+_OBJECTIVES = (*dict.fromkeys(OBJECTIVES.values()), "custom")
 
 
 class Fitting(NamedTuple):

@@ -101,7 +101,7 @@ def _names(model: Model) -> list[str]:
 def _feature_info(mapper: BinMapper) -> str:
     if mapper.categories is not None:
         return ":".join(map(str, mapper.categories.tolist()))
-    low, high = (mapper._bins.sample.get(end) for end in ("min_value", "max_value"))
+    low, high = (mapper._sample.get(end) for end in ("min_value", "max_value"))
     return "none" if low is None or high is None else f"[{low!r}:{high!r}]"
 
 

@@ -84,7 +84,7 @@ class Model:
         for tree, _ in self.members:
             for _, (j, bin, *_) in tree._splits:
                 mapper = tree._binning.mappers[j]
-                if isinstance(bin, int) and mapper._bins.values[bin] < np.inf:
+                if isinstance(bin, int) and mapper._values[bin] < np.inf:
                     found.setdefault((j, id(tree._binning)), (j, mapper, set()))[2].add(bin)
         return list(found.values())
 

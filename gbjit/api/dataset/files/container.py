@@ -43,7 +43,7 @@ def write(path: FilePath, record: Mapping[str, Any], sections: Sections) -> None
 
 
 def read(path: FilePath, content: memoryview) -> tuple[dict[str, Any], Sections]:
-    """The record, and the arrays as views of `content`."""
+    """Return the record, and the arrays as views of `content`."""
     end = len(content) - CHECKSUM.size
     if end < PREAMBLE.size:
         raise ValueError(f"{path} is corrupt: it is cut short")

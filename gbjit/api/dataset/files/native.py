@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.bins.layout import Storage
-from gbjit.api.bins.mapper_table import MapperTable
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.files import FilePath, blaming
 from gbjit.api.common.memory import Allocator
@@ -23,8 +23,8 @@ from gbjit.api.inputs.schema import Levels
 _CSR = "data", "indices", "indptr"
 
 
-def save(path: FilePath, contents: DatasetState) -> None:
-    table, info, options, column_names, raw, origin = contents
+def save(path: FilePath, state: DatasetState) -> None:
+    table, info, options, column_names, raw, origin = state
     advice = "convert them first, or pickle the dataset"
     fields = info._fields
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
@@ -42,7 +42,7 @@ def save(path: FilePath, contents: DatasetState) -> None:
     }
     sections = {
         "fields": arrays,
-        "mappers": table.mappers.to_arrays(),
+        "mappers": stored_mappers.to_arrays(table.mappers),
         "stores": table.to_arrays(),
         "raw": _raw_arrays(raw),
     }
@@ -65,7 +65,7 @@ def read(
         options = _options(record["options"], n_features)
         origin = Origin.from_record(record.get("origin"), info.label_idx, n_features)
         raw = _raw_values(sections["raw"], (n_rows, n_features))
-        mappers = MapperTable.from_arrays(
+        mappers = stored_mappers.from_arrays(
             sections["mappers"], _levels(record["levels"], n_features)
         )
         stored = Storage(**{name: as_flag(name, on) for name, on in record["storage"].items()})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.common.files import FilePath, opened
 from gbjit.api.common.memory import MEMORY, Allocator
 from gbjit.api.dataset.files import container, native

@@ -14,7 +14,8 @@ from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.numbers import NotANumber, Spelling
 from gbjit.api.inputs.readers.stream import Block
 from gbjit.api.inputs.sparse import indices_ascend
-from gbjit.kernels.inputs.libsvm import INDEX_LIMIT, LABEL, NO_INDEX, QID, scan_lines
+from gbjit.kernels.inputs import libsvm
+from gbjit.kernels.inputs.libsvm import INDEX_LIMIT, LABEL, NO_INDEX, QID
 
 _SPELLING = Spelling()
 
@@ -54,10 +55,9 @@ def read_block(block: Block, has_labels: bool, wants_fields: bool) -> Chunk:
     word_bytes = np.empty(len(text), np.uint8)
     offsets, roles, word_rows = np.empty((3, room + 1), np.int32)
     counts = np.empty(2, np.int64)
-    scan_lines(
-        text, has_labels, indptr, lines, indices, values, has_value, word_bytes, offsets, roles,
-        word_rows, counts,
-    )  # fmt: skip
+    scanned = libsvm.ScannedRows(indptr, lines, indices, values, has_value)
+    aside = libsvm.WordsAside(word_bytes, offsets, roles, word_rows)
+    libsvm.scan_lines(text, has_labels, scanned, aside, counts)
     n_rows, n_words = counts.tolist()
     places = block.first_line + lines[:n_rows]
     indptr = indptr[: n_rows + 1]

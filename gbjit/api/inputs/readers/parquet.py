@@ -10,7 +10,6 @@ import pyarrow.parquet
 
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.arrays import as_floats
-from gbjit.api.inputs.frames import frame_numbers
 from gbjit.api.inputs.matching import sorted_levels
 from gbjit.api.inputs.readers.chunk import Chunk
 from gbjit.api.inputs.readers.numbers import Spelling
@@ -18,6 +17,7 @@ from gbjit.api.inputs.readers.options import Request
 from gbjit.api.inputs.readers.roles import assign_roles
 from gbjit.api.inputs.readers.tables import TableReader, coded
 from gbjit.api.inputs.schema import Levels
+from gbjit.api.inputs.series import frame_numbers
 
 # With the first byte of a page or of the footer, since a header may start with "PAR1" too.
 TOKENS = b"PAR1\x15", b"PAR1\x16", b"PAR1\x19", b"PAR1\x00"

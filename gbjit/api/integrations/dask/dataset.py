@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from dask.base import tokenize
 
+from gbjit.api.backends.statistics import named_parts
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_choice, as_flag, check_threads
 from gbjit.api.dataset import dataset as local
 from gbjit.api.dataset.dataset import RemoteDataset, outline_of
-from gbjit.api.dataset.statistics import named_parts
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.settled import Settled
 from gbjit.api.integrations.dask.building import Order

@@ -6,7 +6,6 @@ from gbjit.api.inputs.settled import FixedOptions
 from gbjit.api.integrations.dask.dataset import Dataset, check_dataset
 from gbjit.api.integrations.dask.partition import Partition
 from gbjit.api.integrations.dask.workers import calls
-from gbjit.api.integrations.dask.workers.shard import ShardGrower
 from gbjit.api.trees.own_gain import OwnGain
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels.search.snapshots import copy_of
@@ -38,12 +37,12 @@ class TreeGrower(FixedOptions):
             # Copies, or a worker would use the globals that it had when it first met them.
             options |= {"gain": copy_of(gain), "category_key": copy_of(key)}
             options["gain_params"] = self._own_gain.params
-        self._held = self._team.keep(ShardGrower, ds._shard, **options)
+        self._held = self._team.keep(calls.method, ds._shard, "learner", **options)
 
     @property
     def partition(self) -> Partition:
         """The rows in each leaf of the latest tree."""
-        return Partition._of(self._ds, self._team.keep(getattr, self._held, "partition"))
+        return Partition._of(self._ds, self._team.keep(calls.grown_partition, self._held))
 
     def grow(
         self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
@@ -54,7 +53,7 @@ class TreeGrower(FixedOptions):
         """
         ds = self._ds
         if self._own_gain is not None and self._own_gain.refresh():
-            self._team.call(calls.method, self._held, "_set_gain_params", self._own_gain.params)
+            self._team.call(calls.set_gain_params, self._held, self._own_gain.params)
         options = {"rows": ds._rows(rows), "features": features, "scales": scales}
         record = self._team.call(calls.grow, self._held, ds._stats(stats), **options)
         return Tree._from_record(record, ds._outline._binning)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.scalars import as_leaf
+from gbjit.api.dataset.dataset import state_of
 from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.integrations.dask.cluster.team import Held
 from gbjit.api.integrations.dask.dataset import Dataset, Rows, check_dataset
@@ -46,7 +47,9 @@ class Partition:
 
         The left side keeps the leaf's number. The right side gets the next one, which is returned.
         """
-        rule = checked_split(split, self._ds.bin_mappers, self._ds.feature_names)
+        rule = checked_split(
+            split, state_of(self._ds._outline).table.mappers, self._ds.feature_names
+        )
         leaf = as_leaf(leaf, self.n_leaves)
         self._sizes = None  # an interrupted call still ends on the workers
         self._sizes = self._team.call(calls.split, self._held, leaf, rule)

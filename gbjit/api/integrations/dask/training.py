@@ -6,8 +6,8 @@ from typing import Any
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, Result, named_sets
+from gbjit.api.boosting.loop import TrainingLoop
 from gbjit.api.boosting.parameters import by_main_name, dataset_options
-from gbjit.api.boosting.schedule import Schedule
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer, check_threads
 from gbjit.api.inputs.readers import is_path
@@ -84,34 +84,32 @@ def train(
         )  # fmt: skip
     followed = _valid_sets(client, valid_sets, ds)
     outlines = named_sets([valid._outline for valid in followed], valid_names, ds._outline)
-    schedule = Schedule(
+    loop = TrainingLoop(
         params, ds._outline, num_boost_round, outlines, feval, callbacks, gain_params
     )
-    if schedule.parameters.device_type != "cpu":
+    if loop.parameters.device_type != "cpu":
         raise ValueError("gbjit.dask trains on the workers' CPUs; leave out device_type")
 
     team, binning = ds._team, ds._outline._binning
     shards = {name: valid._shard for name, valid in zip(outlines, followed, strict=True)}
     own_gain = OwnGain(ds._outline, gain, gain_params)
     # A copy, or a worker would use the globals that it had when it first met the function.
-    rounds = team.keep(
-        calls.start_rounds, ds._shard, shards, schedule.parameters, schedule.functions,
+    gbdt = team.keep(
+        calls.start_training, ds._shard, shards, loop.parameters, loop.functions,
         copy_of(gain), own_gain.params, n_threads,
     )  # fmt: skip
-    if schedule.functions and ds.data_split_mode == "row":
-        team.call(calls.method, rounds, "gather_fields", shards)
-    booster: Booster = team.call(getattr, rounds, "booster")
+    booster: Booster = team.call(getattr, gbdt, "booster")
 
     def run_round() -> tuple[list[Tree], list[Result]]:
         if gain is not None and own_gain.refresh():
-            team.call(calls.method, rounds, "set_gain_params", own_gain.params)
-        records, results = team.call(calls.run_round, rounds)
+            team.call(calls.set_gain_params, gbdt, own_gain.params)
+        records, results = team.call(calls.run_round, gbdt)
         trees = [Tree._from_record(record, binning) for record in records]
         for output, tree in enumerate(trees):
             booster.append(tree, output=output)
         return trees, results
 
-    return schedule.run(booster, run_round)
+    return loop.run(booster, run_round)
 
 
 def _valid_sets(client: Any, given: Any, ds: Dataset) -> list[Dataset]:

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.bins.tally import ZERO
 from gbjit.api.common.arrays import Array
 from gbjit.api.integrations.plot import canvas, wording
+from gbjit.kernels.binning.bounds import ZERO
 
 MAX_CATEGORIES = 40  # beyond these, a plot leaves out the least telling
 MAX_NUMBERS = 16  # ticks

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gbjit.api.backends.search import UserGain
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.integrations.plot.bin_axis import GAP, MAX_CATEGORIES, BinAxis
-from gbjit.api.trees.gain_search import Gain
 from gbjit.kernels.search.gain import EPSILON, SplitParams
 
 
@@ -31,7 +31,7 @@ def lay_out(
     sums: Array,
     gains: Array,
     best: Split | None,
-    rules: SplitParams | Gain,
+    rules: SplitParams | UserGain,
     n: int,
 ) -> Candidates:
     """`sums` and `gains` are the feature's lines of a histogram of n rows, and of `split_gains`."""
@@ -101,14 +101,13 @@ def _both_ends(order: Array, gains: Array) -> Array:
     return np.concatenate([order[:n_low], [GAP], order[-n_high:]])
 
 
-def _sorted_categories(sums: Array, rules: SplitParams | Gain, n_rows: int) -> Array | None:
+def _sorted_categories(sums: Array, rules: SplitParams | UserGain, n_rows: int) -> Array | None:
     """The bins that the search sorts, in its order; None if it tries each alone."""
-    if isinstance(rules, Gain):
+    if isinstance(rules, UserGain):
         if rules.category_key is None:
             return None
         bins = 1 + np.flatnonzero(sums[1:].any(axis=1))
-        keys = np.empty(len(bins))
-        rules.category_key.function(sums[bins], rules.params, keys)
+        keys = np.array([rules.category_key(of_bin, rules.params) for of_bin in sums[bins]], float)
         return bins[keys.argsort(kind="stable")[: np.count_nonzero(~np.isnan(keys))]]
     if len(sums) <= rules.max_cat_to_onehot:
         return None

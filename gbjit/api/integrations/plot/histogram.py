@@ -15,7 +15,7 @@ from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.integrations.plot import canvas, wording
 from gbjit.api.integrations.plot.bin_axis import BinAxis
 from gbjit.api.integrations.plot.candidates import Candidates, lay_out
-from gbjit.api.trees.criterion import OPTIONS, Criterion
+from gbjit.api.trees.criterion import OPTIONS, checked_criterion
 from gbjit.api.trees.search import find_best_split, split_gains
 
 
@@ -97,7 +97,7 @@ def _candidates(
     ds: Dataset, j: int, sums: Array, gains: Array, best: Split | None, search: dict[str, Any]
 ) -> Candidates:
     own = search.get("gain"), search.get("gain_params", ()), search.get("category_key")
-    criterion = Criterion(ds, *own, {name: search.get(name) for name in OPTIONS})
+    criterion = checked_criterion(ds, *own, {name: search.get(name) for name in OPTIONS})
     n_rows = ds.n_rows if search.get("n_rows") is None else search["n_rows"]
     return lay_out(ds.bin_mappers[j], sums, gains, best, criterion.rules, n_rows)
 

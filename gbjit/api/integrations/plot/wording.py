@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.mapper import BinMapper, BinMappers
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import SplitInfo
 from gbjit.api.trees.printing import _condition
@@ -54,7 +53,7 @@ def condition(binning: Binning, rule: SplitInfo) -> str:
     if not isinstance(rule.threshold, int):
         return f"{name} in {{{listing([bin_name(mapper, b) for b in rule.threshold])}}}"
     if mapper.levels is None:  # as `print(tree)` has it, which knows how each kind of bound reads
-        nameless = Binning(MapperTable([mapper]), ("",), None)
+        nameless = Binning(BinMappers.of([mapper]), ("",), None)
         return name + _condition(nameless, rule._replace(feature=0)).replace("<=", "≤")
     test = f"{name} ≤ {bin_name(mapper, rule.threshold)}"
     if mapper.missing_bin is None:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.devices import on_host
-from gbjit.api.inputs.frames import DataFrame, Series, as_frame
+from gbjit.api.inputs.series import DataFrame, Series, as_frame
 
 
 class Rows(NamedTuple):

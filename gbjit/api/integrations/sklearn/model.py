@@ -18,7 +18,7 @@ from gbjit.api.boosting.training import train
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_choice
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.dataset.mapper_choice import is_auto
+from gbjit.api.inputs.selection import is_auto
 from gbjit.api.integrations.sklearn import inputs, translation
 from gbjit.api.integrations.sklearn.inputs import Rows
 from gbjit.api.integrations.sklearn.settings import Settings

@@ -11,7 +11,7 @@ from gbjit.api.boosting.parameters import by_main_name, derived_seed
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import MAX_SIZE, as_integer
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.dataset.mapper_choice import is_auto
+from gbjit.api.inputs.selection import is_auto
 from gbjit.kernels.jit.threads import default_threads
 
 Params = dict[str, Any]

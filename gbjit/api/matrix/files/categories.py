@@ -37,13 +37,14 @@ def dump(levels: Mapping[int, Levels], n_features: int) -> bytes:
 def load(
     content: memoryview, n_features: int, release: tuple[int, ...]
 ) -> tuple[dict[int, Levels], list[int]]:
-    """The features' levels, and the features whose levels were damaged when they were written."""
+    """Return the features' levels, and the features whose levels were written damaged."""
     cursor = Cursor(content, "its list of categories")
     records = ubjson.load(cursor)["enc"]
     cursor.finish()
     if len(records) not in (0, n_features):
         raise ValueError(f"it has categories for {len(records):,} of {n_features:,} features")
-    levels, lost = {}, []
+    levels = {}
+    lost = []
     for j, record in enumerate(records):
         values = np.array(record["values"], np.int64).reshape(len(record["values"]))
         if "offsets" not in record:

@@ -39,7 +39,8 @@ def to_xgboost(content: Content, n_threads: int, exact: bool) -> Any:
         import xgboost
     except ImportError as error:
         raise ImportError("to_xgboost needs the package xgboost; install it") from error
-    rows, info = content.rows, content.info.copy()
+    rows = content.rows
+    info = content.info.copy()
     info.feature_names = info.feature_names and as_in_xgboost(info.feature_names)
     for name in filter(_BAD_CHARACTER.search, info.feature_names or ()):
         raise ValueError(

@@ -66,7 +66,8 @@ def read(path: FilePath, n_threads: int, memory: Allocator = MEMORY) -> Content:
 def _info(n_rows: int, n_cols: int, stored: dict[str, Any]) -> MetaInfo:
     fields = {name: stored[field.in_file] for name, field in FIELDS.items() if field.in_file}
     # The file has one field for both kinds of weights. With groups, XGBoost means theirs.
-    ptr, weights = fields["group_ptr"], fields["weight"]
+    ptr = fields["group_ptr"]
+    weights = fields["weight"]
     are_of_groups = ptr is not None and weights is not None and len(weights) == len(ptr) - 1
     del fields["weight" if are_of_groups else "group_weight"]
     if ptr is not None:
@@ -87,7 +88,7 @@ def _scalar(cursor: Cursor, name: str) -> int:
 
 
 def _vector(cursor: Cursor, name: str) -> Any:
-    """A matrix or a list of strings; None if it is empty."""
+    """Read a matrix or a list of strings, or None if it is empty."""
     kind = layout.VECTORS[name]
     _start(cursor, name, kind, False)
     height, width = cursor.unpack(layout.DIMENSIONS)
@@ -105,7 +106,8 @@ def _vector(cursor: Cursor, name: str) -> Any:
 
 def _categories(cursor: Cursor) -> memoryview:
     _start(cursor, layout.CATEGORIES, layout.TEXT, False)
-    shape, content = cursor.unpack(layout.DIMENSIONS), _string(cursor)
+    shape = cursor.unpack(layout.DIMENSIONS)
+    content = _string(cursor)
     if shape != (len(content), 1):
         raise ValueError(f"its categories take {len(content):,} bytes, but have the shape {shape}")
     return content

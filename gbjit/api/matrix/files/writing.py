@@ -19,8 +19,10 @@ ENTRIES_AT_ONCE = 1 << 20
 
 
 def save_binary(path: FilePath, content: Content, version: Any, exact: bool) -> None:
-    (rows, info, _), stamp = content, _stamp(version)
-    fields, has_levels = _stored_fields(info), stamp == layout.NEW_STAMP
+    (rows, info, _) = content
+    stamp = _stamp(version)
+    fields = _stored_fields(info)
+    has_levels = stamp == layout.NEW_STAMP
     levels = _kept_levels(content) if has_levels else {}
     if exact:
         losses.refuse(_losses(content, levels), "XGBoost's matrix", "a pickle")

@@ -95,9 +95,7 @@ def assert_same_features(ds, expected):
 
 def assert_same_dataset(ds, expected):
     assert_same_features(ds, expected)
-    assert [m._bins.sample for m in ds.bin_mappers] == [
-        m._bins.sample for m in expected.bin_mappers
-    ]
+    assert [m._sample for m in ds.bin_mappers] == [m._sample for m in expected.bin_mappers]
     for name in {*ds.info._fields, *expected.info._fields}:
         assert_array_equal(getattr(ds.info, name), getattr(expected.info, name), name, strict=True)
     assert ds._options == expected._options

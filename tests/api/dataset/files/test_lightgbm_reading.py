@@ -189,7 +189,8 @@ def test_a_serialized_reference_bins_rows_as_lightgbm_does(params, kind):
 @pytest.mark.parametrize("shape", [(0, 2), (3, 0)])
 def test_a_reference_needs_no_rows_or_features(shape):
     ds = gb.Dataset(np.ones(shape), bin_mappers=[gb.BinMapper([1])] * shape[1])
-    assert files.read_reference(ds.serialize_reference(), 1).table.mappers == ds.bin_mappers
+    mappers = files.read_reference(ds.serialize_reference(), 1).table.mappers
+    assert tuple(mappers) == ds.bin_mappers
 
 
 def test_other_things_are_no_reference():

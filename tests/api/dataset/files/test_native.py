@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.dataset.files import container
 from tests.api.dataset.files.samples import (
     DATA,

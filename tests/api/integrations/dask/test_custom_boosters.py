@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
+from gbjit.api.trees import node_queue
 from tests.api.boosting.problems import small_set
 from tests.api.integrations.dask.clusters import spread
 
@@ -97,3 +98,29 @@ def test_bad_input(client):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_gain_may_raise_on_one_worker_for_a_node_that_is_split_in_vain(
+    client, split, monkeypatch
+):
+    def fussy_gain(left, right, parent, feature, params):
+        if len(params) and feature == 4 and parent[2] not in params:
+            raise ValueError("an unlisted node")
+        return left[0] ** 2 / (left[1] + 1) + right[0] ** 2 / (right[1] + 1)
+
+    monkeypatch.setattr(node_queue, "WAVE_SHARE", 9.0)
+    names = np.random.default_rng(0).integers(0, 2**30, len(Y))
+    stats, options = np.column_stack([np.round(99 * Y), Y * 0 + 1, names]), {"num_leaves": 9}
+    options |= {"gain": fussy_gain, "min_data_in_leaf": 5}
+    expected = gb.TreeGrower(gb.Dataset(X), **options).grow(stats)
+    searched = [
+        names.sum(),
+        *(sums[2] for _, s in expected.splits[:-1] for sums in (s.left, s.right)),
+    ]
+    ds, stats = spread(client, FIELDS, **split), da.from_array(stats, (111, 3))
+    assert (
+        gb.dask.TreeGrower(ds, gain_params=searched, **options).grow(stats).splits
+        == expected.splits
+    )
+    with pytest.raises(ValueError, match="an unlisted node"):
+        gb.dask.TreeGrower(ds, gain_params=searched[:1], **options).grow(stats)

@@ -57,7 +57,8 @@ def encode(header: Header, group_values: Array) -> bytes:
 def decode(cursor: Cursor) -> Header:
     n_rows, n_usable, n_features, label_idx = cursor.unpack(_SIZES)
     max_bin, n_sampled, min_rows, use_missing, zero_as_missing, has_raw = cursor.unpack(_OPTIONS)
-    inner, n_groups = cursor.array("<i4", n_features), cursor.count()
+    inner = cursor.array("<i4", n_features)
+    n_groups = cursor.count()
     columns = cursor.array("<i4", n_usable).astype(np.int64)
     # Each feature's group and place, and each group's bins and start, follow from the rest.
     cursor.take(2 * layout.padded(4 * n_usable) + 8 * (n_groups + 1) + layout.padded(4 * n_groups))

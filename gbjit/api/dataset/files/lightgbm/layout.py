@@ -55,12 +55,12 @@ def field(array: Any, dtype: str) -> bytes:
 
 
 def section(*parts: Any) -> list[Any]:
-    """The parts, which are bytes or arrays of bytes, after their size."""
+    """Return the parts, which are bytes or arrays of bytes, after their size."""
     return [SIZE.pack(sum(map(len, parts))), *parts]
 
 
 def interleave(parts: Sequence[tuple[Array | None, Any]]) -> Array:
-    """The bytes of records that each have a stretch of every part, without a loop over records.
+    """Join records that each have a stretch of every part, without a loop over records.
 
     A part is its values for all the records, or None for zeros, and the bytes it has in each.
     """

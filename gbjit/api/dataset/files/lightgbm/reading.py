@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import NO_ENTRIES, Binned
-from gbjit.api.bins.layout import Storage
+from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.files import FilePath, blaming
 from gbjit.api.common.memory import Allocator
@@ -21,7 +21,7 @@ from gbjit.api.inputs.origin import Origin
 
 class _Group(NamedTuple):
     rest: Cursor  # what follows the mappers
-    members: range
+    features: range
     is_multi_value: bool
     is_sparse: bool
 
@@ -60,7 +60,7 @@ def read(
 
 
 def read_reference(data: Any, n_threads: int) -> DatasetState:
-    """A dataset with the reference's mappers, options and names, and no rows."""
+    """Return a dataset with the reference's mappers, options and names, and no rows."""
     try:
         content = memoryview(data).tobytes()
     except TypeError:
@@ -91,11 +91,12 @@ def _origin(head: Header) -> Origin:
 
 
 def _read_fields(cursor: Cursor, head: Header) -> tuple[Array, MetaInfo]:
-    """The labels as they are, and the other fields checked."""
+    """Return the labels as they are, and the other fields checked."""
     n_rows, n_weights, n_queries = cursor.count(), cursor.count(), cursor.count()
     if n_rows != head.n_rows:
         raise ValueError(f"it has {n_rows:,} labels for {head.n_rows:,} rows")
-    label, info = cursor.array("<f4", n_rows), MetaInfo(n_rows, head.n_features)
+    label = cursor.array("<f4", n_rows)
+    info = MetaInfo(n_rows, head.n_features)
     info.weight = cursor.array("<f4", n_weights) if n_weights else None
     info.group_ptr = cursor.array("<i4", n_queries + 1) if n_queries else None
     info.feature_names, info.label_idx = head.names, head.label_idx
@@ -104,7 +105,9 @@ def _read_fields(cursor: Cursor, head: Header) -> tuple[Array, MetaInfo]:
 
 
 def _read_groups(file: Cursor, head: Header) -> tuple[list[_Group], mappers.Decoder]:
-    groups, decoder, start = [], mappers.Decoder(), 0
+    groups = []
+    decoder = mappers.Decoder()
+    start = 0
     for size in head.group_sizes.tolist():
         group = file.section("a group of features")
         # Being dense multi-value moves a group's bins in LightGBM's histograms, not in its stores.
@@ -122,9 +125,9 @@ def _read_stores(groups: list[_Group], records: Array, head: Header, memory: All
     is_sparse = (records["sparse_rate"] >= layout.SPARSE_RATE).tolist()
     for group in groups:
         if group.is_multi_value:
-            for feature in group.members:
+            for feature in group.features:
                 decoder.gather(group.rest, feature, feature + 1, is_sparse[feature])
         else:
-            decoder.gather(group.rest, group.members.start, group.members.stop, group.is_sparse)
+            decoder.gather(group.rest, group.features.start, group.features.stop, group.is_sparse)
         group.rest.finish()
     return decoder.binned(memory)

@@ -27,13 +27,13 @@ def _value_size(n_slots: Any) -> Any:
     return 1 + (n_slots > 0xFF) + 2 * (n_slots > 0xFFFF)
 
 
-def encode_dense(bins: Array, most_frequent: int, n_slots: int) -> bytes:
-    """The store of one feature."""
+def encode_dense(bins: Array, most_freq_bin: int, n_slots: int) -> bytes:
+    """Return the store of one feature."""
     dtype = f"<u{_value_size(n_slots)}"
     values = bins.astype(dtype)
-    if most_frequent:
+    if most_freq_bin:
         values += 1
-        values *= bins != most_frequent
+        values *= bins != most_freq_bin
     if n_slots <= _NIBBLE_SLOTS:
         odd, values = values[1::2], values[::2]
         values[: len(odd)] |= odd << 4
@@ -41,10 +41,11 @@ def encode_dense(bins: Array, most_frequent: int, n_slots: int) -> bytes:
 
 
 def encode_sparse(entries: Entries, records: Array) -> Array:
-    """A store for each feature, one after the other. `records` are those of the same features."""
+    """Encode a store for each feature in turn. `records` are those of the same features."""
     _, indptr, rows, bins = entries
     lengths = np.diff(indptr)
-    steps, firsts = np.diff(rows, prepend=np.int32(0)), indptr[:-1][lengths > 0]
+    steps = np.diff(rows, prepend=np.int32(0))
+    firsts = indptr[:-1][lengths > 0]
     steps[firsts] = rows[firsts]
     n_bridges = np.maximum(steps - 1, 0) // _MAX_GAP
     ends = offsets_of(n_bridges + 1)
@@ -52,7 +53,8 @@ def encode_sparse(entries: Entries, records: Array) -> Array:
     gaps[ends[1:] - 1] = steps - n_bridges * _MAX_GAP
     values[ends[1:] - 1] = bins + (records["most_freq_bin"] > 0).repeat(lengths).astype(np.uint32)
 
-    counts, sizes = np.diff(ends[indptr]).astype("<i8"), _value_size(slot_counts(records))
+    counts = np.diff(ends[indptr]).astype("<i8")
+    sizes = _value_size(slot_counts(records))
     by_size = [
         (values[(sizes == n).repeat(counts)].astype(f"<u{n}"), n * counts * (sizes == n))
         for n in (1, 2, 4)
@@ -78,7 +80,8 @@ class Decoder:
     """
 
     def __init__(self, n_rows: int, records: Array, columns: Array) -> None:
-        self._n_rows, self._columns = n_rows, columns
+        self._n_rows = n_rows
+        self._columns = columns
         counts = slot_counts(records)
         offsets = offsets_of(counts)
         self._first_slots: list[int] = offsets.tolist()
@@ -98,7 +101,8 @@ class Decoder:
         n_slots = self._first_slots[stop] - first_slot
         size = _value_size(n_slots)
         if is_sparse:
-            stores, count = self._sparse[size], group.count()
+            stores = self._sparse[size]
+            count = group.count()
             stores.gaps += group.take(count, 8 - count % 8)
             stores.values += group.take(count * size, -count * size % 8)
             stores.spans += first_slot, n_slots, count
@@ -121,11 +125,11 @@ class Decoder:
             by_dtype[bin_dtype(self._n_bins.item(feature))].append(feature)
         for dtype, features in by_dtype.items():
             bins = memory.empty((len(features), self._n_rows), dtype)
-            for line, feature in zip(bins, features, strict=True):
+            for column, feature in zip(bins, features, strict=True):
                 first, stop = self._first_slots[feature : feature + 2]
                 bin_of = np.append(self._most_frequent[feature], self._slot_bins[first:stop])
                 values = self._dense_values(self._plain[feature], stop - first)
-                bin_of.astype(dtype).take(values, out=line, mode="clip")  # "raise" would copy
+                bin_of.astype(dtype).take(values, out=column, mode="clip")  # "raise" would copy
             yield Columns(self._columns[features], bins)
 
     def _dense_values(self, store: Array, n_slots: int) -> Array:
@@ -160,8 +164,10 @@ class Decoder:
                 np.frombuffer(stores.gaps, "u1"),
                 np.frombuffer(stores.values, f"<u{size}"),
             )
-            starts, reached = offsets_of(counts)[:-1], offsets_of(gaps)
-            rows, firsts = reached[1:] - reached[starts].repeat(counts), starts[counts > 0]
+            starts = offsets_of(counts)[:-1]
+            reached = offsets_of(gaps)
+            rows = reached[1:] - reached[starts].repeat(counts)
+            firsts = starts[counts > 0]
             repeats_row = np.count_nonzero(gaps == 0) > np.count_nonzero(gaps[firsts] == 0)
             if repeats_row or rows.max(initial=-1) >= self._n_rows:
                 raise ValueError("a sparse store has a row twice, or one beyond the last")

@@ -21,34 +21,36 @@ from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.pieces import joined, ranges_of
 
 
-def save_binary(path: FilePath, contents: DatasetState, exact: bool) -> None:
-    limits.check_file(contents, exact)
-    table = contents.table
-    binned, encoder = table.unpack(), mappers.Encoder(table.mappers)
-    records, n_slots = encoder.records, mappers.slot_counts(encoder.records)
+def save_binary(path: FilePath, state: DatasetState, exact: bool) -> None:
+    limits.check_file(state, exact)
+    table = state.table
+    binned = table.unpack()
+    encoder = mappers.Encoder(table.mappers)
+    records = encoder.records
+    n_slots = mappers.slot_counts(encoder.records)
     is_sparse = _settle_sparse_rates(records, binned)
-    lines = {j: line for js, bins in binned.columns for j, line in zip(js, bins, strict=True)}
+    columns = {j: column for js, bins in binned.columns for j, column in zip(js, bins, strict=True)}
 
     def dense_store(j: int) -> bytes:
-        bins = lines[j] if j in lines else table.column(j)
+        bins = columns[j] if j in columns else table.column(j)
         return stores.encode_dense(bins, int(records["most_freq_bin"][j]), int(n_slots[j]))
 
     sparse_stores = _sparse_stores(binned.entries, records, is_sparse, table.memory)
     with replacing(path) as file:
         file.write(layout.FILE_TOKEN)
-        file.write(_header(contents, records, is_sparse))
-        file.writelines(_fields(contents.info))
+        file.write(_header(state, records, is_sparse))
+        file.writelines(_fields(state.info))
         file.writelines(_groups(encoder, is_sparse, dense_store, sparse_stores))
 
 
-def serialize_reference(contents: DatasetState, exact: bool) -> bytes:
-    limits.check_reference(contents, exact)
-    encoder = mappers.Encoder(contents.table.mappers)
+def serialize_reference(state: DatasetState, exact: bool) -> bytes:
+    limits.check_reference(state, exact)
+    encoder = mappers.Encoder(state.table.mappers)
     records = encoder.records
     records["sparse_rate"] = np.nan_to_num(records["sparse_rate"])
     is_sparse = (records["n_bins"] > 0) & (records["sparse_rate"] >= layout.SPARSE_RATE)
-    is_sparse &= contents.table.storage.is_enable_sparse
-    start = layout.REFERENCE_TOKEN, layout.REFERENCE_VERSION, _header(contents, records, is_sparse)
+    is_sparse &= state.table.storage.is_enable_sparse
+    start = layout.REFERENCE_TOKEN, layout.REFERENCE_VERSION, _header(state, records, is_sparse)
     return b"".join([*start, *_groups(encoder, is_sparse, lambda j: b"", b"")])
 
 
@@ -81,15 +83,16 @@ def _sparse_stores(entries: Entries, records: Array, is_sparse: Array, memory: A
     return joined(map(encoded, ranges_of(entries.indptr, memory.at_once)), np.uint8, memory)
 
 
-def _header(contents: DatasetState, records: Array, is_sparse: Array) -> bytes:
-    info, n_slots = contents.info, mappers.slot_counts(records)
+def _header(state: DatasetState, records: Array, is_sparse: Array) -> bytes:
+    info = state.info
+    n_slots = mappers.slot_counts(records)
     dense = np.flatnonzero((records["n_bins"] > 0) & ~is_sparse)
     sparse = np.flatnonzero(is_sparse)
     sizes, values = np.ones(len(dense), np.int64), 1 + n_slots[dense]
     if len(sparse):
         sizes, values = np.append(sizes, len(sparse)), np.append(values, 1 + n_slots[sparse].sum())
     head = header.Header(
-        info.n_rows, info.n_features, np.append(dense, sparse), sizes, contents.options,
+        info.n_rows, info.n_features, np.append(dense, sparse), sizes, state.options,
         info.feature_names, label_idx=info.label_idx or 0,
     )  # fmt: skip
     return header.encode(head, values)

@@ -12,17 +12,18 @@ from typing import Any
 import distributed
 import numpy as np
 
-from gbjit.api.bins.batch_bins import bin_batch
 from gbjit.api.bins.binned import Binned
-from gbjit.api.bins.finding import sampled_rows
-from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.bins.mapper_table import MapperTable
+from gbjit.api.bins.encoding import apply_bins
+from gbjit.api.bins.finding import find_bins
+from gbjit.api.bins.mapper import BinMapper, BinMappers
 from gbjit.api.bins.options import BinningOptions
+from gbjit.api.bins.request import BinRequest, given_mappers
+from gbjit.api.bins.samples import sampled_rows
 from gbjit.api.bins.stacking import as_chunk
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.errors import RowError
 from gbjit.api.common.scalars import resolve_threads
-from gbjit.api.dataset import mapper_choice, raw_values
+from gbjit.api.dataset import raw_values
 from gbjit.api.dataset.batched import sampled_pieces
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
@@ -70,7 +71,7 @@ class Plan:
 def plan_for(whole: Whole, columns: Array | None) -> Plan:
     described = whole.described(1)
     columns = np.arange(whole.n_features) if columns is None else columns
-    mappers = MapperTable.of(described._table.mappers.packed.take(columns))
+    mappers = described._table.mappers.take(columns)
     names, given = described._binning.known.names, _given(whole, described, columns)
     origin = described._binning.origin
     markers = (
@@ -91,21 +92,19 @@ def sample_of(plan: Plan, first_row: int, line: Sequence[Any]) -> Any:
     return piece
 
 
-def find_mappers(plan: Plan, pieces: Sequence[Any]) -> MapperTable:
+def find_mappers(plan: Plan, pieces: Sequence[Any]) -> BinMappers:
     if plan.given is None:
         return plan.binning.mappers
     sample = read_table(raw_values.stacked(list(pieces), False), n_threads=plan.n_threads)
     sample = replace(sample, schema=plan.binning.known)
-    _, mappers = mapper_choice.choose_mappers(
-        sample, sample, None, plan.options, plan.binning.mappers.features["is_categorical"],
-        plan.given, plan.n_threads, plan.whole.n_rows,
-    )  # fmt: skip
-    return mappers
+    is_categorical = plan.binning.mappers.features["is_categorical"]
+    request = BinRequest.of(sample, None, plan.options, is_categorical, plan.given)
+    return find_bins(sample, request, plan.n_threads, n_rows=plan.whole.n_rows)
 
 
-def bins_of(plan: Plan, mappers: MapperTable, first_row: int, line: Sequence[Any]) -> Binned:
+def bins_of(plan: Plan, mappers: BinMappers, first_row: int, line: Sequence[Any]) -> Binned:
     with counting([range(first_row, plan.whole.n_rows)]):
-        return as_chunk(bin_batch(plan.read(line), mappers, plan.n_threads))
+        return as_chunk(apply_bins(plan.read(line), mappers, plan.n_threads))
 
 
 @contextmanager
@@ -125,7 +124,7 @@ def counting(rows: Sequence[range]) -> Iterator[None]:
 def _given(whole: Whole, described: Dataset, columns: Array) -> dict[int, BinMapper] | None:
     if whole.options.get("reference") is not None:
         return None
-    features, table = mapper_choice.given_mappers(
+    features, table = given_mappers(
         whole.options.get("bin_mappers"), whole.n_features, described.feature_names
     )
     places = columns.searchsorted(features)

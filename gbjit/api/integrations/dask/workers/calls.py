@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.boosting.evaluation import Function, Result
+from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.rounds import Rounds
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.common.files import opened
 from gbjit.api.common.scalars import resolve_threads
-from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.dataset import Dataset, default_threads_of
 from gbjit.api.dataset.splitting import SplitInfo
 from gbjit.api.inputs.readers import Request
 from gbjit.api.integrations.dask.cluster.peers import Peers
@@ -21,10 +21,12 @@ from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.binning import Whole
 from gbjit.api.integrations.dask.workers.blocks import Lines, joined
 from gbjit.api.integrations.dask.workers.column_split import ColumnShard
+from gbjit.api.integrations.dask.workers.row_boosting import RowValidSet
 from gbjit.api.integrations.dask.workers.row_split import RowShard
 from gbjit.api.integrations.dask.workers.shard import Shard
-from gbjit.api.trees.grower import TreeGrower
-from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.learner import Request as GrowthRequest
+from gbjit.api.trees.learner import TreeLearner
+from gbjit.api.trees.partition import Partition, leaf_rows_of
 
 TreeRecord = dict[str, Any]  # a tree without its bins, which the client has
 
@@ -59,22 +61,37 @@ def join_columns(names: Sequence[str], given: Sequence[Lines]) -> tuple[Array, .
     return tuple(map(joined, names, given))
 
 
-def start_rounds(
-    shard: Shard, sets: Mapping[str, Shard], p: Parameters, functions: Sequence[Function],
+def start_training(
+    shard: Shard, sets: Mapping[str, Any], p: Parameters, functions: Sequence[Function],
     gain: Any, gain_params: Any, n_threads: int | None,
-) -> Rounds:  # fmt: skip
-    rounds = shard.rounds(p, gain, gain_params, resolve_threads(n_threads, shard.ds._n_threads))
-    rounds.follow({name: valid.ds for name, valid in sets.items()}, functions)
-    return rounds
+) -> GBDT:  # fmt: skip
+    n_threads = resolve_threads(n_threads, default_threads_of(shard.ds))
+    gbdt = GBDT(shard, p, gain, gain_params, n_threads)
+    gbdt.follow({name: valid.ds for name, valid in sets.items()}, functions)
+    for valid in gbdt.valid_sets:
+        if functions and isinstance(valid, RowValidSet):
+            valid.gather_fields(sets[valid.name].rows)
+    return gbdt
 
 
-def run_round(rounds: Rounds) -> tuple[list[TreeRecord], list[Result]]:
-    trees, results = rounds.run()
+def set_gain_params(trainer: GBDT | TreeLearner, params: Array) -> None:
+    """The client's array is not ours, so a change in place does not reach us."""
+    own_gain = (trainer.learner if isinstance(trainer, GBDT) else trainer).options.own_gain
+    assert own_gain is not None
+    own_gain.given_params = params
+
+
+def grown_partition(learner: TreeLearner) -> Partition:
+    return learner.grown_rows().partition
+
+
+def run_round(gbdt: GBDT) -> tuple[list[TreeRecord], list[Result]]:
+    trees, results = gbdt.run_round()
     return [tree._to_record() for tree in trees], results
 
 
-def grow(grower: TreeGrower, stats: Any, **options: Any) -> TreeRecord:
-    return grower.grow(stats, **options)._to_record()
+def grow(learner: TreeLearner, stats: Any, **options: Any) -> TreeRecord:
+    return learner.grow(GrowthRequest(stats, **options))._to_record()
 
 
 def method(target: Any, name: str, /, *args: Any, **options: Any) -> Any:
@@ -90,5 +107,5 @@ def without_rows(array: Array | None) -> Array | None:
 
 
 def split(partition: Partition, leaf: int, rule: SplitInfo) -> Array:
-    partition._split(leaf, rule)
+    leaf_rows_of(partition).split(leaf, rule)
     return partition.leaf_sizes

@@ -7,8 +7,7 @@ import numpy as np
 
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.binned import Binned
-from gbjit.api.bins.mapper_table import MapperTable
-from gbjit.api.bins.packed import Packed
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.rearranging import empty_columns
 from gbjit.api.bins.stacking import Stack
 from gbjit.api.common.arrays import Array
@@ -38,7 +37,7 @@ def load(whole: Whole, given: Mapping[str, Any], n_threads: int) -> Dataset:
     return _like(described, mappers, binned, info)
 
 
-def outline(ds: Dataset, mappers: MapperTable) -> Dataset:
+def outline(ds: Dataset, mappers: BinMappers) -> Dataset:
     """With the names and options of `ds`, these mappers, and no rows."""
     usable = np.flatnonzero(mappers.features["n_bins"])
     info = MetaInfo(0, len(mappers))
@@ -47,19 +46,19 @@ def outline(ds: Dataset, mappers: MapperTable) -> Dataset:
 
 
 def _reindex(
-    mappers: MapperTable, binned: Binned, columns: Array, n_features: int
-) -> tuple[MapperTable, Binned]:
+    mappers: BinMappers, binned: Binned, columns: Array, n_features: int
+) -> tuple[BinMappers, Binned]:
     """As `SparsePage.reindex` does for raw values, give features their numbers in the whole."""
-    blank = Dataset(np.empty((0, 1)))._table.mappers.packed
+    blank = Dataset(np.empty((0, 1)))._table.mappers
     places = np.full(n_features, len(columns))
     places[columns] = np.arange(len(columns))
-    widened = MapperTable.of(Packed.joined([mappers.packed, blank]).take(places))
+    widened = BinMappers.joined([mappers, blank]).take(places)
     dense = [part._replace(features=columns[part.features]) for part in binned.columns]
     entries = binned.entries._replace(features=columns[binned.entries.features])
     return widened, Binned(binned.n_rows, dense, entries)
 
 
-def _like(ds: Dataset, mappers: MapperTable, binned: Binned, info: MetaInfo) -> Dataset:
+def _like(ds: Dataset, mappers: BinMappers, binned: Binned, info: MetaInfo) -> Dataset:
     n_threads = resolve_threads(ds._n_threads)
     table = BinMatrix(mappers, binned, ds._table.storage, n_threads, ds._table.memory)
     return Dataset._of(ds._contents._replace(table=table, info=info), ds._n_threads)

@@ -1,0 +1,1 @@
+"""Where rows are divided, summed and searched. Start with interface.py."""

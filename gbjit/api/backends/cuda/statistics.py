@@ -1,0 +1,108 @@
+"""Statistics on the device: reading them from users, and turning them into fixed point."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.backends.cuda.matrix import MAX_WIDTH, PLACE_BYTES
+from gbjit.api.backends.statistics import (
+    SUM_LIMIT,
+    as_columns,
+    check_exact,
+    check_length,
+    named_parts,
+    refuse_not_finite,
+    sum_dtype,
+)
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.arrays import as_numbers
+from gbjit.api.inputs.device_arrays import DeviceArray
+from gbjit.api.inputs.devices import is_on_device
+from gbjit.kernels.cuda import histogram
+from gbjit.kernels.cuda.columns import to_fixed
+from gbjit.kernels.cuda.compiler import grid_for
+from gbjit.kernels.cuda.memory import Buffer
+
+MAX_EXPONENT = 1000  # so that a factor and its inverse are ordinary floats
+
+
+def device_columns(stats: Any, n_rows: int) -> list[DeviceArray]:
+    """As `as_columns`, but their dtypes may differ. What lies on the device is not copied."""
+    parts = named_parts(stats)
+    if not any(isinstance(part, DeviceArray) or is_on_device(part) for part in parts.values()):
+        return _uploaded(stats, n_rows)
+    columns: list[DeviceArray] = []
+    for name, part in parts.items():
+        if isinstance(part, DeviceArray) or is_on_device(part):
+            part = DeviceArray.borrowed(name, part)
+        else:
+            part = as_numbers(name, part)
+        check_length(name, part, n_rows)
+        is_ready = isinstance(part, DeviceArray) and part.is_native
+        columns += part.columns() if is_ready else _uploaded(part, n_rows)
+    return columns
+
+
+def _uploaded(stats: Any, n_rows: int) -> list[DeviceArray]:
+    columns = as_columns(stats, n_rows)
+    is_unconverted = columns and type(stats) is np.ndarray and stats.dtype == columns[0].dtype
+    if is_unconverted and stats.flags.c_contiguous:  # picking its columns apart takes longer
+        return DeviceArray.of(stats).columns()
+    return [DeviceArray.of(column) for column in columns]
+
+
+class FixedPoint:
+    """Statistics as int64, in groups of MAX_WIDTH. A sum times its column's unit is the real one.
+
+    A float column's unit is the least power of two with which no sum of `rows` can overflow.
+    Only the values of `rows` are converted.
+    """
+
+    def __init__(
+        self, columns: Sequence[DeviceArray], count: bool, rows: Buffer | None, n_rows: int
+    ) -> None:
+        n_summed, is_float = n_rows if rows is None else len(rows), sum_dtype(columns).kind == "f"
+        if not is_float:
+            _check_exact(columns, n_summed)
+        walks = [column.walk for column in columns]
+        factors = [
+            _factor(k, c, rows, n_summed) if is_float else 0.0 for k, c in enumerate(columns)
+        ]
+        if count:
+            walks.append((Buffer.of(np.ones(1, np.int8)), 0, 0))
+            factors.append(0.0)
+        self.units: Array = np.array([1 / f if f else 1 for f in factors], sum_dtype(columns))
+        self.groups: list[tuple[int, int, Buffer]] = []  # first column, width, values
+        grid = grid_for(n_summed)
+        for first in range(0, len(walks), MAX_WIDTH):
+            width = min(MAX_WIDTH, len(walks) - first)
+            self.groups.append((first, width, fixed := Buffer.empty(n_rows * width, np.int64)))
+            for k in range(width):
+                (values, start, step), factor = walks[first + k], factors[first + k]
+                to_fixed(grid, values, start, step, rows, n_summed, factor, width, fixed[k:])
+
+    def add_totals(
+        self, rows: Buffer | None, n_rows: int, place: int, n_places: int, sums: Buffer
+    ) -> None:
+        n_blocks, n_threads, _ = grid_for(n_rows)
+        for first, width, fixed in self.groups:
+            histogram.sum_rows(
+                (n_blocks, n_threads, width * PLACE_BYTES), place, n_places, width, fixed,
+                sums[first * n_places :], rows, n_rows,
+            )  # fmt: skip
+
+
+def _factor(k: int, column: DeviceArray, rows: Buffer | None, n_summed: int) -> float:
+    largest = max(map(abs, column.extremes(rows)))
+    if largest == math.inf:
+        refuse_not_finite(k, np.asarray(column), None if rows is None else rows.read())
+    room = SUM_LIMIT.bit_length() - 1 - n_summed.bit_length()
+    return 2.0 ** min(room - math.frexp(largest)[1], MAX_EXPONENT)
+
+
+def _check_exact(columns: Sequence[DeviceArray], n_summed: int) -> None:
+    ends = (end for c in columns if c.dtype.itemsize == 8 for end in c.extremes())
+    if 2 * max(map(abs, ends), default=0) * max(1, n_summed) >= SUM_LIMIT:  # these are rounded
+        check_exact(list(map(np.asarray, columns)), n_summed)

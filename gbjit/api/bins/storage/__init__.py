@@ -1,0 +1,1 @@
+"""The stores of a BinMatrix, and choosing one for each feature."""

@@ -1,0 +1,105 @@
+"""Boosting on a share of the rows: what the objective, the samples and the metrics exchange."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gbjit.api.boosting.evaluation import Function, ValidSet, as_scores
+from gbjit.api.boosting.labels import Rows
+from gbjit.api.boosting.metrics import Score
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.sampling import RowSampler
+from gbjit.api.common.arrays import Array
+from gbjit.api.dataset.discretizer import GradientDiscretizer
+from gbjit.api.inputs.meta_info import MetaInfo
+from gbjit.api.integrations.dask.cluster.peers import Peers
+from gbjit.kernels.objectives.sampling import ROWS_PER_STREAM, flip_coins
+
+
+class SharedSampler(RowSampler):
+    """Bags are those of one process. GOSS picks among each worker's rows, as in LightGBM."""
+
+    def __init__(self, rows: Sequence[range], n_rows: int, parameters: Parameters) -> None:
+        super().__init__(sum(map(len, rows)), parameters)
+        self._spans = []  # the states of the streams that a span meets, their rows, and its own
+        for span in rows:
+            first, stop = span.start // ROWS_PER_STREAM, -(-span.stop // ROWS_PER_STREAM)
+            states = (parameters.bagging_seed + np.arange(first, stop)) % 2**32
+            start = first * ROWS_PER_STREAM
+            own = slice(span.start - start, span.stop - start)
+            self._spans.append((states, min(stop * ROWS_PER_STREAM, n_rows) - start, own))
+
+    def draw(self, iteration: int, stats: Any) -> Any:
+        return super().draw(iteration, stats) if self._n_rows else None
+
+    def _new_bag(self) -> Any:
+        in_bag = []
+        for states, n_rows, own in self._spans:
+            flip_coins(self._parameters.bagging_fraction, states, heads := np.empty(n_rows, bool))
+            in_bag.append(heads[own])
+        return np.flatnonzero(np.concatenate(in_bag)).astype(np.int32)
+
+
+class SharedDiscretizer(GradientDiscretizer):
+    """All the workers round to one scale, each with its own random numbers."""
+
+    def __init__(self, peers: Peers, seed: int, **options: Any) -> None:
+        super().__init__(seed=(seed + 2 * peers.rank) % 2**32, **options)
+        self._peers = peers
+
+    def _scale(self, columns: list[Any], extremes: Any) -> tuple[Array, Array, bool]:
+        if not np.isfinite(extremes).all():
+            return super()._scale(columns, extremes)  # which names the row
+        ends = np.array(extremes if len(columns[0]) else [(np.inf, -np.inf)] * 2)
+        outward = -1, 1
+        return super()._scale(columns, self._peers.reduce(ends * outward, np.maximum) * outward)
+
+
+class SharedRows(Rows):
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+
+    def total(self, numbers: Any) -> Array:
+        return self._peers.allreduce(numbers)
+
+    def of_all(self, function: Callable[..., float], *columns: Array) -> float:
+        parts = self._peers.gather(columns)
+        whole = map(np.concatenate, zip(*parts, strict=True))
+        return self._peers.broadcast(function(*whole) if parts else None)
+
+
+class RowValidSet(ValidSet):
+    def __init__(self, peers: Peers, *others: Any) -> None:
+        self._peers, self._rows = peers, SharedRows(peers)
+        super().__init__(*others)
+
+    def gather_fields(self, rows: Sequence[range]) -> None:
+        if parts := self._peers.gather((rows, self.ds.info)):
+            spans = [np.arange(span.start, span.stop) for own, _ in parts for span in own]
+            self._order = np.concatenate(spans).argsort(kind="stable")
+            self._whole = AllRows(MetaInfo._stack([info for _, info in parts])._take(self._order))
+
+    def _ask(self, function: Function, shown: Array) -> list[Score]:
+        """On the first worker, for all the rows: few metrics are a mean of their parts'."""
+        scores = None
+        if parts := self._peers.gather(shown):
+            whole: Any = self._whole
+            scores = as_scores(function(np.concatenate(parts)[self._order], whole))
+        return self._peers.broadcast(scores)
+
+
+class AllRows:
+    """What a user's metric gets for a dataset, whose bins stay on their workers."""
+
+    def __init__(self, info: MetaInfo) -> None:
+        self.info = info
+        self.n_rows = info.n_rows
+        self.n_features = info.n_features
+        self.feature_names = info.feature_names
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"in a row split, the dataset of feval has no {name!r}, only info, n_rows, n_features "
+            "and feature_names"
+        )
