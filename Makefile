@@ -23,19 +23,23 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python docs/reference.py
 
-# All of it takes up to two hours on two cores. For a part: make bench ONLY="histograms split"
-bench: .venv/.dev
-	$(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY))
+COMPARE = $(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY)) $(if $(ROW),--row "$(ROW)")
+
+# All of it takes about three hours on two cores. For a part: make bench ONLY="histograms split"
+# For one row of training: make bench ROW="255 leaves"
+bench: .venv/.bench
+	$(COMPARE)
 
 # Every benchmark once, at a small size, so that none rots. HOME keeps your own asv settings out.
 asv-smoke: export GBJIT_BENCH_SCALE = 0.01
 asv-smoke: ASV = cd asv_bench && mkdir -p .asv && HOME="$$PWD/.asv" ../$(BIN)/asv
-asv-smoke: bench
+asv-smoke: .venv/.dev
+	$(COMPARE)
 	$(ASV) machine --yes >/dev/null
 	$(ASV) run --python=same --quick --show-stderr
 
-# .venv/.demo and .venv/.dev record that the extra of that name is installed.
-.venv/.demo .venv/.dev: .venv/.%: pyproject.toml
+# .venv/.demo, .venv/.dev and .venv/.bench record that the extra of that name is installed.
+.venv/.demo .venv/.dev .venv/.bench: .venv/.%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

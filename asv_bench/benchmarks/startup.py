@@ -26,6 +26,16 @@ gb.train({"objective": "binary", "num_leaves": 63}, gb.Dataset(X, X[:, 0] < X[:,
 """,
 }
 
+ANY_STATISTICS = """
+def gain(left, right, parent, feature, params):
+    return left[0] ** 2 / left[1] + right[0] ** 2 / right[1] - parent[0] ** 2 / parent[1]
+
+def grow(k):
+    gb.TreeGrower(ds, gain=gain).grow(X[:, :k].copy())
+
+ds = gb.Dataset(X)
+"""
+
 
 def seconds_in_new_process(before, timed, **environment):
     clock = "time.perf_counter()"
@@ -51,6 +61,14 @@ def track_load_from_cache(calls):
     return seconds_in_new_process(DATA, FIRST_CALLS[calls])
 
 
+def track_new_number_of_statistics():
+    """A first tree on five statistics, when only those on three have been compiled."""
+    with tempfile.TemporaryDirectory() as empty:
+        before = DATA + ANY_STATISTICS + "grow(3)"
+        return seconds_in_new_process(before, "grow(5)", NUMBA_CACHE_DIR=empty)
+
+
+track_new_number_of_statistics.unit = "seconds"
 track_import.unit = track_compile.unit = track_load_from_cache.unit = "seconds"
 track_compile.params = track_load_from_cache.params = list(FIRST_CALLS)
 track_compile.param_names = track_load_from_cache.param_names = ["calls"]

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import measured, workloads
+from . import jobs, measured, workloads
 
 SHAPES = workloads.TRAINING_SHAPES
 
@@ -16,21 +16,13 @@ class Grow(measured.Measured):
 
 
 class Train(measured.Measured):
-    param_names, params = ("shape",), (list(SHAPES),)
+    """Binning and the first rounds of each job."""
 
-    def prepare(self, shape):
-        return partial(workloads.trained, *workloads.labelled(*SHAPES[shape]), n_rounds=20)
+    param_names, params = ("job",), (list(jobs.JOBS),)
 
-
-class TrainOneHot(measured.Measured):
-    def prepare(self):
-        return partial(workloads.trained, *workloads.one_hot_flights(), 20, **workloads.ONE_HOT)
-
-
-class TrainQuantized(measured.Measured):
-    def prepare(self):
-        data = workloads.labelled(*SHAPES["1M x 28"])
-        return partial(workloads.trained, *data, 20, params={"use_quantized_grad": True})
+    def prepare(self, name):
+        job = jobs.JOBS[name]
+        return partial(job.train, job.data(), min(20, jobs.N_ROUNDS))
 
 
 class Predict(measured.Measured):

@@ -3,6 +3,7 @@
 import os
 import runpy
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numba
@@ -90,14 +91,40 @@ TRAINING_SHAPES = {
 TRAINING = {"objective": "binary", "num_leaves": 63, "verbose": -1}
 
 
-def labelled(n_rows, n_cols, seed=0):
-    """Normal features, and noisy labels that depend on 28 of them, singly and in pairs."""
+def scaled(n_rows):
+    """Scaling down stops at 2,000 rows, which still make trees."""
+    return int(max(min(n_rows, 2000), n_rows * SCALE))
+
+
+def scored(n_rows, n_cols, seed=0):
+    """Normal features, and a noisy score that depends on 28 of them, singly and in pairs."""
     rng = np.random.default_rng(seed)
-    X = rng.standard_normal((max(2000, int(n_rows * SCALE)), n_cols), np.float32)
-    logit = rng.logistic(size=len(X))
+    X = rng.standard_normal((scaled(n_rows), n_cols), np.float32)
+    score = rng.logistic(size=len(X))
     for j in range(0, 28, 2):
-        logit += (X[:, j] + X[:, j] * X[:, j + 1] + np.sin(2 * X[:, j + 1])) / (1 + j / 2)
-    return X, (logit > 0).astype(np.float32)
+        score += (X[:, j] + X[:, j] * X[:, j + 1] + np.sin(2 * X[:, j + 1])) / (1 + j / 2)
+    return X, score
+
+
+def labelled(n_rows, n_cols, seed=0):
+    X, score = scored(n_rows, n_cols, seed)
+    return X, (score > 0).astype(np.float32)
+
+
+def digits(n_rows, seed=0):
+    """Images of 28 x 28 bytes, of which a seventh have ink. A class is a stroke, drawn shakily."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 10, max(500, int(n_rows * SCALE)))
+    corners = np.random.default_rng(0).uniform(5, 22, (10, 5, 2))[y]
+    corners += rng.normal(0, 1.6, corners.shape) + rng.normal(0, 1, (len(y), 1, 2))
+    pixels = np.arange(28, dtype=np.float32)
+    nearest = np.full((len(y), 28, 28), np.inf, np.float32)  # the squared distance to the pen
+    for start, end in pairwise(corners.clip(3, 24).swapaxes(0, 1)):
+        for pen in np.linspace(start, end, 12, dtype=np.float32):
+            down, across = ((pixels - own[:, None]) ** 2 for own in pen.T)
+            np.minimum(nearest, down[:, :, None] + across[:, None, :], out=nearest)
+    ink = (255 * (2 - np.sqrt(nearest))).clip(0, 255).round()
+    return ink.reshape(len(y), -1), y.astype(np.float32)
 
 
 ONE_HOT = {"feature_pre_filter": True}
@@ -108,20 +135,20 @@ STORAGES = {
 }
 
 
-def _from_flights(name):
+def from_flights(name):
     # By path, because asv's environments hold the package alone.
     return runpy.run_path(str(Path(__file__).parents[2] / "examples" / "flights.py"))[name]
 
 
 def flights():
-    X, y = _from_flights("load_flights")()
+    X, y = from_flights("load_flights")()
     step = max(1, min(20, round(1 / SCALE)))
     return X[::step], y[::step]
 
 
 def one_hot_flights():
     X, y = flights()
-    return scipy.sparse.csr_matrix(_from_flights("one_hot")(X)), y  # the peers predate csr_array
+    return scipy.sparse.csr_matrix(from_flights("one_hot")(X)), y  # the peers predate csr_array
 
 
 def trained(X, y, n_rounds=100, n_threads=None, params=None, **binning):

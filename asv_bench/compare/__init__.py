@@ -1,1 +1,1 @@
-"""gbjit beside its peers: `python -m asv_bench.compare [--only PART...]`."""
+"""gbjit beside its peers: `python -m asv_bench.compare [--only PART...] [--row TEXT...]`."""

@@ -9,10 +9,10 @@ from importlib.metadata import version
 import lightgbm
 import xgboost
 
+from asv_bench.benchmarks.jobs import JOBS
 from asv_bench.benchmarks.workloads import SCALE
 from asv_bench.compare import (
     boosters,
-    clusters,
     contests,
     costs,
     external,
@@ -31,11 +31,15 @@ def verdict(met):
     return "" if SCALE != 1 else "met" if met else "MISSED"
 
 
-def compare(family, n_threads, also_alone):
+def compare(family, n_threads, also_alone, wanted):
     """One line for each contest. The last figures come from a second run, on one thread."""
-    alone = {contest.name: contest.run() for contest in family(1)} if also_alone else {}
+
+    def chosen(n_threads):
+        return (contest for contest in family(n_threads) if wanted(contest.name))
+
+    alone = {contest.name: contest.run() for contest in chosen(1)} if also_alone else {}
     groups = defaultdict(list)
-    for contest in family(n_threads):
+    for contest in chosen(n_threads):
         ours, peer, theirs = contest.run()
         ours_alone, _, theirs_alone = alone.get(contest.name, (math.nan,) * 3)
         ratios = theirs / ours, theirs_alone / ours_alone
@@ -43,6 +47,9 @@ def compare(family, n_threads, also_alone):
         outcome = judged(ratios, contest.target)
         if contest.limit:
             outcome = f"{contest.limit * 1e3:g} ms", verdict(ours <= contest.limit)
+        if contest.ceiling:
+            ratios = [1 / ratio for ratio in ratios]
+            outcome = f"<= {contest.ceiling}", verdict(ratios[0] <= contest.ceiling)
         report(contest.name, *times, peer, ratios, outcome)
         groups[contest.group].append(ratios)
     for group in groups.keys() - {None}:
@@ -50,7 +57,8 @@ def compare(family, n_threads, also_alone):
             math.prod(ratios) ** (1 / len(ratios)) for ratios in zip(*groups[group], strict=True)
         ]
         outcome = judged(means, contests.GROUP_TARGETS[group])
-        report(f"{group}, geometric mean", "", "", "", means, outcome)
+        if wanted(name := f"{group}, geometric mean"):
+            report(name, "", "", "", means, outcome)
 
 
 def judged(ratios, target):
@@ -63,10 +71,25 @@ def report(name, ours, theirs, peer, ratios, outcome):
 
 
 def report_threads(n_threads):
-    scaling.report(n_threads)
-    for name, share in scaling.serial_shares(n_threads):
-        outcome = f"(target {scaling.SERIAL_TARGET:.0%})  {verdict(share < scaling.SERIAL_TARGET)}"
-        print(f"{name:38} {share:9.1%} {outcome}", flush=True)
+    found = scaling.report(n_threads)
+    print("\nSerial share of a round")
+    for rounds, share, _ in found:
+        target = rounds.serial_target
+        outcome = f"(target {target:.0%})  {verdict(share <= target)}" if target else ""
+        print(f"{rounds.job:38} {share:9.1%} {outcome}")
+    is_simulated = n_threads < scaling.MANY
+    print(f"\nSpeed-up on {scaling.MANY} threads{', simulated' * is_simulated}")
+    for rounds, _, speed_ups in found:
+        if target := rounds.speed_up_target:
+            speed_up = speed_ups[scaling.MANY]
+            outcome = f"(target {target})  {verdict(speed_up >= target)}"
+            print(f"{rounds.job:38} {speed_up:9.2f} {outcome}")
+
+
+def dask(_):
+    from asv_bench.compare import clusters  # the other parts run without Dask
+
+    return clusters.train_dask()
 
 
 def report_growth():
@@ -114,12 +137,31 @@ def report_startup():
 def main():
     listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
     families = {family.__name__: family for family in listed}
-    parts = [*families, "gpu", "dask", "threads", "growth", "memory", "external", "startup"]
+    training = list(boosters.training_families(lambda _: True))
+    parts = [*families, *training, "gpu", "dask"]
+    parts += ["threads", "growth", "memory", "external", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--only", nargs="+", choices=[*parts, "train"], help="train stands for every train_ part"
+    )
+    parser.add_argument(
+        "--row",
+        nargs="+",
+        metavar="TEXT",
+        help="only the ratios with such a text in their names; without --only, those of training",
+    )
     parser.add_argument("--skip-one-thread", action="store_true")
     options = parser.parse_args()
-    chosen, n_threads = options.only, default_threads()
+
+    def wanted(name):
+        return not options.row or any(text in name for text in options.row)
+
+    chosen, n_threads = options.only or (["train"] if options.row else parts), default_threads()
+    if "train" in chosen:
+        chosen = [*chosen, *training]
+    families |= boosters.training_families(wanted)
+    if set(chosen) <= {"train", *training} - families.keys():
+        parser.error("no such row in: " + "; ".join(map(boosters.row_name, JOBS.values())))
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scipy"))
     print(f"{libraries}, lightgbm {lightgbm.__version__}, xgboost {xgboost.__version__}")
@@ -130,11 +172,11 @@ def main():
     print(LINE.format("", "gbjit ms", "peer ms", "fastest peer", "ratio", "1 thread", "target", ""))
     for name, family in families.items():
         if name in chosen:
-            compare(family, n_threads, not options.skip_one_thread)
+            compare(family, n_threads, not options.skip_one_thread, wanted)
     if "gpu" in chosen:
-        compare(gpu.gpu, n_threads, also_alone=False)
+        compare(gpu.gpu, n_threads, False, wanted)
     if "dask" in chosen:
-        compare(lambda _: clusters.train_dask(), n_threads, also_alone=False)
+        compare(dask, n_threads, False, wanted)
     if "threads" in chosen:
         report_threads(n_threads)
     if "growth" in chosen:

@@ -8,8 +8,9 @@ from sklearn.metrics import log_loss
 
 import gbjit as gb
 from asv_bench.benchmarks import clusters, workloads
+from asv_bench.benchmarks.jobs import N_ROUNDS
 from asv_bench.benchmarks.workloads import TRAINING
-from asv_bench.compare.boosters import N_ROUNDS, XGBOOST
+from asv_bench.compare.peers import xgboost_params
 from asv_bench.compare.timing import Race
 
 N_ROWS, N_COLS = 4_000_000, 28
@@ -27,7 +28,8 @@ def _lightgbm(client, X, y, mode):
 
 def _xgboost(client, X, y):
     data = xgboost.dask.DaskQuantileDMatrix(client, X, y, max_bin=255)
-    return xgboost.dask.train(client, XGBOOST, data, N_ROUNDS)["booster"].inplace_predict
+    trained = xgboost.dask.train(client, xgboost_params(TRAINING), data, N_ROUNDS)
+    return trained["booster"].inplace_predict
 
 
 def train_dask():

@@ -85,3 +85,4 @@ def startup_seconds():
     yield "first train, empty cache", startup.track_compile("train"), 15
     loads = [startup.track_load_from_cache("train") for _ in range(3)]
     yield "first train in a later process", statistics.median(loads), 1
+    yield "first tree, new number of statistics", startup.track_new_number_of_statistics(), 4

@@ -8,7 +8,8 @@ from sklearn.metrics import log_loss
 
 import gbjit as gb
 from asv_bench.benchmarks import workloads
-from asv_bench.compare.boosters import N_ROUNDS, xgboost_model
+from asv_bench.benchmarks.jobs import N_ROUNDS, Data
+from asv_bench.compare.peers import xgboost_model
 from asv_bench.compare.timing import Contest, Race
 
 
@@ -44,7 +45,8 @@ def _training(shape, X, y, n_threads, target):
 
     def xgboost(n_rounds=N_ROUNDS):
         # Given NumPy arrays, XGBoost would bin on the CPU.
-        model = xgboost_model(*map(_as_cupy, (X, y)), n_threads, n_rounds, device="cuda")
+        data = Data(_as_cupy(X), _as_cupy(y), X_test, y_test)
+        model = xgboost_model(workloads.TRAINING, data, n_threads, n_rounds, device="cuda")
         return lambda X: model.predict(xgb.DMatrix(X))
 
     def check(ours, peer, theirs):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from asv_bench.benchmarks.workloads import SCALE
 
 MIN_ROUNDS, MAX_ROUNDS, ENOUGH_SECONDS = 5, 101, 1.5
-LOSS_TOLERANCE = 0.01 if SCALE >= 1 else 1  # a few trees on a few rows differ by chance
 OUT_OF_REACH = 1.3  # times the fastest peer's first time
+SHORT_SECONDS = 1 if SCALE >= 1 else 0  # one run of less is too uncertain to drop a peer by
 
 
 def _timed(call):
@@ -37,6 +37,7 @@ class Contest:
     prepare: Callable[[], object] = lambda: None  # before each round, and not timed
     group: str | None = None  # contests whose geometric mean has a target too
     limit: float | None = None  # a target in seconds, in place of a ratio
+    ceiling: float | None = None  # a target for our time over the peer's, which is then the ratio
 
     def run(self):
         duels = [(name, *self._duel(peer)) for name, peer in self.peers.items()]
@@ -63,8 +64,10 @@ class Race(Contest):
     """
 
     check: Callable[[object, str, object], float] | None = None
-    n_rounds: int = 3
-    min_seconds: float = 10.0  # of our own time, so that short training gets many rounds
+    tolerance: float = 0.01
+    n_rounds: int = 3 if SCALE >= 1 else 1
+    min_seconds: float = 5.0  # of our own time, so that short training gets many rounds
+    max_rounds: int = 31
 
     def run(self):
         first, expected = _timed(self.ours)
@@ -74,16 +77,24 @@ class Race(Contest):
             losses[name] = self.check(expected, name, result)
             theirs[name] = [seconds]
         self.first_seconds = {name: times[0] for name, times in theirs.items()}
-        reach = OUT_OF_REACH * min(theirs.values())[0]
-        theirs = {name: times for name, times in theirs.items() if times[0] <= reach}
-        while len(ours) < self.n_rounds or sum(ours) < self.min_seconds * SCALE:
+        best = {name: self._best(name, first) for name, first in self.first_seconds.items()}
+        reach = OUT_OF_REACH * min(best.values())
+        theirs = {name: times for name, times in theirs.items() if best[name] <= reach}
+        while len(ours) < self.n_rounds or (
+            sum(ours) < self.min_seconds * SCALE and len(ours) < self.max_rounds
+        ):
             ours.append(_timed(self.ours)[0])
             for name, times in theirs.items():
                 times.append(_timed(self.peers[name])[0])
         name = min(theirs, key=lambda name: statistics.median(theirs[name]))
         for peer, loss in losses.items():
-            if abs(loss - 1) > LOSS_TOLERANCE:
+            # Scaled down, a few trees on a few rows differ by chance.
+            if abs(loss - 1) > (self.tolerance if SCALE >= 1 else 1):
                 note = f"{self.name}: the held-out loss of {peer} is {loss - 1:+.1%} from ours"
                 assert peer != name, note
                 print(f"({note})")
         return statistics.median(ours), name, statistics.median(theirs[name])
+
+    def _best(self, peer, first):
+        n_more = 2 if first < SHORT_SECONDS else 0
+        return min([first, *(_timed(self.peers[peer])[0] for _ in range(n_more))])
