@@ -283,3 +283,6 @@ inline(abs, _float_function("fabs"), _VectorType)
 inline(operator.neg, _unary("fneg"), _VectorType)
 inline(operator.invert, _unary("not_"), _VectorType)
 inline(operator.getitem, _get_lane, _VectorType, types.Integer)
+
+if numba.config.BOUNDSCHECK:  # vectors are arrays then, for which Numba has no `abs`
+    overload(abs)(lambda x: (lambda x: np.abs(x)) if isinstance(x, types.Array) else None)
