@@ -1,5 +1,6 @@
 """Draws the chart of performance.md: `make bench > FILE; python -m docs.speed_chart FILE`."""
 
+import math
 import re
 import sys
 from pathlib import Path
@@ -28,14 +29,15 @@ def chart(found):
     ax = pyplot.subplots(figsize=(8, 1.3 + 0.23 * len(found)), layout="constrained")[1]
     together, alone = zip(*found.values(), strict=True)
     ax.barh(list(found), [ratio - 1 for ratio in together], left=1, label="all threads")
-    ax.plot(alone, list(found), "k.", label="one thread")
+    if not all(map(math.isnan, alone)):  # the run may have skipped them
+        ax.plot(alone, list(found), "k.", label="one thread")
+        ax.legend(loc="center right")
     ax.axvline(1, color="black", linewidth=0.8)
     ax.set(xscale="log", xlabel="The fastest peer's time over gbjit's", ylim=(len(found), -1))
     ticks = [0.5, 1, 2, 3, 5, 10, 20]
     ax.set_xticks(ticks, map(str, ticks))
     ax.minorticks_off()
     ax.grid(axis="x", alpha=0.3)
-    ax.legend(loc="center right")
     return ax
 
 
