@@ -1,5 +1,6 @@
 """Histograms and Split for a user's own compiled code. Serial, and checking every index."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -9,89 +10,56 @@ from numba.core.errors import TypingError
 from numba.extending import overload
 
 from gbjit.kernels.binning import stores
-from gbjit.kernels.histogram.accumulate import accumulate_column, accumulate_entries
+from gbjit.kernels.histogram.accumulate import Node, accumulate_column, accumulate_entries
 from gbjit.kernels.histogram.fix import fix_column
 from gbjit.kernels.jit.compiler import In, Out, allocating, serial, signed
 from gbjit.kernels.jit.marks import GROUP
-from gbjit.kernels.tree.partition import collect, list_stored_bins, mark_span
+from gbjit.kernels.tree.partition import collect, count_marks, mark_span
 from gbjit.kernels.view import DatasetView
 from gbjit.kernels.watch import BadIndex, BadType, BadValue
 
 
-@allocating
-def _all(given: None, size: int) -> Out:
-    return np.arange(size).astype(np.int32)
+def _type_check(ndim: int, kinds: Any, demand: str) -> Callable[[Any], bool]:
+    """A check while compiling, where Numba's own complaint would be about a line deep in a loop.
+
+    It returns whether its argument holds booleans.
+    """
+
+    def check(value: Any) -> bool:
+        return np.asarray(value).dtype == bool
+
+    @overload(check, strict=False)  # type: ignore[untyped-decorator]
+    def compiled(value: Any) -> Any:
+        item = getattr(value, "dtype", value)
+        if getattr(value, "ndim", 0) != ndim or not isinstance(item, kinds):
+            raise TypingError(f"{demand}, not {value}")
+        is_boolean = item == types.boolean
+        return lambda value: is_boolean
+
+    return check
+
+
+_WHOLE = types.Integer | types.Boolean
+_check_feature = _type_check(0, types.Integer, "feature must be a column number")
+_is_mask = _type_check(1, _WHOLE, "rows, features and bins must be 1-D integers or booleans")
+_check_stats = _type_check(2, _WHOLE | types.Float, "stats must be an (n_rows, K) array of reals")
 
 
 @allocating
-def _masked(mask: In, size: int) -> Out:
-    if len(mask) != size:
-        raise BadValue("a mask needs an entry for each row, feature or bin")
-    return np.flatnonzero(mask).astype(np.int32)
-
-
-@allocating
-def _listed(given: In, size: int) -> Out:
+def _indices(given: In | None, size: int) -> Out:
+    """A checked int32 copy of numbers, or the numbers that a mask or None stands for."""
+    if given is None:
+        return np.arange(size).astype(np.int32)
+    if _is_mask(given):
+        if len(given) != size:
+            raise BadValue("a mask needs an entry for each row, feature or bin")
+        return np.flatnonzero(given).astype(np.int32)
     indices = np.empty(len(given), np.int32)
-    for i in range(len(given)):
-        index = given[i]
+    for i, index in enumerate(given):
         if not 0 <= index < size:
             raise BadIndex("a row, feature or bin number is out of range")
         indices[i] = index
     return indices
-
-
-def _indices(given: In | None, size: int) -> Out:
-    """A checked int32 copy of numbers, or the numbers that a mask or None stands for."""
-    if given is None:
-        return _all(given, size)
-    return _masked(given, size) if given.dtype == bool else _listed(given, size)
-
-
-@overload(_indices)  # type: ignore[untyped-decorator]
-def _compiled_indices(given: Any, size: Any) -> Any:
-    if isinstance(given, types.NoneType | types.Omitted) or given is None:
-        choice: Any = _all
-    elif getattr(given, "ndim", 0) == 1 and isinstance(given.dtype, types.Integer | types.Boolean):
-        choice = _masked if given.dtype == types.boolean else _listed
-    else:
-        raise TypingError(f"rows, features and bins must be 1-D integers or booleans, not {given}")
-
-    def call(given: Any, size: Any) -> Any:
-        return choice(given, size)
-
-    return call
-
-
-def _check_stats(stats: In) -> None:
-    """Checked while compiling. Numba's own complaint would be about a line deep in a loop."""
-
-
-@overload(_check_stats)  # type: ignore[untyped-decorator]
-def _compiled_check_stats(stats: Any) -> Any:
-    reals = types.Float | types.Integer | types.Boolean
-    if getattr(stats, "ndim", 0) != 2 or not isinstance(stats.dtype, reals):
-        raise TypingError(f"stats must be an (n_rows, K) array of real numbers, not {stats}")
-
-    def call(stats: Any) -> Any:
-        pass
-
-    return call
-
-
-def _check_feature(feature: int) -> None:
-    """As `_check_stats`."""
-
-
-@overload(_check_feature)  # type: ignore[untyped-decorator]
-def _compiled_check_feature(feature: Any) -> Any:
-    if not isinstance(feature, types.Integer):
-        raise TypingError(f"feature must be a column number, not {feature}")
-
-    def call(feature: Any) -> Any:
-        pass
-
-    return call
 
 
 @allocating
@@ -104,17 +72,17 @@ def _as_flag(value: bool) -> bool:
 @serial
 def _accumulate_group(view: DatasetView, place: np.void, rows: In, pairs: In, sums: Out) -> None:
     sums[: 2 * place["n_group_bins"]] = 0
-    store, group, start = place["store"], place["group"], signed(0)
+    store, group, node = place["store"], place["group"], Node(rows, signed(0), len(rows), pairs)
     if store == stores.ENTRIES:
-        accumulate_entries(view.by_row, view.row_ptr[group], rows, start, pairs, 2, sums)
+        accumulate_entries(view.by_row, view.row_ptr[group], node, 2, sums)
     elif store == stores.NIBBLES:
-        accumulate_column(view.nibbles[group], 1, rows, start, pairs, 2, sums)
+        accumulate_column(view.nibbles[group], 1, node, 2, sums)
     elif store == stores.WORDS:
-        accumulate_column(view.words[group], 0, rows, start, pairs, 2, sums)
+        accumulate_column(view.words[group], 0, node, 2, sums)
     elif store == stores.SHORTS:
-        accumulate_column(view.shorts[group], 0, rows, start, pairs, 2, sums)
+        accumulate_column(view.shorts[group], 0, node, 2, sums)
     else:
-        accumulate_column(view.bytes[group], 0, rows, start, pairs, 2, sums)
+        accumulate_column(view.bytes[group], 0, node, 2, sums)
 
 
 @allocating
@@ -122,17 +90,14 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
     n_rows, n_stats = stats.shape
     if n_rows != view.n_rows:
         raise BadValue("stats needs one line for each row of the dataset, whatever `rows` is")
-    n_sums, total_bins, most_bins = n_stats + int(count), 0, 0
-    if not n_sums:
+    if not (n_sums := n_stats + int(count)):
         raise BadValue("stats has no columns")
     is_wanted = np.zeros(len(view.features), np.bool_)
     for j in features:
         is_wanted[j] = view.places[j]["store"] != stores.UNUSED
-    for j in range(len(view.features)):
-        total_bins += view.features[j]["n_bins"]
-        most_bins = max(most_bins, view.places[j]["n_group_bins"])
-    hist = np.zeros(total_bins * n_sums)
-    pairs, sums, total = np.ones(2 * len(rows)), np.empty(2 * most_bins), np.empty(2)
+    hist = np.zeros(view.features["n_bins"].sum() * n_sums)
+    pairs, total = np.ones(2 * len(rows)), np.empty(2)
+    sums = np.empty(2 * view.places["n_group_bins"].max() if len(features) else 0)
     for first in range(0, n_sums, 2):  # two statistics at a time, so that any K is one variant
         for k in range(2):
             running = 0.0
@@ -143,9 +108,7 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
                 raise BadValue("stats must be finite")
             total[k] = running
         summed = -1  # neighbours often share a group
-        for j in range(len(is_wanted)):
-            if not is_wanted[j]:
-                continue
+        for j in np.flatnonzero(is_wanted):
             feature, place = view.features[j], view.places[j]
             group = signed(place["store"]) << 32 | signed(place["group"])
             if group != summed:
@@ -156,10 +119,9 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
                 for b in range(feature["n_bins"]):
                     bins[b * n_sums] = sums[2 * (place["offset"] + b) + k]
                 fix_column(bins, n_sums, feature["n_bins"], feature["most_freq_bin"], total[k])
-    for value in hist:
-        if not abs(value) < np.inf:
-            raise BadValue("the sum of a bin overflows float64")
-    return hist.reshape(total_bins, n_sums)
+    if not np.isfinite(hist).all():
+        raise BadValue("the sum of a bin overflows float64")
+    return hist.reshape(-1, n_sums)
 
 
 @numba.njit(nogil=True)  # type: ignore[untyped-decorator]
@@ -185,13 +147,11 @@ def construct_histograms(
 
 @allocating
 def _split(view: Any, j: int, by_bin: In, rows: In) -> tuple[Out, Out]:
-    place = view.places[j]
-    by_stored_bin = np.empty(max(256, place["n_group_bins"]), np.uint8)
-    list_stored_bins(view, j, by_bin, by_stored_bin)
-    by_row = np.zeros(view.n_rows if place["store"] == stores.ENTRIES else 0, np.uint8)
+    by_stored_bin = np.empty(max(256, view.places[j]["n_group_bins"]), np.uint8)
+    by_row = np.zeros(view.n_rows if view.places[j]["store"] == stores.ENTRIES else 0, np.uint8)
     bits = np.empty(len(rows) // GROUP + 1, np.uint8)
-    n_left = mark_span(view, j, by_bin, rows, signed(0), len(rows), by_stored_bin, by_row, bits)
-    out = np.empty(len(rows), np.int32)
+    mark_span(view, j, by_bin, rows, range(len(rows)), by_stored_bin, by_row, bits)
+    n_left, out = count_marks(bits, len(rows)), np.empty(len(rows), np.int32)
     collect(rows, 0, bits, 0, out[:n_left])
     collect(rows, 0, bits, 255, out[n_left:])
     return out[:n_left], out[n_left:]

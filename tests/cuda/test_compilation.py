@@ -67,9 +67,10 @@ def test_a_kernel_compiles_without_the_alias_that_numpy_2_5_removed():
         if vars(np).pop("row_stack", None):
             np.__all__.remove("row_stack")
         from gbjit.kernels.cuda.cache import Variant, to_ptx
-        from gbjit.kernels.cuda.columns import add_constant
+        from gbjit.kernels.cuda.columns import gather
 
-        ptx = to_ptx(Variant(add_constant.__wrapped__, (float, int, np.dtype(float))), (9, 0))
+        floats = np.dtype(float)
+        ptx = to_ptx(Variant(gather.__wrapped__, (floats, int, int, int, floats)), (9, 0))
         report(".entry" in ptx, hasattr(np, "row_stack"))
     """
     assert run_script(script, NUMBA_ENABLE_CUDASIM=None) == [True, False]

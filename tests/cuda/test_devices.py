@@ -143,10 +143,10 @@ def test_a_kernel_that_does_not_fit_gets_the_spare_memory(monkeypatch):
 
     out = memory.Buffer.empty(1, np.float64)
     memory.Buffer.empty(1, np.float64)  # becomes spare
-    monkeypatch.setattr(columns.add_constant, "_launchers", {})
+    monkeypatch.setattr(columns.gather, "_launchers", {})
     monkeypatch.setattr(runtime.gpu(), "load", refuse)
     with pytest.raises(MemoryError, match=r"a kernel needs device memory.* MiB free"):
-        columns.add_constant((1, 1, 0), 1.0, 1, out)
+        columns.gather((1, 1, 0), None, 0, 1, 1, out)
     assert not any(memory._spare.values())
 
 

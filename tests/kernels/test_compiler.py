@@ -1,6 +1,8 @@
 import gc
+import pickle
 import warnings
-from typing import NamedTuple
+from copy import deepcopy
+from dataclasses import replace
 
 import numba
 import numpy as np
@@ -8,8 +10,10 @@ import pytest
 from numba.core.errors import TypingError
 
 from gbjit.kernels.jit import threads
-from gbjit.kernels.jit.compiler import Const, In, Out, kernel, serial, signed
+from gbjit.kernels.jit.compiler import Const, In, Out, Thread, kernel, parallel, serial, signed
+from gbjit.kernels.jit.structs import Struct
 from gbjit.kernels.jit.vectors import any_lane, load_pairs, load_vector, store_vector, trunc, where
+from gbjit.kernels.tree.tasks import own_range
 
 
 @kernel
@@ -77,12 +81,12 @@ def test_compiling_leaves_the_garbage_collector_as_it_was(is_on):
         gc.enable()
 
 
-class Source(NamedTuple):
+class Source(Struct):
     values: In
     width: Const
 
 
-class Copy(NamedTuple):
+class Copy(Struct):
     source: Source
     out: Out
 
@@ -102,12 +106,34 @@ def copy_blocks(job: Copy):
 
 @pytest.mark.debug_modes
 @pytest.mark.parametrize("n_threads", [1, 3])
-def test_a_named_tuple_keeps_its_constants_and_its_stores_in_a_prange(n_threads):
+def test_a_struct_keeps_its_constants_and_its_stores_in_a_prange(n_threads):
     values, run = np.arange(12.0), copy_blocks.specialize(n_threads)
     for scale in 1, 2:
         out = np.zeros((3, 4))
         assert run.run(Copy(Source(scale * values, 4), out)) == 3
         assert (out.ravel() == scale * values).all()
+
+
+def test_a_copy_of_a_struct_writes_to_its_own_arrays():
+    job = Copy(Source(np.arange(12.0), 4), np.zeros((3, 4)))
+    copy_blocks(job)
+    for other in deepcopy(job), pickle.loads(pickle.dumps(job)), replace(job, out=job.out.copy()):
+        job.out[:] = other.out[:] = 0
+        copy_blocks(other)
+        assert other.out.sum() == 66 and not job.out.any()
+
+
+@parallel
+def note_shares(out: Out, thread: Thread):
+    for i in own_range(len(out), thread):
+        out[i] += 10 * thread.n_threads + thread.number
+
+
+@pytest.mark.debug_modes
+@pytest.mark.parametrize(("n_threads", "expected"), [(1, [10] * 4), (3, [30, 31, 32, 32])])
+def test_a_parallel_kernel_runs_once_for_each_thread(n_threads, expected):
+    note_shares(out := np.zeros(4, np.int64), n_threads=n_threads)
+    assert out.tolist() == expected
 
 
 def in_lanes(table, rows, out):

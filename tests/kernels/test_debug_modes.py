@@ -29,9 +29,9 @@ def test_bounds_checks_catch_stray_indices_despite_a_warm_cache_and_threads():
     def overrun(n_lines):
         hist, features = np.ones(8), np.zeros(2, FEATURE)
         features[["first_bin", "n_bins", "most_freq_bin"]] = [(0, 2, 0), (2, 3, 2)]
-        blocks, no_parts, total = np.arange(3), np.empty((0, 0)), np.array([9.0])
+        no_parts, total = np.empty((0, 0)), np.array([9.0])
         try:
-            fix_histograms(features, blocks, no_parts, total, hist[:n_lines], n_threads=2)
+            fix_histograms(features, no_parts, total, hist[:n_lines], n_threads=2)
         except IndexError:
             return "caught"
         return hist[4]

@@ -25,9 +25,8 @@ def test_the_logistic_gradients_round_as_with_the_c_librarys_exp(sigmoid, spread
     weight = weight if is_weighted else np.ones(n)
     class_weights, stats = np.array([1.0, 2.3]), np.empty((1, n, 2), np.float32)
     given = weight if is_weighted else None
-    blocks = np.array([0, 777, n])
     odds = np.empty((2, BATCH))
-    logistic_loss(scores, label, given, sigmoid, class_weights, blocks, odds, stats)
+    logistic_loss(scores, label, given, sigmoid, class_weights, odds, stats, n_threads=2)
     rows = zip(scores[0].tolist(), label.tolist(), weight.tolist(), strict=True)
     expected = [plain_logistic(*row, sigmoid, class_weights.tolist()) for row in rows]
     np.testing.assert_array_equal(stats[0], np.float32(expected))

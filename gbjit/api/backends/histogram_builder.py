@@ -1,162 +1,138 @@
 """The buffers and the kernel calls that build a wave's histograms on the CPU."""
 
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from gbjit.api.backends.statistics import Stats, sum_dtype
+from gbjit.api.backends.statistics import NO_STATS, Stats, check_exact, sum_dtype
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.storage.store import ROWS_PER_BIN, next_power_of_two
-from gbjit.api.common.arrays import Array, aligned_empty
-from gbjit.kernels.histogram.build import SUMS_START, Pass, build_histograms
+from gbjit.api.common.arrays import Array, aligned_empty, per_thread
+from gbjit.kernels.histogram.build import Pass, build_histograms
 from gbjit.kernels.histogram.fix import fix_histograms
 from gbjit.kernels.histogram.ordering import order_stats
-from gbjit.kernels.jit.compiler import Specialized
+from gbjit.kernels.jit.compiler import variants
 from gbjit.kernels.jit.threads import even_blocks, threads_for
-from gbjit.kernels.tree.nodes import NODE, Rows
+from gbjit.kernels.tree.nodes import NODE
 
 MAX_WIDTH = 8  # statistics summed at once: a cache line for each bin
+MAX_IDLE_BYTES = 2 << 20  # of buffers that are kept for the next of a user's small calls
 # Row-wise, the rows are summed in parts. These decide the bits of the result.
 MAX_PARTS = 32
 PART_ROWS = 8192  # at least, and at least two for each bin: a part's histogram has to be merged
 
 
-class Purpose(NamedTuple):
-    """What a builder is made for."""
-
-    stats_dtypes: tuple[np.dtype[Any], ...]
-    n_sums: int
-    hist_dtype: np.dtype[Any]
-    lane_dtype: np.dtype[Any]  # what sums are made in
-    n_threads: int
-    n_ordering_threads: int
-
-    @classmethod
-    def of(cls, matrix: BinMatrix, stats: Stats, n_rows: int, n_threads: int) -> Self:
-        dtypes = tuple(column.dtype for column in stats.columns)
-        lane_dtype = sum_dtype(stats.columns)
-        if dtypes and dtypes[0] == np.int8 and n_rows < 2**31 // 128:
-            lane_dtype = np.dtype(np.int32)  # keeps more bins in the first cache
-        work = n_rows * matrix.row_cost + ROWS_PER_BIN * matrix.n_bins
-        return cls(
-            dtypes, stats.n_sums, stats.hist_dtype, lane_dtype, threads_for(work, n_threads),
-            threads_for(n_rows // 2, n_threads),
-        )  # fmt: skip
-
-
 class HistogramBuilder:
-    def __init__(self, matrix: BinMatrix, purpose: Purpose) -> None:
-        self.purpose = purpose
+    def __init__(self, matrix: BinMatrix, n_threads: int) -> None:
         self._matrix = matrix
-        self._n_threads = n_threads = purpose.n_threads
-        self._stores = [store.stored_bins() for store in matrix.stores]
-        self._ordered = np.empty(0, (*purpose.stats_dtypes, purpose.lane_dtype)[0])
-        self._units = np.ones(purpose.n_sums, purpose.hist_dtype)
-        self._no_totals = np.empty((2**31, 0), purpose.lane_dtype)
-        self._takes_totals = purpose.lane_dtype.kind == "f"
-        self._mask_bytes: bytes | None = None
-        n_bins = max((store.n_scratch_bins for store in matrix.stores), default=0)
-        self._width = next_power_of_two(min(MAX_WIDTH, purpose.n_sums))
-        size = (SUMS_START + n_bins * self._width) // 16 * 16 + 32  # whole cache lines
-        self._scratch = aligned_empty((n_threads, size), purpose.lane_dtype)
-        self._make_passes(64)
+        self._max_threads = n_threads
+        self._passes: list[Pass] = []
+        self._ordered = np.empty(0)
+        self._purpose: Any = None
+        self._planned: Any = None
 
-    @property
-    def nbytes(self) -> int:
-        return self._ordered.nbytes + self._scratch.nbytes
-
-    def load(self, stats: Stats, feature_mask: Array, n_rows: int) -> None:
-        """Sum these statistics and features from now on, in waves of up to `n_rows`."""
-        self.stats = stats
+    def load(self, stats: Stats, rows: Array | None) -> None:
+        """Sum these statistics from now on, over parts of these rows."""
+        matrix, self._stats = self._matrix, stats
+        n_rows = matrix.n_rows if rows is None else len(rows)
+        check_exact(stats.columns, n_rows)
+        work = n_rows * matrix.row_cost + ROWS_PER_BIN * matrix.n_bins
+        self._n_threads = threads_for(work, self._max_threads)
+        dtype = stats.columns[0].dtype if stats.columns else np.int64
+        # int32 keeps more bins in the first cache.
+        lane_dtype = np.int32 if dtype == np.int8 and n_rows < 2**24 else sum_dtype(stats.columns)
+        purpose = dtype, lane_dtype, stats.hist_dtype, len(stats.columns), stats.counted
+        if purpose != self._purpose:
+            self._prepare(dtype, lane_dtype)
+            self._purpose = purpose
         if stats.scales is not None:
-            self._units[: len(stats.scales)] = stats.scales
-        if (mask_bytes := feature_mask.tobytes()) != self._mask_bytes:
-            self._plans = [store.plan(feature_mask) for store in self._matrix.stores]
-            self._feature_mask, self._mask_bytes = feature_mask, mask_bytes
-        if n_rows * self._width > len(self._ordered):  # most of it is never touched in training
-            self._ordered = np.empty((n_rows + n_rows // 32) * self._width, self._ordered.dtype)
-        self._is_in_order = stats.interleaved is not None and not stats.counted
-        self._is_in_order &= stats.n_sums == self._width
+            self._passes[0].units[: len(stats.scales)] = stats.scales
+        threads = threads_for(n_rows // 2, self._max_threads), self._n_threads
+        if (key := (stats.feature_mask.tobytes(), threads)) != self._planned:
+            self._plan(*threads)
+            self._planned = key
+        if (size := n_rows * self._passes[0].width) > len(self._ordered):
+            self._ordered = np.empty(size + size // 32, dtype)  # training touches only half of it
+
+    def unload(self) -> bool:
+        """Let go of the statistics, and say whether the buffers are small."""
+        self._stats = NO_STATS
+        return self._ordered.nbytes + sum(p.scratch.nbytes for p in self._passes) < MAX_IDLE_BYTES
 
     def build(
-        self, nodes: Array, wave: Array, rows: Rows, totals: Array | None, pool: Array
+        self, nodes: Array, wave: Array, rows: Array, totals: Array | None, pool: Array
     ) -> Array:
-        """Fill the slots of a flat pool, and return each node's sums, which the next call reuses.
+        """Fill the nodes' slots. Most frequent bins come from totals[node].
 
-        Most frequent bins come from totals[node], or else from those sums.
+        Without totals, or if the statistics are integers, each node's sums are found and returned.
         """
-        if totals is None or not self._takes_totals:
-            totals = self._no_totals
-        if self.stats.row_wise:
-            return np.array([self._sum_in_parts(nodes, i, rows, totals, pool) for i in wave])
-        found = self._sum(nodes, wave, rows, totals, pool)
-        return found if self._takes_totals else found * self._units
+        has_totals = totals is not None and self._stats.scales is None
+        if totals is None or not has_totals:
+            totals = np.zeros((len(nodes), self._stats.n_sums), pool.dtype)
+        if not self._stats.row_wise:
+            self._sum(nodes, wave, rows, has_totals, totals, pool)
+            return totals
+        for k, node in enumerate(wave):
+            start, stop = nodes["start"].item(node), nodes["stop"].item(node)
+            part_rows = max(PART_ROWS, 2 * self._matrix.n_bins)
+            most = min(MAX_PARTS, min(stop - start, self._matrix.n_rows) // part_rows)
+            if most < 2:
+                self._sum(nodes, wave[k : k + 1], rows, has_totals, totals, pool)
+                continue
+            # Blocks of its rows are summed as if they were nodes, and added up in order.
+            parts = np.zeros(1 << most.bit_length() - 1, NODE)  # most pools share a power of two
+            bounds, slots = start + even_blocks(stop - start, len(parts)), np.arange(len(parts))
+            parts["start"], parts["stop"], parts["slot"] = bounds[:-1], bounds[1:], slots
+            hists = aligned_empty((len(parts), *pool.shape[1:]), pool.dtype)
+            sums = np.zeros((len(parts), pool.shape[2]), pool.dtype)
+            self._sum(parts, slots, rows, False, sums, hists)
+            totals[node] = totals[node] if has_totals else sums.cumsum(axis=0)[-1]
+            mask, hist = self._stats.feature_mask, pool[nodes["slot"][node]]
+            fix(self._matrix, mask, totals[node], hist, self._n_threads, hists)
+        return totals
 
-    def _sum(self, nodes: Array, wave: Array, rows: Rows, totals: Array, pool: Array) -> Array:
-        if len(wave) > len(self._found):
-            self._make_passes(2 * len(wave))
-        n_threads = self._n_threads
-        for each, order, builds in self._passes:
-            if rows.are_all and self._is_in_order:
-                ordered = self.stats.interleaved
-            else:
-                columns = self.stats.columns[each.first : each.first + MAX_WIDTH] or self._ones()
-                ordered = self._ordered
-                order.run(columns, nodes, wave, rows, each.width, ordered, order.n_threads)
-            for s, plan in enumerate(self._plans):
-                if plan is not None:
-                    store, build = self._stores[s], builds[s]
-                    build.run(
-                        store, plan, nodes, wave, rows, ordered, each, totals, pool, n_threads
-                    )
-        return self._found[: len(wave)]
+    def _sum(
+        self, nodes: Array, wave: Array, rows: Array, has_totals: bool, totals: Array, pool: Array
+    ) -> None:
+        stats, pool = self._stats, pool.reshape(len(pool), pool.size // len(pool))
+        for each, order, builds in self._calls:
+            ordered = stats.interleaved
+            if len(rows) or ordered is None or stats.counted or stats.n_sums != each.width:
+                columns = stats.columns[each.first : each.first + MAX_WIDTH] or self._ones
+                order.run(columns, nodes, wave, rows, each.width, ordered := self._ordered)
+            for build, bins, plan in builds:
+                build.run(bins, plan, nodes, wave, rows, ordered, each, has_totals, totals, pool)
 
-    def _sum_in_parts(
-        self, nodes: Array, node: int, rows: Rows, totals: Array, pool: Array
-    ) -> Array:
-        """Sum blocks of a node's rows as if they were nodes, and add them up in order."""
-        start, stop = nodes["start"].item(node), nodes["stop"].item(node)
-        part_rows = max(PART_ROWS, 2 * self._matrix.n_bins)
-        most = min(MAX_PARTS, min(stop - start, self._matrix.n_rows) // part_rows)
-        if most < 2:
-            wave = np.array([node])
-            return self._sum(nodes, wave, rows, totals, pool)[0] * self._units
-        n_parts = 1 << most.bit_length() - 1  # a power of two, which most pools share evenly
-        bounds, wave = start + even_blocks(stop - start, n_parts), np.arange(n_parts)
-        parts = np.zeros(n_parts, NODE)
-        parts["start"], parts["stop"], parts["slot"] = bounds[:-1], bounds[1:], wave
-        hists = aligned_empty((n_parts, pool.shape[1]), pool.dtype)
-        found = self._sum(parts, wave, rows, self._no_totals, hists)
-        sums = found.cumsum(axis=0)[-1] * self._units
-        total = totals[node] if totals.size else sums
-        hist = pool[nodes["slot"][node]]
-        fix(self._matrix, self._feature_mask, total, hist, self._n_threads, hists)
-        return sums
+    def _plan(self, n_ordering_threads: int, n_threads: int) -> None:
+        """For each pass, list its kernels, and what they are to sum of each store."""
+        plans = [(s.stored_bins, s.plan(self._stats.feature_mask)) for s in self._matrix.stores]
+        self._calls = []
+        for each in self._passes:
+            build = partial(self._kernel, build_histograms, n_threads, each)
+            builds = [(build(bins), bins, plan) for bins, plan in plans if plan is not None]
+            self._calls.append((each, self._kernel(order_stats, n_ordering_threads, each), builds))
 
-    def _make_passes(self, n_nodes: int) -> None:
-        """One for every MAX_WIDTH statistics, with its kernels."""
-        purpose = self.purpose
-        self._found = np.zeros((n_nodes, purpose.n_sums), purpose.lane_dtype)
-        self._passes: list[tuple[Pass, Specialized, list[Specialized]]] = []
-        for first in range(0, purpose.n_sums, MAX_WIDTH):
-            n_sums = min(MAX_WIDTH, purpose.n_sums - first)
-            width = next_power_of_two(n_sums)
-            each = Pass(first, n_sums, width, self._units, self._scratch, self._found)
-            builds = [build_histograms.specialize(self._n_threads) for _ in self._stores]
-            self._passes.append((each, order_stats.specialize(purpose.n_ordering_threads), builds))
-
-    def _ones(self) -> tuple[Array, ...]:
-        """For a pass that has only the count."""
-        return (np.broadcast_to(self._ordered.dtype.type(1), self._matrix.n_rows),)
+    def _prepare(self, dtype: Any, lane_dtype: Any) -> None:
+        """Make a pass for every MAX_WIDTH statistics."""
+        units = np.ones(self._stats.n_sums, self._stats.hist_dtype)
+        n_bins = max((store.n_scratch_bins for store in self._matrix.stores), default=0) + 1
+        size = n_bins * next_power_of_two(min(MAX_WIDTH, len(units)))
+        scratch, self._passes = per_thread(self._max_threads, size, lane_dtype), []
+        for first in range(0, len(units), MAX_WIDTH):
+            n_sums = min(MAX_WIDTH, len(units) - first)
+            self._passes.append(Pass(first, n_sums, next_power_of_two(n_sums), units, scratch))
+        self._ordered = np.empty(0, dtype)
+        self._ones = (np.broadcast_to(np.ones(1, dtype), self._matrix.n_rows),)  # for a lone count
+        self._kernel, self._planned = variants(), None
 
 
 def fix(
     matrix: BinMatrix, feature_mask: Array, totals: Array, hist: Array, n_threads: int,
     parts: Array | None = None,
 ) -> None:  # fmt: skip
-    """FixHistogram of a C-contiguous histogram, or of the sum of flat `parts`, which goes to it."""
-    features = matrix.features.take(np.flatnonzero(feature_mask & matrix.is_usable))
-    parts = np.empty((0, 0), hist.dtype) if parts is None else parts
+    """FixHistogram of a C-contiguous histogram, or of the sum of `parts`, which goes to it."""
+    features = matrix.features.take(np.flatnonzero(feature_mask))
+    parts = np.empty((0, 0), hist.dtype) if parts is None else parts.reshape(len(parts), -1)
     n_threads = threads_for(max(hist.size, parts.size), n_threads)
-    blocks = even_blocks(len(features), n_threads)
-    fix_histograms(features, blocks, parts, totals, hist.ravel(), n_threads=n_threads)
+    fix_histograms(features, parts, totals, hist.ravel(), n_threads=n_threads)

@@ -1,19 +1,23 @@
-"""The nodes of a growing tree: the arrays of `kernels/tree/nodes.py`, which grow as needed."""
+"""The arrays of `kernels/tree/nodes.py`, and the pool of histograms. Both grow as needed."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from gbjit.api.common.arrays import Array
+from gbjit.api.common.arrays import Array, aligned_empty
 from gbjit.kernels.tree import nodes as kernels
-from gbjit.kernels.tree.nodes import COUNTS, NO_SLOT, NO_SPLIT, NODE, SPLIT, NodeTable, Splits
+from gbjit.kernels.tree.nodes import NO_SLOT, NO_SPLIT, NODE, SPLIT, NodeTable, Splits
 
 ROOT = np.zeros(1, np.int64)  # as a wave
 ROOT.flags.writeable = False
 
+# The pool is reserved at once up to these, which costs nothing until it is written.
+FIRST_BYTES, FIRST_SLOTS = 128 << 20, 128
+
 Threshold = int | tuple[int, ...]
 
-_UNCONSTRAINED = np.empty(0, np.int8)
+_split_nodes = kernels.split_nodes.specialize()
 
 
 def empty_splits(size: int, n_sums: int, n_categories: int) -> Splits:
@@ -21,116 +25,87 @@ def empty_splits(size: int, n_sums: int, n_categories: int) -> Splits:
     return Splits(np.zeros(size, SPLIT), sides, np.empty((size, n_categories), np.int32))
 
 
-class Accepted(NamedTuple):
-    """A tree's splits in the order that they were accepted, and the outputs of its leaves."""
-
-    leaves: Array  # the one that each divides
-    splits: Splits
-    leaf_values: Array
-
-
 class Nodes:
     """`records[i]` is node i's NODE, `splits[i]` its best SPLIT, and `sums[i]` its statistics.
 
-    The arrays are replaced when they grow, so read them anew after `add_children`.
+    The arrays are replaced when they grow, so read them anew after a split. They serve tree after
+    tree: fresh memory would cost a page fault every 256 bins.
     """
 
     def __init__(
-        self, n_sums: int = 0, n_features: int = 0, n_categories: int = 0,
-        monotone: Array | None = None, max_slots: int = 0,
+        self, n_sums: int = 0, n_features: int = 0, n_bins: int = 0, n_categories: int = 0,
+        monotone: Array | None = None,
     ) -> None:  # fmt: skip
-        self.max_slots = max_slots  # about the most histograms that are held at once
-        self.n_nodes = 0
-        self._monotone = _UNCONSTRAINED if monotone is None else monotone
-        self._add_children = kernels.add_children.specialize()
-        self._describe_tree = kernels.describe_tree.specialize()
-        self._allocate(3, n_sums, n_features, n_categories)
+        self.pool: Array = np.zeros((0, n_bins, n_sums))
+        self._hold(NodeTable(
+            np.zeros(4, np.int64), np.empty(0, np.int8) if monotone is None else monotone,
+            empty_splits(4, n_sums, n_categories), np.zeros(4, NODE), np.zeros((4, n_sums)),
+            np.zeros((4, n_features), bool), *np.zeros((8, 4), np.int64),
+        ))  # fmt: skip
+
+    def _hold(self, table: NodeTable) -> None:
+        self.table = table
+        self.records, self.splits, self.sums = table.nodes, table.splits.records, table.sums
 
     @property
     def n_leaves(self) -> int:
         """Those of the tree, which has only the accepted splits."""
-        return self.table.counts.item(0)[0]
+        return self.table.counts.item(kernels.N_LEAVES)
 
     @property
-    def n_slots(self) -> int:
-        """The slots that have been used, with ZERO_SLOT."""
-        return self.table.counts.item(0)[1]
+    def leaves(self) -> Array:
+        """The node of each leaf."""
+        return self.table.leaves[: self.n_leaves]
+
+    @property
+    def in_use(self) -> Array:
+        """The NODEs of this tree, with those that were split in vain."""
+        return self.records[: self.table.counts.item(kernels.N_NODES)]
 
     def reset(self, n_rows: int) -> None:
-        """Leave only a root."""
-        self.n_nodes = 1
-        self.records[0] = 0, 0, 0, 0, 0, n_rows, n_rows, 0.0, -np.inf, np.inf, NO_SLOT, NO_SLOT
+        """Leave only a root, which has slot 1."""
+        self.records[0] = 0, 0, 0, 0, 0, n_rows, n_rows, 0.0, -np.inf, np.inf, 1, NO_SLOT
         self.splits["feature"][0] = NO_SPLIT
-        self.table.counts[0] = 1, 1, 0
+        self.table.leaves[0] = 0
+        self.table.counts[:] = 1, 1, 2, 0
 
     def with_splits(self, wave: Array) -> Array:
         """Those of the searched nodes for which a split was found."""
         return wave[self.splits["feature"][wave] != NO_SPLIT]
 
-    def accept(self, wave: Array) -> None:
-        """Make these nodes' splits part of the tree, in this order. Their parents' must be."""
-        kernels.accept_wave(self.table, wave)
+    def split(self, wave: Array) -> None:
+        """Give each node its split's two children, and make them leaves of the tree, in order."""
+        self.reserve_children(len(wave))
+        _split_nodes.run(self.table, wave)
 
-    def add_children(self, wave: Array) -> range:
-        """Give each node the two children of its split, and return their numbers."""
-        first, stop = self.n_nodes, self.n_nodes + 2 * len(wave)
-        if stop > len(self.records):
-            self._resize(max(64, 2 * stop), self.table.splits.categories.shape[1])
-        self._add_children.run(self.table, wave, self._monotone, first)
-        self.n_nodes = stop
-        return range(first, stop)
-
-    def remove_children(self, wave: Array) -> None:
-        """Undo the last `add_children`."""
-        self.records["left"][wave] = 0
-        self.n_nodes -= 2 * len(wave)
-
-    def set_split(self, node: int, feature: int, threshold: Threshold, default_left: bool) -> None:
-        """Give a node a split that no search found. It is trusted, and has no sums."""
-        is_categorical = not isinstance(threshold, int)
+    def set_split(self, node: Any, feature: int, threshold: Threshold, default_left: bool) -> None:
+        """Give a node, or a wave, a split that no search found. It is trusted, and has no sums."""
+        is_categorical, splits = not isinstance(threshold, int), self.table.splits
         if not isinstance(threshold, int):
-            if len(threshold) > self.table.splits.categories.shape[1]:
-                self._resize(len(self.records), 2 * len(threshold))
+            if (n_lacking := len(threshold) - splits.categories.shape[1]) > 0:
+                wider = np.pad(splits.categories, [(0, 0), (0, len(threshold) + n_lacking)])
+                self._hold(replace(self.table, splits=replace(splits, categories=wider)))
             self.table.splits.categories[node, : len(threshold)] = threshold
             threshold = len(threshold)
-        self.splits[node] = feature, threshold, default_left, is_categorical, 0.0, 0.0, 0.0, 0.0
+        self.splits[node] = feature, threshold, default_left, is_categorical, 0.0, 0.0, 0.0
 
-    def leaves(self) -> Array:
-        """The node of each leaf of the tree, by the leaf's number."""
-        records = self.records[: self.n_nodes]
-        lefts = records["left"][records["new_leaf"] > 0]
-        in_tree = np.concatenate([ROOT, lefts, lefts + 1])
-        leaves = in_tree[records["new_leaf"][in_tree] == 0]
-        return leaves[records["leaf"][leaves].argsort()]
+    def reserve_children(self, wave_size: int) -> None:
+        n_nodes = self.table.counts.item(kernels.N_NODES)
+        if (size := n_nodes + 2 * min(wave_size, n_nodes)) >= len(self.table.nodes):
+            counts, monotone, splits, *others = self.table
+            arrays, size = [*splits, *others], max(128, 2 * size)
+            longer = [np.zeros((size, *array.shape[1:]), array.dtype) for array in arrays]
+            for new, old in zip(longer, arrays, strict=True):
+                new[: len(old)] = old
+            self._hold(NodeTable(counts, monotone, Splits(*longer[:3]), *longer[3:]))
 
-    def accepted(self) -> Accepted:
-        """Copy out the tree. Afterwards every node has the number of the leaf that it lies in."""
-        n_splits, (_, sides, categories) = self.n_leaves - 1, self.table.splits
-        leaves, values = np.empty(n_splits, np.int32), np.empty(n_splits + 1)
-        splits = empty_splits(n_splits, sides.shape[2], categories.shape[1])
-        self._describe_tree.run(self.table, self.n_nodes, leaves, splits, values)
-        if categories.shape[1] > 64:  # most of such room is unused
-            most = splits.records["threshold"][splits.records["is_categorical"]].max(initial=0)
-            splits = splits._replace(categories=splits.categories[:, :most].copy())
-        return Accepted(leaves, splits, values)
+    def reserve_slots(self, most: float) -> None:
+        """For the slots that are taken. About `most` histograms will ever be held at once.
 
-    def _allocate(self, size: int, n_sums: int, n_features: int, n_categories: int) -> None:
-        self.records = np.empty(size, NODE)
-        self.sums = np.zeros((size, n_sums))
-        splits = empty_splits(size, n_sums, n_categories)
-        self.splits = splits.records
-        masks = np.empty((size, n_features), bool)
-        accepted, free_slots = np.empty((2, size), np.int64)
-        self.table = NodeTable(
-            self.records, splits, self.sums, masks, accepted, free_slots, np.empty(1, COUNTS)
-        )
-
-    def _resize(self, size: int, n_categories: int) -> None:
-        old = self.table
-        self._allocate(size, old.sums.shape[1], old.feature_masks.shape[1], n_categories)
-        for target, source in zip(_arrays(self.table), _arrays(old), strict=True):
-            target[tuple(map(slice, source.shape))] = source
-
-
-def _arrays(table: NodeTable) -> list[Array]:
-    return [table.nodes, *table.splits, *table[2:]]
+        The first slot stays zero and the last is spare, since a scan may read past a feature.
+        """
+        if (n_slots := self.table.counts.item(kernels.N_SLOTS)) >= len(old := self.pool):
+            first = min(FIRST_SLOTS, FIRST_BYTES // max(1, 8 * old.shape[1] * old.shape[2]))
+            size = max(int(min(max(first, 2 * n_slots), most + 1)), n_slots + n_slots // 8) + 1
+            self.pool = aligned_empty((size, *old.shape[1:]), np.float64, np.zeros)
+            self.pool[1 : len(old)] = old[1:]

@@ -1,27 +1,27 @@
 """The buffers and the kernel calls that search a wave's histograms, by either gain."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gbjit.api.backends import gain_errors
 from gbjit.api.backends.nodes import Nodes, empty_splits
-from gbjit.api.backends.pool import Pool
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.common.arrays import Array, aligned_empty, offsets_of
+from gbjit.api.common.arrays import Array, offsets_of, per_thread
 from gbjit.kernels.jit.threads import threads_for
-from gbjit.kernels.search import custom, numerical
 from gbjit.kernels.search.callbacks import gain_loop, key_loop
-from gbjit.kernels.search.find import Tiles, find_splits
-from gbjit.kernels.search.forced import complete_splits
+from gbjit.kernels.search.custom import OwnGain
+from gbjit.kernels.search.find import complete_splits, find_splits
 from gbjit.kernels.search.gain import EPSILON, SplitParams, leaf_output
-from gbjit.kernels.search.state import LANES, Gains, Newton, Search
+from gbjit.kernels.search.numerical import LANE, LANES, STEP_SIZE
+from gbjit.kernels.search.state import BEST, FORCED, TABLE, Goal, Search
 
 WORK_PER_BIN = 16  # about its nanoseconds in the average wave
-TILE_BINS = 256  # for each lane: a tile of features has about so many, or one batch
 FEATURE_COST = 8  # setting up a feature's scan takes as long as so many bins
-NO_GAINS = Gains(np.empty((0, 0, 2)), 0, 0.0)
+
+_BEST_SPLITS = Goal(BEST, np.empty((0, 2)), 0, 0.0)
 
 
 class UserGain(NamedTuple):
@@ -46,43 +46,35 @@ class Criterion(NamedTuple):
         """Whether a histogram's last column must count its rows."""
         return isinstance(self.rules, UserGain) and self.rules.min_data_in_leaf > -np.inf
 
-    def most_categories(self, matrix: BinMatrix) -> int:
-        """That one split can send left."""
+    def new_nodes(self, matrix: BinMatrix, n_sums: int) -> Nodes:
         rules, features = self.rules, matrix.features
-        n_bins = int(features["n_bins"][features["is_categorical"]].max(initial=0))
-        if isinstance(rules, UserGain):
-            return min(n_bins, 1) if rules.category_key is None else n_bins
-        return int(min(n_bins, rules.max_cat_threshold))
+        most = int(features["n_bins"][features["is_categorical"]].max(initial=0))
+        if isinstance(rules, SplitParams) or rules.category_key is None:
+            most = int(min(most, getattr(rules, "max_cat_threshold", 1)))  # that a split sends left
+        return Nodes(n_sums, len(features), matrix.n_bins, most, self.monotone)
 
     def root_output(self, sums: list[float]) -> float:
-        if isinstance(self.rules, UserGain):
-            return 0.0
-        return leaf_output(sums[0], sums[1], self.rules)
+        rules = self.rules
+        return 0.0 if isinstance(rules, UserGain) else leaf_output(sums[0], sums[1], rules)
 
 
 class SplitSearch:
-    """For histograms of `n_stats` statistics, then a count if `n_sums` is one more."""
+    """For histograms of `n_stats` statistics, then a count if the nodes have one sum more."""
 
     def __init__(
-        self, matrix: BinMatrix, criterion: Criterion, n_stats: int, n_sums: int, n_threads: int
+        self, matrix: BinMatrix, criterion: Criterion, nodes: Nodes, n_stats: int, n_threads: int
     ) -> None:
         self.criterion = criterion
+        self._nodes = nodes
         self._n_threads = n_threads = threads_for(WORK_PER_BIN * matrix.n_bins, n_threads)
-        self._features = matrix.features.copy()
-        if criterion.monotone is not None:
-            self._features["monotone"] = criterion.monotone
-        most_bins = int(self._features["n_bins"].max(initial=0))
-        n_floats = numerical.STEPS + numerical.STEP_SIZE * most_bins
-        self._floats = _for_each(n_threads, n_floats, np.float64)
-        self._integers = _for_each(n_threads, numerical.N_INTEGERS + 2 * most_bins, np.int64)
-        self._best = empty_splits(0, n_sums, criterion.most_categories(matrix))
-        self._search: Search | None = None
-        self._mask_bytes: bytes | None = None
         self._find_splits = find_splits.specialize(n_threads)
-        self._newton: Newton | None = None
-        self._own_gain: custom.OwnGain | None = None
-        if isinstance(rules := criterion.rules, UserGain):
-            self._prepare_own_gain(rules, n_stats, n_sums, most_bins)
+        self._mask_bytes: bytes | None = None
+        features = matrix.features.copy()
+        features["monotone"] = 0 if criterion.monotone is None else criterion.monotone
+        n_sums, most_bins = nodes.sums.shape[1], int(features["n_bins"].max(initial=0))
+        rules, params, is_constrained, self._own_gain = criterion.rules, None, False, None
+        if isinstance(rules, UserGain):
+            self._own_gain = self._prepare_own_gain(rules, n_stats, n_sums, most_bins)
         elif n_stats < 2:
             raise ValueError(
                 f"LightGBM's rules need gradients and Hessians, but there is {n_stats} statistic; "
@@ -90,94 +82,72 @@ class SplitSearch:
             )
         else:
             is_clipped = rules.max_delta_step > 0 or rules.path_smooth > EPSILON
-            is_constrained = is_clipped or criterion.monotone is not None
-            self._newton = Newton(rules, int(is_constrained), n_stats * (n_sums > n_stats))
+            params, is_constrained = rules, is_clipped or criterion.monotone is not None
+        self._search = Search(
+            goal=_BEST_SPLITS, table=nodes.table, pool=np.empty((0, 0)), flat_pool=np.empty(0),
+            n_bins=matrix.n_bins, features=features, inherits=criterion.inherits,
+            best=empty_splits(0, 0, 0), params=params, constrained=int(is_constrained),
+            count_column=n_stats * (n_sums > n_stats), lanes=per_thread(n_threads, LANES, LANE),
+            floats=per_thread(n_threads, STEP_SIZE * most_bins, np.float64),
+            integers=per_thread(n_threads, 3 * most_bins, np.int64),
+        )  # fmt: skip
+        # A tile takes as long as its longest scan, so like joins like.
+        n_bins, is_categorical = features["n_bins"], features["is_categorical"]
+        n_scans = 1 + ((features["missing_bin"] >= 0) & ~is_categorical & (n_bins > 2))
+        self._order = np.lexsort((np.frexp(n_bins - 1)[1], n_scans, is_categorical))
+        self._costs = n_bins * n_scans + FEATURE_COST
 
     def choose(self, feature_mask: Array) -> None:
-        """Search only these features from now on. They must all have bins."""
+        """Search only these features of the next root. They must all have bins."""
+        self._nodes.table.feature_masks[0] = feature_mask
         if (mask_bytes := feature_mask.tobytes()) != self._mask_bytes:
-            self._tiles = _tiles_of(self._features.take(feature_mask.nonzero()[0]))
+            wanted = self._order[feature_mask[self._order]]
+            cost_ptr = offsets_of(self._costs[wanted])
+            self._tiles = wanted, np.append(cost_ptr[::LANES], cost_ptr[-1] + 1)
             self._mask_bytes = mask_bytes
 
-    def force(self, nodes: Nodes, pool: Pool, wave: Array, at_bin: int, side: int) -> None:
-        """As `Backend.force_splits`. A node that does not allow the split gains 0 by it."""
-        j = int(self._features["first_bin"].searchsorted(at_bin, "right")) - 1
-        feature = self._features[j]
-        first_bin = int(feature["first_bin"])
-        values = np.full((len(wave), feature["n_bins"], 2), -np.inf)
-        gains = Gains(values, first_bin, self.criterion.rules.min_gain_to_split)
-        self.find(nodes, pool, wave, gains, _tiles_of(self._features[j : j + 1]))
-        b, own = at_bin - first_bin, values[:, at_bin - first_bin, side]
-        if feature["is_categorical"]:
-            nodes.splits[wave] = j, 1, False, True, 0.0, 0.0, 0.0, 0.0
-            nodes.table.splits.categories[wave, 0] = b
-        else:
-            nodes.splits[wave] = j, b, side, False, 0.0, 0.0, 0.0, 0.0
-        nodes.splits["gain"][wave] = np.where(own > -np.inf, own, 0.0)
-        complete_splits(self._search, self._newton, self._features, wave)
+    def add_gains(self, wave: Array, total: Array, floor: float) -> None:
+        self.find(wave, Goal(TABLE, total, 0, floor))
+
+    def force(self, wave: Array, at_bin: int, side: int) -> None:
+        features = self._search.features
+        j = int(features["first_bin"].searchsorted(at_bin, "right")) - 1
+        b, is_numerical = at_bin - features["first_bin"].item(j), not features["is_categorical"][j]
+        self._nodes.set_split(wave, j, b if is_numerical else (b,), is_numerical and side == 1)
+        floor = self.criterion.rules.min_gain_to_split
+        goal = Goal(FORCED, _BEST_SPLITS.gains, 2 * at_bin + side, floor)
+        self.find(wave, goal, (np.array([j]), np.arange(2)))
+        complete_splits(self._search, self._search.params, wave)
 
     def find(
-        self, nodes: Nodes, pool: Pool, wave: Array, gains: Gains = NO_GAINS,
-        tiles: Tiles | None = None,
-    ) -> None:  # fmt: skip
-        """Give each node its best split, or with `gains`, only add to those."""
-        tiles = tiles or self._tiles
-        n_threads = self._n_threads
-        if n_threads * len(wave) > len(self._best.records):
-            n_sums, n_categories = self._best.sides.shape[2], self._best.categories.shape[1]
-            self._best = empty_splits(2 * n_threads * len(wave), n_sums, n_categories)
-        search = self._search
-        is_current = search and search.table is nodes.table and search.pool is pool.by_bin
-        if not (search and is_current and search.gains is gains and search.best is self._best):
-            self._search = search = Search(
-                nodes.table, pool.by_bin, pool.slots.ravel(), pool.n_bins, self.criterion.inherits,
-                gains, self._best, self._floats, self._integers,
+        self, wave: Array, goal: Goal = _BEST_SPLITS, tiles: tuple[Array, Array] | None = None
+    ) -> None:
+        nodes, search, own = self._nodes, self._search, self._own_gain
+        if not len(wave):
+            return
+        if (size := self._n_threads * len(wave)) > len((best := search.best).records):
+            n_categories = nodes.table.splits.categories.shape[1]
+            best = empty_splits(4 * size, nodes.sums.shape[1], n_categories)
+        is_stale = search.table is not nodes.table or search.flat_pool.size != nodes.pool.size
+        if is_stale or search.goal is not goal or search.best is not best:
+            flat = nodes.pool.ravel()
+            self._search = search = replace(
+                search, goal=goal, table=nodes.table, best=best, flat_pool=flat,
+                pool=flat.reshape(-1, nodes.pool.shape[2]),
             )  # fmt: skip
-        self._find_splits.run(
-            search, self._newton, self._own_gain, tiles, self._features, wave, n_threads
-        )
-        if self._own_gain is not None:
-            for thread, fault in enumerate(self._own_gain.faults.tolist()):
-                if fault[0] != custom.NO_FAULT:
-                    rules = self.criterion.rules
-                    assert isinstance(rules, UserGain)
-                    function = rules.category_key if fault[1] else rules.gain
-                    gain_errors.raise_again(function, self._own_gain, thread, self._floats[thread])
+        wanted, cost_ptr = tiles or self._tiles
+        self._find_splits.run(search, own, wanted, cost_ptr, wave, self._n_threads)
+        if own is not None and np.count_nonzero(own.faults):
+            gain_errors.raise_again(self.criterion.rules, own, search.floats)
 
-    def _prepare_own_gain(self, rules: UserGain, n_seen: int, n_sums: int, most_bins: int) -> None:
-        self._loops = [gain_loop(rules.gain, n_seen, len(rules.params))]
-        if rules.category_key is not None:
-            self._loops.append(key_loop(rules.category_key, n_seen))
-        n_threads = self._n_threads
-        lefts, rights = (_for_each(n_threads, (most_bins + 1) * n_sums, float) for _ in range(2))
-        self._own_gain = custom.OwnGain(
-            rate=self._loops[0].address, key=self._loops[-1].address,
-            has_key=rules.category_key is not None, params=rules.params,
+    def _prepare_own_gain(self, rules: UserGain, n_seen: int, n_sums: int, n_bins: int) -> OwnGain:
+        key, n_threads = rules.category_key, self._n_threads
+        self._rate = rate = gain_loop(rules.gain, n_seen, len(rules.params))  # these hold the code
+        self._sort = sort = None if key is None else key_loop(key, n_seen)
+        lefts, rights = (per_thread(n_threads, (n_bins + 1) * n_sums, float) for _ in range(2))
+        return OwnGain(
+            rate=rate.address, key=sort.address if sort else 0, params=rules.params,
             min_gain=rules.min_gain_to_split, min_rows=rules.min_data_in_leaf, n_sums=n_sums,
-            n_seen=n_seen, parents=_for_each(n_threads, n_sums, float), lefts=lefts, rights=rights,
-            faults=np.zeros(n_threads, custom.FAULT),
+            n_seen=n_seen, parents=per_thread(n_threads, n_sums, float), lefts=lefts, rights=rights,
+            faults=np.zeros((n_threads, 3), np.int64),
         )  # fmt: skip
-
-
-def _for_each(n_threads: int, size: int, dtype: type) -> Array:
-    """Scratch for each thread, on cache lines of its own."""
-    return aligned_empty((n_threads, size // 8 * 8 + 16), dtype)
-
-
-def _tiles_of(features: Array) -> Tiles:
-    """Cut features into tiles. A batch takes as long as its longest scan, so like joins like."""
-    n_bins, is_categorical = features["n_bins"], features["is_categorical"]
-    n_scans = 1 + ((features["missing_bin"] >= 0) & ~is_categorical & (n_bins > 2))
-    kinds = np.frexp(n_bins - 1)[1] + 64 * n_scans + 256 * is_categorical
-    order = kinds.argsort(kind="stable")
-    costs = (n_bins * n_scans + FEATURE_COST)[order]
-    n_numerical = len(order) - np.count_nonzero(is_categorical)
-    # A tile is whole batches of numerical features, or any number of categorical ones.
-    ends = np.concatenate(
-        [np.arange(0, n_numerical, LANES), np.arange(n_numerical, len(order) + 1)]
-    )
-    cost_ptr = offsets_of(costs)[ends]
-    is_kept = np.ones(len(ends), bool)
-    steps = cost_ptr // (LANES * TILE_BINS // 2)
-    is_kept[1:-1] = steps[1:-1] > steps[:-2]
-    return Tiles(features.take(order), ends[is_kept], cost_ptr[is_kept])

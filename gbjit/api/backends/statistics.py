@@ -1,6 +1,5 @@
 """The per-row statistics that histograms sum."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.arrays import as_floats, as_numbers, exact_float, is_native
-from gbjit.kernels.jit.threads import even_blocks, threads_for
+from gbjit.kernels.jit.threads import threads_for
 from gbjit.kernels.objectives import quantized
 
 # Sums and totals each stay below this, so that a total minus a sum still fits int64.
@@ -23,6 +22,7 @@ class Stats(NamedTuple):
 
     columns: tuple[Any, ...]
     interleaved: Array | None = None  # the same values row after row, if that is how they lie
+    feature_mask: Array = np.empty(0, bool)  # of usable features only
     counted: bool = False  # whether a last sum counts the rows
     scales: Array | None = None  # what a unit of each column is worth, if they are quantized
     row_wise: bool = False
@@ -36,17 +36,27 @@ class Stats(NamedTuple):
         return sum_dtype(self.columns) if self.scales is None else _FLOAT64
 
 
-def read_stats(given: Any, n_rows: int, as_floats: bool) -> Stats:
+NO_STATS = Stats(())
+
+
+def read_stats(given: Any, n_rows: int, as_float: bool) -> Stats:
     is_table = type(given) is np.ndarray and given.ndim == 2 and len(given) == n_rows
     is_plain = is_table and given.size and given.flags.c_contiguous and is_native(given)
-    if is_plain and (given.dtype.kind == "f" or not as_floats):  # as those of `train` are
+    if is_plain and (given.dtype.kind == "f" or not as_float):  # as those of `train` are
         return Stats(tuple(given.T), given.ravel())
-    return Stats(tuple((as_float_columns if as_floats else as_columns)(given, n_rows)))
+    columns = as_columns(given, n_rows)
+    if as_float and not columns:
+        raise ValueError("stats has no columns")
+    if as_float and columns[0].dtype.kind != "f":
+        columns = [as_floats(column, exact_float(column.dtype)) for column in columns]
+    return Stats(tuple(columns))
 
 
 def as_columns(stats: Any, n_rows: int) -> list[Array]:
     """Columns of one dtype that kernels can read, from an array, a frame or a tuple of columns."""
-    if type(stats) is tuple and stats and _are_ready(stats, n_rows):
+    # The usual (grad, hess) is recognised quickly: the checks are a fifth of a small leaf's time.
+    is_plain = type(stats) is tuple and all(type(c) is np.ndarray and is_native(c) for c in stats)
+    if is_plain and all(c.shape == (n_rows,) and c.dtype == stats[0].dtype for c in stats):
         return list(stats)
     arrays = [as_numbers(name, part) for name, part in named_parts(stats).items()]
     columns: list[Array] = []
@@ -80,23 +90,6 @@ def check_length(name: str, array: Any, n_rows: int) -> None:
         )
 
 
-def _are_ready(columns: tuple[Any, ...], n_rows: int) -> bool:
-    """The usual (grad, hess), recognised quickly: the checks are a fifth of a small leaf's time."""
-    for column in columns:
-        if type(column) is not np.ndarray or column.shape != (n_rows,):
-            return False
-        if column.dtype != columns[0].dtype or not is_native(column):
-            return False
-    return True
-
-
-def as_float_columns(stats: Any, n_rows: int) -> list[Array]:
-    columns = as_columns(stats, n_rows)
-    if not columns:
-        raise ValueError("stats has no columns")
-    return [c if c.dtype.kind == "f" else as_floats(c, exact_float(c.dtype)) for c in columns]
-
-
 def as_scales(scales: Any, columns: Sequence[Any]) -> Array:
     given = np.atleast_1d(as_numbers("scales", scales))
     if not columns or not all(np.can_cast(column.dtype, np.int8) for column in columns):
@@ -115,9 +108,8 @@ def extremes_of(column: Array, n_threads: int) -> tuple[float, float]:
     """The least and the greatest value, zeros if there is none, and NaN unless all are finite."""
     if not len(column):
         return 0.0, 0.0
-    n_threads = min(len(column), threads_for(len(column), n_threads))
-    found = np.empty((n_threads, 2))
-    quantized.value_range(column, even_blocks(len(column), n_threads), found, n_threads=n_threads)
+    found = np.empty((threads_for(len(column), n_threads), 2))
+    quantized.value_range(column, found, n_threads=len(found))
     return found.min().item(), found.max().item()
 
 
@@ -133,14 +125,8 @@ def check_exact(columns: Sequence[Array], n_summed: int | None) -> None:
                 )
 
 
-def check_finite(sums: Array, stats: Stats, rows: Array | None) -> None:
-    """Name the value that kept the sums over these rows from being finite."""
-    for k, total in enumerate(sums.tolist()):
-        if not math.isfinite(total):
-            refuse_not_finite(k, stats.columns[k], rows)
-
-
 def refuse_not_finite(k: int, column: Array, rows: Array | None) -> NoReturn:
+    """Name the value that kept a sum over these rows from being finite."""
     bad = ~np.isfinite(column if rows is None else column[rows])
     if not bad.any():
         raise ValueError(_OVERFLOW.format(k))
@@ -154,12 +140,10 @@ def refuse_overflow(sums: Array) -> None:
         raise ValueError(_OVERFLOW.format(np.isfinite(sums).all(axis=0).argmin()))
 
 
-def as_totals(totals: Any, n_columns: int, dtype: np.dtype[Any]) -> Array:
+def as_totals(totals: Any, width: int, dtype: np.dtype[Any]) -> Array:
     given = np.atleast_1d(as_numbers("totals", totals))
-    if given.shape != (n_columns,):
-        raise ValueError(
-            f"totals has shape {given.shape}, but the histogram has {n_columns} columns"
-        )
+    if given.shape != (width,):
+        raise ValueError(f"totals has shape {given.shape}, but the histogram has {width} columns")
     floats = as_floats(given, np.float64)
     if not np.isfinite(floats).all():
         raise ValueError(f"totals must be finite, not {floats}")
@@ -168,7 +152,5 @@ def as_totals(totals: Any, n_columns: int, dtype: np.dtype[Any]) -> Array:
     if (floats != np.floor(floats)).any():
         raise ValueError(f"the totals of integer statistics must be whole int64 numbers: {given}")
     if any(abs(total) >= SUM_LIMIT for total in given.tolist()):
-        raise ValueError(
-            f"totals must be below 2**62 in size, or bins could overflow int64: {given}"
-        )
+        raise ValueError(f"totals of 2**62 or more in size could make bins overflow int64: {given}")
     return given.astype(np.int64)

@@ -33,13 +33,9 @@ class BinMatrix:
     memory = MEMORY  # of its stores, and of the tables that are made from it
 
     def __init__(
-        self,
-        mappers: BinMappers,
-        binned: Binned,
-        storage: Storage,
-        n_threads: int,
+        self, mappers: BinMappers, binned: Binned, storage: Storage, n_threads: int,
         memory: Allocator = MEMORY,
-    ) -> None:
+    ) -> None:  # fmt: skip
         self.memory, stores = memory, make_stores(mappers, binned, storage, n_threads, memory)
         self._hold(binned.n_rows, mappers, storage, stores)
 
@@ -59,21 +55,21 @@ class BinMatrix:
         self._places = np.zeros(len(mappers), store_kernels.PLACE)
         self._dense = {store.number: store for store in stores if isinstance(store, DenseStore)}
         self._multi = next((s for s in stores if isinstance(s, MultiValueStore)), None)
-        self._plain: dict[int, Array] = {}  # the features that are stored as their bins
         for store in stores:
-            self._places[store.features] = store.places()
-        for store in self._dense.values():
-            groups = np.flatnonzero(store.is_plain).tolist()
-            features = store.features[store.group_ptr[groups]].tolist()
-            self._plain.update(zip(features, map(store.columns.__getitem__, groups), strict=True))
+            self._places[store.features] = store.places
 
     @property
     def nbytes(self) -> int:
         return sum(a.nbytes for store in self.stores for a in store.to_arrays().values())
 
     def groups(self) -> tuple[tuple[str, tuple[int, ...]], ...]:
-        groups = (group for store in self.stores for group in store.groups())
-        return tuple(sorted(groups, key=lambda group: group[1][0]))
+        """As in `Dataset.feature_groups`."""
+        groups = [] if self._multi is None else [("multi-value", self._multi.features)]
+        for store in self._dense.values():
+            shared = "4-bit" if store.number == store_kernels.NIBBLES else "bundle"
+            kinds = np.where(store.is_plain, "dense", shared).tolist()
+            groups += zip(kinds, np.split(store.features, store.group_ptr[1:-1]), strict=True)
+        return tuple((k, tuple(js.tolist())) for k, js in sorted(groups, key=lambda g: g[1][0]))
 
     def unpack(self, memory: Allocator | None = None) -> Binned:
         """The plain form. Features in bundles or in the multi-value store come as entries."""
@@ -106,13 +102,11 @@ class BinMatrix:
             own = {k.partition(".")[2]: a for k, a in arrays.items() if k.partition(".")[0] == name}
             if not own:
                 continue
-            feature_info, group_ptr = _take_members(own, mappers, unplaced), own["line_ptr"]
+            feature_info = _take_members(own, mappers, unplaced)
             if number == store_kernels.ENTRIES:
-                stores.append(
-                    MultiValueStore.from_arrays(mappers, feature_info, group_ptr, n_rows, own)
-                )
+                stores.append(MultiValueStore.from_arrays(mappers, feature_info, n_rows, own))
             else:
-                stores.append(DenseStore.from_arrays(number, feature_info, group_ptr, n_rows, own))
+                stores.append(DenseStore.from_arrays(number, feature_info, n_rows, own))
         if unplaced.any():
             raise ValueError(f"feature {unplaced.argmax()} is in no store")
         table = cls.__new__(cls)
@@ -121,12 +115,15 @@ class BinMatrix:
 
     def column(self, feature: int) -> Array:
         """Each row's bin; zeros for an unusable feature."""
-        return self._plain[feature] if feature in self._plain else self.matrix_of([feature])[0][0]
+        matrix, (row,) = self.matrix_of([feature])
+        return matrix[row]
 
     def has_matrix(self, features: list[int]) -> bool:
         """Whether one store has all these features as plain columns."""
-        stores = set(self._places["store"][features].tolist())
-        return len(stores) == 1 and all(j in self._plain for j in features)
+        places = self._places[features]
+        store = self._dense.get(places["store"].item(0)) if len(places) else None
+        is_all = store is not None and (places["store"] == store.number).all()
+        return bool(store and is_all and store.is_plain[places["group"]].all())
 
     def matrix_of(self, features: list[int], rows: slice = slice(None)) -> tuple[Array, Array]:
         """A matrix of the bins of a range of rows, and the row of each feature in it.
@@ -153,11 +150,8 @@ class BinMatrix:
     def stored_columns(self) -> StoredColumns:
         dense = {number: np.empty((0, 0), dtype) for number, dtype in DTYPES.items()}
         dense |= {number: store.columns for number, store in self._dense.items()}
-        _, indptr, rows, bins = NO_ENTRIES if self._multi is None else self._multi.entries
-        bytes_, shorts, words, nibbles = dense.values()
-        return StoredColumns(
-            self.features, self._places, bytes_, shorts, words, nibbles, indptr, rows, bins
-        )
+        _, *entries = NO_ENTRIES if self._multi is None else self._multi.entries
+        return StoredColumns(self.features, self._places, *dense.values(), *entries)
 
     def view(self) -> DatasetView:
         row_ptr, by_row = np.empty((0, 0), np.int64), np.empty(0, np.uint16)
@@ -166,7 +160,7 @@ class BinMatrix:
         records = self.features.copy(), self._places.copy()
         for copy in records:
             copy.flags.writeable = False
-        stored: list[Any] = [*map(read_only, (*self.stored_columns[2:], row_ptr, by_row))]
+        stored: Any = map(read_only, (*list(self.stored_columns)[2:], row_ptr, by_row))
         return DatasetView(self.n_rows, *records, *stored)
 
 
@@ -175,11 +169,7 @@ def _take_members(arrays: Mapping[str, Array], mappers: BinMappers, unplaced: Ar
     features, group_ptr = arrays["features"], arrays["line_ptr"]
     if any(a.ndim != 1 or a.dtype != np.int64 or not len(a) for a in (features, group_ptr)):
         raise ValueError("a store's list of features has the wrong shape or type")
-    if (
-        group_ptr[0] != 0
-        or group_ptr[-1] != len(features)
-        or (group_ptr[1:] <= group_ptr[:-1]).any()
-    ):
+    if group_ptr[0] or group_ptr[-1] != len(features) or (group_ptr[1:] <= group_ptr[:-1]).any():
         raise ValueError("a store's groups do not divide its features")
     in_range = features.min() >= 0 and features.max() < len(mappers)
     if not (in_range and unplaced[features].all() and len(np.unique(features)) == len(features)):

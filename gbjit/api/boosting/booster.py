@@ -224,7 +224,7 @@ class Booster(Settled):
     def feature_importance(self, importance_type: Literal["split", "gain"] = "split") -> Array:
         """For each feature, how many splits use it, or their total gain."""
         by_gain = as_choice("importance_type", importance_type, ("split", "gain")) == "gain"
-        splits = [split for tree in self.trees for _, split in tree._splits]
+        splits = [split for tree in self.trees for _, split in tree.splits]
         features = np.array([split.feature for split in splits], np.intp)
         n_features = max((len(tree._binning.mappers) for tree in self.trees), default=0)
         gains = [split.gain or 0.0 for split in splits] if by_gain else None

@@ -69,7 +69,7 @@ class Callbacks:
         # Only a real True counts, not whatever else a lambda happens to return.
         return any(answer is True or answer is np.True_ for answer in answers)
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Training is over, so its trees are the user's to change."""
         for tree in self._fixed:
             tree._is_in_training = False

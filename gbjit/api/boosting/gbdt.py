@@ -1,123 +1,134 @@
 """One round of boosting: gradients, a sample, a tree for each output, new scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gbjit.api.backends.interface import NewBackend
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.export.fitting import Fitting
+from gbjit.api.boosting.objectives import Objective
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.sampling import FeatureSampler
+from gbjit.api.boosting.sampling import FeatureSampler, RowSampler
 from gbjit.api.boosting.scores import starting_scores
-from gbjit.api.boosting.site import Site
+from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer
 from gbjit.api.dataset.dataset import Dataset, state_of
-from gbjit.api.trees.criterion import checked_rules
-from gbjit.api.trees.learner import Request, TreeLearner
-from gbjit.api.trees.options import GrowthOptions
-from gbjit.api.trees.tree import Tree, scale_leaves
+from gbjit.api.dataset.discretizer import GradientDiscretizer
+from gbjit.api.trees.learner import TreeLearner
+from gbjit.api.trees.options import checked_rules
+from gbjit.api.trees.tree import Tree, add_by_dividing, add_to_scores, scale_leaves
 from gbjit.kernels.search.gain import EPSILON, SplitParams, leaf_output
 
 LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
 
 
 class GBDT:
+    """With the scores in this process's memory.
+
+    A GPU replaces the last three methods, and Dask's workers the samplers and the discretizer.
+    """
+
+    can_predict = True  # for the training rows, which is faster than dividing them all
+
     def __init__(
-        self, site: Site, parameters: Parameters, gain: Any, gain_params: Any, n_threads: int
-    ) -> None:
-        self._site = site
-        self._parameters = p = parameters
-        self._n_threads = n_threads
-        placed = site.ds.to(p.device_type)  # a user's objective still gets the dataset itself
-        self._has_own_gain = gain is not None
+        self, ds: Dataset, new_backend: NewBackend, objective: Objective, p: Parameters,
+        n_threads: int, **hooks: Any,
+    ) -> None:  # fmt: skip
+        self.ds = ds
+        self.objective = objective
+        self.parameters = p
+        self.n_threads = n_threads
         self._leaf_rules = checked_rules({k: p.grower[k] for k in LEAF_RULES if k in p.grower})
-        options = GrowthOptions(
-            placed, gain=gain, gain_params=gain_params, n_threads=n_threads,
-            **(_beside_own_gain(p.grower) if self._has_own_gain else p.grower),
+        options = p.grower if hooks["gain"] is None else _beside_own_gain(p.grower)
+        self.learner = TreeLearner(ds, new_backend, n_threads=n_threads, **hooks, **options)
+        self.row_sampler = RowSampler(ds.n_rows, p, n_threads)
+        self.feature_sampler = FeatureSampler(state_of(ds).table.usable, p)
+        self.discretizer: Any = p.use_quantized_grad and GradientDiscretizer(
+            num_grad_quant_bins=p.num_grad_quant_bins, seed=p.seed,
+            stochastic_rounding=p.stochastic_rounding, n_threads=n_threads,
         )  # fmt: skip
-        self.learner = TreeLearner(state_of(placed), site.backends(placed), options)
-        self._objective = objective = site.objective(p, n_threads)
-        self._features = FeatureSampler(site.usable_features(), p)
-        self._n_grown = 0  # rounds in which some tree split
-        self._discretizer = None
-        if p.use_quantized_grad:
-            self._discretizer = site.discretizer(
-                num_grad_quant_bins=p.num_grad_quant_bins, seed=p.seed,
-                stochastic_rounding=p.stochastic_rounding, n_threads=n_threads,
-            )  # fmt: skip
         self._renews = p.use_quantized_grad and p.quant_train_renew_leaf
-        if self._renews and np.any(options.criterion.monotone):
+        if self._renews and np.any(self.learner.options.criterion.monotone):
             raise ValueError("quant_train_renew_leaf would undo the monotone_constraints")
 
-        start = objective.start * (site.ds.info.base_margin is None)
+        start = objective.start * (ds.info.base_margin is None)
         base_score = start * (abs(start) > EPSILON) * p.boost_from_average + 0.0
         # A first tree that cannot split still learns the average, as in LightGBM.
         self._first_constants = start * (not p.boost_from_average)
-        self.booster = Booster(
-            base_score=base_score if len(base_score) > 1 else base_score[0],
-            link=objective.link,
-            link_scale=p.sigmoid if p.objective == "binary" else 1.0,
-        )
-        self.booster._label_idx = site.ds.info.label_idx or 0
+        base = base_score if len(base_score) > 1 else base_score[0]
+        link_scale = p.sigmoid if p.objective == "binary" else 1.0
+        self.booster = Booster(base_score=base, link=objective.link, link_scale=link_scale)
+        self.booster._label_idx = ds.info.label_idx or 0
         self.booster._fitting = Fitting.of(p)
-        self.state = site.row_state(objective, p, starting_scores(site.ds, base_score), n_threads)
-        self.valid_sets: list[ValidSet] = []
-        self._functions: Sequence[Function] = ()
+        self.scores: Any = starting_scores(ds, base_score)  # (n_outputs, n_rows)
+        self.stats: Any = np.empty((*self.scores.shape, 2), np.float32)  # gradients and Hessians
+        self._n_grown = 0  # rounds in which some tree split
 
-    def follow(self, sets: Mapping[str, Dataset], functions: Sequence[Function]) -> None:
+    def follow(
+        self, sets: Mapping[str, Dataset], functions: Sequence[Function],
+        new_set: Callable[..., ValidSet] = ValidSet,
+    ) -> None:  # fmt: skip
         """Measure these sets after each round, by the metrics and by these functions."""
-        self._functions = functions
+        self._functions, self.valid_sets = functions, []
         for name, ds in sets.items():
-            scores = self.state.scores if ds is self._site.ds else None
-            valid = self._site.valid_set(name, ds, scores, self.booster, self._parameters)
-            self.valid_sets.append(valid)
+            scores = partial(self.on_host, self.scores) if ds is self.ds else None
+            self.valid_sets.append(new_set(name, ds, scores, self.booster, self.parameters))
 
     def run_round(self) -> tuple[list[Tree], list[Result]]:
-        trees, results = self._add_trees(), []
-        for valid in self.valid_sets:
-            for output, tree in enumerate(trees):
-                valid.add(tree, output, self._n_threads)
-            results += valid.evaluate(self._functions)
-        return trees, results
-
-    def _add_trees(self) -> list[Tree]:
-        """Add a tree for each output to the booster, and return them; or none, if none splits."""
-        rows = self.state.start_round(self._n_grown)
-        trees = [self._fit(output, rows) for output in range(self._parameters.num_class)]
-        grew = any(tree.n_leaves > 1 for tree in trees)
-        self._n_grown += grew
-        if not grew and self.booster.n_trees:
-            return []
+        """Add a tree for each output to the booster, unless none splits, and measure the sets."""
+        rows = self.start_round(self._n_grown)
+        trees = [self._fit(output, rows) for output in range(self.parameters.num_class)]
+        if any(tree.n_leaves > 1 for tree in trees):
+            self._n_grown += 1
+        elif self.booster.n_trees:
+            trees = []
         for output, tree in enumerate(trees):
             self.booster.append(tree, output=output)
-        return trees
+            for valid in self.valid_sets:
+                valid.add(tree, output, self.n_threads)
+        results = [each for valid in self.valid_sets for each in valid.evaluate(self._functions)]
+        return trees, results
 
     def _fit(self, output: int, rows: Any) -> Tree:
-        is_settled = self._objective.is_settled[output]
-        tree = Tree(self._site.ds) if is_settled else self._grow(output, rows)
-        if tree.n_leaves == 1:
+        tree = Tree(self.ds) if self.objective.is_settled[output] else self._grow(output, rows)
+        if tree.n_leaves > 1:
+            scale_leaves(tree, self.parameters.learning_rate)
+        else:
             tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]
-            self.state.add_constant(output, tree.leaf_values[0])
-            return tree
-        scale_leaves(tree, self._parameters.learning_rate)
-        self.state.add_tree(output, tree, self.learner)
+        if tree.n_leaves > 1 and rows is None:
+            self.learner.backend.add_leaf_values(tree.leaf_values, self.scores[output])
+        elif self.can_predict:
+            add_to_scores(tree, output, self.ds, self.scores, self.n_threads)
+        else:
+            scores, new_backend = self.scores[output:], self.learner.new_backend
+            add_by_dividing(tree, tree.leaf_values, scores, new_backend, self.n_threads)
         return tree
 
     def _grow(self, output: int, rows: Any) -> Tree:
-        learner, stats = self.learner, self.state.stats(output)
+        learner, stats = self.learner, self.stats[output]
         learner.latest = None  # or the last tree's sample would stay in memory beside this one's
-        summed, scales = stats, None
-        if self._discretizer is not None:
-            summed, scales = self.state.discretized(output, self._discretizer)
-        tree = learner.grow(Request(summed, rows, self._features.draw(), scales))
-        if self._renews or self._has_own_gain:
-            sums = (
-                learner.grown_rows().partition.sums(stats) if self._renews else learner.leaf_sums()
-            )
+        summed, scales = self.discretized(stats) if self.discretizer else (stats, None)
+        tree = learner.grow(summed, rows, self.feature_sampler.draw(), scales)
+        if self._renews or learner.options.own_gain:
+            sums = learner.partition().sums(stats) if self._renews else learner.leaf_sums()
             tree.leaf_values = leaf_output(sums[:, 0], sums[:, 1], self._leaf_rules)
         return tree
+
+    def start_round(self, iteration: int) -> Any:
+        """Work out the gradients, and return the rows to grow on, or None for all."""
+        self.objective.gradients(self.scores, self.stats)
+        return self.row_sampler.draw(iteration, self.stats)
+
+    def discretized(self, stats: Any) -> tuple[Any, Array]:
+        return self.discretizer.discretize_gradients(*stats.T)
+
+    @staticmethod
+    def on_host(scores: Any) -> Array:
+        return scores
 
 
 def _beside_own_gain(options: dict[str, Any]) -> dict[str, Any]:

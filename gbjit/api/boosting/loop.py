@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from gbjit.api.boosting import idle
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Callbacks
-from gbjit.api.boosting.evaluation import EarlyStopping, Function, Result, as_functions
-from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
+from gbjit.api.boosting.evaluation import EarlyStopping, Result, as_functions
+from gbjit.api.boosting.parameters import by_main_name, read_parameters
 from gbjit.api.common.notices import notify
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.trees.tree import Tree
@@ -27,31 +28,28 @@ class TrainingLoop:
     ) -> None:  # fmt: skip
         self.functions = as_functions("feval", feval)
         given = by_main_name(params)
-        self.parameters = read_parameters(given, ds, num_boost_round)
-        idle.check_parameters(self.parameters, given, bool(sets))
+        self.parameters = p = read_parameters(given, ds, num_boost_round)
+        idle.check_parameters(p, given, bool(sets))
         if self.functions and not sets:
             notify("feval has no effect without valid_sets")
-        self._callbacks = Callbacks(callbacks, params, self.parameters, ds, sets)
+        self._callbacks = Callbacks(callbacks, params, p, ds, sets)
         # Then a round that found no split can be followed by one that does.
-        self._may_change = _is_random(self.parameters) or (
-            bool(callbacks) and not isinstance(gain_params, tuple)
-        )
-        self._stopping = _early_stopping(self.parameters, sets, ds, self.functions)
+        is_random = p.uses_bagging or p.uses_goss or p.feature_fraction < 1 or callable(p.objective)
+        self._may_change = is_random or (bool(callbacks) and not isinstance(gain_params, tuple))
+        watched = {name for name, valid in sets.items() if valid is not ds}
+        self._stopping = EarlyStopping(p, watched) if p.early_stopping_round > 0 else None
+        if self._stopping and not (watched and (p.metric or self.functions)):
+            raise ValueError("early stopping needs a metric, and a validation set not trained on")
 
     def run(self, booster: Booster, run_round: Round) -> Booster:
         """`run_round` adds its trees to the booster."""
-        try:
-            return self._run(booster, run_round)
-        finally:
-            self._callbacks.release()
-
-    def _run(self, booster: Booster, run_round: Round) -> Booster:
         from tqdm.auto import tqdm  # slow to import
 
         p, stopping = self.parameters, self._stopping
         sizes, best = [], None  # sizes: the trees after each round
         # With disable=None, the bar shows only in a terminal or a notebook.
-        with tqdm(total=p.num_iterations, unit="round", disable=p.verbosity < 1 or None) as bar:
+        bar = tqdm(total=p.num_iterations, unit="round", disable=p.verbosity < 1 or None)
+        with bar, closing(self._callbacks):
             for iteration in range(p.num_iterations):
                 trees, results = run_round()
                 sizes.append(booster.n_trees)
@@ -73,19 +71,3 @@ class TrainingLoop:
             booster._keep(sizes[best])
             booster.best_iteration = best + 1
         return booster
-
-
-def _is_random(p: Parameters) -> bool:
-    """A user's objective may be."""
-    return p.uses_bagging or p.uses_goss or p.feature_fraction < 1 or callable(p.objective)
-
-
-def _early_stopping(
-    p: Parameters, sets: dict[str, Dataset], train_set: Dataset, functions: list[Function]
-) -> EarlyStopping | None:
-    if p.early_stopping_round <= 0:
-        return None
-    watched = {name for name, ds in sets.items() if ds is not train_set}
-    if not (watched and (p.metric or functions)):
-        raise ValueError("early stopping needs a metric, and a validation set other than train_set")
-    return EarlyStopping(p, watched)

@@ -3,27 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting import idle
-from gbjit.api.boosting.labels import (
-    LOCAL_ROWS,
-    Queries,
-    Rows,
-    binary_labels,
-    one_target,
-    whole_labels,
-)
+from gbjit.api.boosting import idle, labels
+from gbjit.api.boosting.labels import LOCAL_ROWS, Queries, Rows
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import as_numbers, copy_as_floats
-from gbjit.kernels.jit.threads import balanced_blocks, even_blocks, threads_for
+from gbjit.kernels.jit.threads import balanced_blocks, threads_for
 from gbjit.kernels.objectives import gradients, ranking
 from gbjit.kernels.search.gain import EPSILON
 
@@ -32,6 +24,7 @@ PAIRS_PER_THREAD = 50_000_000  # of lambdarank, in about a third of a second
 
 class Objective(ABC):
     link = "identity"
+    label: Any
 
     def __init__(self, ds: Dataset, parameters: Parameters, n_threads: int, rows: Rows) -> None:
         self._ds = ds
@@ -39,7 +32,6 @@ class Objective(ABC):
         self.weight = ds.info.row_weights
         self._rows = rows
         self._n_threads = threads_for(4 * ds.n_rows * parameters.num_class, n_threads)
-        self._blocks = even_blocks(ds.n_rows, self._n_threads)
         self.start = np.zeros(parameters.num_class)  # the best constant scores
         self.is_settled = np.zeros(parameters.num_class, bool)  # outputs with nothing to learn
         self._prepare()
@@ -53,8 +45,7 @@ class Objective(ABC):
         """Fill stats[output, row] with a gradient and a Hessian, from scores[output, row]."""
 
     def _mean(self, values: Array) -> float:
-        weight = self.weight
-        terms = values if weight is None else np.multiply(values, weight, dtype=np.float64)
+        terms = values if self.weight is None else values.astype(float) * self.weight
         return float(self._shares([_sum_in_order(terms)])[0])
 
     def _shares(self, sums: Any) -> Array:
@@ -72,12 +63,12 @@ def _sum_in_order(values: Array) -> float:
 
 class Regression(Objective):
     def _prepare(self) -> None:
-        self.label = one_target(self._ds.info)
+        self.label = labels.one_target(self._ds.info)
         self.start[0] = self._mean(self.label)
-        self._squared_error = gradients.squared_error.specialize(self._n_threads)
+        self._loss = gradients.squared_error.specialize(self._n_threads)
 
     def gradients(self, scores: Array, stats: Array) -> None:
-        self._squared_error.run(scores, self.label, self.weight, self._blocks, stats)
+        self._loss.run(scores, self.label, self.weight, stats)
 
 
 class Binary(Objective):
@@ -85,8 +76,8 @@ class Binary(Objective):
 
     def _prepare(self) -> None:
         p = self.parameters
-        self.label = one_target(self._ds.info)
-        is_positive = binary_labels(self._ds.info, self._rows, "the binary objective")
+        self.label = labels.one_target(self._ds.info)
+        is_positive = labels.binary_labels(self._ds.info, self._rows, "the binary objective")
         share = min(max(self._mean(is_positive), EPSILON), 1 - EPSILON)
         self.start[0] = math.log(share / (1 - share)) / p.sigmoid
         counts = self._rows.total([np.count_nonzero(~is_positive), np.count_nonzero(is_positive)])
@@ -94,13 +85,11 @@ class Binary(Objective):
         balance = counts.max() / counts if p.is_unbalance and counts.all() else 1.0
         self.class_weights = balance * np.array([1.0, p.scale_pos_weight])
         self._odds = np.empty((self._n_threads, gradients.BATCH))
-        self._logistic_loss = gradients.logistic_loss.specialize(self._n_threads)
+        self._loss = gradients.logistic_loss.specialize(self._n_threads)
 
     def gradients(self, scores: Array, stats: Array) -> None:
-        self._logistic_loss.run(
-            scores, self.label, self.weight, self.parameters.sigmoid, self.class_weights,
-            self._blocks, self._odds, stats,
-        )  # fmt: skip
+        sigmoid, by_class = self.parameters.sigmoid, self.class_weights
+        self._loss.run(scores, self.label, self.weight, sigmoid, by_class, self._odds, stats)
 
 
 class Multiclass(Objective):
@@ -108,7 +97,7 @@ class Multiclass(Objective):
 
     def _prepare(self) -> None:
         n_classes = len(self.start)
-        classes = whole_labels(self._ds.info, n_classes, "below num_class")
+        classes = labels.whole_labels(self._ds.info, n_classes, "below num_class")
         self.label = self._ds.info.label
         shares = self._shares(np.bincount(classes, self.weight, n_classes))
         self.start[:] = [math.log(max(share, EPSILON)) for share in shares]
@@ -116,48 +105,39 @@ class Multiclass(Objective):
 
     def gradients(self, scores: Array, stats: Array) -> None:
         odds = np.empty((self._n_threads, len(scores) + 8))  # a cache line apart
-        gradients.softmax_loss(
-            scores, self.label, self.weight, self._blocks, odds, stats, n_threads=self._n_threads
-        )
+        gradients.softmax_loss(scores, self.label, self.weight, odds, stats, n_threads=len(odds))
 
 
 class LambdaRank(Objective):
     def _prepare(self) -> None:
-        info = self._ds.info
-        truncation = self.parameters.lambdarank_truncation_level
+        info, p = self._ds.info, self.parameters
         self.label = info.label
-        self.queries = queries = Queries(info, self.parameters.label_gain)
+        self.queries = queries = Queries(info, p.label_gain)
         self._rows.check_has_weight(info)
-        (best,) = queries.ideal_dcg([truncation])
-        self.scales = np.divide(1, best, out=np.zeros(len(best)), where=best > 0)
-        self._blocks = balanced_blocks(queries.ptr, self._n_threads)
-        self._calls = list(_short_calls(queries, truncation, self._n_threads))
+        (best,) = queries.ideal_dcg([p.lambdarank_truncation_level])
+        self.loss = ranking.PairLoss(
+            group_ptr=queries.ptr, gains=queries.gains, discounts=queries.discounts,
+            scales=np.divide(1, best, out=np.zeros(len(best)), where=best > 0), sigmoid=p.sigmoid,
+            table=_chance_table(p.sigmoid), normalise=p.lambdarank_norm,
+            truncation=p.lambdarank_truncation_level,
+            weight=np.ones(info.n_rows, np.float32) if self.weight is None else self.weight,
+        )  # fmt: skip
+        self._calls = list(_short_calls(queries, self.loss.truncation, self._n_threads))
 
     def gradients(self, scores: Array, stats: Array) -> None:
-        p = self.parameters
-        queries = self.queries
-        order = queries.ranked(scores[0], self._blocks)
-        loss = ranking.PairLoss(
-            queries.ptr, queries.gains, self.scales, queries.discounts, p.sigmoid,
-            _chance_table(p.sigmoid), p.lambdarank_norm,
-        )  # fmt: skip
-        scratch = np.empty((self._n_threads, 4, queries.longest + 8))  # a cache line apart
+        queries, n_threads = self.queries, self._n_threads
+        order = queries.ranked(scores[0], balanced_blocks(queries.ptr, n_threads))
+        scratch = np.empty((n_threads, 4, queries.longest + 8))  # a cache line apart
         totals = np.zeros(len(queries.sizes))
         stats.fill(0)
         for blocks, ranks in self._calls:
             ranking.sum_pairs(
-                scores[0], order, loss, ranks, blocks, scratch, totals, stats[0],
-                n_threads=self._n_threads,
+                scores[0], order, self.loss, ranks, blocks, scratch, totals, stats[0],
+                n_threads=n_threads,
             )  # fmt: skip
-        ranking.scale_queries(
-            queries.ptr, totals, p.lambdarank_norm, self.weight, self._blocks, stats[0],
-            n_threads=self._n_threads,
-        )  # fmt: skip
 
 
-def _short_calls(
-    queries: Queries, truncation: int, n_threads: int
-) -> Iterator[tuple[Array, Array]]:
+def _short_calls(queries: Queries, truncation: int, n_threads: int) -> Iterator[tuple[Array, ...]]:
     """Cut the pairs into calls, since Ctrl-C waits for a kernel.
 
     A call has blocks of queries, and a range of ranks: all of them, unless a query is huge.
@@ -181,15 +161,10 @@ def _chance_table(sigmoid: float) -> Array:
     return table
 
 
-@dataclass(frozen=True)
-class LinkedFunction:
+class LinkedFunction(partial[Any]):
     """A user's objective, with the link that turns its scores into predictions."""
 
-    function: Callable[[Array, Dataset], Any]
     link: str
-
-    def __call__(self, scores: Array, ds: Dataset) -> Any:
-        return self.function(scores, ds)
 
 
 class Custom(Objective):
@@ -198,25 +173,21 @@ class Custom(Objective):
     def _prepare(self) -> None:
         if not self._rows.total(self._ds.n_rows):
             raise ValueError("the dataset has no rows")
-        self._function: Callable[[Array, Dataset], Any] = self.parameters.objective
-        if isinstance(self._function, LinkedFunction):
-            self.link = self._function.link
+        if isinstance(self.parameters.objective, LinkedFunction):
+            self.link = self.parameters.objective.link
 
     def gradients(self, scores: Array, stats: Array) -> None:
         given = by_row(scores).copy()
-        result = self._function(given, self._ds)
+        result = self.parameters.objective(given, self._ds)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("the objective must return a pair: (grad, hess)")
         for k, name in enumerate(["the objective's gradient", "the objective's Hessian"]):
             values = as_numbers(name, result[k])
             if values.shape != given.shape:
                 raise ValueError(f"{name} has shape {values.shape}, but scores have {given.shape}")
-            written = copy_as_floats(values, by_row(stats[..., k]))
-            if not np.isfinite(written).all():
-                at = tuple(np.argwhere(~np.isfinite(written))[0])
-                raise ValueError(
-                    f"{name} must be finite as float32, but row {at[0]} is {values[at]}"
-                )
+            if not (is_finite := np.isfinite(copy_as_floats(values, by_row(stats[..., k])))).all():
+                row, value = np.argwhere(~is_finite)[0, 0], values[~is_finite][0]
+                raise ValueError(f"{name} must be finite as float32, but row {row} is {value}")
 
 
 def by_row(scores: Array) -> Array:

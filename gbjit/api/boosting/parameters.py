@@ -16,13 +16,13 @@ from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import MAX_QUANT_BINS
 from gbjit.api.inputs.devices import Device, as_device
 from gbjit.api.inputs.selection import feature_mask
-from gbjit.api.trees import criterion
+from gbjit.api.trees.options import OPTIONS
 from gbjit.kernels.objectives.sampling import advance
 
 Check = Callable[[str, Any], Any]
 
 GROWER = (
-    *criterion.OPTIONS, "num_leaves", "max_depth", "grow_policy", "histogram_pool_size",
+    *OPTIONS, "num_leaves", "max_depth", "grow_policy", "histogram_pool_size",
     "force_col_wise", "force_row_wise",
 )  # fmt: skip
 BINNING = (

@@ -1,6 +1,5 @@
 """The rows and features that each tree sees, drawn from LightGBM's random numbers."""
 
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from gbjit.api.bins.samples import pick
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
-from gbjit.kernels.jit.threads import even_blocks, threads_for
+from gbjit.kernels.jit.threads import threads_for
 from gbjit.kernels.objectives import sampling
 
 
@@ -53,7 +52,7 @@ class RowSampler:
         in_bag = np.empty(self._n_rows, bool)
         chance = self._parameters.bagging_fraction
         sampling.flip_coins(chance, self._states, in_bag, n_threads=self._n_threads)
-        return self._listed(in_bag)
+        return np.flatnonzero(in_bag).astype(np.int32)
 
     def _goss(self, stats: Any, n_top: int, n_others: int, factor: float) -> Any:
         sizes = np.abs(stats[0, :, 0] * stats[0, :, 1])
@@ -63,12 +62,4 @@ class RowSampler:
         is_kept = keys >= np.partition(keys, -n_top)[-n_top]
         others = np.empty(n_others + 1, np.uint32)
         sampling.pick_others(n_top, factor, self._states, others, is_kept, stats)
-        return self._listed(is_kept)
-
-    def _listed(self, is_marked: Array) -> Array:
-        blocks = even_blocks(len(is_marked), self._n_threads)
-        counts = [np.count_nonzero(is_marked[start:stop]) for start, stop in pairwise(blocks)]
-        starts = np.array([0, *accumulate(counts)], np.int64)
-        rows = np.empty(starts[-1], np.int32)
-        sampling.list_marked(is_marked, blocks, starts, rows, n_threads=self._n_threads)
-        return rows
+        return np.flatnonzero(is_kept).astype(np.int32)

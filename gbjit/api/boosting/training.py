@@ -8,10 +8,10 @@ from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, named_sets
 from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.boosting.loop import TrainingLoop
-from gbjit.api.boosting.site import Site
+from gbjit.api.boosting.objectives import make_objective
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import check_threads, resolve_threads
-from gbjit.api.dataset.dataset import Dataset, check_dataset, default_threads_of
+from gbjit.api.dataset.dataset import Dataset, backends_of, check_dataset, default_threads_of
 
 
 def train(
@@ -73,7 +73,14 @@ def train(
     loop = TrainingLoop(params, ds, num_boost_round, sets, feval, callbacks, gain_params)
     p = loop.parameters
     wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or default_threads_of(ds)
-    gbdt = GBDT(Site(ds), p, gain, gain_params, resolve_threads(wanted_threads))
+    n_threads = resolve_threads(wanted_threads)
+    kind, new_backend = GBDT, backends_of(ds.to(p.device_type))
+    if p.device_type == "cuda":
+        from gbjit.api.boosting.cuda.gbdt import DeviceGBDT
+
+        kind = DeviceGBDT
+    objective = make_objective(ds, p, n_threads)
+    gbdt = kind(ds, new_backend, objective, p, n_threads, gain=gain, gain_params=gain_params)
     gbdt.booster._n_threads = wanted_threads
     gbdt.follow(sets, loop.functions)
     return loop.run(gbdt.booster, gbdt.run_round)

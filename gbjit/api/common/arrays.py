@@ -45,3 +45,9 @@ def segment_range(indptr: Array, some: slice) -> tuple[Array, slice]:
     """For a range of segments: their offsets from 0, which may be a view, and their entries."""
     own = indptr[some.start : some.stop + 1]
     return own - own[0] if own[0] else own, slice(own[0], own[-1])
+
+
+def per_thread(n_threads: int, size: int, dtype: DTypeLike) -> Array:
+    """At least so much scratch for each thread, on cache lines of its own."""
+    step = _CACHE_LINE // math.gcd(_CACHE_LINE, np.dtype(dtype).itemsize)
+    return aligned_empty((n_threads, (size // step + 2) * step), dtype)

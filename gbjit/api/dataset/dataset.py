@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 from gbjit.api.backends.interface import Backend, NewBackend, backends_on
-from gbjit.api.backends.nodes import Nodes
+from gbjit.api.backends.statistics import Stats
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.bins.mapper_table import MapperTuple
 from gbjit.api.bins.options import BinningOptions, as_forced_bins
@@ -373,16 +373,15 @@ class Dataset(Settled):
             float64 sums, taken in the order of `rows`; exact int64 sums if no column is float.
         """
         n_threads = resolve_threads(n_threads, self._n_threads)
-        backend, nodes = self._borrow_backend(n_threads)
+        backend = self._borrow_backend(n_threads)
         chosen = None if rows is None else backend.read_rows(rows)
         mask = self._feature_mask(features)
         count = as_flag("count", count)
         row_wise = histograms.is_row_wise(force_col_wise, force_row_wise)
-        summed = backend.read_stats(stats)._replace(counted=count, row_wise=row_wise)
-        hist = histograms.construct(
-            backend, nodes, self._table, summed, chosen, mask, totals, out, n_threads
-        )
-        self._return_backend(n_threads, backend, nodes)
+        columns, interleaved, *_ = backend.read_stats(stats)
+        summed = Stats(columns, interleaved, mask, count, None, row_wise)
+        hist = histograms.construct(backend, summed, chosen, totals, out)
+        self._return_backend(n_threads, backend)
         return hist
 
     def fix_histogram(
@@ -435,9 +434,9 @@ class Dataset(Settled):
                 "a Split brings its own threshold and default_left; give `rows` by name"
             )
         split = splitting.checked_split(feature, self._table.mappers, self.feature_names)
-        backend, nodes = self._borrow_backend(n_threads)
-        sides = splitting.split_rows(backend, nodes, split, rows, on_device)
-        self._return_backend(n_threads, backend, nodes)
+        backend = self._borrow_backend(n_threads)
+        sides = splitting.split_rows(backend, split, rows, on_device)
+        self._return_backend(n_threads, backend)
         return sides
 
     def to(self, device: Device) -> Self:
@@ -537,7 +536,7 @@ class Dataset(Settled):
         self._info._is_binned_as_categorical = self._table.features["is_categorical"]
         self._device = device
         self._new_backend = backends_on(device, self._table)
-        self._idle: dict[int, tuple[Backend, Nodes]] = {}
+        self._idle: dict[int, Backend] = {}
 
     @property
     def _binning(self) -> Binning:
@@ -552,15 +551,15 @@ class Dataset(Settled):
     def _feature_mask(self, features: Any) -> Array:
         if features is None:
             return self._table.is_usable
-        return feature_mask(features, self.n_features, self.feature_names)
+        return feature_mask(features, self.n_features, self.feature_names) & self._table.is_usable
 
-    def _borrow_backend(self, n_threads: int) -> tuple[Backend, Nodes]:
+    def _borrow_backend(self, n_threads: int) -> Backend:
         """The last call's if it is free: setting one up costs as much as a small call."""
-        return self._idle.pop(n_threads, None) or (self._new_backend(n_threads), Nodes())
+        return self._idle.pop(n_threads, None) or self._new_backend(n_threads)
 
-    def _return_backend(self, n_threads: int, backend: Backend, nodes: Nodes) -> None:
-        backend.unload(keeps_buffers=False)
-        self._idle = {n_threads: (backend, nodes)}
+    def _return_backend(self, n_threads: int, backend: Backend) -> None:
+        backend.finish(keeps_buffers=False)
+        self._idle = {n_threads: backend}
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
@@ -583,7 +582,7 @@ def state_of(ds: Dataset) -> DatasetState:
 
 
 def backends_of(ds: Dataset) -> NewBackend:
-    return ds._new_backend
+    return check_dataset(ds)._new_backend
 
 
 def default_threads_of(ds: Dataset) -> int | None:

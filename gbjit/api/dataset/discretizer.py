@@ -1,16 +1,17 @@
 """LightGBM's gradient discretizer."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.backends.statistics import as_float_columns, extremes_of, refuse_not_finite
+from gbjit.api.backends.statistics import extremes_of, read_stats, refuse_not_finite
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_flag, as_integer, check_threads, resolve_threads
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.settled import FixedOptions
-from gbjit.kernels.jit.threads import even_blocks, threads_for
+from gbjit.kernels.jit.threads import threads_for
 from gbjit.kernels.objectives import quantized
 
 MAX_QUANT_BINS = 127
@@ -66,18 +67,15 @@ class GradientDiscretizer(FixedOptions):
         n_threads = resolve_threads(n_threads, self._n_threads)
         grad, hess = as_numbers("grad", grad), as_numbers("hess", hess)
         if grad.ndim != 1 or grad.shape != hess.shape:
-            raise ValueError(
-                f"grad and hess must be one number per row, not {grad.shape} and {hess.shape}"
-            )
+            raise ValueError(f"grad {grad.shape} and hess {hess.shape} must be one number per row")
         n_rows = len(grad)
-        grad, hess = as_float_columns((grad, hess), n_rows)
+        grad, hess = read_stats((grad, hess), n_rows, as_float=True).columns
         extremes = [extremes_of(grad, n_threads), extremes_of(hess, n_threads)]
         factors, scales, is_constant = self._scale([grad, hess], extremes)
         noise, shift = self._draw(n_rows)
         stats = np.empty((n_rows, 2), np.int8)
         n_threads = threads_for(n_rows, n_threads)
-        blocks = even_blocks(n_rows, n_threads)
-        quantized.discretize(grad, hess, factors, noise, shift, blocks, stats, n_threads=n_threads)
+        quantized.discretize(grad, hess, factors, noise, shift, stats, n_threads=n_threads)
         if is_constant:
             stats[:, 1] = 1
         return stats, scales
@@ -85,9 +83,6 @@ class GradientDiscretizer(FixedOptions):
     def __repr__(self) -> str:
         rounding = "stochastic" if self._is_stochastic else "nearest"
         return f"<GradientDiscretizer: {self._n_bins} bins, {rounding} rounding>"
-
-    def __reduce__(self) -> Any:
-        raise TypeError("a GradientDiscretizer cannot be pickled or copied; make one with a seed")
 
     def _scale(self, columns: list[Any], extremes: Any) -> tuple[Array, Array, bool]:
         """Return two factors to round by, two scales, and whether every Hessian is to become 1."""
@@ -110,14 +105,11 @@ class GradientDiscretizer(FixedOptions):
         noise = self._noise
         if len(noise) != n_rows:
             # Of each 64-bit draw, only as many leading bits as a float32 below 1 can hold.
-            words = [_words(_twister(self._seed + k), 2 * n_rows)[1::2] >> 8 for k in range(2)]
+            words = [_twister(self._seed + k)(size=2 * n_rows)[1::2] >> 8 for k in range(2)]
             self._noise = noise = np.column_stack(words).astype(np.float32) / np.float32(2**24)
-        return noise, _words(self._shifts, 1).item() * (n_rows + 1) >> 32
+        return noise, int(self._shifts()) * (n_rows + 1) >> 32
 
 
-def _twister(seed: int) -> np.random.RandomState:
-    return np.random.RandomState(seed % 2**32)  # seeded as C++ seeds std::mt19937
-
-
-def _words(twister: np.random.RandomState, n: int) -> Array:
-    return twister.randint(0, 2**32, n, np.uint32)
+def _twister(seed: int) -> Any:
+    """A function that draws 32-bit words, seeded as C++ seeds std::mt19937."""
+    return partial(np.random.RandomState(seed % 2**32).randint, 2**32, dtype=np.uint32)

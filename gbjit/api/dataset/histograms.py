@@ -6,7 +6,6 @@ import numpy as np
 
 from gbjit.api.backends import histogram_builder
 from gbjit.api.backends.interface import Backend
-from gbjit.api.backends.nodes import Nodes
 from gbjit.api.backends.statistics import SUM_LIMIT, Stats, as_totals, refuse_overflow
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.common.arrays import Array
@@ -21,30 +20,25 @@ def is_row_wise(force_col_wise: Any, force_row_wise: Any) -> bool:
     return by_rows
 
 
-def construct(
-    backend: Backend, nodes: Nodes, matrix: BinMatrix, stats: Stats, rows: Any,
-    feature_mask: Array, totals: Any, out: Array | None, n_threads: int,
-) -> Array:  # fmt: skip
-    n_stats, dtype = len(stats.columns), stats.hist_dtype
-    if not stats.n_sums:
+def construct(backend: Backend, stats: Stats, rows: Any, totals: Any, out: Array | None) -> Array:
+    matrix = backend.matrix
+    n_stats, n_sums, dtype = len(stats.columns), stats.n_sums, stats.hist_dtype
+    if not n_sums:
         raise ValueError("stats has no columns")
     if totals is not None:
         if stats.counted and as_numbers("totals", totals).size == n_stats:
             n_rows = matrix.n_rows if rows is None else len(rows)
             totals = np.append(as_totals(totals, n_stats, dtype), n_rows)
-        totals = as_totals(totals, stats.n_sums, dtype)
+        totals = as_totals(totals, n_sums, dtype)
     if out is not None:
         _check_histogram("out", out, matrix)
-        if out.shape[1] != stats.n_sums or out.dtype != dtype:
-            raise ValueError(
-                f"out must have {stats.n_sums} {dtype} columns, not {out.shape[1]} {out.dtype}"
-            )
+        if (width := out.shape[1]) != n_sums or out.dtype != dtype:
+            raise ValueError(f"out must have {n_sums} {dtype} columns, not {width} {out.dtype}")
 
-    backend.start(nodes, rows)
-    backend.load(stats, feature_mask)
+    backend.start(rows, stats)
     hist = backend.construct_histogram()
     if totals is not None:
-        histogram_builder.fix(matrix, feature_mask, totals, hist, n_threads)
+        histogram_builder.fix(matrix, stats.feature_mask, totals, hist, backend.n_threads)
     # A bin can overflow though the total does not; narrower floats are too small for that.
     if any(column.dtype == np.float64 for column in stats.columns):
         refuse_overflow(hist)
@@ -60,23 +54,19 @@ def fix(matrix: BinMatrix, hist: Array, totals: Any, feature_mask: Array, n_thre
         raise TypeError(f"hist must be float64 or int64, not {hist.dtype}")
     totals = as_totals(totals, hist.shape[1], hist.dtype)
     if hist.dtype == np.int64:
-        _check_exact_bins(hist, matrix.features[matrix.is_usable & feature_mask])
+        _check_exact_bins(hist, matrix.features[feature_mask])
     fixed = np.array(hist, order="C")
     histogram_builder.fix(matrix, feature_mask, totals, fixed, n_threads)
     hist[:] = fixed
 
 
 def _check_exact_bins(hist: Array, features: Array) -> None:
-    first, n_bins, most_freq_bin = (
-        features[name] for name in ("first_bin", "n_bins", "most_freq_bin")
-    )
+    first, n_bins = features["first_bin"], features["n_bins"]
     sizes = np.abs(hist, dtype=np.float64)
-    sizes[first + most_freq_bin] = 0
+    sizes[first + features["most_freq_bin"]] = 0
     before = np.vstack([np.zeros(hist.shape[1]), sizes.cumsum(axis=0)])
     if (before[first + n_bins] - before[first] >= SUM_LIMIT).any():
-        raise ValueError(
-            "a feature's bins add up to 2**62 or more in size, and could overflow int64"
-        )
+        raise ValueError("a feature's bins add up to 2**62 or more, and could overflow int64")
 
 
 def _check_histogram(name: str, hist: Any, matrix: BinMatrix) -> None:

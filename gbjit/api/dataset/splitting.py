@@ -1,14 +1,13 @@
 """A split as users and trees hold it, and dividing rows by one."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from gbjit.api.backends.interface import Backend
-from gbjit.api.backends.nodes import ROOT, Nodes, Threshold
+from gbjit.api.backends.nodes import ROOT, Threshold
 from gbjit.api.bins.mapper import BinMapper, BinMappers
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.scalars import MAX_SIZE, as_flag, as_index, as_integer, as_real
@@ -36,7 +35,7 @@ class Split:
         The K sums of each side.
     """
 
-    feature: int | str
+    feature: Any
     threshold: Threshold
     _: KW_ONLY
     default_left: bool = False
@@ -56,33 +55,16 @@ class Split:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(split=self._rule()._asdict())
+        return stamped(split=record_of(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state)
         vars(self).update(vars(Split(**state["split"])))
 
-    def _rule(self) -> "SplitInfo":
-        left, right = (None if sums is None else sums.tolist() for sums in (self.left, self.right))
-        return SplitInfo(self.feature, self.threshold, self.default_left, self.gain, left, right)
 
-
-class SplitInfo(NamedTuple):
-    """A Split as trees keep it: checked once, cheap to make, and with the feature's number."""
-
-    feature: Any
-    threshold: Threshold
-    default_left: bool
-    gain: float | None
-    left: Any  # lists of sums, or None
-    right: Any
-
-    def public(self) -> Split:
-        return Split(**self._asdict())
-
-
-# From a tuple of its fields, in a third of the time that SplitInfo's own constructor takes.
-as_split_info = partial(tuple.__new__, SplitInfo)
+def record_of(split: Split) -> dict[str, Any]:
+    """Plain values, for files and pickles."""
+    return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(split).items()}
 
 
 def as_sums(name: str, value: Any) -> Array | None:
@@ -107,7 +89,8 @@ def as_threshold(value: Any) -> Threshold:
     return tuple(sorted(set(as_indices("bin", listed, size).tolist())))
 
 
-def checked_split(split: Any, mappers: BinMappers, names: Sequence[str] | None) -> SplitInfo:
+def checked_split(split: Any, mappers: BinMappers, names: Sequence[str] | None) -> Split:
+    """Return it with its feature as a number."""
     if not isinstance(split, Split):
         advice = "; find_best_split gives None if no split gains" if split is None else ""
         raise TypeError(f"split must be a gbjit Split, not {type(split).__name__}{advice}")
@@ -119,7 +102,7 @@ def checked_split(split: Any, mappers: BinMappers, names: Sequence[str] | None) 
         raise TypeError("the feature is numerical, so threshold must be the number of a bin")
     for b in (split.threshold,) if isinstance(split.threshold, int) else split.threshold[-1:]:
         as_index("bin", b, mapper.n_bins)
-    return split._rule()._replace(feature=feature)
+    return split if split.feature == feature else replace(split, feature=feature)
 
 
 def usable_mapper(mapper: BinMapper, feature: int | str) -> BinMapper:
@@ -128,25 +111,11 @@ def usable_mapper(mapper: BinMapper, feature: int | str) -> BinMapper:
     return mapper
 
 
-def bins_going_left(mapper: BinMapper, threshold: Threshold, default_left: bool) -> Array:
-    """One byte for each bin: 1 if it goes left. The threshold is trusted."""
-    goes_left = np.zeros(mapper.n_bins, np.uint8)
-    if not isinstance(threshold, int):
-        goes_left.put(threshold, 1)
-        return goes_left
-    goes_left[: threshold + 1] = 1
-    if mapper.missing_bin is not None:
-        goes_left[mapper.missing_bin] = default_left
-    return goes_left
-
-
-def split_rows(
-    backend: Backend, nodes: Nodes, split: SplitInfo, rows: Any, on_device: Any
-) -> tuple[Any, Any]:
+def split_rows(backend: Backend, split: Split, rows: Any, on_device: Any) -> tuple[Any, Any]:
     """`Dataset.split`: the root of a tree of one split."""
-    backend.start(nodes, None if rows is None else backend.read_rows(rows))
-    nodes.set_split(0, split.feature, split.threshold, split.default_left)
-    children = nodes.add_children(ROOT)
+    backend.start(None if rows is None else backend.read_rows(rows))
+    backend.nodes.set_split(0, split.feature, split.threshold, split.default_left)
+    backend.nodes.split(ROOT)
     backend.partition(ROOT)
-    left, right = (backend.hand_out(backend.rows_of(child), on_device) for child in children)
+    left, right = (backend.hand_out(backend.rows_of(child), on_device) for child in (1, 2))
     return left, right

@@ -18,7 +18,7 @@ class Settled:
 
 
 class FixedOptions:
-    """The same, for a class that lists its names in `__slots__`."""
+    """The same, for a class that lists its names in `__slots__`, and is of no use elsewhere."""
 
     __slots__ = ("__weakref__",)
 
@@ -27,6 +27,10 @@ class FixedOptions:
             object.__setattr__(self, name, value)
         except AttributeError:
             _refuse(type(self), name)
+
+    def __reduce__(self) -> NoReturn:
+        name = type(self).__name__
+        raise TypeError(f"a {name} cannot be pickled or copied; make one where it is to run")
 
 
 def _refuse(kind: type, name: str) -> NoReturn:

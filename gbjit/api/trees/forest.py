@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbjit.api.backends.nodes import Threshold
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.encoding import SparseEncoder, encode_dense
-from gbjit.api.bins.mapper import bin_dtype
+from gbjit.api.bins.mapper import BinMapper, bin_dtype
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import MAX_SIZE
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.dataset.splitting import SplitInfo, bins_going_left
+from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.batches import Batch
 from gbjit.api.inputs.dense import DenseBatch
 from gbjit.api.trees.rows import pieces_of, read_whole
@@ -48,7 +49,16 @@ class TreeOutput(NamedTuple):
     output: int
 
 
-def pack(binning: Binning, splits: Sequence[tuple[int, SplitInfo]]) -> Routes:
+def bins_going_left(mapper: BinMapper, threshold: Threshold, default_left: bool) -> Array:
+    """One byte for each bin: 1 if it goes left. The threshold is trusted."""
+    goes_left, is_numerical = np.zeros(mapper.n_bins, np.uint8), isinstance(threshold, int)
+    goes_left[slice(threshold + 1) if isinstance(threshold, int) else list(threshold)] = 1
+    if is_numerical and mapper.missing_bin is not None:
+        goes_left[mapper.missing_bin] = default_left
+    return goes_left
+
+
+def pack(binning: Binning, splits: Sequence[tuple[int, Split]]) -> Routes:
     records, depths = [], [0]
     flags, n_flags = [np.zeros(1, bool)], 1
     links: dict[int, tuple[list[int], int]] = {}  # for each leaf, the pair and side that lead to it

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from gbjit.api.common.arrays import Array
-from gbjit.api.dataset.dataset import Dataset, backends_of, state_of
+from gbjit.api.dataset.dataset import Dataset, backends_of
 from gbjit.api.inputs.settled import FixedOptions
-from gbjit.api.trees.learner import Request, TreeLearner
-from gbjit.api.trees.node_histograms import Hook
-from gbjit.api.trees.options import GrowthOptions
+from gbjit.api.trees.growth import Hook
+from gbjit.api.trees.learner import TreeLearner
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree
 
@@ -73,19 +72,18 @@ class TreeGrower(FixedOptions):
         n_threads: int | None = None,
         **rules: Any,
     ) -> None:
-        data = state_of(ds)
-        options = GrowthOptions(
-            ds, num_leaves=num_leaves, max_depth=max_depth, grow_policy=grow_policy, gain=gain,
-            gain_params=gain_params, category_key=category_key, on_histogram=on_histogram,
-            histogram_pool_size=histogram_pool_size, force_col_wise=force_col_wise,
-            force_row_wise=force_row_wise, n_threads=n_threads, **rules,
+        self._learner = TreeLearner(
+            ds, backends_of(ds), num_leaves=num_leaves, max_depth=max_depth,
+            grow_policy=grow_policy, gain=gain, gain_params=gain_params, category_key=category_key,
+            on_histogram=on_histogram, histogram_pool_size=histogram_pool_size,
+            force_col_wise=force_col_wise, force_row_wise=force_row_wise, n_threads=n_threads,
+            **rules,
         )  # fmt: skip
-        self._learner = TreeLearner(data, backends_of(ds), options)
 
     @property
     def partition(self) -> Partition:
         """The rows in each leaf of the latest tree."""
-        return self._learner.grown_rows().partition
+        return self._learner.partition()
 
     def grow(
         self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
@@ -103,7 +101,7 @@ class TreeGrower(FixedOptions):
             For quantized statistics, as from a `GradientDiscretizer`. `stats` must be int8; it is
             summed exactly, and faster, and each sum is then multiplied by its scale.
         """
-        return self._learner.grow(Request(stats, rows, features, scales))
+        return self._learner.grow(stats, rows, features, scales)
 
     def steps(
         self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
@@ -112,12 +110,8 @@ class TreeGrower(FixedOptions):
 
         `stats` is read as the tree grows, so leave it unchanged until the end.
         """
-        return self._learner.steps(Request(stats, rows, features, scales))[1]
+        return self._learner.steps(stats, rows, features, scales)
 
     def __repr__(self) -> str:
         options = self._learner.options
         return f"<TreeGrower: {options.policy}, up to {options.num_leaves:,} leaves>"
-
-    def __reduce__(self) -> Any:
-        # It holds the address of a compiled gain, which means nothing in another process.
-        raise TypeError("a TreeGrower cannot be pickled or copied; make one where it is to run")

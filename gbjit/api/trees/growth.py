@@ -1,100 +1,97 @@
-"""Growth policies: which nodes to split next.
+"""What a growth policy works with: a tree's nodes, and which of them have histograms."""
 
-A policy is a generator that is named in POLICIES. It gets a root whose histogram is built, and
-
-1. has nodes searched: `backend.find_splits` gives each its best SPLIT, in `nodes.splits`;
-2. picks a wave of those that have one, within `num_leaves`, say by `nodes.splits["net_gain"]`;
-3. splits them: `nodes.accept`, `nodes.add_children` and `backend.partition`, in this order;
-4. yields the wave, so that `steps` can show the tree;
-5. gets their children from `histograms.build_children`, which applies `max_depth`. Those must be
-   searched before any other histogram is built.
-
-A wave has at most `wave_size` nodes, and the tree must not depend on that size. To split more at
-once, choose them all first, and then go through them wave by wave, as `oblivious` does.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gbjit.api.backends.interface import Backend
-from gbjit.api.backends.nodes import ROOT, Nodes
+from gbjit.api.backends.nodes import ROOT
 from gbjit.api.common.arrays import Array
-from gbjit.api.trees.node_histograms import NodeHistograms
-from gbjit.api.trees.node_queue import NodeQueue
+from gbjit.kernels.tree import slots, waves
+from gbjit.kernels.tree.nodes import N_FREE, N_SLOTS, NO_SLOT, ZERO_SLOT
 
-MAX_OBLIVIOUS_LEAVES = 1 << 20
+# A wave takes up to this share of the splits that remain. More makes fewer waves, and wastes more.
+WAVE_SHARE = 1 / 6
+
+Hook = Callable[[Array, int], Any]
+
+_choose_wave = waves.choose_wave.specialize()
+_hand_down = slots.hand_down.specialize()
 
 
-@dataclass
 class Growth:
-    """What a policy works with."""
+    """For a back end that has been started. `options` are `GrowthOptions`."""
 
-    nodes: Nodes
-    backend: Backend
-    histograms: NodeHistograms
-    num_leaves: int
-    max_depth: float
-    wave_size: int  # the most nodes to split at once; 1 for `steps`, a hook or a capped pool
+    def __init__(self, backend: Backend, options: Any, wave_size: int) -> None:
+        self.backend = backend
+        self.nodes = backend.nodes
+        self.num_leaves: int = options.num_leaves
+        self.limits: slots.Limits = options.limits
+        self._hook: Hook | None = options.hook
+        slot_bytes = max(1, 8 * backend.n_bins * self.nodes.sums.shape[1])
+        self._capacity = max(2, np.floor(options.pool_megabytes * 2**20 / slot_bytes).item())
+        # The most nodes to split at once. A hook or an eviction would show the order of the work.
+        self.wave_size = wave_size if self._hook is None and self._capacity == np.inf else 1
 
+    def split_best(self, searched: Array, by_depth: bool) -> Array:
+        """As `Nodes.split`, for the wave that `kernels/tree/waves.py` chooses. It is returned."""
+        self.nodes.reserve_children(most := self.wave_size)
+        table = self.nodes.table
+        size = _choose_wave.run(table, searched, self.num_leaves, by_depth, most, WAVE_SHARE)
+        return table.wave[:size]
 
-def best_first(growth: Growth, by_depth: bool = False) -> Iterator[Array]:
-    """Split the leaf that gains most; `by_depth`, only among the shallowest."""
-    nodes, backend = growth.nodes, growth.backend
-    queue = NodeQueue(nodes, growth.num_leaves, growth.wave_size, by_depth)
-    fresh = ROOT
-    while True:
-        backend.find_splits(fresh)
-        wave = queue.next_wave(fresh)  # also accepts the nodes whose turn has come
-        if not len(wave):
+    def build_root(self) -> None:
+        self._build(ROOT)
+        if self._hook is not None:  # all that is known of the rows comes from what it leaves
+            nodes, feature = self.nodes, self.backend.stats.feature_mask.argmax()
+            nodes.sums[0] = self.backend.matrix.feature_totals(nodes.pool[1])[feature]
+            nodes.records["n_rows"][0] = nodes.sums[0, -1]
+
+    def build_children(self, wave: Array) -> Array:
+        """Return those that are to be searched next, which also completes their histograms.
+
+        Left out are children at `max_depth`, and pairs that both have too few rows to be split.
+        The next call reuses the result.
+        """
+        table = self.nodes.table
+        if self._hook is not None:
+            children = table.nodes["left"][wave] + np.array([[0], [1]])
+            table.nodes["n_rows"][children] = table.sums[children, -1]
+        if self._capacity < np.inf:
+            self._make_room(wave, len(wave) + int((table.nodes["slot"][wave] == NO_SLOT).sum()))
+        n_searched, n_summed = _hand_down.run(table, wave, self.limits)
+        if n_summed:
+            self._build(table.summed[:n_summed])
+        return table.searched[:n_searched]
+
+    def restore(self, wave: Array) -> None:
+        """Sum again the histograms that had to make way for others."""
+        if len(dropped := wave[self.nodes.records["slot"][wave] == NO_SLOT]):
+            self._make_room(wave, len(dropped))
+            for node in dropped:
+                slots.take_slot(self.nodes.table, node)
+            self._build(dropped)
+
+    def _make_room(self, kept: Array, n_needed: int) -> None:
+        """The least promising nodes make way."""
+        nodes, counts = self.nodes, self.nodes.table.counts
+        if (n_over := counts[N_SLOTS] - 1 - counts[N_FREE] + n_needed - self._capacity) > 0:
+            held = np.setdiff1d(np.flatnonzero(nodes.in_use["slot"] > ZERO_SLOT), kept)
+            for node in held[nodes.splits["net_gain"][held].argsort(kind="stable")][: int(n_over)]:
+                slots.release_slot(nodes.table, node)
+
+    def _build(self, wave: Array) -> None:
+        self.nodes.reserve_slots(min(self._capacity, self.num_leaves))
+        self.backend.build_histograms(wave)
+        if self._hook is None:
             return
-        nodes.add_children(wave)
-        backend.partition(wave)
-        yield wave
-        if nodes.n_leaves == growth.num_leaves:
-            return
-        fresh = growth.histograms.build_children(wave)
-
-
-def oblivious(growth: Growth) -> Iterator[Array]:
-    """Give all the leaves of a level the one split that gains most over all of them."""
-    nodes, backend, histograms = growth.nodes, growth.backend, growth.histograms
-    total = np.full((backend.n_bins, 2), -np.inf)
-    backend.add_gains(ROOT, total)
-    level, depth = ROOT, 0
-    while total.max() > -np.inf:
-        at_bin, side = divmod(int(total.argmax()), 2)
-        total.fill(-np.inf)
-        _check_size(2 * len(level))
-        depth += 1
-        is_last = 4 * len(level) > growth.num_leaves or depth >= growth.max_depth
-        for first in range(0, len(level), growth.wave_size):
-            wave = level[first : first + growth.wave_size]
-            histograms.restore(wave)
-            backend.force_splits(wave, at_bin, side)
-            nodes.accept(wave)
-            nodes.add_children(wave)
-            backend.partition(wave)
-            yield wave
-            if is_last:
-                histograms.release(wave)
-            else:
-                backend.add_gains(histograms.build_children(wave, even_if_small=True), total)
-        level = np.arange(nodes.n_nodes - 2 * len(level), nodes.n_nodes)
-
-
-def _check_size(n_leaves: int) -> None:
-    if n_leaves > MAX_OBLIVIOUS_LEAVES:
-        raise ValueError(
-            f"an oblivious tree doubles its leaves at each level, and this one would pass "
-            f"{MAX_OBLIVIOUS_LEAVES:,}; lower num_leaves or max_depth"
-        )
-
-
-POLICIES: dict[str, Callable[[Growth], Iterator[Array]]] = {
-    "leafwise": best_first,
-    "depthwise": partial(best_first, by_depth=True),
-    "oblivious": oblivious,
-}
+        is_wanted = self.backend.stats.feature_mask.repeat(self.backend.matrix.features["n_bins"])
+        for leaf, slot in self.nodes.records[["leaf", "slot"]][wave].tolist():
+            hist = self.nodes.pool[slot]
+            hist[~is_wanted] = 0
+            result = self._hook(hist[:], leaf)
+            if isinstance(result, np.ndarray) and not np.may_share_memory(result, hist):
+                raise TypeError("on_histogram returned a new array; it must change hist in place")
+            if not np.isfinite(hist).all():
+                raise ValueError(f"on_histogram left NaN or infinity in the bins of leaf {leaf}")

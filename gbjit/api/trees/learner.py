@@ -2,199 +2,116 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from gbjit.api.backends.gain_errors import is_from_gain
-from gbjit.api.backends.interface import Backend, NewBackend, Vector
-from gbjit.api.backends.nodes import ROOT, Nodes
+from gbjit.api.backends.interface import Backend, NewBackend
 from gbjit.api.backends.statistics import Stats, as_scales
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
-from gbjit.api.dataset.state import DatasetState
+from gbjit.api.dataset.dataset import Dataset, state_of
 from gbjit.api.inputs.selection import feature_mask
-from gbjit.api.trees.growth import POLICIES, Growth
-from gbjit.api.trees.node_histograms import NodeHistograms
+from gbjit.api.trees.growth import Growth
 from gbjit.api.trees.options import GrowthOptions
-from gbjit.api.trees.partition import GrownRows, LeafRows
-from gbjit.api.trees.split_list import SplitList, split_infos
+from gbjit.api.trees.partition import LeafRows, Partition, partition_of
+from gbjit.api.trees.policies import POLICIES
+from gbjit.api.trees.split_list import SplitList
 from gbjit.api.trees.tree import Tree, add_split, new_tree
 
 MAX_WAVE = 256  # nodes
 
 
-class Request(NamedTuple):
-    """The arguments of `TreeGrower.grow`."""
-
-    stats: Any
-    rows: Any = None
-    features: Any = None
-    scales: Any = None
-
-
-class Growing(NamedTuple):
-    """A tree whose root is built. `waves` grows it."""
-
-    growth: Growth
-    waves: Iterator[Array]
-    rows: GrownRows
-    n_stats: int
-
-
 class TreeLearner:
-    def __init__(self, data: DatasetState, new_backend: NewBackend, options: GrowthOptions) -> None:
-        self.options = options
-        self.latest: GrownRows | None = None  # a call that raises leaves it as it was
-        self._data = data
-        self._new_backend = new_backend
-        self._criterion = options.criterion
-        # The last tree's back end and buffers, by their threads. A tree that grows meanwhile, in
-        # another Python thread or between two steps, gets new ones.
-        self._idle: dict[int, Growth] = {}
+    """A `request` is the stats, rows, features and scales of `TreeGrower.grow`."""
 
-    def grow(self, request: Request) -> Tree:
+    backend: Backend  # of the tree that was finished last
+
+    def __init__(self, ds: Dataset, new_backend: NewBackend, **options: Any) -> None:
+        self.data = state_of(ds)
+        self.options = GrowthOptions(ds, **options)
+        self.new_backend = new_backend
+        # The rows of the tree that advanced last. The back end's own will not do for users: nodes
+        # that were split in vain have reordered them.
+        self.latest: Partition | None = None
+        # The last tree's back end, by its threads. A tree that grows meanwhile, in another Python
+        # thread or between two steps, gets a new one.
+        self._idle: dict[int, Backend] = {}
+
+    def grow(self, *request: Any, may_guess: bool = True) -> Tree:
+        latest = self.latest
+        is_stepped = self.options.hook is not None  # since the hook may look at the partition
+        try:
+            return deque(self._trees(MAX_WAVE if may_guess else 1, is_stepped, *request), 1)[0]
+        except BaseException as error:
+            self.latest = latest
+            if is_stepped or not (may_guess and is_from_gain(error)):
+                raise
+        # The user's code may have raised on a node that was only split ahead of its turn.
+        return self.grow(*request, may_guess=False)
+
+    def steps(self, *request: Any) -> Iterator[Tree]:
         latest = self.latest
         try:
-            if self.options.hook is None:
-                return self._grow_in_waves(request, MAX_WAVE)
-            tree, steps = self.steps(request)  # since the hook may look at the partition
-            deque(steps, maxlen=0)
-            return tree
+            next(trees := self._trees(1, True, *request))
         except BaseException:
             self.latest = latest
             raise
+        return trees
 
-    def steps(self, request: Request) -> tuple[Tree, Iterator[Tree]]:
-        """Return a tree of one leaf, and an iterator that splits it."""
-        latest = self.latest
-        try:
-            growing = self._start(request, wave_size=1)
-        except BaseException:
-            self.latest = latest
-            raise
-        values = growing.growth.nodes.records["output"][:1].copy()
-        tree = self._tree_of(growing, SplitList(), values)
-        return tree, self._follow(growing, tree)
-
-    def grown_rows(self) -> GrownRows:
+    def partition(self) -> Partition:
         if self.latest is None:
             raise ValueError("the grower has no partition until it grows a tree")
         return self.latest
 
-    # These two are for the tree that `grow` has just returned.
-
     def leaf_sums(self) -> Array:
-        """Return the sums in each leaf, which are zeros if it has no rows."""
-        (growth,) = self._idle.values()
-        leaves = growth.nodes.leaves()
-        return growth.nodes.sums[leaves] * (growth.nodes.records["n_rows"][leaves] > 0)[:, None]
+        """Of the tree that `grow` has just returned. They are zeros if a leaf has no rows."""
+        nodes = self.backend.nodes
+        return nodes.sums[nodes.leaves] * (nodes.records["n_rows"][nodes.leaves] > 0)[:, None]
 
-    def add_leaf_values(self, values: Array, out: Vector) -> None:
-        """Add values[leaf] to out[row], for every row of the dataset."""
-        (growth,), grown = self._idle.values(), self.grown_rows()
-        if grown.sample is None:
-            growth.backend.add_leaf_values(values, out)
-        else:
-            whole = LeafRows(self._new_backend, grown.n_threads, None)
-            whole.follow(grown.splits.infos()).add_leaf_values(values, out)
+    def _trees(
+        self, wave_size: int, is_stepped: bool, given: Any, sample: Any, features: Any, scales: Any
+    ) -> Iterator[Tree]:
+        """Yield the whole tree; or if it `is_stepped`, its root and then each of its stages."""
+        options, mask = self.options, self.data.table.is_usable
+        n_threads, criterion = resolve_threads(options.n_threads), options.current_criterion()
+        backend = self._idle.pop(n_threads, None) or self.new_backend(n_threads)
+        columns, interleaved, *_ = backend.read_stats(given, scales is None)
+        scales = None if scales is None else as_scales(scales, columns)
+        if features is not None:
+            mask = mask & feature_mask(features, len(mask), self.data.info.feature_names)
+        counted = criterion.needs_counts or options.hook is not None
+        stats = Stats(columns, interleaved, mask, counted, scales, options.row_wise)
+        sample = None if sample is None else backend.read_rows(sample).copy()
 
-    def _grow_in_waves(self, request: Request, wave_size: int) -> Tree:
-        growing = self._start(request, wave_size)
-        try:
-            deque(growing.waves, maxlen=0)
-        except Exception as error:
-            if wave_size == 1 or not is_from_gain(error):
-                raise
-        else:
-            accepted = growing.growth.nodes.accepted()
-            growing.rows.splits = SplitList(accepted, growing.n_stats)
-            splits = SplitList(accepted, growing.n_stats)  # the user may add to this one
-            tree = self._tree_of(growing, splits, accepted.leaf_values)
-            self._finish(growing)
-            return tree
-        # The user's code may have raised on a node that was only split ahead of its turn.
-        return self._grow_in_waves(request, 1)
-
-    def _follow(self, growing: Growing, tree: Tree) -> Iterator[Tree]:
-        """Make each split in the tree too, as soon as it is accepted."""
-        nodes, n_splits = growing.growth.nodes, 0
-        for _ in growing.waves:
-            for node in nodes.table.accepted[n_splits : nodes.n_leaves - 1].tolist():
-                (split,) = split_infos(nodes.table.splits, [node], growing.n_stats)
-                leaf, record = nodes.records["leaf"].item(node), nodes.splits[node]
-                n_splits += 1
-                in_tree = add_split(
-                    tree, leaf, split, record["left_output"], record["right_output"]
-                )
-                if not n_splits == in_tree == growing.rows.split(leaf, split):
-                    raise RuntimeError(
-                        "the tree or its partition was split by hand while it was growing"
-                    )
-                self.latest = growing.rows  # another tree may have grown meanwhile
-                yield tree
-                self.latest = growing.rows
-        self._finish(growing)
-
-    def _start(self, request: Request, wave_size: int) -> Growing:
-        """Check the arguments, and build the root."""
-        options, data = self.options, self._data
-        n_threads = resolve_threads(options.n_threads)
-        growth = self._idle.pop(n_threads, None)
-        backend = growth.backend if growth else self._new_backend(n_threads)
-        self._criterion = criterion = options.current_criterion(self._criterion)
-        stats = self._read_stats(backend, request)
-        mask = data.table.is_usable
-        if request.features is not None:
-            mask = feature_mask(request.features, len(mask), data.info.feature_names)
-        sample = None if request.rows is None else backend.read_rows(request.rows).copy()
-        if growth is None or growth.nodes.sums.shape[1] != stats.n_sums:
-            growth = self._new_growth(backend, stats.n_sums)
-        growth.wave_size = wave_size if growth.histograms.capacity == np.inf else 1
-
-        nodes = growth.nodes
-        backend.start(nodes, sample)
-        can_split = backend.load(stats, mask, criterion)
-        self.latest = rows = GrownRows(data, self._new_backend, n_threads, sample)
+        can_split = backend.start(sample, stats, criterion)
+        growth, nodes, n_stats = Growth(backend, options, wave_size), backend.nodes, len(columns)
+        rows = LeafRows(self.new_backend, n_threads, sample)
+        self.latest = partition = partition_of(self.data, rows)
         if can_split:
-            growth.histograms.build_root(mask)
+            growth.build_root()
         elif options.hook is None:
-            sums = backend.sum_leaves(ROOT, stats)[0]
-            nodes.sums[0, : len(sums)] = sums if stats.scales is None else sums * stats.scales
+            nodes.sums[0, :n_stats] = backend.sum_leaves(stats) * (1 if scales is None else scales)
         else:
-            raise ValueError(
-                "no chosen feature has bins, so on_histogram would have nothing to change"
-            )
-        nodes.records["output"][0] = criterion.root_output(nodes.sums[0].tolist())
+            raise ValueError("no chosen feature has bins, so on_histogram has nothing to change")
+        root_sums = nodes.sums[0, :n_stats].tolist()
+        nodes.records["output"][0] = criterion.root_output(root_sums)
         waves = POLICIES[options.policy](growth) if can_split else iter(())
-        return Growing(growth, waves, rows, len(stats.columns))
+        if not is_stepped:
+            deque(waves, maxlen=0)
+            rows.splits = SplitList(nodes, nodes.table.accepted[: nodes.n_leaves - 1], n_stats)
+        values, binning = nodes.records["output"][nodes.leaves], self.data.binning
+        yield (tree := new_tree(binning, options.tree_threads, rows.splits, values, root_sums))
 
-    def _finish(self, growing: Growing) -> None:
-        growing.growth.backend.unload()
-        self.latest = growing.rows
-        self._idle = {growing.rows.n_threads: growing.growth}
-
-    def _tree_of(self, growing: Growing, splits: SplitList, values: Array) -> Tree:
-        root_stats = growing.growth.nodes.sums[0, : growing.n_stats].tolist()
-        return new_tree(self._data.binning, self.options.tree_threads, splits, values, root_stats)
-
-    def _read_stats(self, backend: Backend, request: Request) -> Stats:
-        stats = backend.read_stats(request.stats, as_floats=request.scales is None)
-        scales = None if request.scales is None else as_scales(request.scales, stats.columns)
-        counted = self._criterion.needs_counts or self.options.hook is not None
-        return Stats(stats.columns, stats.interleaved, counted, scales, self.options.row_wise)
-
-    def _new_growth(self, backend: Backend, n_sums: int) -> Growth:
-        options, matrix, criterion = self.options, self._data.table, self._criterion
-        capacity = np.inf
-        if (pool_bytes := options.pool_megabytes * 2**20) < np.inf:
-            capacity = max(2, pool_bytes // max(1, 8 * backend.n_bins * n_sums))
-        nodes = Nodes(
-            n_sums, len(matrix.features), criterion.most_categories(matrix), criterion.monotone,
-            max_slots=int(min(capacity, options.num_leaves)),
-        )  # fmt: skip
-        histograms = NodeHistograms(
-            nodes, backend, matrix, options.hook, capacity, options.max_depth,
-            criterion.rules.min_data_in_leaf,
-        )  # fmt: skip
-        return Growth(nodes, backend, histograms, options.num_leaves, options.max_depth, 1)
+        n_shown = nodes.n_leaves - 1
+        for _ in waves:
+            for node in nodes.table.accepted[n_shown : nodes.n_leaves - 1].tolist():
+                ((leaf, split),) = SplitList(nodes, [node], n_stats).listed()
+                n_shown += 1
+                in_tree = add_split(tree, leaf, split, *nodes.splits["outputs"][node])
+                if not n_shown == in_tree == rows.split(leaf, split):
+                    raise RuntimeError("the growing tree or its partition was split by hand")
+                self.latest = partition  # another tree may have grown meanwhile
+                yield tree
+                self.latest = partition
+        backend.finish()
+        self.latest, self.backend, self._idle = partition, backend, {n_threads: backend}

@@ -1,16 +1,25 @@
-"""The options of growth, checked."""
+"""Checking the options of growth and of a search: LightGBM's rules, or a user's gain."""
 
-from math import inf
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.backends.search import Criterion, UserGain
-from gbjit.api.common.scalars import as_choice, as_integer, as_real, check_threads
-from gbjit.api.dataset.dataset import Dataset, default_threads_of
+from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import as_choice, as_integer, as_real, check_threads, nearest_name
+from gbjit.api.dataset.dataset import Dataset, default_threads_of, state_of
 from gbjit.api.dataset.histograms import is_row_wise
-from gbjit.api.trees.criterion import checked_criterion
-from gbjit.api.trees.growth import POLICIES
-from gbjit.api.trees.node_histograms import Hook
-from gbjit.api.trees.own_gain import OwnGain
+from gbjit.api.trees.by_feature import checked_gain_params, checked_monotone
+from gbjit.api.trees.growth import Hook
+from gbjit.api.trees.policies import POLICIES
+from gbjit.kernels.search.callbacks import compile_gain, compile_key
+from gbjit.kernels.search.gain import EPSILON, SplitParams
+from gbjit.kernels.search.snapshots import snapshot
+from gbjit.kernels.tree.slots import Limits
+
+OPTIONS = (*SplitParams._fields, "monotone_constraints")
+_COUNTS = "min_data_in_leaf", "max_cat_to_onehot", "max_cat_threshold", "min_data_per_group"
 
 
 class GrowthOptions:
@@ -24,29 +33,104 @@ class GrowthOptions:
         force_row_wise: bool = False, n_threads: int | None = None, **rules: Any,
     ) -> None:  # fmt: skip
         self.num_leaves = as_integer("num_leaves", num_leaves, 2)
-        self.max_depth = max_depth if as_integer("max_depth", max_depth) > 0 else inf
+        depth = float(max_depth) if as_integer("max_depth", max_depth) > 0 else np.inf
         self.policy = as_choice("grow_policy", grow_policy, tuple(POLICIES))
         if on_histogram is not None and not callable(on_histogram):
             raise TypeError("on_histogram must be a function of (hist, leaf)")
         self.hook = on_histogram
         megabytes = as_real("histogram_pool_size", histogram_pool_size)
-        self.pool_megabytes = inf if megabytes < 0 else megabytes
+        self.pool_megabytes = np.inf if megabytes < 0 else megabytes
         self.row_wise = is_row_wise(force_col_wise, force_row_wise)
         self.tree_threads = default_threads_of(ds)  # for the trees' own `predict`
         self.n_threads = check_threads(n_threads) or self.tree_threads
-        criterion = checked_criterion(
-            ds, gain, gain_params, category_key, rules, self.policy == "oblivious"
-        )
+        is_oblivious = self.policy == "oblivious"
+        criterion = checked_criterion(ds, gain, gain_params, category_key, rules, is_oblivious)
         # A hook may add other workers' rows, which inherited sums would then count twice.
         self.criterion = criterion._replace(inherits=on_histogram is None)
+        self.limits = Limits(depth, 2 * criterion.rules.min_data_in_leaf, on_histogram is None)
         self.own_gain = None if gain is None else OwnGain(ds, gain, gain_params, category_key)
 
-    def current_criterion(self, last: Criterion) -> Criterion:
-        """With the `gain_params` as they are now. It is `last` itself if they have not changed."""
-        if self.own_gain is None:
-            return last
-        self.own_gain.refresh()
-        assert isinstance(last.rules, UserGain)
-        if last.rules.params.tobytes() == self.own_gain.params.tobytes():
-            return last
-        return last._replace(rules=last.rules._replace(params=self.own_gain.params))
+    def current_criterion(self) -> Criterion:
+        """With the `gain_params` as they are now. It is the same object until they change."""
+        rules, own_gain = self.criterion.rules, self.own_gain
+        if own_gain is not None and own_gain.refresh() and isinstance(rules, UserGain):
+            self.criterion = self.criterion._replace(rules=rules._replace(params=own_gain.params))
+        return self.criterion
+
+
+class OwnGain:
+    """A user's gain from tree to tree: its numbers may change, and its code may not."""
+
+    def __init__(self, ds: Dataset, gain: Any, gain_params: Any, category_key: Any = None) -> None:
+        self._ds = ds
+        self._functions = gain, category_key
+        self._compiled = list(map(snapshot, self._functions))
+        self.given_params = gain_params
+        self.params = checked_gain_params(gain_params, ds)
+
+    def refresh(self) -> bool:
+        """Read the user's `gain_params` again, and say whether they have changed."""
+        if list(map(snapshot, self._functions)) != self._compiled:
+            raise ValueError(
+                "a value that the gain or category_key reads has changed since it was compiled; "
+                "pass numbers that change in gain_params, or make a new grower"
+            )
+        if isinstance(self.given_params, tuple):
+            return False
+        before = self.params
+        self.params = checked_gain_params(self.given_params, self._ds)
+        return self.params.tobytes() != before.tobytes()
+
+
+def checked_criterion(
+    ds: Dataset, gain: Any, gain_params: Any, category_key: Any, options: Mapping[str, Any],
+    single_categories: bool = False,
+) -> Criterion:  # fmt: skip
+    """With `single_categories`, a category is only ever tried by itself."""
+    for name in options.keys() - OPTIONS:
+        known = *OPTIONS, *(GrowthOptions.__init__.__kwdefaults__ or ()), "n_rows", "features"
+        raise TypeError(f"unknown option {name!r}{nearest_name(name, known)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    params = checked_gain_params(gain_params, ds)
+    if gain is not None:
+        if single_categories and category_key is not None:
+            raise ValueError("oblivious trees try one category at a time; drop category_key")
+        return Criterion(_checked_gain(gain, params, category_key, given))
+    if len(params) or category_key is not None:
+        raise ValueError("gain_params and category_key need a gain of your own")
+    monotone = checked_monotone(given.pop("monotone_constraints", ()), ds)
+    rules = checked_rules(given)
+    if single_categories:
+        features = state_of(ds).table.features
+        n_categories = features["n_bins"][features["is_categorical"]]
+        if (n_categories > given.get("max_cat_to_onehot", np.inf)).any():
+            raise ValueError("oblivious trees try one category at a time; drop max_cat_to_onehot")
+        rules = rules._replace(max_cat_to_onehot=np.inf)
+    return Criterion(rules, monotone)
+
+
+def _checked_gain(gain: Any, params: Array, category_key: Any, given: dict[str, Any]) -> UserGain:
+    min_gain = as_real("min_gain_to_split", given.pop("min_gain_to_split", 0))
+    min_rows = -np.inf
+    if "min_data_in_leaf" in given:
+        min_rows = float(as_integer("min_data_in_leaf", given.pop("min_data_in_leaf"), 0))
+    for name in given:
+        raise ValueError(
+            f"{name} is one of LightGBM's rules, which do not apply with a gain of your own; "
+            "put it in the gain, through gain_params"
+        )
+    key = None if category_key is None else compile_key(category_key)
+    return UserGain(compile_gain(gain), key, params, min_gain, min_rows)
+
+
+def checked_rules(given: dict[str, Any]) -> SplitParams:
+    numbers = {}
+    for name, value in given.items():
+        if name in _COUNTS:
+            numbers[name] = float(as_integer(name, value, int(name != "min_data_in_leaf")))
+        else:  # a max_delta_step below zero means none, as in LightGBM
+            numbers[name] = as_real(name, value, -np.inf if name == "max_delta_step" else 0)
+    rules = SplitParams(**numbers)
+    # LightGBM raises the least size in these two cases, to keep leaves from being empty.
+    least = 2 if rules.path_smooth > EPSILON else int(rules.min_sum_hessian_in_leaf <= EPSILON)
+    return rules._replace(min_data_in_leaf=max(rules.min_data_in_leaf, float(least)))

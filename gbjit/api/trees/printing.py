@@ -6,7 +6,7 @@ import numpy as np
 
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.splitting import SplitInfo
+from gbjit.api.dataset.splitting import Split
 from gbjit.kernels.binning.bounds import ZERO
 
 INDENT = "    "
@@ -14,7 +14,7 @@ MAX_INDENTS = 32  # deeper lines give their depth as a number, or the text would
 MAX_LISTED = 8  # categories in one condition
 
 
-def draw(binning: Binning, splits: Sequence[tuple[int, SplitInfo]], values: Array) -> str:
+def draw(binning: Binning, splits: Sequence[tuple[int, Split]], values: Array) -> str:
     later: list[list[int]] = [[] for _ in values]  # each leaf's splits, the next one last
     for s in reversed(range(len(splits))):
         later[splits[s][0]].append(s)
@@ -48,7 +48,7 @@ def _is_below_a_cut(bound: float) -> bool:
     return abs(bound) < float(np.finfo(np.float32).max) and float(np.float32(bound)) == bound
 
 
-def _condition(binning: Binning, split: SplitInfo) -> str:
+def _condition(binning: Binning, split: Split) -> str:
     mapper, name = binning.mappers[split.feature], binning.describe(split.feature)
     name = name if name.isprintable() else repr(name)
     if isinstance(split.threshold, int):

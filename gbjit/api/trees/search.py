@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.backends.nodes import ROOT, Nodes
-from gbjit.api.backends.pool import Pool
-from gbjit.api.backends.search import NO_GAINS, Criterion, SplitSearch
-from gbjit.api.bins.bin_matrix import BinMatrix
+from gbjit.api.backends.nodes import ROOT
+from gbjit.api.backends.search import Criterion, SplitSearch
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, default_threads_of, outline_of, state_of
@@ -17,10 +15,8 @@ from gbjit.api.dataset.histograms import check_bins
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import feature_mask
-from gbjit.api.trees.criterion import checked_criterion
-from gbjit.api.trees.split_list import split_infos
-from gbjit.kernels.search.state import Gains
-from gbjit.kernels.tree.nodes import NO_SPLIT
+from gbjit.api.trees.options import checked_criterion
+from gbjit.api.trees.split_list import SplitList
 
 
 def find_best_split(
@@ -101,19 +97,21 @@ def split_gains(
         only fall short of `min_gain_to_split` are reported as they are.
     """
     criterion = checked_criterion(outline_of(ds), gain, gain_params, category_key, rules)
-    gains = np.empty((1, ds.bin_offsets[-1], 2))
-    _search(ds, hist, n_rows, features, criterion, n_threads, Gains(gains, 0, -np.inf))
-    return gains[0]
+    return _search(ds, hist, n_rows, features, criterion, n_threads, wants_all=True)
 
 
 def _search(
     ds: Dataset, given: Any, n_rows: Any, features: Any, criterion: Criterion,
-    n_threads: int | None, gains: Gains = NO_GAINS,
-) -> Split | None:  # fmt: skip
+    n_threads: int | None, wants_all: bool = False,
+) -> Any:  # fmt: skip
     """Search a user's histogram as the root of a tree."""
     outline = outline_of(ds)
     matrix = state_of(outline).table
-    hist = _checked_histogram(given, matrix)
+    check_bins("hist", hist := as_floats(as_numbers("hist", given), np.float64), matrix)
+    if not (n_sums := hist.shape[1]):
+        raise ValueError("hist has no columns")
+    for b in np.flatnonzero(~np.isfinite(hist))[:1] // n_sums:
+        raise ValueError(f"hist must be finite, but line {b} is {hist[b]}")
     mask: Any = matrix.feature_totals(np.abs(hist)).any(axis=1)
     if features is not None:
         mask &= feature_mask(features, len(mask), outline.feature_names)
@@ -123,42 +121,28 @@ def _search(
         _check_counts(hist[:, -1], totals[:, -1], n_rows)
     n_threads = resolve_threads(n_threads, default_threads_of(outline))
 
-    n_sums = hist.shape[1]
-    nodes = Nodes(n_sums, len(mask), criterion.most_categories(matrix))
+    nodes = criterion.new_nodes(matrix, n_sums)
     nodes.reset(ds.n_rows if n_rows is None else n_rows)
-    nodes.table.feature_masks[0] = mask
-    nodes.records["slot"][0] = 1
+    nodes.reserve_slots(1)
+    nodes.pool[1] = hist
     if mask.any() and n_sums > 1:
         nodes.records["output"][0] = criterion.root_output(totals[0].tolist())
-    pool = Pool(matrix.n_bins, n_sums)
-    pool.reserve(2, 1)
-    pool.slots[1] = hist
 
-    def seeing(n_stats: int) -> Split | None:
-        gains.values.fill(-np.inf)
-        search = SplitSearch(matrix, criterion._replace(inherits=False), n_stats, n_sums, n_threads)
+    def seeing(n_stats: int) -> Any:
+        search = SplitSearch(matrix, criterion._replace(inherits=False), nodes, n_stats, n_threads)
         search.choose(mask)
-        search.find(nodes, pool, ROOT, gains)
-        if nodes.splits["feature"][0] == NO_SPLIT:
-            return None
-        return split_infos(nodes.table.splits, [0], n_sums)[0].public()
+        if wants_all:
+            search.add_gains(ROOT, gains := np.full((len(hist), 2), -np.inf), -np.inf)
+            return gains
+        search.find(ROOT)
+        found = SplitList(nodes, nodes.with_splits(ROOT), n_sums).listed()
+        return found[0][1] if found else None
 
     # As in a grower, the count is not among the gain's sums, unless the gain fails without it.
     if criterion.needs_counts and n_sums > 1:
         with suppress(IndexError, ValueError):
             return seeing(n_sums - 1)
     return seeing(n_sums)
-
-
-def _checked_histogram(given: Any, matrix: BinMatrix) -> Array:
-    hist = as_floats(as_numbers("hist", given), np.float64)
-    check_bins("hist", hist, matrix)
-    if not hist.shape[1]:
-        raise ValueError("hist has no columns")
-    if not np.isfinite(hist).all():
-        b = np.isfinite(hist).all(axis=1).argmin()
-        raise ValueError(f"hist must be finite, but line {b} is {hist[b]}")
-    return hist
 
 
 def _check_counts(of_bins: Array, of_features: Array, n_rows: int | None) -> None:

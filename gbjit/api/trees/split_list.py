@@ -1,47 +1,45 @@
 """A tree's splits in the order that they were made."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from gbjit.api.backends.nodes import Accepted
-from gbjit.api.dataset.splitting import SplitInfo, as_split_info
-from gbjit.kernels.tree.nodes import Splits
-
-
-def split_infos(splits: Splits, which: Iterable[int], n_stats: int) -> list[SplitInfo]:
-    """Read some of a grower's records. Any sum after the first `n_stats` is its own count."""
-    infos = []
-    for i in which:
-        feature, threshold, default_left, is_categorical, gain, *_ = splits.records.item(i)
-        if is_categorical:
-            threshold = tuple(sorted(splits.categories[i, :threshold].tolist()))
-        left, right = splits.sides[i, :, :n_stats].tolist()
-        infos.append(as_split_info((feature, threshold, default_left, gain, left, right)))
-    return infos
+from gbjit.api.backends.nodes import Nodes
+from gbjit.api.common.arrays import read_only
+from gbjit.api.dataset.splitting import Split
 
 
 class SplitList:
-    """Those of a grower stay in its arrays, since most trees of a training are never read."""
+    """Those of a grower stay in arrays, since most trees of a training are never read."""
 
-    __slots__ = ("_added", "_grown", "_n_stats")
-
-    def __init__(self, grown: Accepted | None = None, n_stats: int = 0) -> None:
-        self._grown = grown
-        self._n_stats = n_stats
-        # A leaf and its SplitInfo's fields: the garbage collector stops at plain tuples only.
-        self._added: list[tuple[Any, ...]] = []
+    def __init__(self, nodes: Nodes | None = None, made: Any = (), n_stats: int = 0) -> None:
+        """Start with the splits of the nodes `made`. Any sum after `n_stats` is a row count."""
+        self._n_grown = len(made)
+        self.added: list[tuple[int, Split]] = []
+        if nodes is not None:
+            records, sides, categories = nodes.table.splits
+            self._leaves, self._records = nodes.records["leaf"][made], records.take(made)
+            self._sides = read_only(sides.take(made, 0))[..., :n_stats]
+            if categories.size:
+                most = (self._records["threshold"] * self._records["is_categorical"]).max(initial=0)
+                self._categories = categories[made, :most]
 
     def __len__(self) -> int:
-        return len(self._added) + (0 if self._grown is None else len(self._grown.leaves))
+        return self._n_grown + len(self.added)
 
-    def append(self, leaf: int, split: SplitInfo) -> None:
-        self._added.append((leaf, *split))
+    def copy(self) -> "SplitList":
+        other = SplitList()
+        vars(other).update(vars(self), added=self.added.copy())
+        return other
 
-    def infos(self) -> list[tuple[int, SplitInfo]]:
-        """Each split, after the leaf that it divides."""
-        added = [(record[0], as_split_info(record[1:])) for record in self._added]
-        if self._grown is None:
-            return added
-        leaves, splits, _ = self._grown
-        grown = split_infos(splits, range(len(leaves)), self._n_stats)
-        return [*zip(leaves.tolist(), grown, strict=True), *added]
+    def listed(self, first: int = 0) -> list[tuple[int, Split]]:
+        """Each split from the `first` on, after the leaf that it divides."""
+        pairs = []
+        for s in range(first, self._n_grown):
+            feature, threshold, default_left, is_categorical, gain, *_ = self._records.item(s)
+            if is_categorical:
+                threshold = tuple(sorted(self._categories[s, :threshold].tolist()))
+            vars(split := object.__new__(Split)).update(  # its checks would take ten times as long
+                feature=feature, threshold=threshold, default_left=default_left, gain=gain,
+                left=self._sides[s, 0], right=self._sides[s, 1],
+            )  # fmt: skip
+            pairs.append((self._leaves.item(s), split))
+        return pairs + self.added[max(0, first - self._n_grown) :]

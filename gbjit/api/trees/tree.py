@@ -1,20 +1,20 @@
 """A decision tree over a dataset's bins."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
+from gbjit.api.backends.interface import NewBackend
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.scalars import as_leaf, check_threads, resolve_threads
 from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset, check_dataset, outline_of
-from gbjit.api.dataset.splitting import Split, SplitInfo, as_sums, checked_split
+from gbjit.api.dataset.splitting import Split, as_sums, checked_split, record_of
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.trees import forest
-from gbjit.api.trees.partition import Partition, leaf_rows_of
+from gbjit.api.trees.partition import LeafRows, Partition, leaf_rows_of
 from gbjit.api.trees.printing import draw
 from gbjit.api.trees.split_list import SplitList
 
@@ -75,7 +75,7 @@ class Tree:
     @property
     def splits(self) -> tuple[tuple[int, Split], ...]:
         """(leaf, split) pairs in the order they were made. Pair s made the leaf s + 1."""
-        return tuple((leaf, rule.public()) for leaf, rule in self._splits)
+        return tuple(self._split_list.listed())
 
     @property
     def leaf_values(self) -> Array:
@@ -100,15 +100,13 @@ class Tree:
 
         A leaf whose split has no sums gets NaN. If no leaf has any, this is None.
         """
-        sums = [self._root_stats]
-        for leaf, split in self._splits:
-            sums[leaf] = split.left
-            sums.append(split.right)
-        width = max((len(known) for known in sums if known is not None), default=0)
-        stats = np.full((self.n_leaves, width), np.nan)
-        for line, known in zip(stats, sums, strict=True):
-            if known is not None:
-                line[: len(known)] = known
+        known: dict[int, Any] = {0: self._root_stats}
+        for s, (leaf, split) in enumerate(self.splits):
+            known[leaf], known[s + 1] = split.left, split.right
+        known = {leaf: sums for leaf, sums in known.items() if sums is not None}
+        stats = np.full((self.n_leaves, width := max(map(len, known.values()), default=0)), np.nan)
+        for leaf, sums in known.items():
+            stats[leaf, : len(sums)] = sums
         return read_only(stats) if width else None
 
     def split(self, leaf: int, split: Split) -> int:
@@ -137,7 +135,7 @@ class Tree:
         """Send rows of a dataset with this tree's bins to its leaves, as for honest estimates."""
         self._binning.check_aligned(check_dataset(ds)._binning, "the dataset")
         partition = Partition(ds, rows=rows, n_threads=n_threads)
-        leaf_rows_of(partition).follow(self._splits)
+        leaf_rows_of(partition).splits = self._split_list.copy()
         return partition
 
     def __repr__(self) -> str:
@@ -145,22 +143,16 @@ class Tree:
         return f"<Tree: {self.n_leaves:,} leaves{outputs}>"
 
     def __str__(self) -> str:
-        return draw(self._binning, self._splits, self.leaf_values)
+        return draw(self._binning, self.splits, self.leaf_values)
 
     def __getstate__(self) -> dict[str, Any]:
-        binning = self._binning.to_record()
-        return stamped(
-            PICKLE_VERSION, tree=self._to_record(), binning=binning, n_threads=self._n_threads
-        )
+        record, binning = self._to_record(), self._binning.to_record()
+        return stamped(PICKLE_VERSION, tree=record, binning=binning, n_threads=self._n_threads)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, PICKLE_VERSION)
         self._restore(state["tree"], Binning.from_record(state["binning"]))
         self._n_threads = check_threads(state["n_threads"])
-
-    @property
-    def _splits(self) -> list[tuple[int, SplitInfo]]:
-        return self._split_list.infos()
 
     def _check_editable(self) -> None:
         if self._is_in_training:
@@ -173,7 +165,7 @@ class Tree:
         # Splits are only ever added, so their number says whether the packed ones are current.
         routes, n_splits = self._packed, len(values) - 1
         if routes is None or len(routes.splits) != n_splits:
-            self._packed = routes = forest.pack(self._binning, self._splits[:n_splits])
+            self._packed = routes = forest.pack(self._binning, self.splits[:n_splits])
         return forest.TreeOutput(routes, values, output)
 
     def _look_up(self, X: Any, values: Array, n_threads: int | None) -> Array:
@@ -184,57 +176,59 @@ class Tree:
     def _to_record(self) -> dict[str, Any]:
         """Plain lists and dicts, for files and pickles."""
         return {
-            "splits": [{"leaf": leaf, **split._asdict()} for leaf, split in self._splits],
+            "splits": [{"leaf": leaf, **record_of(split)} for leaf, split in self.splits],
             "leaf_values": self._finite_values().tolist(),
             "root_stats": self._root_stats,
         }
 
     @classmethod
     def _from_record(cls, record: Mapping[str, Any], binning: Binning) -> Self:
-        tree = cls.__new__(cls)
-        tree._restore(record, binning)
-        return tree
+        return cls.__new__(cls)._restore(record, binning)
 
-    def _restore(self, record: Mapping[str, Any], binning: Binning) -> None:
+    def _restore(self, record: Mapping[str, Any], binning: Binning) -> Self:
         self._plant(binning, None)
         for fields in map(dict, record["splits"]):
             self.split(fields.pop("leaf"), Split(**fields))
         self.leaf_values = record["leaf_values"]
         root_stats = as_sums("root_stats", record["root_stats"])
         self._root_stats = None if root_stats is None else root_stats.tolist()
+        return self
 
 
 def new_tree(
-    binning: Binning, n_threads: int | None, splits: SplitList, values: Array,
-    root_stats: list[float],
-) -> Tree:  # fmt: skip
-    """A tree from a grower's trusted parts."""
-    tree = Tree.__new__(Tree)
-    tree._plant(binning, n_threads)
-    tree._split_list, tree._values, tree._root_stats = splits, values, root_stats
+    binning: Binning, n_threads: int | None, splits: SplitList, values: Array, sums: list[float]
+) -> Tree:
+    """A tree from a grower's trusted parts. `sums` are the root's."""
+    (tree := Tree.__new__(Tree))._plant(binning, n_threads)
+    tree._split_list, tree._values, tree._root_stats = splits.copy(), values, sums
     return tree
 
 
-def add_split(tree: Tree, leaf: int, split: SplitInfo, left_value: Any, right_value: Any) -> int:
+def add_split(tree: Tree, leaf: int, split: Split, left_value: Any, right_value: Any) -> int:
     """`Tree.split` without its checks, and with a value for each side."""
     new_leaf = tree.n_leaves
     if new_leaf == len(tree._values):
         tree._values = np.concatenate([tree._values, tree._values])
     tree._values[leaf], tree._values[new_leaf] = left_value, right_value
-    tree._split_list.append(leaf, split)
+    tree._split_list.added.append((leaf, split))
     return new_leaf
 
 
 def scale_leaves(tree: Tree, factor: float) -> None:
-    """As `tree.leaf_values *= factor`, for a new tree, in a tenth of the time."""
-    tree._values *= factor
-    if not math.isfinite(tree._values.dot(tree._values)):
-        _check_finite(tree._values)
+    """As `tree.leaf_values *= factor`, for a new tree, in a quarter of the time."""
+    tree._values = _check_finite(tree._values * factor)
 
 
 def add_to_scores(tree: Tree, output: int, ds: Dataset, scores: Array, n_threads: int) -> None:
     """Add a tree's values for the rows of a dataset to scores[output]."""
     forest.add_term(ds, tree._term(tree.leaf_values, output), scores, n_threads)
+
+
+def add_by_dividing(tree: Tree, values: Array, out: Any, new_backend: NewBackend, n: int) -> None:
+    """The same, on `n` threads of a back end that cannot send a row down a tree by itself."""
+    with LeafRows(new_backend, n, None, tree._split_list).divided() as backend:
+        for k, of_output in enumerate(values.reshape(len(values), -1).T):
+            backend.add_leaf_values(of_output.copy(), out[k])
 
 
 def _check_finite(values: Array) -> Array:

@@ -5,24 +5,24 @@ distinct values, with `before[i]` rows ahead of value i.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.jit.structs import Struct
 
 # LightGBM takes anything this close to 0 for 0. It is a float32 there, and its bits matter.
 ZERO = float(np.float32(1e-35))
 GREATEST_NEGATIVE = math.nextafter(-ZERO, -math.inf)
 
 
-class Sampling(NamedTuple):
+class Sampling(Struct):
     n_sampled: int  # a sample may leave out zeros, up to so many values
     omits_nan: bool  # it leaves out NaNs instead
     nan_is_missing: bool  # and so is not counted; else it is zero
 
 
-class FoundBins(NamedTuple):
+class FoundBins(Struct):
     n_bins: Out  # of each feature: at most three more than its sample has values
     ranges: Out  # its least and greatest value
     bounds: Out  # each bin's upper bound, one feature after another

@@ -1,11 +1,10 @@
 """LightGBM's ValueToBin for a whole table, and the copy of its columns into tiles."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numba import prange
 
 from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+from gbjit.kernels.jit.structs import Struct
 
 # Rows taken at a time, so that a row-major table stays in cache while its columns are read.
 BATCH = 512
@@ -27,7 +26,7 @@ GRID = np.dtype(
 )
 
 
-class Grids(NamedTuple):
+class Grids(Struct):
     """The tables that dense input is looked up in."""
 
     records: In  # a GRID for every column
@@ -36,7 +35,7 @@ class Grids(NamedTuple):
     cells: In  # for each cell, the number of its feature's edges in earlier cells
 
 
-class Scratch(NamedTuple):
+class Scratch(Struct):
     """Room for a BATCH in each block."""
 
     values: Out

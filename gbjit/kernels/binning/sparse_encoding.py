@@ -4,7 +4,7 @@ All arguments are trusted. Block b owns its features. `faults[b]` gets -1, or an
 cannot be a category.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import prange
@@ -12,13 +12,14 @@ from numba import prange
 from gbjit.kernels.binning.bounds import count_up_to
 from gbjit.kernels.binning.encoding import BATCH, Scratch, as_xgboost_reads, is_no_category
 from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed, unsigned
+from gbjit.kernels.jit.structs import Struct
 
 READING = np.dtype(
     [("absent_bin", "i4"), ("nan_bin", "i4"), ("is_rounded", "i4"), ("missing", "f4")]
 )
 
 
-class SparseColumns(NamedTuple):
+class SparseColumns(Struct):
     """The feature chosen[f] has the entries starts[f]:stops[f], by ascending row."""
 
     chosen: In
@@ -28,7 +29,7 @@ class SparseColumns(NamedTuple):
     values: In
 
 
-class Lookup(NamedTuple):
+class Lookup(Struct):
     """The tables that sparse input is looked up in."""
 
     features: In  # a FEATURE for every column

@@ -11,44 +11,38 @@ multi-value   the same              bin, if any; in a multi-value group, it stor
 A most frequent bin is never read from its group. So if it is bin 0, it takes no room there.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+from gbjit.kernels.jit.structs import Struct, record
 
 NIBBLE_BINS = 16
 
 UNUSED, BYTES, SHORTS, WORDS, NIBBLES, ENTRIES = range(6)  # the stores
 
 # What kernels know of a feature.
-FEATURE = np.dtype(
-    [
-        ("column", "i8"),
-        ("first_bin", "i8"),  # its first bin in a histogram
-        ("n_bins", "i8"),
-        ("most_freq_bin", "i8"),
-        ("missing_bin", "i8"),  # -1 if there is none
-        ("nan_is_last", "?"),
-        ("is_categorical", "?"),
-        ("monotone", "i1"),
-    ],
-    align=True,
+FEATURE = record(
+    column="i8",
+    first_bin="i8",  # its first bin in a histogram
+    n_bins="i8",
+    most_freq_bin="i8",
+    missing_bin="i8",  # -1 if there is none
+    nan_is_last="?",
+    is_categorical="?",
+    monotone="i1",
 )
 
 # Where it is stored.
-PLACE = np.dtype(
-    [
-        ("store", "i4"),
-        ("group", "i4"),
-        ("offset", "i4"),
-        ("n_group_bins", "i4"),
-        ("index", "i4"),  # among the features of its store
-    ]
+PLACE = record(
+    store="i4",
+    group="i4",
+    offset="i4",
+    n_group_bins="i4",
+    index="i4",  # among the features of its store
 )
 
 
-class StoredColumns(NamedTuple):
+class StoredColumns(Struct):
     """All of a dataset's bins, by column."""
 
     features: In  # a FEATURE for each

@@ -51,9 +51,3 @@ def gather(values: In | None, first: int, step: int, size: int, out: Out) -> Non
     """Copy a column, in the dtype of `out`. Without `values`, write the subscripts."""
     for i in range(cuda.grid(1), size, cuda.gridsize(1)):
         out[i] = first + i * step if values is None else values[first + i * step]
-
-
-@kernel
-def add_constant(value: float, size: int, out: Out) -> None:
-    for i in range(cuda.grid(1), size, cuda.gridsize(1)):
-        out[i] += value

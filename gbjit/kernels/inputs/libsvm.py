@@ -4,11 +4,10 @@ The scan converts indices and short decimal values, which are nearly all of a fi
 other word aside, as the bytes and offsets of an Arrow string array, for a library to convert.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, signed, unsigned
+from gbjit.kernels.jit.structs import Struct
 
 # What a word that was set aside is, unless it is the value of the entry with that number.
 LABEL, QID, NO_INDEX = -1, -2, -3
@@ -27,7 +26,7 @@ _POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])
 _MAX_DIGITS = 18  # more could overflow an int64
 
 
-class ScannedRows(NamedTuple):
+class ScannedRows(Struct):
     indptr: Out
     lines: Out  # of each row
     indices: Out
@@ -35,7 +34,7 @@ class ScannedRows(NamedTuple):
     has_value: Out  # else the entry is a bare index
 
 
-class WordsAside(NamedTuple):
+class WordsAside(Struct):
     bytes: Out
     offsets: Out
     roles: Out  # LABEL, QID, NO_INDEX or an entry

@@ -1,15 +1,16 @@
 """The decorator that turns a loop into a kernel, and the annotations that it reads.
 
 A `@kernel` is called from Python. Its results go to `Out` arguments, and it may return a count.
-Related arrays travel as a NamedTuple, whose fields are annotated like arguments.
-If it has a `prange`, the body is one call to a `@serial` function that does one block of the
-work and neither allocates nor raises. Anything else in a `prange` can be miscompiled silently.
+Related arrays travel as a `Struct`, whose fields are annotated like arguments.
+The body of a `prange` is one call to a `@serial` function that does one block of the work and
+neither allocates nor raises. Anything else there can be miscompiled silently. For a `@parallel`
+kernel only that function is written.
 """
 
 import inspect
 from collections.abc import Callable
-from functools import cache, update_wrapper
-from typing import Annotated, Any, TypeVar, get_args
+from functools import cache, partial, update_wrapper
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
 import numba
 import numpy as np
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 from gbjit.kernels.jit import threads
 from gbjit.kernels.jit.cache import compile_variant
 from gbjit.kernels.jit.linking import Part, Whole
-from gbjit.kernels.jit.structs import StructType
+from gbjit.kernels.jit.structs import Struct, StructType
 
 # Compiled as read-only, so a kernel cannot write to it, and writability costs no variant.
 In = Annotated[NDArray[Any], "in"]
@@ -125,6 +126,33 @@ class kernel:
         return found[0]
 
 
+class Thread(NamedTuple):
+    number: int
+    n_threads: int
+
+
+_EACH_THREAD = """
+def {name}(n_threads, {arguments}):
+    for number in prange(n_threads):
+        share({arguments}, Thread(signed(number), n_threads))
+"""
+
+
+class parallel(kernel):
+    """A kernel that is written for one thread. Callers leave out its last argument, a `Thread`."""
+
+    def __init__(self, share: Callable[..., None]) -> None:
+        arguments = ", ".join(list(inspect.signature(share).parameters)[:-1])
+        names: dict[str, Any] = {"prange": numba.prange, "Thread": Thread, "signed": signed}
+        names |= {"__name__": share.__module__, "share": serial(share)}
+        exec(_EACH_THREAD.format(name=share.__name__, arguments=arguments), names)
+        super().__init__(names[share.__name__])
+        self.roles = "in", *_roles(share)[:-1]
+
+    def bind(self, args: tuple[Any, ...], n_threads: int) -> Callable[..., Any]:
+        return partial(super().bind((n_threads, *args), n_threads), n_threads)
+
+
 class Specialized:
     """`run` calls a kernel. Every call must have the types and constants of the first."""
 
@@ -137,9 +165,14 @@ class Specialized:
         return bound(*args)
 
 
+def variants() -> Callable[..., Specialized]:
+    """Return a cache by kernel, threads, and any further arguments that tell its types apart."""
+    return cache(lambda general, n_threads, *_: Specialized(general, n_threads))
+
+
 @cache
 def _roles(annotated: Any) -> tuple[str, ...]:
-    """Of the arguments of a function, or the fields of a NamedTuple."""
+    """Of the arguments of a function, or the fields of a Struct."""
     return tuple(_role(p.annotation) for p in inspect.signature(annotated).parameters.values())
 
 
@@ -157,8 +190,9 @@ def _kind(value: Any, role: str) -> Any:
         return value[0].dtype, len(value)
     if role == "const":
         return value
-    if isinstance(value, tuple) and not all(type(field) is float for field in value):
-        return type(value), tuple(map(_kind, value, _roles(type(value))))
+    if isinstance(value, Struct):
+        named: Any = type(value)
+        return named, tuple(map(_kind, value, _roles(named)))
     return type(value)
 
 
@@ -172,5 +206,5 @@ def _numba_type(kind: Any, role: str) -> Any:
             return types.Array(numba.from_dtype(dtype), ndim, layout, readonly=role != "out")
         case (named, kinds):
             fields = map(_numba_type, kinds, _roles(named))
-            return StructType(named.__name__, dict(zip(named._fields, fields, strict=True)))
+            return StructType(named.__name__, dict(zip(named.__annotations__, fields, strict=True)))
     return numba.typeof(kind())  # a number, or a NamedTuple of floats, which stay in registers

@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
@@ -35,6 +36,14 @@ def store_vector(array: NDArray[Any], start: Any, vector: Vector) -> None:
     """array[start : start + len(vector)] = vector."""
     for lane in range(len(vector)):
         array[start + lane] = vector[lane]
+
+
+def as_lanes(array: NDArray[Any], width: int) -> Vector:
+    """The first items of a 1-D array with any stride. Lanes past its end repeat the last."""
+    vector = np.empty(width, array.dtype)
+    for lane in range(width):
+        vector[lane] = array[min(lane, len(array) - 1)]
+    return vector
 
 
 def load_pairs(table: NDArray[Any], rows: Vector, shift: int) -> tuple[Vector, Vector]:
@@ -120,6 +129,23 @@ def _store_vector(array: Any, start: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none, emit
+
+
+@compiled_as(as_lanes, types.Array, types.IntegerLiteral)
+def _as_lanes(array: Any, width: Any) -> Any:
+    vector = _VectorType(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, value: Any, _: Any) -> Any:
+        items = context.make_array(array)(context, builder, value)
+        size, lanes = items.nitems, context.get_value_type(vector)(ir.Undefined)
+        last = builder.sub(size, size.type(1))
+        for lane in map(size.type, range(vector.width)):
+            at = builder.select(builder.icmp_signed("<", lane, size), lane, last)
+            item = builder.load(cgutils.get_item_pointer(context, builder, array, items, [at]))
+            lanes = builder.insert_element(lanes, item, lane)
+        return lanes
+
+    return vector, emit
 
 
 @compiled_as(load_pairs, types.Array, _VectorType, types.Integer)
@@ -270,6 +296,11 @@ def _get_lane(vector: Any, lane: Any) -> Any:
     return vector.dtype, lambda context, builder, lanes, at: builder.extract_element(lanes, at)
 
 
+def _n_lanes(vector: Any) -> Any:
+    width = types.literal(vector.width)
+    return width, lambda context, *_: context.get_constant(types.intp, vector.width)
+
+
 for _name, _of_floats, _of_others in [
     ("add", "fadd", "add"), ("sub", "fsub", "sub"), ("mul", "fmul", "mul"),
     ("truediv", "fdiv", None), ("and", "and_", "and_"), ("or", "or_", "or_"),
@@ -279,6 +310,7 @@ for _name, _of_floats, _of_others in [
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _define_operator(getattr(operator, _name), _sign)
 compiled_as(trunc, types.Type)(_float_function("trunc"))
+inline(len, _n_lanes, _VectorType)
 inline(abs, _float_function("fabs"), _VectorType)
 inline(operator.neg, _unary("fneg"), _VectorType)
 inline(operator.invert, _unary("not_"), _VectorType)

@@ -1,17 +1,17 @@
 """Gradients and Hessians of LightGBM's objectives, rounded where it rounds them.
 
 Scores are (n_outputs, n_rows). Results go to stats[output, row] as a (gradient, Hessian) pair of
-float32, side by side so that a histogram finds both in one cache line. Each block owns its rows.
+float32, side by side so that a histogram finds both in one cache line. Each thread has its scratch.
 """
 
 import math
 
 import numpy as np
-from numba import prange
 
-from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+from gbjit.kernels.jit.compiler import In, Out, Thread, inlined, parallel, signed, unsigned
+from gbjit.kernels.tree.tasks import own_range, share_of
 
-BATCH = 256  # rows that are looked at again if one of them needs it
+BATCH = 128  # rows that are worked out again if one of them needs it
 LOG_2 = math.log(2)
 MAX_EXPONENT = 100.0
 ROUGHNESS = 1e-12
@@ -20,20 +20,12 @@ _TAYLOR = tuple((1 / math.factorial(n), 1 / math.factorial(n + 1)) for n in rang
 _LAST_TERM = 1 / math.factorial(10)
 
 
-@serial
-def _squared_block(
-    scores: In, label: In, weight: In | None, start: int, stop: int, stats: Out
-) -> None:
-    for i in range(unsigned(start), unsigned(stop)):
+@parallel
+def squared_error(scores: In, label: In, weight: In | None, stats: Out, thread: Thread) -> None:
+    for i in own_range(len(label), thread):
         hess = np.float32(1) if weight is None else weight[i]
         stats[0, i, 0] = np.float32(scores[0, i] - label[i]) * hess
         stats[0, i, 1] = hess
-
-
-@kernel
-def squared_error(scores: In, label: In, weight: In | None, blocks: In, stats: Out) -> None:
-    for b in prange(len(blocks) - 1):
-        _squared_block(scores, label, weight, blocks[b], blocks[b + 1], stats)
 
 
 @inlined
@@ -60,73 +52,43 @@ def _logistic_pair(
     return np.float32(grad), np.float32(hess)
 
 
-@serial
-def _logistic_block(
-    scores: In,
-    label: In,
-    weight: In | None,
-    sigmoid: float,
-    class_weights: In,
-    start: int,
-    stop: int,
-    odds: Out,
-    stats: Out,
-) -> None:
+@parallel
+def logistic_loss(
+    scores: In, label: In, weight: In | None, sigmoid: float, class_weights: In, scratch: Out,
+    stats: Out, thread: Thread,
+) -> None:  # fmt: skip
     """A rough exp brackets each result. Only if the two ends round apart is the true one needed."""
     negative, positive = class_weights[0], -class_weights[1]
-    pairs = stats.flat
-    for first in range(start, stop, BATCH):
-        batch = range(unsigned(first), unsigned(min(first + BATCH, stop)))
+    share, odds, pairs = share_of(len(label), thread), scratch[thread.number], stats.flat
+    for first in range(share.start, share.stop, BATCH):
+        batch = range(unsigned(first), unsigned(min(first + BATCH, share.stop)))
         for i in batch:  # in a loop of its own, more rows are in flight at once
             slope = sigmoid if label[i] > 0 else -sigmoid
             odds[i - unsigned(first)] = _rough_exp(slope * scores[0, i])
-        n_unsure = 0
-        for i in batch:
-            signed_weight = positive if label[i] > 0 else negative
-            size = sigmoid / (1 + odds[i - unsigned(first)])
-            low, high = size * (1 - ROUGHNESS), size * (1 + ROUGHNESS)
-            least = _logistic_pair(low, sigmoid - high, signed_weight, weight, i)
-            grad, hess = _logistic_pair(high, sigmoid - low, signed_weight, weight, i)
-            is_sure = (grad == least[0]) & (hess == least[1])
-            pairs[2 * signed(i)] = grad
-            pairs[2 * signed(i) + 1] = hess if is_sure else np.nan
-            n_unsure += not is_sure
-        if not n_unsure:
-            continue
-        for i in batch:
-            if stats[0, i, 1] != stats[0, i, 1]:
-                slope = sigmoid if label[i] > 0 else -sigmoid
+        for roughness in ROUGHNESS, 0.0:
+            n_unsure = 0
+            for i in batch:
                 signed_weight = positive if label[i] > 0 else negative
-                size = sigmoid / (1 + math.exp(slope * scores[0, i]))
-                pair = _logistic_pair(size, sigmoid - size, signed_weight, weight, i)
-                stats[0, i, 0], stats[0, i, 1] = pair
+                size = sigmoid / (1 + odds[i - unsigned(first)])
+                low, high = size * (1 - roughness), size * (1 + roughness)
+                least = _logistic_pair(low, sigmoid - high, signed_weight, weight, i)
+                grad, hess = _logistic_pair(high, sigmoid - low, signed_weight, weight, i)
+                pairs[2 * signed(i)], pairs[2 * signed(i) + 1] = grad, hess
+                n_unsure += (grad != least[0]) | (hess != least[1])
+            if not n_unsure:
+                break
+            for i in batch:
+                slope = sigmoid if label[i] > 0 else -sigmoid
+                odds[i - unsigned(first)] = math.exp(slope * scores[0, i])
 
 
-@kernel
-def logistic_loss(
-    scores: In,
-    label: In,
-    weight: In | None,
-    sigmoid: float,
-    class_weights: In,
-    blocks: In,
-    odds: Out,
-    stats: Out,
+@parallel
+def softmax_loss(
+    scores: In, label: In, weight: In | None, scratch: Out, stats: Out, thread: Thread
 ) -> None:
-    """`odds[b]` is room for a batch of rows."""
-    for b in prange(len(blocks) - 1):
-        _logistic_block(
-            scores, label, weight, sigmoid, class_weights, blocks[b], blocks[b + 1], odds[b], stats
-        )
-
-
-@serial
-def _softmax_block(
-    scores: In, label: In, weight: In | None, start: int, stop: int, odds: Out, stats: Out
-) -> None:
-    n_classes = len(scores)
+    n_classes, odds = len(scores), scratch[thread.number]
     factor = n_classes / (n_classes - 1)
-    for i in range(unsigned(start), unsigned(stop)):
+    for i in own_range(len(label), thread):
         top = scores[0, i]
         total = 0.0
         for k in range(n_classes):
@@ -139,12 +101,3 @@ def _softmax_block(
             p = odds[k] / total
             stats[k, i, 0] = (p - (label[i] == k)) * scale
             stats[k, i, 1] = factor * p * (1 - p) * scale
-
-
-@kernel
-def softmax_loss(
-    scores: In, label: In, weight: In | None, blocks: In, odds: Out, stats: Out
-) -> None:
-    """`odds[b]` is room for one row's classes."""
-    for b in prange(len(blocks) - 1):
-        _softmax_block(scores, label, weight, blocks[b], blocks[b + 1], odds[b], stats)

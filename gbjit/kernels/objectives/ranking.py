@@ -1,24 +1,22 @@
 """LightGBM's LambdaRank gradients, rounded where it rounds them.
 
-Three passes rank each query's rows, sum the terms of its pairs, and scale the sums. In each, block
-b owns the queries from blocks[b] to blocks[b + 1]. `stats[row]` is a (gradient, Hessian) pair.
+Thread t owns the queries from blocks[t] to blocks[t + 1]. `stats[row]` is a (gradient, Hessian).
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, shared, signed, unsigned
+from gbjit.kernels.jit.compiler import In, Out, Thread, formula, kernel, parallel, signed, unsigned
+from gbjit.kernels.jit.structs import Struct
+from gbjit.kernels.tree.ranks import rank_stably
 
 SIGMOID_STEPS = 1 << 20  # LightGBM rounds a difference of scores down to one of so many steps
 _SIGMOID_REACH = 25.0
 _MIN_DISTANCE = float(np.float32(0.01))
-_SHORT_RUN = 128  # rows that are ranked faster by counting than by merging
 
 
-class PairLoss(NamedTuple):
+class PairLoss(Struct):
     """All that the terms of a pair depend on, besides the scores."""
 
     group_ptr: In
@@ -28,29 +26,31 @@ class PairLoss(NamedTuple):
     sigmoid: float
     table: In  # from `tabulate_chances`
     normalise: bool
+    truncation: int
+    weight: In  # of each row
 
 
-@shared
+@formula
 def _step_of(difference: float, sigmoid: float) -> float:
     """Return a number whose whole part is the step of this difference of scores."""
     reach = _SIGMOID_REACH / sigmoid
     return min(max(0.0, (difference + reach) * (SIGMOID_STEPS / (2 * reach))), SIGMOID_STEPS - 1.0)
 
 
-@shared
+@formula
 def _chance_at(step: int, sigmoid: float) -> float:
     """Return the modelled chance that a pair at this step is in the wrong order."""
     reach = _SIGMOID_REACH / sigmoid
     return 1 / (1 + math.exp((step / (SIGMOID_STEPS / (2 * reach)) - reach) * sigmoid))
 
 
-@shared
+@formula
 def _terms(chance: float, change: float, sigmoid: float) -> tuple[float, float]:
     """Return a pair's pull and curvature. `change` is what a swap does to the query's NDCG."""
     return chance * (sigmoid * change), chance * (1 - chance) * (sigmoid * sigmoid * abs(change))
 
 
-@shared
+@formula
 def pair_terms(
     difference: float, change: float, by_distance: bool, sigmoid: float
 ) -> tuple[float, float]:
@@ -66,68 +66,19 @@ def tabulate_chances(sigmoid: float, table: Out) -> None:
         table[step] = _chance_at(step, sigmoid)
 
 
-@inlined
-def _rank_by_counting(scores: In, start: int, stop: int, n_tied: Out, order: Out) -> None:
-    """A row's rank is how many beat it, plus how many earlier ones tie with it. NaNs lead."""
-    for rank in range(stop - start):
-        n_tied[rank] = 0
-    for row in range(start, stop):
-        own = scores[row]
-        rank = 0
-        if own == own:
-            for other in range(unsigned(start), unsigned(stop)):
-                rank += not scores[other] <= own
-        order[start + rank + n_tied[rank]] = row
-        n_tied[rank] += 1
-
-
-@inlined
-def _merge(scores: In, start: int, middle: int, stop: int, spare: Out, order: Out) -> None:
-    """Merge the runs before and after `middle`. The first moves to `spare`, and wins ties."""
-    for at in range(start, middle):
-        spare[at - start] = order[at]
-    a, b = start, middle
-    while a < middle:
-        first = spare[unsigned(a - start)]
-        second = order[unsigned(b)] if b < stop else first
-        takes_second = signed(scores[second] > scores[first])
-        order[unsigned(a + b - middle)] = second if takes_second else first
-        a += 1 - takes_second
-        b += takes_second
-
-
-@serial
-def _rank_block(scores: In, group_ptr: In, queries: In, spare: Out, order: Out) -> None:
-    for query in range(queries[0], queries[1]):
+@parallel
+def rank_rows(
+    scores: In, group_ptr: In, blocks: In, spare: Out, order: Out, thread: Thread
+) -> None:
+    """List each query's rows by falling score, stably. Each `spare` is as long as any query."""
+    for query in range(blocks[thread.number], blocks[thread.number + 1]):
         start, stop = signed(group_ptr[query]), signed(group_ptr[query + 1])
-        run = _SHORT_RUN
-        for first in range(start, stop, run):
-            _rank_by_counting(scores, first, min(first + run, stop), spare, order)
-        while run < stop - start:
-            for first in range(start, stop - run, 2 * run):
-                _merge(scores, first, first + run, min(first + 2 * run, stop), spare, order)
-            run *= 2
+        rank_stably(scores, start, stop, spare[thread.number], order)
 
 
-@kernel
-def rank_rows(scores: In, group_ptr: In, blocks: In, spare: Out, order: Out) -> None:
-    """List each query's rows by falling score, stably. `spare[b]` is as long as any query."""
-    for b in prange(len(blocks) - 1):
-        _rank_block(scores, group_ptr, blocks[b:], spare[b], order)
-
-
-@inlined
-def _pair_with_later_rows(
-    i: int,
-    rows: In,
-    discounts: In,
-    scale: float,
-    by_distance: bool,
-    sigmoid: float,
-    table: In,
-    total: float,
-    scratch: Out,
-    stats: Out,
+@formula
+def _pair_with_later(
+    loss: PairLoss, i: int, rows: In, scale: float, total: float, scratch: Out, stats: Out
 ) -> float:
     """Add the pairs of rank i and each later rank to `stats`, and their pulls to `total`.
 
@@ -136,6 +87,8 @@ def _pair_with_later_rows(
     misses overlap. Only the last loop must keep LightGBM's order.
     """
     scores, gains, changes, steps = scratch[0], scratch[1], scratch[2], scratch[3]
+    discounts, sigmoid, table = loss.discounts, loss.sigmoid, loss.table
+    by_distance = loss.normalise and scores[0] != scores[len(rows) - 1]
     score, gain, discount = scores[i], gains[i], discounts[i]
     later = range(unsigned(i + 1), unsigned(len(rows)))
     for j in later:
@@ -161,56 +114,26 @@ def _pair_with_later_rows(
     return total
 
 
-@serial
-def _pairs_block(
-    scores: In, order: In, loss: PairLoss, ranks: In, queries: In, scratch: Out, totals: Out,
-    stats: Out,
-) -> None:  # fmt: skip
-    group_ptr, gains, scales, discounts = loss.group_ptr, loss.gains, loss.scales, loss.discounts
-    sigmoid, table, normalise = loss.sigmoid, loss.table, loss.normalise
-    for query in range(queries[0], queries[1]):
-        rows = order[group_ptr[query] : group_ptr[query + 1]]
-        for rank in range(len(rows)):
-            scratch[0, rank] = scores[rows[rank]]
-            scratch[1, rank] = gains[rows[rank]]
-        for rank in range(ranks[0], min(ranks[1], len(rows) - 1)):
-            by_distance = normalise and scores[rows[0]] != scores[rows[-1]]
-            totals[query] = _pair_with_later_rows(
-                rank, rows, discounts, scales[query], by_distance, sigmoid, table, totals[query],
-                scratch, stats,
-            )  # fmt: skip
-
-
-@kernel
+@parallel
 def sum_pairs(
     scores: In, order: In, loss: PairLoss, ranks: In, blocks: In, scratch: Out, totals: Out,
-    stats: Out,
+    stats: Out, thread: Thread,
 ) -> None:  # fmt: skip
     """Add to `stats` the pairs whose earlier rank is from ranks[0] to ranks[1].
 
-    `totals` sums the sizes of each query's pulls. `scratch[b]` is four arrays as long as any query.
+    `totals` sums the sizes of each query's pulls, by which its last call normalises it. A thread's
+    `scratch` is four arrays as long as any query.
     """
-    for b in prange(len(blocks) - 1):
-        _pairs_block(scores, order, loss, ranks, blocks[b:], scratch[b], totals, stats)
-
-
-@serial
-def _scale_block(
-    group_ptr: In, totals: In, normalise: bool, weight: In | None, queries: In, stats: Out
-) -> None:
-    for query in range(queries[0], queries[1]):
-        total = 2 * totals[query]  # a pair totals on both of its rows
-        factor = math.log2(1 + total) / total if normalise and total > 0 else 1.0
-        for row in range(unsigned(group_ptr[query]), unsigned(group_ptr[query + 1])):
-            row_weight = np.float32(1) if weight is None else weight[row]
-            stats[row, 0] = np.float32(np.float64(stats[row, 0]) * factor) * row_weight
-            stats[row, 1] = np.float32(np.float64(stats[row, 1]) * factor) * row_weight
-
-
-@kernel
-def scale_queries(
-    group_ptr: In, totals: In, normalise: bool, weight: In | None, blocks: In, stats: Out
-) -> None:
-    """Normalise each query by the total of its pulls, and weight each row."""
-    for b in prange(len(blocks) - 1):
-        _scale_block(group_ptr, totals, normalise, weight, blocks[b:], stats)
+    own = scratch[thread.number]
+    for query in range(blocks[thread.number], blocks[thread.number + 1]):
+        rows, scale = order[loss.group_ptr[query] : loss.group_ptr[query + 1]], loss.scales[query]
+        for rank, row in enumerate(rows):
+            own[0, rank], own[1, rank] = scores[row], loss.gains[row]
+        for rank in range(ranks[0], min(ranks[1], len(rows) - 1)):
+            totals[query] = _pair_with_later(loss, rank, rows, scale, totals[query], own, stats)
+        if ranks[0] < min(len(rows), loss.truncation) <= ranks[1]:
+            total = 2 * totals[query]  # a pair pulls on both of its rows
+            factor = np.float64(math.log2(1 + total) / total if loss.normalise and total > 0 else 1)
+            for row in rows:
+                stats[row, 0] = np.float32(stats[row, 0] * factor) * loss.weight[row]
+                stats[row, 1] = np.float32(stats[row, 1] * factor) * loss.weight[row]

@@ -1,9 +1,9 @@
 """LightGBM's random numbers, which must be matched draw for draw to get its bins and its trees."""
 
 import numpy as np
-from numba import prange
 
-from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, shared, signed, unsigned
+from gbjit.kernels.jit.compiler import Out, Thread, kernel, parallel, shared, signed, unsigned
+from gbjit.kernels.tree.tasks import own_range
 
 ROWS_PER_STREAM = 1024
 
@@ -22,49 +22,15 @@ def advance(state: int, n_draws: int) -> int:
     return (power * state + _INCREMENT * ((power - 1) // (_MULTIPLIER - 1))) % 2**32
 
 
-# n draws turn a state into _POWERS[n] * state + _OFFSETS[n], so no draw need wait for another.
-_POWERS = np.array([1] + [_MULTIPLIER] * ROWS_PER_STREAM).cumprod(dtype=np.uint32)
-_OFFSETS = (_POWERS.cumsum(dtype=np.uint32) - _POWERS) * _INCREMENT
-
-
-@inlined
-def _state_after(state: int, n_draws: int) -> int:
-    """As `advance`, for no more draws than a stream has rows."""
-    at = unsigned(n_draws)
-    return (signed(_POWERS[at]) * state + signed(_OFFSETS[at])) & 0xFFFFFFFF
-
-
-@serial
-def _flip_stream(chance: float, stream: int, states: Out, heads: Out) -> None:
-    state = signed(states[stream])
-    start = stream * ROWS_PER_STREAM
-    n_rows = min(ROWS_PER_STREAM, len(heads) - start)
-    for i in range(n_rows):
-        draw = np.int32(_state_after(state, i + 1) >> 16 & 0x7FFF)
-        heads[unsigned(start + i)] = draw < chance * 0x8000
-    states[stream] = _state_after(state, n_rows)
-
-
-@kernel
-def flip_coins(chance: float, states: Out, heads: Out) -> None:
+@parallel
+def flip_coins(chance: float, states: Out, heads: Out, thread: Thread) -> None:
     """Give each row that chance. Each run of ROWS_PER_STREAM rows draws on its own state."""
-    for stream in prange(len(states)):
-        _flip_stream(chance, signed(stream), states, heads)
-
-
-@serial
-def _list_block(is_marked: In, row: int, at: int, stop: int, rows: Out) -> None:
-    while at < stop:
-        rows[unsigned(at)] = row  # an unmarked row is overwritten, which spares a branch
-        at += signed(is_marked[unsigned(row)])
-        row += 1
-
-
-@kernel
-def list_marked(is_marked: In, blocks: In, starts: In, rows: Out) -> None:
-    """List the marked rows. Those of block b must fill `rows` from starts[b] to starts[b + 1]."""
-    for b in prange(len(blocks) - 1):
-        _list_block(is_marked, blocks[b], starts[b], starts[b + 1], rows)
+    for stream in own_range(len(states), thread):
+        state, own = signed(states[stream]), heads[signed(stream) * ROWS_PER_STREAM :]
+        for row in range(min(ROWS_PER_STREAM, len(own))):
+            state = next_state(state)
+            own[row] = state >> 16 & 0x7FFF < chance * 0x8000
+        states[stream] = state
 
 
 @kernel
@@ -82,16 +48,15 @@ def pick_others(
     for stream in range(len(states)):
         state = signed(states[stream])
         start = stream * ROWS_PER_STREAM
-        n_draws = 0
         for row in range(unsigned(start), unsigned(min(start + ROWS_PER_STREAM, len(is_kept)))):
             is_candidate = 1 - signed(is_kept[row])
-            n_draws += is_candidate
-            draw = _state_after(state, n_draws) >> 16 & 0x7FFF
+            state = next_state(state) if is_candidate else state
+            draw = state >> 16 & 0x7FFF
             others[unsigned(n_wanted)] = row  # it is overwritten unless it is picked
             # draw / 2**15 < wanted / candidates, in integers: no rounding can change this test.
             n_wanted -= is_candidate & signed(draw * n_candidates < n_wanted << 15)
             n_candidates -= is_candidate
-        states[stream] = _state_after(state, n_draws)
+        states[stream] = state
     for at in range(n_wanted + 1, len(others)):
         other = others[at]
         is_kept[other] = True

@@ -9,26 +9,25 @@ yet more columns, with a `shift`, the passes scatter to buckets of 2**shift colu
 column's low bits under each row number. `unpack_buckets` then sorts out one bucket at a time.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numba import prange
 
 from gbjit.kernels.jit.compiler import Const, In, Out, kernel, serial, signed, unsigned
 from gbjit.kernels.jit.intrinsics import keep_apart, prefetch
+from gbjit.kernels.jit.structs import Struct
 from gbjit.kernels.pages.push import is_entry
 
 PER_CACHE_LINE = 16  # indices or values
 RUNS_AHEAD = 4
 
 
-class Segments(NamedTuple):
+class Segments(Struct):
     indptr: In
     indices: In
     values: In
 
 
-class Stages(NamedTuple):
+class Stages(Struct):
     """A line of each for every block. They may be empty."""
 
     ends: Out  # of each bucket's run

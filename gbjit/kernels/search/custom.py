@@ -3,26 +3,24 @@
 That call goes by address, so a new gain compiles only a short loop, and this kernel stays cached.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gbjit.kernels.jit.compiler import Const, In, Out, inlined, serial, signed, unsigned
 from gbjit.kernels.jit.intrinsics import call
+from gbjit.kernels.jit.structs import Struct
 from gbjit.kernels.jit.vectors import load_vector, store_vector
-from gbjit.kernels.search.state import Search, Task, add_gain, bins_of, is_better
+from gbjit.kernels.search import state
+from gbjit.kernels.search.state import BEST, Search, Task
+from gbjit.kernels.tree.ranks import rank_stably
 
-# What a thread notes if the user's code raises. It then stops, and leaves its arrays as they are.
-FAULT = np.dtype([("feature", "i8"), ("in_key", "?"), ("n_candidates", "i8")], align=True)
-NO_FAULT = -1  # as a feature
+NO_FAULT, IN_GAIN, IN_KEY = range(3)
 
 _MAGNITUDE = 0x7FFFFFFFFFFFFFFF
 
 
-class OwnGain(NamedTuple):
+class OwnGain(Struct):
     rate: int  # the address of `callbacks.gain_loop`
-    key: int  # that of `callbacks.key_loop`
-    has_key: bool
+    key: int  # that of `callbacks.key_loop`, or 0
     params: In
     min_gain: float
     min_rows: float  # in the last of the sums, on both sides
@@ -32,7 +30,41 @@ class OwnGain(NamedTuple):
     parents: Out
     lefts: Out  # n_seen sums for each candidate
     rights: Out
-    faults: Out
+    faults: Out  # if the user's code raises, which stops the thread: where, feature, candidates
+
+
+@serial
+def scan_by_own_gain(search: Search, own: OwnGain, task: Task, feature: np.void) -> None:
+    """Improve the task's best split by one feature.
+
+    A second scan starts with the missing bin on the left, or takes sorted categories backwards.
+    """
+    thread, j, bins = task.thread, feature["column"], search.pool[state.bins_of(task, feature)]
+    gains, order = search.floats[thread], search.integers[thread]
+    parent, fault = own.parents[thread], own.faults[thread]
+    if fault[0] or (search.inherits and search.table.nodes[task.node]["n_rows"] < 2 * own.min_rows):
+        return
+    for k in range(own.n_sums):
+        parent[k] = search.table.sums[task.node, k] if search.inherits else 0.0
+        for b in range(0 if search.inherits else len(bins)):
+            parent[k] += bins[b, k]
+    is_sorted = feature["is_categorical"] and own.key != 0
+    has_missing = feature["missing_bin"] >= 0 and not feature["is_categorical"]
+    n = _sort_categories(own, thread, j, bins, gains, order) if is_sorted else 0
+    best_bin = signed(0)
+    for side in range(0 if fault[0] else 1 + (is_sorted or has_missing)):
+        if not is_sorted:
+            n = _list_moves(feature, side, order)
+        for i in range(n // 2 if is_sorted and side else 0):
+            order[i], order[n - 1 - i] = order[n - 1 - i], order[i]
+        first_left = feature["missing_bin"] if side and has_missing else -1
+        is_alone = feature["is_categorical"] and not is_sorted
+        _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
+        lefts, rights = own.lefts[thread], own.rights[thread]
+        if not call(own.rate, (lefts, rights, parent, j, own.params, gains[:n])):
+            fault[0], fault[1], fault[2] = IN_GAIN, j, n
+            return
+        best_bin = _offer(search, own, task, feature, side, n, best_bin)
 
 
 @serial
@@ -74,43 +106,26 @@ def _greatest(gains: Out) -> float:
 
 
 @serial
-def _sort_stably(keys: In, order: Out, spare: Out) -> None:
-    """Merge sort of the bins in `order`, by keys[bin]."""
-    n, run = len(order), 1
-    while run < n:
-        for start in range(0, n, 2 * run):
-            middle, stop = min(start + run, n), min(start + 2 * run, n)
-            a, b = start, middle
-            for at in range(start, stop):
-                takes_b = a == middle or (b < stop and keys[order[b]] < keys[order[a]])
-                spare[at] = order[b if takes_b else a]
-                a, b = a + 1 - takes_b, b + takes_b
-        for i in range(n):
-            order[i] = spare[i]
-        run *= 2
-
-
-@serial
-def _sort_categories(own: OwnGain, thread: int, bins: In, keys: Out, order: Out) -> int:
-    """List the categories that have sums and a key, by rising key. Returns how many, or -1."""
-    lefts, n_listed = own.lefts[thread], 0
+def _sort_categories(own: OwnGain, thread: int, j: int, bins: In, keys: Out, order: Out) -> int:
+    """List the categories that have sums and a key, by rising key. Returns how many."""
+    lefts, listed, n = own.lefts[thread], order[2 * len(bins) :], signed(0)
     for b in range(1, len(bins)):
         has_sums = False
         for k in range(own.n_sums):
-            lefts[n_listed * own.n_seen + k] = bins[b, k]
+            lefts[n * own.n_seen + k] = bins[b, k]
             has_sums |= bins[b, k] != 0
-        order[n_listed] = b
-        n_listed += has_sums
-    listed_keys, keys_by_bin = keys[:n_listed], keys[len(bins) :]
-    own.faults[thread]["n_candidates"] = n_listed
-    if not call(own.key, (lefts, own.params, listed_keys)):
-        return -1
+        listed[n] = b
+        n += has_sums
+    if not call(own.key, (lefts, own.params, keys[:n])):
+        own.faults[thread, 0], own.faults[thread, 1], own.faults[thread, 2] = IN_KEY, j, n
+        return 0
     n_kept = 0
-    for i in range(n_listed):
-        order[n_kept] = order[i]
-        keys_by_bin[order[i]] = listed_keys[i]
-        n_kept += listed_keys[i] == listed_keys[i]
-    _sort_stably(keys_by_bin, order[:n_kept], order[len(bins) :])
+    for i in range(n):
+        listed[n_kept], keys[n_kept] = listed[i], -keys[i]
+        n_kept += keys[n_kept] == keys[n_kept]
+    rank_stably(keys, signed(0), n_kept, order[len(bins) :], order)
+    for i in range(n_kept):
+        order[i] = listed[order[i]]
     return n_kept
 
 
@@ -126,14 +141,6 @@ def _list_moves(feature: np.void, side: int, order: Out) -> int:
     return n_bins - 1 - (side and feature["nan_is_last"])
 
 
-@inlined
-def _find_parent(search: Search, task: Task, bins: In, parent: Out) -> None:
-    for k in range(bins.shape[1]):
-        parent[k] = search.table.sums[task.node, k] if search.inherits else 0.0
-        for b in range(0 if search.inherits else len(bins)):
-            parent[k] += bins[b, k]
-
-
 @serial
 def _offer(
     search: Search, own: OwnGain, task: Task, feature: np.void, side: int, n_moves: int,
@@ -146,55 +153,17 @@ def _offer(
     gains, order = search.floats[task.thread, :n_moves], search.integers[task.thread]
     split, j = search.best.records[task.best], feature["column"]
     is_categorical, gain = feature["is_categorical"], _greatest(gains)
-    if len(search.gains.values):
+    if search.goal.kind != BEST:
         for i in range(n_moves):
-            add_gain(search, task, feature, order[i] if is_categorical else i, side, gains[i])
-        return best_bin
-    if not (n_moves and gain > own.min_gain):
-        return best_bin
-    if split["feature"] != j and not is_better(gain - own.min_gain, gain, j, split):
-        return best_bin
-    for i in range(n_moves):
-        b = order[i] if is_categorical else i
-        if gains[i] == gain and (split["feature"] != j or (gain, -b) > (split["gain"], -best_bin)):
-            best_bin = b
-            split["feature"], split["gain"], split["net_gain"] = j, gain, gain - own.min_gain
-            split["threshold"] = b if not is_categorical else i + 1 if own.has_key else 1
-            split["default_left"] = side and not is_categorical
-            for c in range(split["threshold"] if is_categorical else 0):
-                search.best.categories[task.best, c] = order[i - c]
+            state.add_gain(search, task, feature, order[i] if is_categorical else i, side, gains[i])
+    elif n_moves and gain > own.min_gain and state.is_better(gain - own.min_gain, gain, j, split):
+        for i in range(n_moves):
+            b = order[i] if is_categorical else i
+            is_first = split["feature"] != j
+            if gains[i] == gain and (is_first or (gain, -b) > (split["gain"], -best_bin)):
+                best_bin, size = b, b if not is_categorical else i + 1 if own.key != 0 else 1
+                default_left = side == 1 and not is_categorical
+                state.write_split(split, feature, size, default_left, gain - own.min_gain, gain)
+                for c in range(size * is_categorical):
+                    search.best.categories[task.best, c] = order[i - c]
     return best_bin
-
-
-@serial
-def scan_by_own_gain(search: Search, own: OwnGain, task: Task, feature: np.void) -> bool:
-    """Improve the task's best split by one feature. Returns False if the user's code raised.
-
-    A second scan starts with the missing bin on the left, or takes sorted categories backwards.
-    """
-    thread, j, bins = task.thread, feature["column"], search.pool[bins_of(task, feature)]
-    gains, order = search.floats[thread], search.integers[thread]
-    parent, fault = own.parents[thread], own.faults[thread]
-    _find_parent(search, task, bins, parent)
-    is_sorted = feature["is_categorical"] and own.has_key
-    is_alone = feature["is_categorical"] and not is_sorted
-    has_missing = feature["missing_bin"] >= 0 and not feature["is_categorical"]
-    n = _sort_categories(own, thread, bins, gains, order) if is_sorted else 0
-    if n < 0:
-        fault["feature"], fault["in_key"] = j, True
-        return False
-    best_bin = signed(0)
-    for side in range(1 + (is_sorted or has_missing)):
-        if not is_sorted:
-            n = _list_moves(feature, side, order)
-        for i in range(n // 2 if is_sorted and side else 0):
-            order[i], order[n - 1 - i] = order[n - 1 - i], order[i]
-        first_left = feature["missing_bin"] if side and has_missing else -1
-        _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
-        lefts, rights = own.lefts[thread], own.rights[thread]
-        if not call(own.rate, (lefts, rights, parent, j, own.params, gains[:n])):
-            _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
-            fault["feature"], fault["in_key"], fault["n_candidates"] = j, False, n
-            return False
-        best_bin = _offer(search, own, task, feature, side, n, best_bin)
-    return True

@@ -139,6 +139,11 @@ def estimate_rows(hess: Lanes, parent: Sums) -> Lanes:
 
 
 @formula
+def with_bin(side: Sums, grad: Lanes, hess: Lanes, parent: Sums) -> Sums:
+    return Sums(side.grad + grad, side.hess + hess, side.n_rows + estimate_rows(hess, parent))
+
+
+@formula
 def rest_of(parent: Sums, side: Sums) -> Sums:
     return Sums(parent.grad - side.grad, parent.hess - side.hess, parent.n_rows - side.n_rows)
 

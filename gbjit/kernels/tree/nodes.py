@@ -2,87 +2,81 @@
 
 Node 0 is the root, and a node's children are `left` and `left + 1`. A wave is an array of node
 numbers. A node can be split ahead of its turn: only once it is accepted is it part of the tree.
-"""
 
-from typing import NamedTuple
+A node's rows are a span of an array of row numbers. An empty array stands for 0, 1, 2...
+"""
 
 import numpy as np
 
-from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed
+from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+from gbjit.kernels.jit.structs import Struct, record
 
 NO_SPLIT = -1  # as a feature
 NO_SLOT = -1
 ZERO_SLOT = 0  # the histogram of all nodes without rows; nothing writes to it
 
-NODE = np.dtype(
-    [
-        ("left", "i4"),  # 0 if it has no children
-        ("leaf", "i4"),  # its number among the tree's leaves, once its parent is accepted
-        ("new_leaf", "i4"),  # the number that its right side gets; 0 until it is accepted
-        ("depth", "i4"),
-        ("start", "i8"),  # its span of the rows
-        ("stop", "i8"),
-        ("n_rows", "f8"),  # with those of other workers, or as a hook has counted them
-        ("output", "f8"),
-        ("lower", "f8"),  # monotone constraints keep the outputs below it within these two
-        ("upper", "f8"),
-        ("slot", "i4"),  # of its histogram, in the pool
-        ("sibling_slot", "i4"),  # still to be subtracted from that, if it has its parent's
-    ],
-    align=True,
+NODE = record(
+    left="i4",  # 0 if it has no children
+    leaf="i4",  # its number among the tree's leaves, once its parent is accepted
+    is_accepted="i4",
+    depth="i4",
+    start="i8",  # its span of the rows
+    stop="i8",
+    n_rows="f8",  # with those of other workers, or as a hook has counted them
+    output="f8",
+    lower="f8",  # monotone constraints keep the outputs below it within these two
+    upper="f8",
+    slot="i4",  # of its histogram, in the pool
+    sibling_slot="i4",  # still to be subtracted from that, if it has its parent's
 )
 
-SPLIT = np.dtype(
-    [
-        ("feature", "i4"),
-        ("threshold", "i4"),  # the last bin that goes left, or how many categories do
-        ("default_left", "?"),
-        ("is_categorical", "?"),
-        ("gain", "f8"),
-        ("net_gain", "f8"),  # beyond min_gain_to_split; LightGBM ranks splits by this
-        ("left_output", "f8"),
-        ("right_output", "f8"),
-    ],
-    align=True,
+SPLIT = record(
+    feature="i4",
+    threshold="i4",  # the last bin that goes left, or how many categories do
+    default_left="?",
+    is_categorical="?",
+    gain="f8",
+    net_gain="f8",  # beyond min_gain_to_split; LightGBM ranks splits by this
+    outputs=("f8", 2),  # of the left side and of the right
 )
 
-COUNTS = np.dtype([("n_leaves", "i8"), ("n_slots", "i8"), ("n_free", "i8")])
+N_NODES, N_LEAVES, N_SLOTS, N_FREE = range(4)
 
 
-class Splits(NamedTuple):
+class Splits(Struct):
     records: Out  # SPLITs
     sides: Out  # (n, 2, K): the sums of the left side and of the right
     categories: Out  # (n, most): the bins that go left, in any order
 
 
-class NodeTable(NamedTuple):
-    """The first four have an entry for each node."""
-
+class NodeTable(Struct):
+    counts: Out  # at N_NODES and so on
+    monotone: In  # each feature's constraint, unless it is empty
+    # For each node:
+    splits: Splits  # its best
     nodes: Out  # NODEs
-    splits: Splits  # the best of each node
     sums: Out  # (n, K)
     feature_masks: Out  # (n, n_features): those still worth searching
+    # Lists, each with room for all the nodes:
     accepted: Out  # node accepted[s] made the leaf s + 1
+    leaves: Out  # the node of each leaf
     free_slots: Out
-    counts: Out  # one COUNTS
+    heap: Out  # for waves.py, as are the next two
+    spare_heap: Out
+    wave: Out
+    searched: Out  # for slots.py, as is the next
+    summed: Out
 
 
-class Rows(NamedTuple):
-    """What the spans of some nodes refer to."""
-
-    numbers: In
-    are_all: bool  # then `numbers` is not read: a span is a range of the dataset's rows
-    are_ascending: bool  # within each node; a guess, which only speed depends on
+@inlined
+def row_at(rows: In, i: int) -> int:
+    return signed(rows[unsigned(i)]) if len(rows) else i
 
 
-@serial
-def copy_split(source: Splits, i: int, target: Splits, j: int) -> None:
-    target.records[j] = source.records[i]
-    for side in range(2):
-        for k in range(source.sides.shape[2]):
-            target.sides[j, side, k] = source.sides[i, side, k]
-    for c in range(source.records[i]["threshold"] * source.records[i]["is_categorical"]):
-        target.categories[j, c] = source.categories[i, c]
+@inlined
+def copy(source: In, target: Out) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @serial
@@ -99,70 +93,45 @@ def list_left_bins(splits: Splits, i: int, feature: np.void, goes_left: Out) -> 
         goes_left[feature["missing_bin"]] = split["default_left"]
 
 
-@kernel
-def add_children(table: NodeTable, wave: In, monotone: In, n_nodes: int) -> None:
-    """Give each node two children, as its split describes them."""
-    for i in wave:
-        parent, split = table.nodes[i], table.splits.records[i]
-        parent["left"] = n_nodes
-        for side in range(2):
-            table.nodes[n_nodes] = parent
-            child = table.nodes[n_nodes]
-            child["left"] = child["new_leaf"] = 0
-            child["leaf"] = parent["new_leaf"] if side else parent["leaf"]
-            child["depth"] += 1
-            child["output"] = split["right_output"] if side else split["left_output"]
-            child["slot"] = child["sibling_slot"] = NO_SLOT
-            if len(monotone) and monotone[split["feature"]]:
-                middle = (split["left_output"] + split["right_output"]) / 2
-                if (monotone[split["feature"]] > 0) == side:
-                    child["lower"] = middle
-                else:
-                    child["upper"] = middle
-            table.splits.records[n_nodes]["feature"] = NO_SPLIT
-            _copy(table.splits.sides[i, side], table.sums[n_nodes])
-            _copy(table.feature_masks[i], table.feature_masks[n_nodes])
-            n_nodes += 1
-
-
-@inlined
-def _copy(source: In, target: Out) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
+@serial
+def add_children(table: NodeTable, i: int) -> None:
+    """Give a node the two children that its split describes."""
+    parent, split = table.nodes[i], table.splits.records[i]
+    monotone = table.monotone[split["feature"]] if len(table.monotone) else 0
+    parent["left"] = table.counts[N_NODES]
+    table.counts[N_NODES] += 2
+    for side in range(2):
+        c = parent["left"] + side
+        table.nodes[c] = parent
+        child = table.nodes[c]
+        child["left"] = 0
+        child["depth"] += 1
+        child["output"] = split["outputs"][side]
+        child["slot"] = child["sibling_slot"] = NO_SLOT
+        middle = (split["outputs"][0] + split["outputs"][1]) / 2
+        if monotone and (monotone > 0) == side:
+            child["lower"] = middle
+        elif monotone:
+            child["upper"] = middle
+        table.splits.records[c]["feature"] = NO_SPLIT
+        copy(table.splits.sides[i, side], table.sums[c])
+        copy(table.feature_masks[i], table.feature_masks[c])
 
 
 @serial
 def accept(table: NodeTable, i: int) -> None:
-    """Make a node's split the tree's next. As in LightGBM, the left side keeps the number."""
-    node, counts = table.nodes[i], table.counts[0]
-    table.accepted[counts["n_leaves"] - 1] = i
-    node["new_leaf"] = counts["n_leaves"]
-    counts["n_leaves"] += 1
-    if node["left"]:
-        table.nodes[node["left"]]["leaf"] = node["leaf"]
-        table.nodes[node["left"] + 1]["leaf"] = node["new_leaf"]
+    """Make a node's children leaves of the tree. As in LightGBM, the left one keeps its number."""
+    node, new_leaf = table.nodes[i], table.counts[N_LEAVES]
+    node["is_accepted"] = True
+    table.accepted[new_leaf - 1] = i
+    table.counts[N_LEAVES] += 1
+    for side, leaf in enumerate((signed(node["leaf"]), new_leaf)):
+        table.nodes[node["left"] + side]["leaf"] = leaf
+        table.leaves[leaf] = node["left"] + side
 
 
 @kernel
-def accept_wave(table: NodeTable, wave: In) -> None:
+def split_nodes(table: NodeTable, wave: In) -> None:
     for i in wave:
-        accept(table, signed(i))
-
-
-@kernel
-def describe_tree(table: NodeTable, n_nodes: int, leaves: Out, splits: Splits, values: Out) -> None:
-    """Write the leaf that each accepted split divides, that split, and each leaf's output.
-
-    Nodes that were split in vain hand their leaf's number down, so that every row has one.
-    """
-    for s in range(len(leaves)):
-        leaves[s] = table.nodes[table.accepted[s]]["leaf"]
-        copy_split(table.splits, signed(table.accepted[s]), splits, s)
-    values[0] = table.nodes[0]["output"]
-    for s in range(len(leaves)):
-        values[leaves[s]] = splits.records[s]["left_output"]
-        values[s + 1] = splits.records[s]["right_output"]
-    for node in table.nodes[:n_nodes]:
-        if node["left"] and not node["new_leaf"]:
-            table.nodes[node["left"]]["leaf"] = node["leaf"]
-            table.nodes[node["left"] + 1]["leaf"] = node["leaf"]
+        add_children(table, i)
+        accept(table, i)

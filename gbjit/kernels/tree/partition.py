@@ -12,283 +12,198 @@ b e a c d f | . . . . . .      1: b e      2: a c d f
 b e . . . . | . . c a d f      1: b e      3: c         4: a d f
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from numba import prange
 
 from gbjit.kernels.binning import stores
 from gbjit.kernels.binning.stores import StoredColumns, count_below, feature_bin
-from gbjit.kernels.jit.compiler import In, Out, inlined, kernel, serial, signed, unsigned
+from gbjit.kernels.jit import compiler
+from gbjit.kernels.jit.compiler import In, Out, Thread, inlined, parallel, serial, signed, unsigned
 from gbjit.kernels.jit.intrinsics import prefetch
 from gbjit.kernels.jit.marks import GROUP, MARKED_FIRST, N_SET
+from gbjit.kernels.jit.structs import Struct
 from gbjit.kernels.jit.vectors import load_vector, permute, store_vector
-from gbjit.kernels.tree.nodes import NodeTable, Rows, Splits, list_left_bins
-from gbjit.kernels.tree.tasks import share_of
+from gbjit.kernels.tree.nodes import NodeTable, Splits, copy, list_left_bins, row_at
+from gbjit.kernels.tree.tasks import count_blocks, own_items, share_of
 
 AHEAD = 128  # rows between a prefetch and its use
-
-BLOCK = np.dtype(
-    [
-        ("node", "i8"),
-        ("start", "i8"),
-        ("stop", "i8"),
-        ("rows_before", "i8"),  # in the whole wave
-        ("n_left", "i8"),
-        ("left_target", "i8"),  # where its rows go
-        ("right_target", "i8"),
-    ]
-)
+BLOCK = 1024  # rows; threads share out blocks, whose bits are whole cache lines
 
 _LANES = np.arange(GROUP, dtype=np.int32)
 
 
-class Blocks(NamedTuple):
-    records: Out  # BLOCKs
-    goes_left_bits: Out  # a byte for every eight rows of each block
-
-
-class Flags(NamedTuple):
-    """Room for each thread to note what goes left."""
-
+class Marks(Struct):
+    # For the blocks of each node of a wave in turn:
+    goes_left_bits: Out
+    n_left: Out
+    # Room for each thread to note what goes left:
     by_bin: Out
     by_stored_bin: Out
     by_row: Out  # zeros between calls; only a multi-value store needs it
 
 
 @inlined
-def _mark_byte(stored: In, goes_left: In, rows: In | None, first: int, n_rows: int) -> int:
-    bits = 0
+def _mark_byte(stored: In, goes_left: In, rows: In, first: int, n_rows: int) -> int:
+    byte = 0
     for lane in range(n_rows):
-        row = first + lane
-        if rows is not None:
-            row = signed(rows[unsigned(row)])
-        bits |= signed(goes_left[stored[unsigned(row)]]) << lane
-    return bits
+        byte |= signed(goes_left[stored[unsigned(row_at(rows, first + lane))]]) << lane
+    return byte
 
 
 @serial
-def mark_column(
-    stored: In, goes_left: In, rows: In | None, start: int, stop: int, bits: Out
-) -> int:
-    """Set a bit for each row of a span whose stored bin goes left, and count them."""
-    n_left = 0
-    for first in range(start, stop, GROUP):
-        if rows is not None:
-            prefetch(rows, first + 4 * AHEAD)
-            prefetch(stored, signed(rows[unsigned(min(first + AHEAD, stop - 1))]))
-        if first + GROUP <= stop:  # so that the loop unrolls
-            byte = _mark_byte(stored, goes_left, rows, first, signed(GROUP))
-        else:
-            byte = _mark_byte(stored, goes_left, rows, first, stop - first)
-        bits[unsigned((first - start) >> 3)] = byte
-        n_left += signed(N_SET[unsigned(byte)])
-    return n_left
+def _mark_column(stored: In, goes_left: In, rows: In, span: range, bits: Out) -> None:
+    n_whole, n_others = divmod(len(span), GROUP)
+    for at in range(n_whole):
+        first = span.start + at * GROUP
+        prefetch(rows, first + 4 * AHEAD)
+        prefetch(stored, row_at(rows, min(first + AHEAD, span.stop - 1)))
+        bits[at] = _mark_byte(stored, goes_left, rows, first, signed(GROUP))
+    if n_others:
+        bits[n_whole] = _mark_byte(stored, goes_left, rows, span.stop - n_others, n_others)
 
 
 @serial
-def _mark_entries(
-    columns: StoredColumns, j: int, by_bin: In, rows: In | None, start: int, stop: int,
-    flags: Out, by_row: Out, bits: Out,
-) -> int:  # fmt: skip
-    """For a multi-value feature, first flag the rows that part from its most frequent bin.
-
-    That takes only the entries between the least row of the span and the greatest.
-    """
-    least, greatest = start, stop - 1
-    if rows is not None:
-        least, greatest = len(by_row), -1
-        for i in range(unsigned(start), unsigned(stop)):
-            least, greatest = min(least, signed(rows[i])), max(greatest, signed(rows[i]))
-    index = columns.places[j]["index"]
+def _flip_entries(columns: StoredColumns, j: int, by_bin: In, near: range, by_row: Out) -> None:
+    """Flip the flags of those rows that a multi-value feature parts from its most frequent bin."""
+    index, usual = columns.places[j]["index"], by_bin[columns.features[j]["most_freq_bin"]]
     own = slice(columns.indptr[index], columns.indptr[index + 1])
-    entry_rows, entry_bins = columns.entry_rows[own], columns.entry_bins[own]
-    near = range(count_below(entry_rows, least), count_below(entry_rows, greatest + 1))
-    flags[0] = by_bin[columns.features[j]["most_freq_bin"]]
-    flags[1] = 1 - flags[0]
-    for e in near:
-        by_row[unsigned(entry_rows[e])] = by_bin[entry_bins[e]] ^ flags[0]
-    n_left = mark_column(by_row, flags, rows, start, stop, bits)
-    for e in near:
-        by_row[unsigned(entry_rows[e])] = 0
-    return n_left
+    rows, bins = columns.entry_rows[own], columns.entry_bins[own]
+    for e in range(count_below(rows, near.start), count_below(rows, near.stop)):
+        by_row[unsigned(rows[e])] ^= by_bin[bins[e]] ^ usual
 
 
 @serial
 def list_stored_bins(columns: StoredColumns, j: int, by_bin: In, by_stored_bin: Out) -> None:
-    """From the feature's bins that go left, those of its group."""
-    place = columns.places[j]
+    """From the feature's bins that go left, those of its group; or of the flags of `by_row`."""
+    place, feature = columns.places[j], columns.features[j]
     n_bins = 256 if place["store"] == stores.NIBBLES else place["n_group_bins"]
-    if n_bins == columns.features[j]["n_bins"] and not place["offset"]:  # it is stored as it is
-        for b in range(n_bins):
-            by_stored_bin[b] = by_bin[b]
-    elif place["store"] != stores.ENTRIES:
+    if place["store"] == stores.ENTRIES:
+        by_stored_bin[0] = by_bin[feature["most_freq_bin"]]
+        by_stored_bin[1] = 1 - by_stored_bin[0]
+    elif n_bins == feature["n_bins"] and not place["offset"]:  # it is stored as it is
+        copy(by_bin[:n_bins], by_stored_bin)
+    else:
         for stored in range(n_bins):
-            by_stored_bin[stored] = by_bin[
-                unsigned(feature_bin(stored, place, columns.features[j]))
-            ]
+            by_stored_bin[stored] = by_bin[unsigned(feature_bin(stored, place, feature))]
 
 
 @serial
 def mark_span(
-    columns: StoredColumns, j: int, by_bin: In, rows: In | None, start: int, stop: int,
-    by_stored_bin: Out, by_row: Out, bits: Out,
-) -> int:  # fmt: skip
-    """`mark_column` for feature j, in whichever store it is."""
+    columns: StoredColumns, j: int, by_bin: In, rows: In, span: range, by_stored_bin: Out,
+    by_row: Out, bits: Out,
+) -> None:  # fmt: skip
+    """Set a bit for each row of a span whose bin of feature j goes left."""
     store, group = columns.places[j]["store"], columns.places[j]["group"]
+    list_stored_bins(columns, j, by_bin, by_stored_bin)
     if store == stores.ENTRIES:
-        return _mark_entries(columns, j, by_bin, rows, start, stop, by_stored_bin, by_row, bits)
-    if store == stores.WORDS:
-        return mark_column(columns.words[group], by_stored_bin, rows, start, stop, bits)
-    if store == stores.SHORTS:
-        return mark_column(columns.shorts[group], by_stored_bin, rows, start, stop, bits)
-    column = columns.nibbles[group] if store == stores.NIBBLES else columns.bytes[group]
-    return mark_column(column, by_stored_bin, rows, start, stop, bits)
+        least, greatest = len(by_row), -1
+        for i in span:
+            least, greatest = min(least, row_at(rows, i)), max(greatest, row_at(rows, i))
+        _flip_entries(columns, j, by_bin, range(least, greatest + 1), by_row)
+        _mark_column(by_row, by_stored_bin, rows, span, bits)
+        _flip_entries(columns, j, by_bin, range(least, greatest + 1), by_row)
+    elif store == stores.WORDS:
+        _mark_column(columns.words[group], by_stored_bin, rows, span, bits)
+    elif store == stores.SHORTS:
+        _mark_column(columns.shorts[group], by_stored_bin, rows, span, bits)
+    else:
+        column = columns.nibbles[group] if store == stores.NIBBLES else columns.bytes[group]
+        _mark_column(column, by_stored_bin, rows, span, bits)
+
+
+@inlined
+def count_marks(bits: In, n_rows: int) -> int:
+    n_marked = 0
+    for byte in bits[: (n_rows + GROUP - 1) // GROUP]:
+        n_marked += signed(N_SET[byte])
+    return n_marked
 
 
 @serial
-def collect(rows: In | None, start: int, bits: In, flip: int, out: Out) -> None:
+def collect(rows: In, start: int, bits: In, flip: int, out: Out) -> None:
     """Fill `out` with the rows whose bit is set, or with flip = 255, those whose bit is not."""
     i = filled = 0
     # Whole vectors are stored, and the lanes past the marked rows are overwritten next time.
     while filled + GROUP <= len(out):
         byte = signed(bits[unsigned(i >> 3)]) ^ flip
-        if rows is None:
-            group = load_vector(_LANES, 0, GROUP) + np.int32(start + i)
-        else:
+        if len(rows):
             group = load_vector(rows, start + i, GROUP)
+        else:
+            group = load_vector(_LANES, 0, GROUP) + np.int32(start + i)
         store_vector(out, filled, permute(group, load_vector(MARKED_FIRST, byte * GROUP, GROUP)))
         filled += signed(N_SET[unsigned(byte)])
         i += GROUP
     while filled < len(out):
         byte = (signed(bits[unsigned(i >> 3)]) ^ flip) >> (i & 7)
-        out[filled] = start + i if rows is None else rows[start + i]
+        out[filled] = row_at(rows, start + i)
         filled += byte & 1
         i += 1 if byte else GROUP - (i & 7)
 
 
 @serial
-def _own_blocks(blocks: In, thread: int, n_threads: int) -> tuple[int, int]:
-    """The range of blocks whose middles lie in a thread's share of the rows."""
-    first = stop = 0
-    if len(blocks):
-        n_rows = blocks[-1]["rows_before"] + blocks[-1]["stop"] - blocks[-1]["start"]
-        share = share_of(n_rows, thread, n_threads)
-        for block in blocks:
-            middle = block["rows_before"] + (block["stop"] - block["start"]) // 2
-            first += middle < share.start
-            stop += middle < share.stop
-    return first, stop
+def _own_blocks(node: np.void, share: range, done: int) -> tuple[int, int, int, range]:
+    """A node's blocks; the first and the stop of those in a thread's share; and their span."""
+    n_blocks = -((node["start"] - node["stop"]) // BLOCK)
+    first, stop = own_items(share, done, signed(1), n_blocks)
+    start = node["start"] + first * BLOCK
+    return n_blocks, first, stop, range(start, min(node["start"] + stop * BLOCK, node["stop"]))
 
 
-@serial
-def _mark_blocks(
-    columns: StoredColumns, table: NodeTable, rows: Rows, blocks: Blocks, n_blocks: int,
-    flags: Flags, thread: int, n_threads: int,
-) -> None:  # fmt: skip
-    by_bin, by_stored = flags.by_bin[thread], flags.by_stored_bin[thread]
-    by_row = flags.by_row[thread]
-    first, stop = _own_blocks(blocks.records[:n_blocks], thread, n_threads)
-    for b in range(first, stop):
-        block, bits = blocks.records[b], blocks.goes_left_bits[b]
-        j = signed(table.splits.records[block["node"]]["feature"])
-        if columns.places[j]["store"] == stores.UNUSED:  # another worker has it
-            continue
-        if b == first or block["node"] != blocks.records[b - 1]["node"]:
-            list_left_bins(table.splits, block["node"], columns.features[j], by_bin)
-            list_stored_bins(columns, j, by_bin, by_stored)
-        start, end = block["start"], block["stop"]
-        if rows.are_all:
-            n_left = mark_span(columns, j, by_bin, None, start, end, by_stored, by_row, bits)
-        else:
-            n_left = mark_span(
-                columns, j, by_bin, rows.numbers, start, end, by_stored, by_row, bits
-            )
-        block["n_left"] = n_left
-
-
-@serial
-def _cut_into_blocks(nodes: In, wave: In, block_rows: int, blocks: Out) -> int:
-    n_blocks = n_rows = 0
-    for i in wave:
-        for start in range(nodes[i]["start"], nodes[i]["stop"], block_rows):
-            block = blocks[n_blocks]
-            block["node"] = i
-            block["start"], block["stop"] = start, min(start + block_rows, nodes[i]["stop"])
-            block["rows_before"] = n_rows
-            n_rows += block["stop"] - start
-            n_blocks += 1
-    return n_blocks
-
-
-@kernel
+@parallel
 def mark_rows(
-    columns: StoredColumns, table: NodeTable, wave: In, rows: Rows, blocks: Blocks, flags: Flags,
-    n_threads: int,
-) -> int:  # fmt: skip
-    """Cut the nodes into blocks, mark the rows that go left in each, and return how many blocks."""
-    n_blocks = _cut_into_blocks(
-        table.nodes, wave, 8 * blocks.goes_left_bits.shape[1], blocks.records
-    )
-    for thread in prange(n_threads):
-        _mark_blocks(columns, table, rows, blocks, n_blocks, flags, signed(thread), n_threads)
-    return n_blocks
-
-
-@serial
-def _lay_out_children(nodes: Out, wave: In, blocks: Out) -> None:
-    """Give the children their spans, and each block its two targets in them."""
-    half, b = nodes[0]["stop"], 0
+    columns: StoredColumns, table: NodeTable, wave: In, rows: In, marks: Marks, thread: Thread
+) -> None:
+    """Mark the rows that go left, and count those of each block."""
+    share, done = share_of(count_blocks(table.nodes, wave, signed(BLOCK)), thread), signed(0)
+    by_bin, by_stored_bin = marks.by_bin[thread.number], marks.by_stored_bin[thread.number]
     for i in wave:
-        parent = nodes[i]
-        left, right = nodes[parent["left"]], nodes[parent["left"] + 1]
-        shift = 0 if i == 0 else half if parent["depth"] % 2 else -half
-        left["start"] = left["stop"] = parent["start"] + shift
-        first = b
-        while b < len(blocks) and blocks[b]["node"] == i:
-            blocks[b]["left_target"] = left["stop"]
-            left["stop"] += blocks[b]["n_left"]
-            b += 1
-        right["start"] = right["stop"] = left["stop"]
-        for block in blocks[first:b]:
-            block["right_target"] = right["stop"]
-            right["stop"] += block["stop"] - block["start"] - block["n_left"]
-        left["n_rows"] = left["stop"] - left["start"]
-        right["n_rows"] = right["stop"] - right["start"]
+        n_blocks, first, stop, span = _own_blocks(table.nodes[i], share, done)
+        j, by_row = signed(table.splits.records[i]["feature"]), marks.by_row[thread.number]
+        if first < stop and columns.places[j]["store"] != stores.UNUSED:  # or another worker has it
+            bits = marks.goes_left_bits[(done + first) * BLOCK // GROUP :]
+            list_left_bins(table.splits, i, columns.features[j], by_bin)
+            mark_span(columns, j, by_bin, rows, span, by_stored_bin, by_row, bits)
+            for b in range(stop - first):
+                n_rows = min(BLOCK, len(span) - b * BLOCK)
+                marks.n_left[done + first + b] = count_marks(bits[b * BLOCK // GROUP :], n_rows)
+        done += n_blocks
 
 
-@serial
-def _place_blocks(
-    rows: Rows, blocks: Blocks, n_blocks: int, buffer: Out, thread: int, n_threads: int
-) -> None:
-    first, stop = _own_blocks(blocks.records[:n_blocks], thread, n_threads)
-    for b in range(first, stop):
-        block = blocks.records[b]
-        n_right = block["stop"] - block["start"] - block["n_left"]
-        for flip in range(0, 256, 255):  # the left rows, then the right ones
-            target = block["right_target"] if flip else block["left_target"]
-            out = buffer[target : target + (n_right if flip else block["n_left"])]
-            if rows.are_all:
-                collect(None, block["start"], blocks.goes_left_bits[b], flip, out)
-            else:
-                collect(rows.numbers, block["start"], blocks.goes_left_bits[b], flip, out)
+@compiler.shared
+def children_start(nodes: In, i: int) -> int:
+    half = nodes[0]["stop"]
+    return nodes[i]["start"] + (0 if i == 0 else half if nodes[i]["depth"] % 2 else -half)
 
 
-@kernel
-def place_rows(
-    nodes: Out, wave: In, rows: Rows, blocks: Blocks, n_blocks: int, buffer: Out, n_threads: int
-) -> None:
-    """Write the marked rows to the spans of the children. Each block owns its two targets."""
-    _lay_out_children(nodes, wave, blocks.records[:n_blocks])
-    for thread in prange(n_threads):
-        _place_blocks(rows, blocks, n_blocks, buffer, signed(thread), n_threads)
+@compiler.shared
+def lay_out_children(nodes: Out, i: int, n_left: int) -> None:
+    start, n_rows = children_start(nodes, i), nodes[i]["stop"] - nodes[i]["start"]
+    left, right = nodes[nodes[i]["left"]], nodes[nodes[i]["left"] + 1]
+    left["start"], left["stop"], left["n_rows"] = start, start + n_left, n_left
+    right["start"], right["stop"], right["n_rows"] = start + n_left, start + n_rows, n_rows - n_left
 
 
-@kernel
-def list_left(
-    columns: StoredColumns, splits: Splits, i: int, by_bin: Out, by_stored_bin: Out
-) -> None:
+@parallel
+def place_rows(nodes: Out, wave: In, rows: In, marks: Marks, buffer: Out, thread: Thread) -> None:
+    """Write the marked rows to the span of each left child, and the others to the right one's."""
+    share, done = share_of(count_blocks(nodes, wave, signed(BLOCK)), thread), signed(0)
+    for i in wave:
+        n_blocks, first, stop, span = _own_blocks(nodes[i], share, done)
+        counts = marks.n_left[done : done + n_blocks]
+        n_left, n_before, n_own = sum(counts), sum(counts[:first]), sum(counts[first:stop])
+        if first < stop:
+            bits = marks.goes_left_bits[(done + first) * BLOCK // GROUP :]
+            out = buffer[children_start(nodes, i) :]
+            collect(rows, span.start, bits, signed(0), out[n_before:][:n_own])
+            rights = out[n_left + first * BLOCK - n_before :]
+            collect(rows, span.start, bits, signed(255), rights[: len(span) - n_own])
+        if thread.number == 0:
+            lay_out_children(nodes, i, n_left)
+        done += n_blocks
+
+
+@compiler.kernel
+def list_left(columns: StoredColumns, splits: Splits, i: int, by_bin: Out, by_stored: Out) -> None:
     """What goes left at split i, for a device that marks the rows itself."""
     j = signed(splits.records[i]["feature"])
     list_left_bins(splits, i, columns.features[j], by_bin)
-    list_stored_bins(columns, j, by_bin, by_stored_bin)
+    list_stored_bins(columns, j, by_bin, by_stored)

@@ -1,12 +1,11 @@
 """Which slot of the pool has each node's histogram, and which histograms have to be summed."""
 
-from typing import NamedTuple
+from gbjit.kernels.jit.compiler import In, kernel, shared, signed
+from gbjit.kernels.jit.structs import Struct
+from gbjit.kernels.tree.nodes import N_FREE, N_SLOTS, NO_SLOT, ZERO_SLOT, NodeTable
 
-from gbjit.kernels.jit.compiler import In, Out, kernel, serial, signed
-from gbjit.kernels.tree.nodes import NO_SLOT, ZERO_SLOT, NodeTable
 
-
-class Limits(NamedTuple):
+class Limits(Struct):
     """Children get histograms if they lie above `max_depth`, and one of them has `min_rows`."""
 
     max_depth: float
@@ -14,68 +13,49 @@ class Limits(NamedTuple):
     counts_are_true: bool  # a hook can make a count 0 though there are rows
 
 
-@serial
-def release(table: NodeTable, i: int) -> None:
-    node, counts = table.nodes[i], table.counts[0]
-    if node["slot"] > ZERO_SLOT:
-        table.free_slots[counts["n_free"]] = node["slot"]
-        counts["n_free"] += 1
-    node["slot"] = NO_SLOT
+@shared
+def release_slot(table: NodeTable, i: int) -> None:
+    if table.nodes[i]["slot"] > ZERO_SLOT:
+        table.free_slots[table.counts[N_FREE]] = table.nodes[i]["slot"]
+        table.counts[N_FREE] += 1
+    table.nodes[i]["slot"] = NO_SLOT
 
 
-@serial
-def _take_slot(table: NodeTable) -> int:
-    counts = table.counts[0]
-    if counts["n_free"]:
-        counts["n_free"] -= 1
-        return table.free_slots[counts["n_free"]]
-    counts["n_slots"] += 1
-    return counts["n_slots"] - 1
-
-
-@kernel
-def release_slots(table: NodeTable, wave: In) -> None:
-    for i in wave:
-        release(table, i)
+@shared
+def take_slot(table: NodeTable, i: int) -> None:
+    if table.counts[N_FREE]:
+        table.counts[N_FREE] -= 1
+        table.nodes[i]["slot"] = table.free_slots[table.counts[N_FREE]]
+    else:
+        table.nodes[i]["slot"] = table.counts[N_SLOTS]
+        table.counts[N_SLOTS] += 1
 
 
 @kernel
-def take_slots(table: NodeTable, wave: In) -> None:
-    for i in wave:
-        table.nodes[i]["slot"] = _take_slot(table)
-
-
-@kernel
-def hand_down(
-    table: NodeTable, wave: In, limits: Limits, children: Out, summed: Out
-) -> tuple[int, int]:
-    """List the wave's children that get histograms, and those of them to be summed from rows.
+def hand_down(table: NodeTable, wave: In, limits: Limits) -> tuple[int, int]:
+    """List the wave's children that are to be `searched`, and those of them to be `summed`.
 
     Only the smaller child is summed. The larger takes its parent's slot, from which the search
     will subtract the smaller's. Returns the lengths of the two lists.
     """
-    n_children = n_summed = 0
+    nodes, n_searched, n_summed = table.nodes, 0, 0
     for i in wave:
-        parent = table.nodes[i]
-        left, right = signed(parent["left"]), signed(parent["left"] + 1)
-        left_is_smaller = table.nodes[left]["n_rows"] < table.nodes[right]["n_rows"]
+        left, right = signed(nodes[i]["left"]), signed(nodes[i]["left"] + 1)
+        left_is_smaller = nodes[left]["n_rows"] < nodes[right]["n_rows"]
         smaller, larger = (left, right) if left_is_smaller else (right, left)
-        is_too_deep = table.nodes[larger]["depth"] >= limits.max_depth
-        if is_too_deep or table.nodes[larger]["n_rows"] < limits.min_rows:
-            release(table, i)
+        if nodes[larger]["depth"] >= limits.max_depth or nodes[larger]["n_rows"] < limits.min_rows:
+            release_slot(table, i)
             continue
-        table.nodes[larger]["slot"] = parent["slot"]
+        nodes[larger]["slot"], nodes[i]["slot"] = nodes[i]["slot"], NO_SLOT
         for child in smaller, larger:
-            node = table.nodes[child]
-            if node["slot"] != NO_SLOT:
-                node["sibling_slot"] = table.nodes[smaller]["slot"]
-            elif limits.counts_are_true and not node["n_rows"]:
-                node["slot"] = ZERO_SLOT
+            if nodes[child]["slot"] != NO_SLOT:
+                nodes[child]["sibling_slot"] = nodes[smaller]["slot"]
+            elif limits.counts_are_true and not nodes[child]["n_rows"]:
+                nodes[child]["slot"] = ZERO_SLOT
             else:
-                node["slot"] = _take_slot(table)
-                summed[n_summed] = child
+                take_slot(table, child)
+                table.summed[n_summed] = child
                 n_summed += 1
-        parent["slot"] = NO_SLOT
-        children[n_children], children[n_children + 1] = left, right
-        n_children += 2
-    return n_children, n_summed
+        table.searched[n_searched], table.searched[n_searched + 1] = left, right
+        n_searched += 2
+    return n_searched, n_summed

@@ -9,25 +9,24 @@ of items, such as the feature groups of a tile, so a cut can fall inside it:
 A thread thus meets the same features in every wave, and finds their bins in its own cache.
 """
 
-from typing import NamedTuple
-
-from gbjit.kernels.jit.compiler import In, inlined, serial
-
-
-class Share(NamedTuple):
-    """One thread's stretch of the cost."""
-
-    start: int
-    stop: int
+from gbjit.kernels.jit.compiler import In, Thread, inlined, serial, unsigned
 
 
 @inlined
-def share_of(total_cost: int, thread: int, n_threads: int) -> Share:
-    return Share(total_cost * thread // n_threads, total_cost * (thread + 1) // n_threads)
+def share_of(total_cost: int, thread: Thread) -> range:
+    """One thread's stretch of the cost."""
+    number, n_threads = thread
+    return range(total_cost * number // n_threads, total_cost * (number + 1) // n_threads)
+
+
+@inlined
+def own_range(n_items: int, thread: Thread) -> range:
+    share = share_of(n_items, thread)
+    return range(unsigned(share.start), unsigned(share.stop))
 
 
 @serial
-def own_items(share: Share, cost_before: int, item_cost: int, n_items: int) -> tuple[int, int]:
+def own_items(share: range, cost_before: int, item_cost: int, n_items: int) -> tuple[int, int]:
     """The range of a task's items whose middles lie in the share."""
     first = (share.start - cost_before + item_cost // 2) // item_cost
     stop = (share.stop - cost_before + item_cost // 2) // item_cost
@@ -35,8 +34,9 @@ def own_items(share: Share, cost_before: int, item_cost: int, n_items: int) -> t
 
 
 @serial
-def rows_in(nodes: In, wave: In) -> int:
-    n_rows = 0
+def count_blocks(nodes: In, wave: In, block_rows: int) -> int:
+    """Each node's rows are rounded up to whole blocks."""
+    n_blocks = 0
     for i in wave:
-        n_rows += nodes[i]["stop"] - nodes[i]["start"]
-    return n_rows
+        n_blocks -= (nodes[i]["start"] - nodes[i]["stop"]) // block_rows
+    return n_blocks

@@ -9,23 +9,23 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.kernels.histogram import accumulate, layout
-from gbjit.kernels.histogram.accumulate import AHEAD, FEW_LANES
-from gbjit.kernels.tree.nodes import Rows
+from gbjit.kernels.histogram.accumulate import AHEAD, FEW_LANES, Node
+from gbjit.kernels.jit.vectors import as_lanes
 from tests.oracles import naive
 
 N_ROWS = 3000
 
 
-@pytest.fixture(scope="module")
-def ds():
+@pytest.fixture
+def ds(eager_threads):
     return gb.Dataset(np.random.default_rng(0).normal(size=(N_ROWS, 19)))
 
 
-def chosen_layout(ds, n_groups, n_rows, are_ascending=True):
+def chosen_layout(ds, n_groups, rows):
     (store,) = ds._table.stores
     groups = store.plan(ds._table.is_usable).groups[:n_groups]
-    rows = Rows(None, False, are_ascending)
-    return inspect.unwrap(layout.choose_layout)(store.stored_bins(), groups, rows, n_rows)
+    node = Node(rows, 0, len(rows), None)
+    return inspect.unwrap(layout.choose_layout)(store.stored_bins, groups, node)
 
 
 def test_each_layout_is_chosen_and_gives_the_plain_sums(ds, n_threads):
@@ -38,7 +38,7 @@ def test_each_layout_is_chosen_and_gives_the_plain_sums(ds, n_threads):
         (4, rng.permutation(dense), layout.BY_TILE),
         (10, dense, layout.WHOLE_TILE),
     ]:
-        assert chosen_layout(ds, n_groups, len(rows), (np.diff(rows) > 0).all()) == expected
+        assert chosen_layout(ds, n_groups, rows) == expected
         features = range(n_groups)
         found = ds.construct_histograms(stats, rows=rows, features=features, n_threads=n_threads)
         assert_array_equal(found, naive.histograms(ds, stats, rows, features))
@@ -47,13 +47,14 @@ def test_each_layout_is_chosen_and_gives_the_plain_sums(ds, n_threads):
 def test_the_tuned_loops_equal_the_plain_one():
     @numba.njit
     def run(tile, columns, rows, ordered, plain, lanes, words):
+        node = Node(rows, np.int64(0), len(rows), ordered)
         for g in range(len(columns)):
-            accumulate.accumulate_column(columns[g], 0, rows, 0, ordered, 2, plain[g])
-        starts = np.arange(FEW_LANES) * columns.shape[1]
+            accumulate.accumulate_column(columns[g], 0, node, 2, plain[g])
+        starts = as_lanes(np.arange(FEW_LANES) * columns.shape[1], FEW_LANES)
         accumulate.accumulate_lanes(
-            columns.ravel(), starts, 1, FEW_LANES, 0, 256, rows, 0, ordered, 2, lanes.ravel()
+            columns.ravel(), starts, 1, FEW_LANES, 0, 256, node, 2, lanes.ravel()
         )
-        accumulate.accumulate_tile(tile.ravel(), 16, 0, 256, rows, ordered, 2, words.ravel())
+        accumulate.accumulate_tile(tile.ravel(), 16, 0, 256, node, 2, words.ravel())
 
     rng = np.random.default_rng(0)
     tile, rows = rng.integers(0, 256, (500, 16), np.uint8), rng.integers(0, 500, 2000, np.int32)
@@ -84,7 +85,7 @@ def test_tiles_of_each_width_give_the_plain_sums(n_features, dtype, n_threads):
 def test_whole_rows_are_read_up_to_the_end_of_a_tile(n_features, max_bin, eager_threads):
     rng = np.random.default_rng(0)
     ds = gb.Dataset(rng.normal(size=(300, n_features)), max_bin=max_bin, min_data_in_bin=1)
-    assert chosen_layout(ds, 16, ds.n_rows) == layout.WHOLE_TILE
+    assert chosen_layout(ds, 16, np.arange(ds.n_rows)) == layout.WHOLE_TILE
     stats = rng.integers(-128, 128, (ds.n_rows, 2), np.int8)
     for rows in None, np.arange(ds.n_rows)[::-1]:
         found = ds.construct_histograms(stats, rows=rows, n_threads=1)

@@ -32,7 +32,7 @@ def test_a_wide_page_goes_through_buckets_by_default(launches):
 
 def test_a_large_page_of_a_thousand_columns_goes_through_stages():
     X = ragged([100] * 4000, 1000)
-    assert transposing._stages(3, 1000, X.nnz // 12)[1].size
+    assert transposing._stages(3, 1000, X.nnz // 12).indices.size
     assert_same_entries(page_of(X).get_transpose(n_threads=3), X.tocsc())
 
 

@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.backends.cpu import CpuBackend
-from gbjit.api.trees import growth, learner, node_queue
+from gbjit.api.trees import growth, learner, policies
+from gbjit.kernels.tree.nodes import N_SLOTS
 from tests.api.trees.problems import (
     CUSTOM,
     GAINS,
@@ -41,7 +42,7 @@ def waves(monkeypatch):
 def grown(ds, stats, rows, size, share, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(learner, "MAX_WAVE", size)
-        patch.setattr(node_queue, "WAVE_SHARE", share)
+        patch.setattr(growth, "WAVE_SHARE", share)
         grower = gb.TreeGrower(ds, **options)
         tree = grower.grow(stats, rows=rows)
     return tree, [grower.partition.rows(leaf).tolist() for leaf in range(tree.n_leaves)]
@@ -84,7 +85,7 @@ def test_waves_are_fewer_than_splits_and_some_splits_are_wasted(ds, stats, waves
         assert waves == [1] * 11
         waves.clear()
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(node_queue, "WAVE_SHARE", 1.0)
+            patch.setattr(growth, "WAVE_SHARE", 1.0)
             tree = gb.TreeGrower(ds, **options).grow(stats)
     assert len(waves) < 11 < sum(waves)
     assert_same_tree(tree, expected)
@@ -93,7 +94,7 @@ def test_waves_are_fewer_than_splits_and_some_splits_are_wasted(ds, stats, waves
 def test_scores_follow_the_kept_leaves_though_more_were_split(monkeypatch, waves):
     X, _, stats = problem()
     ds, params = gb.Dataset(X, stats[:, 0]), {"num_leaves": 12, "min_data_in_leaf": 3}
-    monkeypatch.setattr(node_queue, "WAVE_SHARE", 9.0)
+    monkeypatch.setattr(growth, "WAVE_SHARE", 9.0)
     booster = gb.train(params | {"metric": "l2"}, ds, 5, valid_sets=[ds])
     assert sum(waves) > 5 * 11
     loss = np.mean((booster.predict(X) - stats[:, 0]) ** 2)
@@ -119,7 +120,7 @@ def test_a_gain_may_raise_on_nodes_that_best_first_growth_never_searches(
             - parent[0] ** 2 / parent[1]
         )
 
-    monkeypatch.setattr(node_queue, "WAVE_SHARE", 9.0)
+    monkeypatch.setattr(growth, "WAVE_SHARE", 9.0)
     stats = np.column_stack([stats, np.random.default_rng(0).integers(0, 2**30, ds.n_rows)])
     options = {"num_leaves": 10, "n_threads": n_threads}
     expected = gb.TreeGrower(ds, gain=plain_gain, **options).grow(stats)
@@ -148,9 +149,12 @@ def peak_bytes(call):
 def test_waves_hold_fewer_histograms_than_the_tree_has_leaves(monkeypatch):
     rng, slots = np.random.default_rng(0), []
     ds, build = gb.Dataset(rng.normal(size=(20_000, 3))), CpuBackend.build_histograms
-    monkeypatch.setattr(
-        CpuBackend, "build_histograms", lambda b, w: slots.append(b.nodes.n_slots) or build(b, w)
-    )
+
+    def counting(backend, wave):
+        slots.append(backend.nodes.table.counts[N_SLOTS])
+        build(backend, wave)
+
+    monkeypatch.setattr(CpuBackend, "build_histograms", counting)
     stats = rng.normal(size=ds.n_rows), np.ones(ds.n_rows)
     assert gb.TreeGrower(ds, num_leaves=500, min_data_in_leaf=1).grow(stats).n_leaves == 500
     assert 100 < max(slots) < 450
@@ -174,7 +178,7 @@ def test_empty_oblivious_leaves_get_no_histogram(options, waves):
 
 
 def test_an_oblivious_tree_that_would_be_too_large_is_refused(ds, stats, monkeypatch):
-    monkeypatch.setattr(growth, "MAX_OBLIVIOUS_LEAVES", 16)
+    monkeypatch.setattr(policies, "MAX_OBLIVIOUS_LEAVES", 16)
     grower = gb.TreeGrower(ds, grow_policy="oblivious", num_leaves=10**9, min_data_in_leaf=1)
     with pytest.raises(ValueError, match="lower num_leaves or max_depth"):
         grower.grow(stats)

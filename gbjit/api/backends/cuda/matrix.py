@@ -48,6 +48,7 @@ class Launch(NamedTuple):
 class DeviceMatrix:
     def __init__(self, matrix: BinMatrix) -> None:
         self.host = matrix
+        self._most_shared = gpu().shared_bytes // (MAX_WIDTH * PLACE_BYTES)  # places
         self.n_places = 1  # place 0 has the totals
         self.places = np.empty(matrix.bin_offsets[-1], np.int64)
         self.launches: list[Launch] = []
@@ -80,7 +81,7 @@ class DeviceMatrix:
     def _add_dense(self, store: DenseStore) -> None:
         n_groups, n_rows = store.columns.shape
         self._columns[store.number] = stored = Buffer.of(store.columns)
-        groups = store.places()["group"].astype(np.int64)
+        groups = store.places["group"].astype(np.int64)
         if store.number == NIBBLES:  # each half of a group is a lane
             lanes_per_group = 2
             lane_bins = np.full(2 * n_groups, NIBBLE_BINS)
@@ -94,7 +95,10 @@ class DeviceMatrix:
             offsets = store.offsets
             is_derived = ~store.is_plain[groups]
         bin_bits = 8 * stored.dtype.itemsize // lanes_per_group
-        n_lanes = _lanes_for(len(lane_bins), int(lane_bins.max()), histogram.WORD_BITS // bin_bits)
+        # A tile has as many lanes as shared memory holds, but at least those of one word.
+        n_fitting = next_power_of_two(self._most_shared // int(lane_bins.max()) + 1) // 2
+        n_lanes = min(MAX_LANES, next_power_of_two(len(lane_bins)), n_fitting)
+        n_lanes = max(n_lanes, histogram.WORD_BITS // bin_bits)
         sizes = n_lanes * np.maximum.reduceat(lane_bins, np.arange(0, len(lane_bins), n_lanes))
 
         per_row = n_lanes // lanes_per_group
@@ -111,7 +115,7 @@ class DeviceMatrix:
         stride = store.row_ptr.shape[1]
         stored = RowEntries(Buffer.of(store.by_row), Buffer.of(store.row_ptr), stride)
         starts = self._add_launch(store, stored, store.n_group_bins)
-        firsts = starts[store.places()["group"]] + store.offsets
+        firsts = starts[store.places["group"]] + store.offsets
         self._place_bins(store.feature_info, firsts, 1, np.ones(len(firsts), bool))
 
     def _add_launch(self, store: Store, stored: Tiles | RowEntries, sizes: Array) -> Array:
@@ -120,7 +124,7 @@ class DeviceMatrix:
         self.n_places = int(starts[-1])
         largest = int(sizes.max())
         # Each size is compiled apart, so allow few. Up to a place for each thread costs no time.
-        n_shared = min(max(next_power_of_two(largest), gpu().block_threads), _shared_places())
+        n_shared = min(max(next_power_of_two(largest), gpu().block_threads), self._most_shared)
         spills = largest > n_shared
         launch = Launch(store.features, stored, Buffer.of(starts), len(sizes), n_shared, spills)
         self.launches.append(launch)
@@ -132,15 +136,3 @@ class DeviceMatrix:
         self.places[first_bin.repeat(n_bins) + bins] = firsts.repeat(n_bins) + bins * step
         most_frequent = first_bin + feature_info["most_freq_bin"]
         self.places[most_frequent[is_derived]] = histogram.DERIVED
-
-
-def _shared_places() -> int:
-    return gpu().shared_bytes // (MAX_WIDTH * PLACE_BYTES)
-
-
-def _lanes_for(n_needed: int, n_group_bins: int, per_word: int) -> int:
-    """The lanes of a tile: as many as shared memory holds, but at least those of one word."""
-    n_lanes = min(MAX_LANES, next_power_of_two(n_needed))
-    while n_lanes > per_word and n_lanes * n_group_bins > _shared_places():
-        n_lanes //= 2
-    return max(n_lanes, per_word)

@@ -6,16 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.backends import statistics
 from gbjit.api.backends.cuda.matrix import MAX_WIDTH, PLACE_BYTES
-from gbjit.api.backends.statistics import (
-    SUM_LIMIT,
-    as_columns,
-    check_exact,
-    check_length,
-    named_parts,
-    refuse_not_finite,
-    sum_dtype,
-)
+from gbjit.api.backends.statistics import SUM_LIMIT, as_columns, sum_dtype
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.device_arrays import DeviceArray
@@ -30,7 +23,7 @@ MAX_EXPONENT = 1000  # so that a factor and its inverse are ordinary floats
 
 def device_columns(stats: Any, n_rows: int) -> list[DeviceArray]:
     """As `as_columns`, but their dtypes may differ. What lies on the device is not copied."""
-    parts = named_parts(stats)
+    parts = statistics.named_parts(stats)
     if not any(isinstance(part, DeviceArray) or is_on_device(part) for part in parts.values()):
         return _uploaded(stats, n_rows)
     columns: list[DeviceArray] = []
@@ -39,7 +32,7 @@ def device_columns(stats: Any, n_rows: int) -> list[DeviceArray]:
             part = DeviceArray.borrowed(name, part)
         else:
             part = as_numbers(name, part)
-        check_length(name, part, n_rows)
+        statistics.check_length(name, part, n_rows)
         is_ready = isinstance(part, DeviceArray) and part.is_native
         columns += part.columns() if is_ready else _uploaded(part, n_rows)
     return columns
@@ -64,12 +57,12 @@ class FixedPoint:
         self, columns: Sequence[DeviceArray], count: bool, rows: Buffer | None, n_rows: int
     ) -> None:
         n_summed, is_float = n_rows if rows is None else len(rows), sum_dtype(columns).kind == "f"
-        if not is_float:
+        if is_float:
+            factors = [_factor(k, column, rows, n_summed) for k, column in enumerate(columns)]
+        else:
             _check_exact(columns, n_summed)
+            factors = [0.0] * len(columns)
         walks = [column.walk for column in columns]
-        factors = [
-            _factor(k, c, rows, n_summed) if is_float else 0.0 for k, c in enumerate(columns)
-        ]
         if count:
             walks.append((Buffer.of(np.ones(1, np.int8)), 0, 0))
             factors.append(0.0)
@@ -97,7 +90,7 @@ class FixedPoint:
 def _factor(k: int, column: DeviceArray, rows: Buffer | None, n_summed: int) -> float:
     largest = max(map(abs, column.extremes(rows)))
     if largest == math.inf:
-        refuse_not_finite(k, np.asarray(column), None if rows is None else rows.read())
+        statistics.refuse_not_finite(k, np.asarray(column), None if rows is None else rows.read())
     room = SUM_LIMIT.bit_length() - 1 - n_summed.bit_length()
     return 2.0 ** min(room - math.frexp(largest)[1], MAX_EXPONENT)
 
@@ -105,4 +98,4 @@ def _factor(k: int, column: DeviceArray, rows: Buffer | None, n_summed: int) -> 
 def _check_exact(columns: Sequence[DeviceArray], n_summed: int) -> None:
     ends = (end for c in columns if c.dtype.itemsize == 8 for end in c.extremes())
     if 2 * max(map(abs, ends), default=0) * max(1, n_summed) >= SUM_LIMIT:  # these are rounded
-        check_exact(list(map(np.asarray, columns)), n_summed)
+        statistics.check_exact(list(map(np.asarray, columns)), n_summed)

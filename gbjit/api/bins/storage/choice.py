@@ -9,9 +9,9 @@ import numpy as np
 from gbjit.api.bins.binned import Binned, Columns, Entries
 from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.rearranging import as_entries, take_features, with_entries
-from gbjit.api.bins.storage.dense import DTYPES, DenseStore, dense_offsets, make_tiles
+from gbjit.api.bins.storage.dense import DTYPES, DenseStore, make_tiles
 from gbjit.api.bins.storage.multi_value import MultiValueStore
-from gbjit.api.bins.storage.store import Store, shared_bins
+from gbjit.api.bins.storage.store import Store, group_offsets, shared_bins
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.jobs import in_order
 from gbjit.api.common.memory import Allocator
@@ -129,7 +129,7 @@ def _group_ptr(leaders: Array) -> Array:
 
 def _store_numbers(members: Array, group_ptr: Array) -> Array:
     sizes = np.diff(group_ptr)
-    _, n_group_bins = dense_offsets(store_kernels.WORDS, members, group_ptr)
+    _, n_group_bins = group_offsets(store_kernels.WORDS, members, group_ptr)
     numbers = store_kernels.BYTES + (n_group_bins > 1 << 8) + (n_group_bins > 1 << 16)
     is_small = (sizes == 1) & (n_group_bins <= store_kernels.NIBBLE_BINS)
     if is_small.sum() // 2 >= MIN_GROUPS:
@@ -155,7 +155,7 @@ def _fill(
     columns[:] = (members["most_freq_bin"] * alone)[group_ptr[:-1], None].astype(dtype)
     is_listed = np.isin(features, entries.features)
     if is_listed.any():
-        offsets = dense_offsets(store_kernels.WORDS, members, group_ptr)[0][is_listed]
+        offsets = group_offsets(store_kernels.WORDS, members, group_ptr)[0][is_listed]
         chosen = entries.features.searchsorted(features[is_listed])
         _, indptr, rows, bins = entries
         store_kernels.spread_entries(

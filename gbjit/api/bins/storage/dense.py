@@ -5,15 +5,14 @@ Split reads columns. `kernels/histogram/layout.py` draws both, and chooses for a
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from gbjit.api.bins.binned import NO_ENTRIES, Columns, Entries
 from gbjit.api.bins.rearranging import with_entries
-from gbjit.api.bins.storage.store import Store, next_power_of_two, shared_offsets
-from gbjit.api.common.arrays import Array
+from gbjit.api.bins.storage.store import Store, group_offsets, next_power_of_two
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.common.memory import MEMORY, Allocator
 from gbjit.kernels.binning import encoding, stores
 from gbjit.kernels.histogram.accumulate import FEW_LANES, TILE_LANES
@@ -33,28 +32,15 @@ DTYPES: dict[int, np.dtype[Any]] = {
 }
 
 
-def dense_offsets(number: int, feature_info: Array, group_ptr: Array) -> tuple[Array, Array]:
-    """Each feature's offset in its group, and each group's number of bins."""
-    sizes = np.diff(group_ptr)
-    if number == stores.NIBBLES:
-        is_second = np.arange(len(feature_info)) - group_ptr[:-1].repeat(sizes)
-        return is_second * stores.NIBBLE_BINS, np.full(len(sizes), 2 * stores.NIBBLE_BINS)
-    offsets, n_group_bins = shared_offsets(feature_info, group_ptr)
-    alone = sizes == 1
-    offsets[group_ptr[:-1][alone]] = 0
-    n_group_bins[alone] = feature_info["n_bins"][group_ptr[:-1][alone]]
-    return offsets, n_group_bins
-
-
-def _tile_shape(n_groups: int, n_rows: int) -> tuple[tuple[int, int, int], int]:
+def _tile_shape(columns: Array) -> tuple[tuple[int, int, int], int]:
     """The shape of the tiles, and the groups that each holds."""
-    n_tiles = math.ceil(n_groups / TILE_LANES)
-    per_tile = math.ceil(n_groups / n_tiles)
-    return (n_tiles, n_rows, next_power_of_two(per_tile)), per_tile
+    n_tiles = math.ceil(len(columns) / TILE_LANES)
+    per_tile = math.ceil(len(columns) / n_tiles)
+    return (n_tiles, columns.shape[1], next_power_of_two(per_tile)), per_tile
 
 
 def make_tiles(columns: Array, n_threads: int, memory: Allocator = MEMORY) -> Array:
-    shape, per_tile = _tile_shape(*columns.shape)
+    shape, per_tile = _tile_shape(columns)
     if len(columns) == 1:
         return columns.reshape(shape)
     tiles = memory.zeros(shape, columns.dtype)  # the padding may go into a file
@@ -70,31 +56,25 @@ class DenseStore(Store):
     def __init__(
         self, number: int, feature_info: Array, group_ptr: Array, columns: Array, tiles: Array
     ) -> None:
-        offsets, n_group_bins = dense_offsets(number, feature_info, group_ptr)
-        super().__init__(number, feature_info, group_ptr, offsets, n_group_bins)
+        super().__init__(number, feature_info, group_ptr)
         self.columns = columns
         self._tiles = tiles
         nibbles = int(number == stores.NIBBLES)
         self.is_plain = (np.diff(group_ptr) == 1) & (not nibbles)  # for each group
         self.row_cost = 1 + nibbles
 
-        n_groups, n_rows = columns.shape
-        tile_width, per_tile = tiles.shape[2], _tile_shape(n_groups, n_rows)[1]
-        self._tile_numbers, self._lanes = np.divmod(np.arange(n_groups), per_tile)
-        self._column_starts = np.arange(n_groups) * n_rows
-        self._tile_starts = self._tile_numbers * (n_rows * tile_width) + self._lanes
+        (n_groups, n_rows), tile_width, groups = columns.shape, tiles.shape[2], self.group_info
+        groups["tile"], groups["lane"] = np.divmod(np.arange(n_groups), _tile_shape(columns)[1])
+        groups["column_start"] = np.arange(n_groups) * n_rows
+        groups["tile_start"] = groups["tile"] * (n_rows * tile_width) + groups["lane"]
         most_bins = int(self.n_group_bins.max())
-        self._lane_bins = most_bins if nibbles else max(256, next_power_of_two(most_bins))
-        self._lane_bins += LANE_PADDING
+        lane_bins = LANE_PADDING + next_power_of_two(max(most_bins, 0 if nibbles else 256))
         n_lanes = TILE_LANES if columns.itemsize == 1 else min(FEW_LANES, n_groups)
-        self.n_scratch_bins = self._lane_bins * n_lanes
-
-    def stored_bins(self) -> StoredBins:
-        tiles = self._tiles.ravel()[: 0 if self.columns.nbytes <= CACHED_BYTES else None]
-        return StoredBins(
-            self.columns.ravel(), tiles, None, self.columns.shape[1], self._tiles.shape[2],
-            int(self.number == stores.NIBBLES), self._lane_bins,
-        )  # fmt: skip
+        self.n_scratch_bins = lane_bins * n_lanes
+        tiles = tiles.ravel()[: 0 if columns.nbytes <= CACHED_BYTES else None]
+        self.stored_bins = StoredBins(
+            columns.ravel(), tiles, None, n_rows, tile_width, nibbles, lane_bins
+        )
 
     def to_arrays(self) -> dict[str, Array]:
         tiles = {"tiles": self._tiles} if len(self.columns) > 1 else {}
@@ -102,28 +82,22 @@ class DenseStore(Store):
 
     @classmethod
     def from_arrays(
-        cls,
-        number: int,
-        feature_info: Array,
-        group_ptr: Array,
-        n_rows: int,
-        arrays: Mapping[str, Array],
+        cls, number: int, feature_info: Array, n_rows: int, arrays: Mapping[str, Array]
     ) -> Self:
+        group_ptr = arrays["line_ptr"]
         sizes, columns, dtype = np.diff(group_ptr), arrays["columns"], DTYPES[number]
         if columns.shape != (len(sizes), n_rows) or columns.dtype != dtype:
             raise ValueError("a store's columns have the wrong shape or type")
         tiles = arrays["tiles"] if len(columns) > 1 else make_tiles(columns, 1)
-        if tiles.shape != _tile_shape(*columns.shape)[0] or tiles.dtype != dtype:
+        if tiles.shape != _tile_shape(columns)[0] or tiles.dtype != dtype:
             raise ValueError("a store's tiles have the wrong shape or type")
-        n_group_bins = dense_offsets(number, feature_info, group_ptr)[1]
+        n_group_bins = group_offsets(number, feature_info, group_ptr)[1]
         if number == stores.NIBBLES:  # any byte is safe
             if sizes.max() > 2 or feature_info["n_bins"].max() > stores.NIBBLE_BINS:
                 raise ValueError("the 4-bit store has features that do not fit it")
-        elif n_group_bins.max() > min(np.iinfo(dtype).max + 1, np.iinfo(np.int32).max):
+        elif (most := n_group_bins.max()) > min(np.iinfo(dtype).max + 1, np.iinfo(np.int32).max):
             raise ValueError("a store has features that do not fit it")
-        elif (columns.max(axis=1, initial=0) >= n_group_bins).any() or (
-            tiles.max(initial=0) >= n_group_bins.max()
-        ):
+        elif (columns.max(axis=1, initial=0) >= n_group_bins).any() or tiles.max(initial=0) >= most:
             raise ValueError("a store has a bin that is out of range")
         return cls(number, feature_info, group_ptr, columns, tiles)
 
@@ -131,18 +105,10 @@ class DenseStore(Store):
         features = self.feature_info[places["index"]]
         stores.read_columns(self.columns, start, places, features, targets, out)
 
-    def groups(self) -> list[tuple[str, tuple[int, ...]]]:
-        shared = "4-bit" if self.number == stores.NIBBLES else "bundle"
-        features, spans = self.features.tolist(), pairwise(self.group_ptr.tolist())
-        return [
-            ("dense" if is_plain else shared, tuple(features[start:stop]))
-            for is_plain, (start, stop) in zip(self.is_plain.tolist(), spans, strict=True)
-        ]
-
     def unpack(self, memory: Allocator) -> tuple[list[Columns], list[Entries]]:
         if self.number == stores.NIBBLES:
             bins = memory.empty((len(self.feature_info), self.columns.shape[1]), np.uint8)
-            self.read(self.places(), 0, np.arange(len(bins)), bins)
+            self.read(self.places, 0, np.arange(len(bins)), bins)
             return [Columns(self.features, bins)], []
         plain, groups = self.columns, np.flatnonzero(self.is_plain)
         if len(groups) < len(plain):
@@ -154,20 +120,12 @@ class DenseStore(Store):
 
     def _unbundle(self, group: int) -> Entries:
         own = slice(*self.group_ptr[group : group + 2])
-        feature_info, offsets, column = (
-            self.feature_info[own],
-            self.offsets[own],
-            self.columns[group],
-        )
+        info, offsets, column = self.feature_info[own], self.offsets[own], self.columns[group]
         group_bins = np.arange(self.n_group_bins[group])
-        owners = (offsets + (feature_info["most_freq_bin"] == 0)).searchsorted(
-            group_bins, "right"
-        ) - 1
+        owners = (offsets + (info["most_freq_bin"] == 0)).searchsorted(group_bins, "right") - 1
         bins = (group_bins - offsets[owners]).astype(column.dtype)
-        rows = np.flatnonzero(
-            ((group_bins > 0) & (bins != feature_info["most_freq_bin"][owners]))[column]
-        )
+        rows = np.flatnonzero(((group_bins > 0) & (bins != info["most_freq_bin"][owners]))[column])
         members = owners.astype(column.dtype)[column[rows]]  # narrow numbers sort by radix
         rows = rows[members.argsort(kind="stable")].astype(np.int32)
-        indptr = np.append(0, np.bincount(members, minlength=len(feature_info)).cumsum())
+        indptr = offsets_of(np.bincount(members, minlength=len(info)))
         return Entries(self.features[own], indptr, rows, bins[column[rows]])

@@ -13,7 +13,7 @@ from gbjit.api.bins.binned import Binned, Columns, Entries
 from gbjit.api.bins.binned_checks import checked_entries
 from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.bins.rearranging import feature_range, kept, row_blocks
-from gbjit.api.bins.storage.store import Store, shared_offsets
+from gbjit.api.bins.storage.store import Store, group_offsets
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.memory import Allocator
 from gbjit.api.common.scalars import MAX_SIZE
@@ -29,20 +29,14 @@ class MultiValueStore(Store):
     def __init__(
         self, feature_info: Array, group_ptr: Array, entries: Entries, row_ptr: Array, by_row: Array
     ) -> None:
-        offsets, n_group_bins = shared_offsets(feature_info, group_ptr)
-        super().__init__(stores.ENTRIES, feature_info, group_ptr, offsets, n_group_bins)
+        super().__init__(stores.ENTRIES, feature_info, group_ptr)
         self.entries = entries
         self.row_ptr = row_ptr
         self.by_row = by_row
         self.row_cost = ENTRIES_PER_GROUP + len(by_row) // row_ptr.size
         self.n_scratch_bins = int(self.n_group_bins.max())
-        self._tile_numbers = np.arange(len(row_ptr))  # each group takes a pass of its own
-        self._column_starts = self._tile_numbers * row_ptr.shape[1]
-        self._lanes = self._tile_starts = np.zeros(len(row_ptr), np.int64)
-
-    def stored_bins(self) -> StoredBins:
-        n_rows = self.row_ptr.shape[1] - 1
-        return StoredBins(self.by_row, self.by_row[:0], self.row_ptr.ravel(), n_rows, 0, 0, 0)
+        self.group_info["column_start"] = np.arange(len(row_ptr)) * row_ptr.shape[1]
+        self.stored_bins = StoredBins(by_row, by_row[:0], row_ptr.ravel(), 0, 0, 0, 0)
 
     @classmethod
     def of(cls, feature_info: Array, entries: Entries, n_rows: int, memory: Allocator) -> Self:
@@ -51,7 +45,7 @@ class MultiValueStore(Store):
         _, indptr, rows, _ = entries = kept(entries, memory)
         most = min(MAX_GROUPS, max(1, len(rows) // (ENTRIES_PER_GROUP * max(1, n_rows))))
         group_ptr = np.unique(balanced_blocks(indptr, 1 << most.bit_length() - 1))
-        offsets, n_group_bins = shared_offsets(feature_info, group_ptr)
+        offsets, n_group_bins = group_offsets(stores.ENTRIES, feature_info, group_ptr)
         by_row = memory.empty(len(rows), np.uint16 if n_group_bins.max() <= 1 << 16 else np.uint32)
         row_ptr, at = memory.empty((len(n_group_bins), n_rows + 1), np.int64), 0
         for group, own_ptr in enumerate(row_ptr):
@@ -75,17 +69,12 @@ class MultiValueStore(Store):
 
     @classmethod
     def from_arrays(
-        cls,
-        mappers: BinMappers,
-        feature_info: Array,
-        group_ptr: Array,
-        n_rows: int,
-        arrays: Mapping[str, Array],
+        cls, mappers: BinMappers, feature_info: Array, n_rows: int, arrays: Mapping[str, Array]
     ) -> Self:
         entries = Entries(feature_info["column"], arrays["indptr"], arrays["rows"], arrays["bins"])
         entries = checked_entries(entries, n_rows, mappers)
-        row_ptr, by_row = arrays["row_ptr"], arrays["by_row"]
-        n_group_bins = shared_offsets(feature_info, group_ptr)[1]
+        group_ptr, row_ptr, by_row = arrays["line_ptr"], arrays["row_ptr"], arrays["by_row"]
+        n_group_bins = group_offsets(stores.ENTRIES, feature_info, group_ptr)[1]
         if row_ptr.shape != (len(n_group_bins), n_rows + 1) or row_ptr.dtype != np.int64:
             raise ValueError("the multi-value store's offsets have the wrong shape or type")
         if by_row.shape != entries.rows.shape or by_row.dtype not in (np.uint16, np.uint32):
@@ -102,9 +91,6 @@ class MultiValueStore(Store):
         out[targets] = self.feature_info["most_freq_bin"][chosen, None].astype(out.dtype)
         _, indptr, rows, bins = self.entries
         stores.spread_entries(indptr, rows, bins, chosen, start, 0 * chosen, targets, out)
-
-    def groups(self) -> list[tuple[str, tuple[int, ...]]]:
-        return [("multi-value", tuple(self.features.tolist()))]
 
     def unpack(self, memory: Allocator) -> tuple[list[Columns], list[Entries]]:
         return [], [self.entries]

@@ -7,8 +7,7 @@ import numpy as np
 from gbjit.api.bins.binned import Columns, Entries
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.common.memory import Allocator
-from gbjit.kernels.binning.stores import ENTRIES, PLACE
-from gbjit.kernels.histogram.accumulate import FEW_LANES
+from gbjit.kernels.binning.stores import ENTRIES, NIBBLE_BINS, NIBBLES, PLACE
 from gbjit.kernels.histogram.layout import GROUP, GROUP_FEATURE, Plan, StoredBins
 
 ROWS_PER_BIN = 4  # clearing and writing a bin takes about as long as adding so many rows
@@ -23,42 +22,38 @@ def shared_bins(feature_info: Array) -> Array:
     return feature_info["n_bins"] - (feature_info["most_freq_bin"] == 0)
 
 
-def shared_offsets(feature_info: Array, group_ptr: Array) -> tuple[Array, Array]:
-    """Each feature's offset and each group's number of bins, if bin 0 stands for no feature."""
-    before = offsets_of(shared_bins(feature_info))
-    in_group = before[:-1] - before[group_ptr[:-1]].repeat(np.diff(group_ptr))
-    return in_group + (feature_info["most_freq_bin"] != 0), np.diff(before[group_ptr]) + 1
+def group_offsets(number: int, feature_info: Array, group_ptr: Array) -> tuple[Array, Array]:
+    """In a store of this kind, each feature's offset in its group, and each group's bins."""
+    sizes, firsts = np.diff(group_ptr), group_ptr[:-1]
+    if number == NIBBLES:
+        is_second = np.arange(len(feature_info)) - firsts.repeat(sizes)
+        return is_second * NIBBLE_BINS, np.full(len(sizes), 2 * NIBBLE_BINS)
+    before = offsets_of(shared_bins(feature_info))  # a group's bin 0 stands for no feature
+    offsets = before[:-1] - before[firsts].repeat(sizes) + (feature_info["most_freq_bin"] != 0)
+    n_group_bins, is_plain = np.diff(before[group_ptr]) + 1, (sizes == 1) & (number != ENTRIES)
+    offsets[firsts[is_plain]], n_group_bins[is_plain] = 0, feature_info["n_bins"][firsts[is_plain]]
+    return offsets, n_group_bins
 
 
 class Store(ABC):
     """Group g has the FEATUREs feature_info[group_ptr[g] : group_ptr[g + 1]]."""
 
+    stored_bins: StoredBins  # as the histogram kernel reads them
     n_scratch_bins: int  # for one pass over the rows
     row_cost = 1  # additions for a group in the average row
-    # For each group:
-    _tile_numbers: Array
-    _lanes: Array
-    _column_starts: Array
-    _tile_starts: Array
 
-    def __init__(
-        self,
-        number: int,
-        feature_info: Array,
-        group_ptr: Array,
-        offsets: Array,
-        n_group_bins: Array,
-    ) -> None:
+    def __init__(self, number: int, feature_info: Array, group_ptr: Array) -> None:
         self.number = number
         self.feature_info = feature_info
         self.features = feature_info["column"]
         self.group_ptr = group_ptr
-        self.offsets = offsets
-        self.n_group_bins = n_group_bins
-
-    @abstractmethod
-    def stored_bins(self) -> StoredBins:
-        """As the histogram kernel reads them."""
+        self.offsets, self.n_group_bins = group_offsets(number, feature_info, group_ptr)
+        self.group_info = np.zeros(len(self.n_group_bins), GROUP)  # a subclass says where each lies
+        self.group_info["n_bins"] = self.n_group_bins
+        self.places = places = np.empty(len(self.features), PLACE)
+        places["store"], places["index"] = number, np.arange(len(places))
+        places["group"] = np.arange(len(self.n_group_bins)).repeat(np.diff(group_ptr))
+        places["offset"], places["n_group_bins"] = self.offsets, self.n_group_bins[places["group"]]
 
     @abstractmethod
     def unpack(self, memory: Allocator) -> tuple[list[Columns], list[Entries]]:
@@ -72,20 +67,6 @@ class Store(ABC):
     def read(self, places: Array, start: int, targets: Array, out: Array) -> None:
         """Fill out[targets[i]] with the bins of the feature at places[i], from row `start` on."""
 
-    @abstractmethod
-    def groups(self) -> list[tuple[str, tuple[int, ...]]]:
-        """As in `Dataset.feature_groups`."""
-
-    def places(self) -> Array:
-        sizes = np.diff(self.group_ptr)
-        places = np.empty(len(self.features), PLACE)
-        places["store"] = self.number
-        places["group"] = np.arange(len(sizes)).repeat(sizes)
-        places["offset"] = self.offsets
-        places["n_group_bins"] = self.n_group_bins.repeat(sizes)
-        places["index"] = np.arange(len(places))
-        return places
-
     def plan(self, feature_mask: Array) -> Plan | None:
         """For the wanted features of the dataset, unless this store has none of them."""
         is_wanted = feature_mask[self.features]
@@ -93,21 +74,12 @@ class Store(ABC):
         (kept,) = (feature_ptr[1:] > feature_ptr[:-1]).nonzero()
         if not len(kept):
             return None
-        groups = np.empty(len(kept), GROUP)
-        groups["lane"] = self._lanes[kept]
-        groups["n_bins"] = n_bins = self.n_group_bins[kept]
-        groups["first_feature"] = feature_ptr[kept]
-        groups["stop_feature"] = feature_ptr[kept + 1]
+        groups, feature_ptr = self.group_info.take(kept), np.append(0, feature_ptr[kept + 1])
         features = np.empty(feature_ptr[-1], GROUP_FEATURE)
         for name in "first_bin", "n_bins", "most_freq_bin":
             features[name] = self.feature_info[name][is_wanted]
-        features["group"] = np.arange(len(kept)).repeat(feature_ptr[kept + 1] - feature_ptr[kept])
+        features["group"] = np.arange(len(kept)).repeat(feature_ptr[1:] - feature_ptr[:-1])
         features["offset"] = self.offsets[is_wanted]
-        tiles = self._tile_numbers[kept]
-        padded = kept.take(np.arange(len(kept) + FEW_LANES), mode="clip")
-        tile_ptr = tiles.searchsorted(np.arange(tiles[-1] + 2))
-        whole_ptr = tile_ptr if self.number == ENTRIES else np.array([0, len(kept)])
-        return Plan(
-            groups, features, tile_ptr, whole_ptr, self._column_starts[padded],
-            self._tile_starts[padded], self.row_cost, ROWS_PER_BIN * int(n_bins.sum()) // len(kept),
-        )  # fmt: skip
+        tile_ptr = groups["tile"].searchsorted(np.arange(groups["tile"][-1] + 2))
+        fixed_cost = ROWS_PER_BIN * int(groups["n_bins"].sum()) // len(kept)
+        return Plan(groups, features, feature_ptr, tile_ptr, self.row_cost, fixed_cost)

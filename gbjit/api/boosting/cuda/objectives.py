@@ -15,7 +15,6 @@ Gradients = Callable[[Buffer, Buffer], None]  # as `Objective.gradients`, but fl
 def on_device(objective: Objective) -> Gradients:
     if not isinstance(objective, Regression | Binary | Multiclass | LambdaRank):
         return _through_the_host(objective)
-    assert objective.label is not None
     n_rows, label = len(objective.label), Buffer.of(objective.label)
     weight = None if objective.weight is None else Buffer.of(objective.weight)
     if isinstance(objective, LambdaRank):
@@ -36,9 +35,9 @@ def on_device(objective: Objective) -> Gradients:
 
 def _lambdarank(objective: LambdaRank, label: Buffer, weight: Buffer | None) -> Gradients:
     p, queries, n_rows = objective.parameters, objective.queries, len(label)
-    query = Buffer.of(np.arange(len(queries.sizes), dtype=np.int32).repeat(queries.sizes))
+    loss, query = objective.loss, Buffer.of(queries.query.astype(np.int32))
     grid, ptr = grid_for(n_rows), Buffer.of(queries.ptr)
-    gains, scales, discounts = map(Buffer.of, (queries.gains, objective.scales, queries.discounts))
+    gains, scales, discounts = map(Buffer.of, (loss.gains, loss.scales, loss.discounts))
     order, pulls = Buffer.empty(n_rows, np.int32), Buffer.empty(n_rows, np.float64)
     normalising = pulls if p.lambdarank_norm else None
 

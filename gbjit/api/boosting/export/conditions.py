@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMapper
-from gbjit.api.dataset.splitting import SplitInfo, bins_going_left
+from gbjit.api.dataset.splitting import Split
+from gbjit.api.trees.forest import bins_going_left
 from gbjit.kernels.binning.bounds import ZERO
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
@@ -99,7 +100,7 @@ class Categorical(NamedTuple):
 
 
 def condition_of(
-    rule: SplitInfo, mapper: BinMapper, dialect: Dialect, exact: bool
+    rule: Split, mapper: BinMapper, dialect: Dialect, exact: bool
 ) -> Numerical | Categorical:
     """Unless `exact`, it is one question, so only a number that the node knows is missing."""
     goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)

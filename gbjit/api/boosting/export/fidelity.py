@@ -10,7 +10,7 @@ from gbjit.api.boosting.export.conditions import float32_above
 from gbjit.api.boosting.export.model import Model
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.splitting import bins_going_left
+from gbjit.api.trees.forest import bins_going_left
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels.binning.bounds import ZERO
 
@@ -86,7 +86,7 @@ def _parting_zero_from_missing(model: Model) -> Iterator[tuple[int, BinMapper]]:
 def _parting_splits(tree: Tree) -> Iterator[tuple[int, BinMapper]]:
     # For each leaf, the features whose absent entries an earlier split has sent elsewhere.
     diverted: list[frozenset[int]] = [frozenset()]
-    for leaf, rule in tree._splits:
+    for leaf, rule in tree.splits:
         mapper, above = tree._binning.mappers[rule.feature], diverted[leaf]
         goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
         missing_is_left = goes_left[mapper._nan_bin]

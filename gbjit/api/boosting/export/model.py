@@ -73,7 +73,7 @@ class Model:
         found = {
             (rule.feature, id(tree._binning)): tree._binning.mappers[rule.feature]
             for tree, _ in self.members
-            for _, rule in tree._splits
+            for _, rule in tree.splits
         }
         return [(j, mapper) for (j, _), mapper in found.items()]
 
@@ -82,7 +82,8 @@ class Model:
         """As `used`, for numerical features, with the bins after which splits divide values."""
         found: dict[tuple[int, int], tuple[int, BinMapper, set[int]]] = {}
         for tree, _ in self.members:
-            for _, (j, bin, *_) in tree._splits:
+            for _, split in tree.splits:
+                j, bin = split.feature, split.threshold
                 mapper = tree._binning.mappers[j]
                 if isinstance(bin, int) and mapper._values[bin] < np.inf:
                     found.setdefault((j, id(tree._binning)), (j, mapper, set()))[2].add(bin)

@@ -59,7 +59,7 @@ ONE_LEAF = Nodes([], [], np.zeros(0), np.zeros(1, int), np.ones(1))
 
 def nodes_of(tree: Tree, dialect: Dialect, exact: bool, max_copies: int) -> Nodes:
     """Without copies, nodes and leaves keep their numbers. Copies share a gain or a cover."""
-    splits, mappers = tree._splits, tree._binning.mappers
+    splits, mappers = tree.splits, tree._binning.mappers
     if not splits:
         return ONE_LEAF._replace(covers=_covers(tree))
     conditions = [condition_of(rule, mappers[rule.feature], dialect, exact) for _, rule in splits]

@@ -6,7 +6,7 @@ from gbjit.api.inputs.settled import FixedOptions
 from gbjit.api.integrations.dask.dataset import Dataset, check_dataset
 from gbjit.api.integrations.dask.partition import Partition
 from gbjit.api.integrations.dask.workers import calls
-from gbjit.api.trees.own_gain import OwnGain
+from gbjit.api.trees.options import OwnGain
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels.search.snapshots import copy_of
 
@@ -42,7 +42,7 @@ class TreeGrower(FixedOptions):
     @property
     def partition(self) -> Partition:
         """The rows in each leaf of the latest tree."""
-        return Partition._of(self._ds, self._team.keep(calls.grown_partition, self._held))
+        return Partition._of(self._ds, self._team.keep(calls.method, self._held, "partition"))
 
     def grow(
         self, stats: Any, *, rows: Any = None, features: Any = None, scales: Any = None
@@ -54,12 +54,9 @@ class TreeGrower(FixedOptions):
         ds = self._ds
         if self._own_gain is not None and self._own_gain.refresh():
             self._team.call(calls.set_gain_params, self._held, self._own_gain.params)
-        options = {"rows": ds._rows(rows), "features": features, "scales": scales}
-        record = self._team.call(calls.grow, self._held, ds._stats(stats), **options)
+        chosen = ds._rows(rows)
+        record = self._team.call(calls.grow, self._held, ds._stats(stats), chosen, features, scales)
         return Tree._from_record(record, ds._outline._binning)
 
     def __repr__(self) -> str:
         return f"<dask.TreeGrower on {len(self._ds.workers):,} workers>"
-
-    def __reduce__(self) -> Any:
-        raise TypeError("a TreeGrower cannot be pickled or copied; it lives on its workers")

@@ -15,7 +15,7 @@ from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, splitting
 from gbjit.api.integrations.dask.grid import check_table
 from gbjit.api.integrations.dask.workers import calls
-from gbjit.api.trees.own_gain import OwnGain
+from gbjit.api.trees.options import OwnGain
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels.search.snapshots import copy_of
 
@@ -95,8 +95,8 @@ def train(
     own_gain = OwnGain(ds._outline, gain, gain_params)
     # A copy, or a worker would use the globals that it had when it first met the function.
     gbdt = team.keep(
-        calls.start_training, ds._shard, shards, loop.parameters, loop.functions,
-        copy_of(gain), own_gain.params, n_threads,
+        calls.method, ds._shard, "gbdt", shards, loop.functions, loop.parameters,
+        n_threads, gain=copy_of(gain), gain_params=own_gain.params,
     )  # fmt: skip
     booster: Booster = team.call(getattr, gbdt, "booster")
 

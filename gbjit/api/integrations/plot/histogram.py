@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_index
 from gbjit.api.dataset.dataset import Dataset, check_dataset
-from gbjit.api.dataset.splitting import Split, bins_going_left
+from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.integrations.plot import canvas, wording
 from gbjit.api.integrations.plot.bin_axis import BinAxis
 from gbjit.api.integrations.plot.candidates import Candidates, lay_out
-from gbjit.api.trees.criterion import OPTIONS, checked_criterion
+from gbjit.api.trees.forest import bins_going_left
+from gbjit.api.trees.options import OPTIONS, checked_criterion
 from gbjit.api.trees.search import find_best_split, split_gains
 
 
@@ -77,7 +78,7 @@ def histogram(
     entries += _draw_gains(canvas.second_scale(ax, "gain"), found, best)
     title = f"{name}: no split gains enough"
     if best is not None:
-        title = f"{wording.condition(ds._binning, best._rule())}: gain {best.gain:,.6g}"
+        title = f"{wording.condition(ds._binning, best)}: gain {best.gain:,.6g}"
     canvas.heading(ax, title, entries)
     return ax
 

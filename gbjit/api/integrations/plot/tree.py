@@ -61,7 +61,7 @@ def tree(tree: Tree, *, max_leaves: int | None = None, ax: Axes | None = None) -
     if not isinstance(tree, Tree):
         advice = "; pass one of its trees, as booster.trees[0]" if hasattr(tree, "trees") else ""
         raise TypeError(f"tree must be a gbjit Tree, not {type(tree).__name__}{advice}")
-    values, splits = tree._finite_values(), tree._splits
+    values, splits = tree._finite_values(), tree.splits
     n_ends = min(tree.n_leaves, _most_leaves(max_leaves, ax))
     nodes = _top_down([leaf for leaf, _ in splits[: n_ends - 1]])
     owners = list(range(n_ends))  # for each leaf, the end of the drawing that holds it

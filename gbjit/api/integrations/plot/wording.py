@@ -1,11 +1,12 @@
 """Names, categories and conditions as short lines of text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from gbjit.api.bins.mapper import BinMapper, BinMappers
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.dataset.splitting import SplitInfo
+from gbjit.api.dataset.splitting import Split
 from gbjit.api.trees.printing import _condition
 
 MAX_NAME = 32  # characters
@@ -47,14 +48,14 @@ def bin_name(mapper: BinMapper, b: int) -> str:
     return "(none)" if level is None else one_line(level, MAX_CATEGORY)
 
 
-def condition(binning: Binning, rule: SplitInfo) -> str:
+def condition(binning: Binning, rule: Split) -> str:
     """What holds for the rows that go left."""
     mapper, name = binning.mappers[rule.feature], feature_name(binning, rule.feature)
     if not isinstance(rule.threshold, int):
         return f"{name} in {{{listing([bin_name(mapper, b) for b in rule.threshold])}}}"
     if mapper.levels is None:  # as `print(tree)` has it, which knows how each kind of bound reads
         nameless = Binning(BinMappers.of([mapper]), ("",), None)
-        return name + _condition(nameless, rule._replace(feature=0)).replace("<=", "≤")
+        return name + _condition(nameless, replace(rule, feature=0)).replace("<=", "≤")
     test = f"{name} ≤ {bin_name(mapper, rule.threshold)}"
     if mapper.missing_bin is None:
         return test

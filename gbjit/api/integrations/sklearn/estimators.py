@@ -203,8 +203,9 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
         n_classes = len(self.classes_)
         objective = params.setdefault("objective", "binary" if n_classes == 2 else "multiclass")
         if callable(objective):
-            is_binary, function = n_classes == 2, on_dataset("objective", objective)
-            params["objective"] = LinkedFunction(function, "sigmoid" if is_binary else "softmax")
+            is_binary = n_classes == 2
+            params["objective"] = LinkedFunction(on_dataset("objective", objective))
+            params["objective"].link = "sigmoid" if is_binary else "softmax"
         else:
             is_binary = as_choice("objective", objective, _FOR_CLASSES) == "binary"
         if is_binary and n_classes > 2:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.backends.cpu import CpuBackend
-from gbjit.api.backends.nodes import Nodes
 from gbjit.api.backends.search import Criterion
-from gbjit.api.backends.statistics import Stats
+from gbjit.api.backends.statistics import NO_STATS, Stats
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.common.arrays import Array
 from gbjit.api.integrations.dask.cluster.channel import Abandoned
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.kernels.tree.nodes import NO_SPLIT
+from gbjit.kernels.tree.partition import BLOCK
 
 
 class RowBackend(CpuBackend):
@@ -22,28 +22,30 @@ class RowBackend(CpuBackend):
         super().__init__(matrix, n_threads)
         self._peers = peers
 
-    def start(self, nodes: Nodes, rows: Any) -> None:
-        super().start(nodes, rows)
-        nodes.records["n_rows"][0] = self._peers.allreduce(self.size)
+    def start(self, rows: Any, stats: Stats = NO_STATS, criterion: Criterion | None = None) -> bool:
+        has_features = super().start(rows, stats, criterion)
+        self.nodes.records["n_rows"][0] = self._peers.allreduce(self.size)
+        return has_features
 
     def partition(self, wave: Array) -> None:
         super().partition(wave)
-        nodes = self.nodes
-        n_rows = nodes.records["n_rows"][nodes.n_nodes - 2 * len(wave) : nodes.n_nodes]
-        splits = wave.tolist(), nodes.splits[["feature", "threshold"]][wave].tolist()
-        n_rows[:] = self._peers.reduce((splits, n_rows.copy()), _add_counts)[1]
+        records = self.nodes.records
+        children = records["left"][wave] + np.array([[0], [1]])
+        ours = (wave.tolist(), self.nodes.splits[["feature", "threshold"]][wave].tolist())
+        counts = records["n_rows"][children]
+        records["n_rows"][children] = self._peers.reduce((ours, counts), _add_counts)[1]
 
     def sum_rows(self, wave: Array, totals: Array | None, pool: Array) -> Array:
         sums = super().sum_rows(wave, None, pool)  # the totals include other workers' rows
-        is_sent = self.feature_mask.repeat(self.matrix.features["n_bins"])
+        is_sent = self.stats.feature_mask.repeat(self.matrix.features["n_bins"])
         slots = self.nodes.records["slot"][wave]
         sent = slots if is_sent.all() else np.ix_(slots, is_sent)
-        summed = self._peers.allreduce(np.concatenate([self.pool.slots[sent], sums[:, None]], 1))
-        self.pool.slots[sent] = summed[:, :-1]
-        return summed[:, -1]
+        summed = self._peers.allreduce(np.concatenate([pool[sent], sums[wave, None]], 1))
+        pool[sent], sums[wave] = summed[:, :-1], summed[:, -1]
+        return sums
 
-    def sum_leaves(self, leaves: Array, stats: Stats) -> Array:
-        return self._peers.allreduce(super().sum_leaves(leaves, stats))
+    def sum_leaves(self, stats: Stats) -> Array:
+        return self._peers.allreduce(super().sum_leaves(stats))
 
 
 def _add_counts(ours: tuple[Any, Array], theirs: tuple[Any, Array]) -> tuple[Any, Array]:
@@ -64,29 +66,29 @@ class ColumnBackend(CpuBackend):
         self._is_own_bin = is_own_bin
         self.n_bins = len(is_own_bin)
 
-    def load(self, stats: Stats, feature_mask: Array, criterion: Criterion | None = None) -> bool:
-        return self._peers.reduce(super().load(stats, feature_mask, criterion), max)
+    def start(self, rows: Any, stats: Stats = NO_STATS, criterion: Criterion | None = None) -> bool:
+        self._has_features = super().start(rows, stats, criterion)
+        return self._peers.reduce(self._has_features, max)
 
-    def share_marks(self) -> None:
-        records, bits = (array[: self.splitter.n_blocks] for array in self.splitter.blocks)
-        is_own = self.matrix.is_usable[self.nodes.splits["feature"][records["node"]]]
-        marks = [(is_own, records["n_left"][is_own], bits[is_own])]
-        for is_theirs, n_left, their_bits in self._peers.reduce(marks, list.__add__):
-            records["n_left"][is_theirs], bits[is_theirs] = n_left, their_bits
+    def share_marks(self, wave: Array) -> None:
+        records, marks = self.nodes.records[wave], self.marks
+        n_blocks = -((records["start"] - records["stop"]) // BLOCK)
+        own = self.matrix.is_usable[self.nodes.splits["feature"][wave]].repeat(n_blocks).nonzero()
+        bits = marks.goes_left_bits.reshape(len(marks.n_left), -1)
+        ours = [(own, marks.n_left[own], bits[own])]
+        for theirs, n_left, their_bits in self._peers.reduce(ours, list.__add__):
+            marks.n_left[theirs], bits[theirs] = n_left, their_bits
 
     def sum_rows(self, wave: Array, totals: Array | None, pool: Array) -> Array:
         sums = super().sum_rows(wave, totals, pool)
-        if self.nodes.n_nodes > 1:
-            return sums
-        return self._peers.broadcast(sums if self.has_features else None)
+        return sums if wave[0] else self._peers.broadcast(sums[:1] if self._has_features else None)
 
     def find_splits(self, wave: Array) -> None:
         try:
             super().find_splits(wave)
         except Exception as error:  # of a user's gain; all the workers must then start again
-            self._agree(wave, error)
-        else:
-            self._agree(wave)
+            return self._agree(wave, error)
+        self._agree(wave)
 
     def add_gains(self, wave: Array, total: Array) -> None:
         own = total[self._is_own_bin]
@@ -116,14 +118,12 @@ class ColumnBackend(CpuBackend):
 
 
 def _better(ours: Any, theirs: Any) -> Any:
+    """An error; or for each node the greater gain, and of equals the lowest feature."""
     for offers in ours, theirs:
         if isinstance(offers, Exception):
             return offers
-    return [
-        max(pair, key=lambda offer: _merit(offer[0])) for pair in zip(ours, theirs, strict=True)
-    ]
 
+    def merit(s: np.void, *_: Array) -> tuple[Any, ...]:
+        return s["feature"] != NO_SPLIT, s["net_gain"], s["gain"], -s["feature"]
 
-def _merit(split: np.void) -> tuple[Any, ...]:
-    """Of equal gains, the lowest feature wins, as in one process."""
-    return split["feature"] != NO_SPLIT, split["net_gain"], split["gain"], -split["feature"]
+    return [a if merit(*a) >= merit(*b) else b for a, b in zip(ours, theirs, strict=True)]

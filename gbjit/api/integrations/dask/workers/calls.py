@@ -7,24 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.evaluation import Function, Result
+from gbjit.api.boosting.evaluation import Result
 from gbjit.api.boosting.gbdt import GBDT
-from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.common.files import opened
-from gbjit.api.common.scalars import resolve_threads
-from gbjit.api.dataset.dataset import Dataset, default_threads_of
-from gbjit.api.dataset.splitting import SplitInfo
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.readers import Request
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.binning import Whole
 from gbjit.api.integrations.dask.workers.blocks import Lines, joined
 from gbjit.api.integrations.dask.workers.column_split import ColumnShard
-from gbjit.api.integrations.dask.workers.row_boosting import RowValidSet
 from gbjit.api.integrations.dask.workers.row_split import RowShard
 from gbjit.api.integrations.dask.workers.shard import Shard
-from gbjit.api.trees.learner import Request as GrowthRequest
 from gbjit.api.trees.learner import TreeLearner
 from gbjit.api.trees.partition import Partition, leaf_rows_of
 
@@ -61,19 +57,6 @@ def join_columns(names: Sequence[str], given: Sequence[Lines]) -> tuple[Array, .
     return tuple(map(joined, names, given))
 
 
-def start_training(
-    shard: Shard, sets: Mapping[str, Any], p: Parameters, functions: Sequence[Function],
-    gain: Any, gain_params: Any, n_threads: int | None,
-) -> GBDT:  # fmt: skip
-    n_threads = resolve_threads(n_threads, default_threads_of(shard.ds))
-    gbdt = GBDT(shard, p, gain, gain_params, n_threads)
-    gbdt.follow({name: valid.ds for name, valid in sets.items()}, functions)
-    for valid in gbdt.valid_sets:
-        if functions and isinstance(valid, RowValidSet):
-            valid.gather_fields(sets[valid.name].rows)
-    return gbdt
-
-
 def set_gain_params(trainer: GBDT | TreeLearner, params: Array) -> None:
     """The client's array is not ours, so a change in place does not reach us."""
     own_gain = (trainer.learner if isinstance(trainer, GBDT) else trainer).options.own_gain
@@ -81,17 +64,13 @@ def set_gain_params(trainer: GBDT | TreeLearner, params: Array) -> None:
     own_gain.given_params = params
 
 
-def grown_partition(learner: TreeLearner) -> Partition:
-    return learner.grown_rows().partition
-
-
 def run_round(gbdt: GBDT) -> tuple[list[TreeRecord], list[Result]]:
     trees, results = gbdt.run_round()
     return [tree._to_record() for tree in trees], results
 
 
-def grow(learner: TreeLearner, stats: Any, **options: Any) -> TreeRecord:
-    return learner.grow(GrowthRequest(stats, **options))._to_record()
+def grow(learner: TreeLearner, *request: Any) -> TreeRecord:
+    return learner.grow(*request)._to_record()
 
 
 def method(target: Any, name: str, /, *args: Any, **options: Any) -> Any:
@@ -106,6 +85,6 @@ def without_rows(array: Array | None) -> Array | None:
     return None if array is None else array[:0]
 
 
-def split(partition: Partition, leaf: int, rule: SplitInfo) -> Array:
+def split(partition: Partition, leaf: int, rule: Split) -> Array:
     leaf_rows_of(partition).split(leaf, rule)
     return partition.leaf_sizes

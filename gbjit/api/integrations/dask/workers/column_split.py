@@ -1,32 +1,26 @@
 """A share of the columns."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gbjit.api.backends.interface import NewBackend
 from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.boosting.booster import Addend, Booster
-from gbjit.api.boosting.evaluation import ValidSet
-from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.evaluation import Function, Result, ValidSet
+from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.metrics import Metric
+from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.sampling import RowSampler
-from gbjit.api.boosting.site import Scores
-from gbjit.api.boosting.state import RowState
+from gbjit.api.boosting.sampling import FeatureSampler
 from gbjit.api.common.arrays import Array
-from gbjit.api.common.scalars import resolve_threads
-from gbjit.api.dataset.dataset import Dataset, default_threads_of, state_of
+from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.backends import ColumnBackend
-from gbjit.api.integrations.dask.workers.column_boosting import (
-    ColumnState,
-    ColumnValidSet,
-    SentObjective,
-)
 from gbjit.api.integrations.dask.workers.shard import Shard
-from gbjit.api.trees.partition import LeafRows
+from gbjit.api.trees.tree import Tree, add_by_dividing
 
 
 class ColumnShard(Shard):
@@ -38,6 +32,7 @@ class ColumnShard(Shard):
         n_bins = peers.allreduce(self.matrix.features["n_bins"])
         self._usable = np.flatnonzero(n_bins)
         self._is_own_bin = self.matrix.is_usable.repeat(n_bins)  # of a whole histogram
+        self.new_backend = partial(ColumnBackend, self.matrix, peers, self._is_own_bin)
 
     def outline(self) -> Dataset | None:
         own = self._columns, self.matrix.mappers.take(self._columns)
@@ -49,54 +44,65 @@ class ColumnShard(Shard):
 
     def histograms(self, stats: Any, **options: Any) -> Array | None:
         own = self.ds.construct_histograms(stats, **options)
-        shares = self.peers.gather((self._is_own_bin, own))
-        return _of_all_bins(shares) if shares else None
-
-    def backends(self, placed: Dataset) -> NewBackend:
-        return partial(ColumnBackend, state_of(placed).table, self.peers, self._is_own_bin)
-
-    def usable_features(self) -> Array:
-        return self._usable
-
-    def objective(self, parameters: Parameters, n_threads: int) -> Objective:
-        """Unless it is federated, each worker works out the same gradients and samples."""
-        if not self._is_federated:
-            return super().objective(parameters, n_threads)
-        own = None if self.peers.rank else super().objective(parameters, n_threads)
-        return SentObjective(own, self.peers)
-
-    def row_state(
-        self, objective: Objective, parameters: Parameters, scores: Array, n_threads: int
-    ) -> RowState:
-        sampler = RowSampler(self.ds.n_rows, parameters, n_threads)
-        return ColumnState(self.ds, objective, sampler, scores, n_threads)
-
-    def valid_set(
-        self,
-        name: str,
-        ds: Dataset,
-        scores: Scores | None,
-        booster: Booster,
-        parameters: Parameters,
-    ) -> ValidSet:
-        return ColumnValidSet(self.peers, self.backends(ds), name, ds, scores, booster, parameters)
+        if not (shares := self.peers.gather((self._is_own_bin, own))):
+            return None
+        whole = np.empty((len(self._is_own_bin), own.shape[1]), own.dtype)
+        for is_theirs, bins in shares:
+            whole[is_theirs] = bins
+        return whole
 
     def predict(self, booster: Booster, n_threads: int | None, **options: Any) -> Array:
-        return booster._predict(partial(self._add_up, n_threads), **options)
+        def add_up(addends: list[Addend], start: Array) -> Array:
+            sums = np.repeat(start[:, None], self.ds.n_rows, axis=1)
+            for tree, values, output in addends:
+                add_by_dividing(tree, values, sums[output:], self.new_backend, threads)
+            return sums
 
-    def _add_up(self, n_threads: int | None, addends: list[Addend], start: Array) -> Array:
-        n_threads = resolve_threads(n_threads, default_threads_of(self.ds))
-        sums = np.repeat(start[:, None], self.ds.n_rows, axis=1)
-        for tree, values, output in addends:
-            leaf_rows = LeafRows(self.backends(self.ds), n_threads, None).follow(tree._splits)
-            for k, of_output in enumerate(values.reshape(len(values), -1).T, output):
-                leaf_rows.add_leaf_values(of_output.copy(), sums[k])
-        return sums
+        threads = self.threads(n_threads)
+        return booster._predict(add_up, **options)
+
+    def gbdt(
+        self, sets: Mapping[str, Any], functions: Sequence[Function], p: Parameters,
+        n_threads: int | None, **hooks: Any,
+    ) -> GBDT:  # fmt: skip
+        """Unless it is federated, each worker works out the same gradients and samples."""
+        n_threads, lacks_labels = self.threads(n_threads), self._is_federated and self.peers.rank
+        own = None if lacks_labels else make_objective(self.ds, p, n_threads)
+        objective: Any = SentObjective(own, self.peers) if self._is_federated else own
+        gbdt = GBDT(self.ds, self.new_backend, objective, p, n_threads, **hooks)
+        gbdt.feature_sampler, gbdt.can_predict = FeatureSampler(self._usable, p), False
+        new_set = partial(ColumnValidSet, sets)
+        gbdt.follow({name: shard.ds for name, shard in sets.items()}, functions, new_set)
+        return gbdt
 
 
-def _of_all_bins(shares: list[tuple[Array, Array]]) -> Array:
-    mask, first = shares[0]
-    whole = np.empty((len(mask), first.shape[1]), first.dtype)
-    for mask, bins in shares:
-        whole[mask] = bins
-    return whole
+class SentObjective:
+    """Only the first worker has the labels. It sends the gradients to the others."""
+
+    def __init__(self, own: Objective | None, peers: Peers) -> None:
+        self._own, self._peers = own, peers
+        found = own and (own.link, own.start, own.is_settled)
+        self.link, self.start, self.is_settled = peers.broadcast(found)
+
+    def gradients(self, scores: Array, stats: Array) -> None:
+        if self._own is not None:
+            self._own.gradients(scores, stats)
+        stats[...] = self._peers.broadcast(self._own and stats)
+
+
+class ColumnValidSet(ValidSet):
+    """All the workers route its rows, and the first measures them."""
+
+    def __init__(self, shards: Mapping[str, ColumnShard], name: str, *others: Any) -> None:
+        self._shard = shards[name]
+        super().__init__(name, *others)
+
+    def evaluate(self, functions: Sequence[Function]) -> list[Result]:
+        return [] if self._shard.peers.rank else super().evaluate(functions)
+
+    def _new_metrics(self, p: Parameters) -> dict[str, Metric]:
+        return {} if self._shard.peers.rank else super()._new_metrics(p)
+
+    def _add(self, tree: Tree, output: int, n_threads: int) -> None:
+        scores = self._scores()[output:]
+        add_by_dividing(tree, tree.leaf_values, scores, self._shard.new_backend, n_threads)

@@ -1,43 +1,36 @@
 """A worker's share of a dataset."""
 
-from abc import ABC, abstractmethod
 from typing import Any
 
-from gbjit.api.boosting.booster import Booster
-from gbjit.api.boosting.site import Site
-from gbjit.api.common.arrays import Array
+from gbjit.api.backends.interface import NewBackend
 from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset, default_threads_of, state_of
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.trees.learner import TreeLearner
-from gbjit.api.trees.options import GrowthOptions
 from gbjit.api.trees.partition import LeafRows, Partition, partition_of
 
 
-class Shard(Site, ABC):
-    """All the workers call each method together. Its results are those of the whole dataset."""
+class Shard:
+    """The client has all the workers call a method together, by its name.
+
+    Each subclass adds `gbdt`, and `predict` for the worker's rows. On the first worker its
+    `histograms` are those of the whole dataset, and its `outline` has all the bins and no rows.
+    """
+
+    new_backend: NewBackend
 
     def __init__(self, ds: Dataset, peers: Peers) -> None:
-        super().__init__(ds)
+        self.ds = ds
         self.peers = peers
         self.matrix = state_of(ds).table
 
-    @abstractmethod
-    def outline(self) -> Dataset | None:
-        """On the first worker, a dataset with all the bins and no rows."""
-
-    @abstractmethod
-    def histograms(self, stats: Any, **options: Any) -> Array | None:
-        """On the first worker."""
-
-    @abstractmethod
-    def predict(self, booster: Booster, n_threads: int | None, **options: Any) -> Array:
-        """For this worker's rows."""
+    def threads(self, given: int | None) -> int:
+        return resolve_threads(given, default_threads_of(self.ds))
 
     def partition(self, rows: Any = None) -> Partition:
-        n_threads = resolve_threads(None, default_threads_of(self.ds))
-        return partition_of(state_of(self.ds), LeafRows.of(self.backends(self.ds), n_threads, rows))
+        sample = None if rows is None else self.new_backend(1).read_rows(rows).copy()
+        leaf_rows = LeafRows(self.new_backend, self.threads(None), sample)
+        return partition_of(state_of(self.ds), leaf_rows)
 
     def learner(self, **options: Any) -> TreeLearner:
-        checked = GrowthOptions(self.ds, **options)
-        return TreeLearner(state_of(self.ds), self.backends(self.ds), checked)
+        return TreeLearner(self.ds, self.new_backend, **options)
