@@ -90,7 +90,8 @@ def _construct_histograms(view: DatasetView, stats: In, rows: In, features: In, 
     n_rows, n_stats = stats.shape
     if n_rows != view.n_rows:
         raise BadValue("stats needs one line for each row of the dataset, whatever `rows` is")
-    if not (n_sums := n_stats + int(count)):
+    n_sums = n_stats + int(count)
+    if not n_sums:
         raise BadValue("stats has no columns")
     is_wanted = np.zeros(len(view.features), np.bool_)
     for j in features:

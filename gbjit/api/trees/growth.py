@@ -59,7 +59,8 @@ class Growth:
             children = table.nodes["left"][wave] + np.array([[0], [1]])
             table.nodes["n_rows"][children] = table.sums[children, -1]
         if self._capacity < np.inf:
-            self._make_room(wave, len(wave) + int((table.nodes["slot"][wave] == NO_SLOT).sum()))
+            parents = table.nodes[wave[table.nodes["depth"][wave] + 1 < self.limits.max_depth]]
+            self._make_room(wave, len(parents) + int((parents["slot"] == NO_SLOT).sum()))
         n_searched, n_summed = _hand_down.run(table, wave, self.limits)
         if n_summed:
             self._build(table.summed[:n_summed])

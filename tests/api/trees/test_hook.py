@@ -159,3 +159,11 @@ def test_counts_far_below_zero_leave_every_histogram_summed(ds, stats, policy, r
     tree = grower.grow(stats)
     assert tree.n_leaves > 4
     np.testing.assert_allclose(tree.leaf_stats, grower.partition.sums(stats), atol=1e-9)
+
+
+def test_the_last_level_of_an_oblivious_tree_drops_no_histogram():
+    X, seen = np.random.default_rng(0).normal(size=(400, 4)), []
+    options = {"grow_policy": "oblivious", "num_leaves": 4, "histogram_pool_size": 0}
+    grower = gb.TreeGrower(gb.Dataset(X), on_histogram=lambda _, leaf: seen.append(leaf), **options)
+    assert grower.grow((X.sum(axis=1), np.ones(400))).n_leaves == 4
+    assert seen == [0, 1]

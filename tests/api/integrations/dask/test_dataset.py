@@ -148,7 +148,7 @@ def test_reprs_and_pickles(client):
         "<dask.TreeGrower on 3 workers>",
     ]
     for each in objects:
-        with pytest.raises(TypeError, match="lives on its workers"):
+        with pytest.raises(TypeError, match="cannot be pickled or copied"):
             pickle.dumps(each)
 
 
