@@ -60,6 +60,8 @@ def figures():
     params = {"objective": "binary", "learning_rate": 0.3, "early_stopping_round": 20}
     booster = gb.train(params, train, 300, valid_sets=sets, valid_names=["train", "held out"])
     yield "learning_curves", plot.learning_curves(booster)
+    yield "importance", plot.importance(booster, "gain")
+    yield "shap_summary", plot.shap_summary(booster, X_test)
     tree = gb.TreeGrower(ds, num_leaves=16).grow(stats)
     yield "tree", plot.tree(tree, max_leaves=12)
 

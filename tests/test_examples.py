@@ -12,7 +12,7 @@ from tests.api.matrix.tables import label_of, mixed
 
 EXAMPLES = [
     "own_booster", "variance_gain", "multi_output", "uplift_forest", "noisy_histograms",
-    "trees_in_prange", "exact_greedy", "approx",
+    "trees_in_prange", "exact_greedy", "approx", "prune_and_explain",
 ]  # fmt: skip
 
 

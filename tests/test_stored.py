@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gbjit as gb
+from tests.api.boosting.problems import shop
 
 DATA = Path(__file__).parent / "data"
 TEXT = "size,late\n" + "1,0\n2,0\n-9,6\n" * 20
@@ -30,6 +31,9 @@ def stored(path):
         "models/v4/booster.json": booster,
         "pickles/v4/booster.pkl": booster,
         "pickles/v3/tree.pkl": booster.trees[0],
+        "models/v5/booster.json": booster,
+        "pickles/v5/booster.pkl": booster,
+        "pickles/v4/tree.pkl": booster.trees[0],
         "pickles/v2/dmatrix.pkl": gb.DMatrix(path, **OPTIONS),
         "pickles/v2/quantile_dmatrix.pkl": gb.QuantileDMatrix(path, **OPTIONS),
     }
@@ -61,6 +65,23 @@ def test_a_dataset_keeps_its_na_values_and_periods(name, later):
 )
 def test_a_model_keeps_them(name, base, later):
     assert_allclose(opened(name).predict(later) + base, [6, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "name", ["models/v5/booster.json", "pickles/v5/booster.pkl", "pickles/v4/tree.pkl"]
+)
+def test_a_model_keeps_its_row_counts(name, later):
+    model = opened(name)
+    tree = model if isinstance(model, gb.Tree) else model.trees[0]
+    assert_allclose(tree.predict(later), [4, -2], atol=1e-6)
+    assert tree.leaf_counts[tree.apply(later)].tolist() == [20, 40]
+
+
+def test_an_imported_model_opens():
+    """LightGBM's random forest of two rounds on `shop()`, whose levels have no known columns."""
+    booster = opened("models/v5/imported.json")
+    assert booster.average_output and booster.n_trees == 2
+    assert_allclose(booster.predict(shop()[0][:3]), [10.47794117, 4.45892245, 13.34740248])
 
 
 @pytest.mark.parametrize("name", ["dmatrix", "quantile_dmatrix"])

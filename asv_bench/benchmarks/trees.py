@@ -1,4 +1,4 @@
-"""Growing, training and predicting."""
+"""Growing and training."""
 
 from functools import partial
 
@@ -23,9 +23,3 @@ class Train(measured.Measured):
     def prepare(self, name):
         job = jobs.JOBS[name]
         return partial(job.train, job.data(), min(20, jobs.N_ROUNDS))
-
-
-class Predict(measured.Measured):
-    def prepare(self):
-        booster = workloads.trained(*workloads.labelled(100_000, 28))
-        return partial(booster.predict, workloads.labelled(1_000_000, 28, seed=1)[0])

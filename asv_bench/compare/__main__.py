@@ -19,6 +19,7 @@ from asv_bench.compare import (
     files,
     gpu,
     growth,
+    prediction,
     scaling,
     sparse,
 )
@@ -136,6 +137,7 @@ def report_startup():
 
 def main():
     listed = contests.FAMILIES + files.FAMILIES + sparse.FAMILIES + boosters.FAMILIES
+    listed += prediction.FAMILIES
     families = {family.__name__: family for family in listed}
     training = list(boosters.training_families(lambda _: True))
     parts = [*families, *training, "gpu", "dask"]

@@ -1,4 +1,4 @@
-"""Training and prediction beside the other libraries. Training includes binning."""
+"""Training beside the other libraries, with binning."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, ndcg_score
 
 from asv_bench.benchmarks import jobs, workloads
 from asv_bench.benchmarks.jobs import CUSTOM_GAIN, N_ROUNDS
-from asv_bench.benchmarks.workloads import TRAINING, TRAINING_SHAPES
+from asv_bench.benchmarks.workloads import TRAINING_SHAPES
 from asv_bench.compare import peers
 from asv_bench.compare.timing import Contest, Race
 
@@ -60,25 +60,6 @@ def train_custom_gain(family, n_threads):
         yield _race(job, data, n_threads, {BUILT_IN: built_in}, target=None, ceiling=job.target)
 
 
-def predict(n_threads):
-    data = jobs.normal(100_000, n_held=1_000_000)
-    X, y = data.X_test, data.y_test
-    ours = partial(workloads.trained(data.X, data.y, N_ROUNDS, n_threads).predict, X)
-    lightgbm = peers.lightgbm(TRAINING, data, n_threads, "col")
-    others = {
-        "LightGBM": partial(lightgbm, X, num_threads=n_threads),
-        "XGBoost": partial(peers.xgboost(TRAINING, data, n_threads), X),
-    }
-
-    def check(ours, peer, theirs):
-        if peer == "LightGBM":
-            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
-        return log_loss(y, theirs) / log_loss(y, ours)
-
-    ours()  # compiles
-    yield Race("predict, 1M x 28", ours, others, 3.5, check=check, n_rounds=5)
-
-
 def custom_gain(n_threads):
     """One tree of 63 leaves, where neither binning nor gradients hide what the gain costs."""
     for name, shape in TRAINING_SHAPES.items():
@@ -91,7 +72,7 @@ def custom_gain(n_threads):
         yield Contest(name, ours, {BUILT_IN: built_in}, None, ceiling=CUSTOM_GAIN.target)
 
 
-FAMILIES = custom_gain, predict
+FAMILIES = (custom_gain,)
 
 
 def training_families(wanted):

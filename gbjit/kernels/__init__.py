@@ -1,9 +1,10 @@
 """Compiled loops: arrays in, arrays out.
 
-The two functions listed here are for your own `@njit` code. The rest trust their arguments, so
+The functions listed here are for your own `@njit` code. The rest trust their arguments, so
 they are private; the classes in `gbjit` check and call them.
 """
 
+from gbjit.kernels.prediction.public import predict
 from gbjit.kernels.public import construct_histograms, split
 
-__all__ = ["construct_histograms", "split"]
+__all__ = ["construct_histograms", "predict", "split"]

@@ -19,7 +19,7 @@ from gbjit.kernels.view import DatasetView
 from gbjit.kernels.watch import BadIndex, BadType, BadValue
 
 
-def _type_check(ndim: int, kinds: Any, demand: str) -> Callable[[Any], bool]:
+def type_check(ndim: int, kinds: Any, demand: str) -> Callable[[Any], bool]:
     """A check while compiling, where Numba's own complaint would be about a line deep in a loop.
 
     It returns whether its argument holds booleans.
@@ -40,9 +40,9 @@ def _type_check(ndim: int, kinds: Any, demand: str) -> Callable[[Any], bool]:
 
 
 _WHOLE = types.Integer | types.Boolean
-_check_feature = _type_check(0, types.Integer, "feature must be a column number")
-_is_mask = _type_check(1, _WHOLE, "rows, features and bins must be 1-D integers or booleans")
-_check_stats = _type_check(2, _WHOLE | types.Float, "stats must be an (n_rows, K) array of reals")
+_check_feature = type_check(0, types.Integer, "feature must be a column number")
+_is_mask = type_check(1, _WHOLE, "rows, features and bins must be 1-D integers or booleans")
+_check_stats = type_check(2, _WHOLE | types.Float, "stats must be an (n_rows, K) array of reals")
 
 
 @allocating

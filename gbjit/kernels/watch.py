@@ -71,8 +71,8 @@ register_model(_WatchType)(models.OpaqueModel)
 def _type_of(watch: Watch, context: Any) -> Any:
     if context.purpose == Purpose.constant:
         raise TypingError(
-            "pass ds.view as an argument: as a global or an enclosed variable, it would lose "
-            "errors in a prange loop"
+            "pass ds.view or a packed booster as an argument: as a global or an enclosed "
+            "variable, it would lose errors in a prange loop"
         )
     return _WATCH
 

@@ -47,15 +47,17 @@ def apply_bins(
 
 
 def encode_dense(
-    batch: DenseBatch, mappers: BinMappers, features: Array, out: Array, n_threads: int
-) -> None:
-    """Fill out[i] with the bins of features[i]."""
+    batch: DenseBatch, mappers: BinMappers, features: Array, out: Array, n_threads: int,
+    places: Array | None = None,
+) -> None:  # fmt: skip
+    """Fill out[i] with the bins of features[i]. Its mapper is number places[i], if that differs."""
+    places = features if places is None else places
     # An int64 must round to float32 directly, not by way of float64.
     for first_row, table in batch.chunks(np.float32 if mappers.all_rounded else None):
         n_blocks = threads_for(4 * len(table) * len(features), n_threads)
         faults = np.empty(n_blocks, np.int64)
         encoding.encode_table(
-            table, even_blocks(len(table), n_blocks), features, mappers.grids,
+            table, even_blocks(len(table), n_blocks), features, places, mappers.grids,
             _scratch(n_blocks), first_row, out, faults, n_threads=n_blocks,
         )  # fmt: skip
         if faults.max() >= 0:
@@ -65,11 +67,13 @@ def encode_dense(
 
 
 class SparseEncoder:
-    """Bins ascending `features` of a canonical batch."""
+    """Bins ascending `features` of a canonical batch. `places` is as in `encode_dense`."""
 
     def __init__(
-        self, batch: SparseBatch, mappers: BinMappers, features: Array, n_threads: int
-    ) -> None:
+        self, batch: SparseBatch, mappers: BinMappers, features: Array, n_threads: int,
+        places: Array | None = None,
+    ) -> None:  # fmt: skip
+        places = features if places is None else places
         # Transposing costs more than anything else, so columns that are not needed go first.
         if batch.by_column:
             self._starts = batch.indptr[features]
@@ -84,7 +88,7 @@ class SparseEncoder:
         self._n_threads = n_threads
         self._offsets = offsets_of(self._stops - self._starts)
         self._source = sparse_encoding.SparseColumns(
-            features, self._starts, self._stops, batch.indices, batch.values
+            places, self._starts, self._stops, batch.indices, batch.values
         )
         edges, edge_bins = mappers.sorted_edges
         readings = _absences(batch, mappers).readings

@@ -31,6 +31,8 @@ NONE_MISSING, ZERO_MISSING, NAN_MISSING, LAST_MISSING = range(4)
 
 MAX_BIN = 65_535
 BIN_OF_ZERO = -1  # as a dominant bin
+# XGBoost can part NaN from unseen categories. A last bin for it has this, which no float32 equals.
+NAN_CATEGORY = MAX_SIZE
 PICKLE_VERSION = 2  # version 1 had no missing_value, so it needs no migration
 
 LIGHTGBM_SAMPLE_FIELDS = "min_value", "max_value", "sparse_rate"
@@ -115,6 +117,16 @@ class BinMappers:
         missing_value = np.full(len(self), missing, np.float32)
         return replace(self, is_rounded=np.ones(len(self), np.uint8), missing_value=missing_value)
 
+    def read_like(self, other: "BinMappers") -> Self:
+        return self.read_as(other.missing_value[0]) if other.all_rounded else self
+
+    def without_bins(self, is_dropped: Array) -> Self:
+        """Make some features unusable."""
+        return replace(
+            self, n_bins=self.n_bins * ~is_dropped, values=self.values[~self.per_bin(is_dropped)],
+            dominant_bin=np.where(is_dropped, BIN_OF_ZERO, self.dominant_bin),
+        )  # fmt: skip
+
     # What follows from the fields. `BinMapper` documents the special bins.
 
     @cached_property
@@ -146,7 +158,12 @@ class BinMappers:
     def nan_bin(self) -> Array:
         """NaN goes to this bin, whether or not that counts as missing."""
         numerical = np.where(self.missing_type >= NAN_MISSING, self.n_bins - 1, self.default_bin)
-        return np.where((self.is_categorical > 0) | (self.n_bins == 0), 0, numerical)
+        bins = np.where((self.is_categorical > 0) | (self.n_bins == 0), 0, numerical)
+        owners = self.features_at(np.flatnonzero(self.values == NAN_CATEGORY))
+        owners = owners[(self.is_categorical[owners] > 0) & (self.is_rounded[owners] > 0)]
+        owners = owners[self.values[self.bin_offsets[owners + 1] - 1] == NAN_CATEGORY]
+        bins[owners] = self.n_bins[owners] - 1
+        return bins
 
     @cached_property
     def missing_bin(self) -> Array:
@@ -336,7 +353,10 @@ class BinMapper:
 
     @property
     def missing_bin(self) -> int | None:
-        """The bin of missing values, or None. For a categorical feature it is 0."""
+        """The bin of missing values, or None.
+
+        For a categorical feature it is 0, but for some in a model imported from XGBoost.
+        """
         missing_bin = self._mappers.missing_bin.item(self._feature)
         return None if missing_bin < 0 else missing_bin
 

@@ -1,53 +1,56 @@
 """A sum of trees."""
 
+import copy
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 
-from gbjit.api.boosting import model_file
+from gbjit.api.boosting import imports, model_file
+from gbjit.api.boosting.ensemble import Ensemble
 from gbjit.api.boosting.export import lightgbm_text, peers, xgboost_json
 from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.export.model import Model
-from gbjit.api.boosting.scores import LINKS, MAX_OUTPUTS, linked
+from gbjit.api.boosting.members import Member
+from gbjit.api.boosting.prediction import INTERACTIONS, LEAVES, kind_of
+from gbjit.api.common import scalars
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.files import replacing
-from gbjit.api.common.scalars import (
-    as_choice,
-    as_flag,
-    as_integer,
-    as_real,
-    check_threads,
-    resolve_threads,
-)
+from gbjit.api.common.scalars import as_choice, as_flag, as_integer
 from gbjit.api.common.versions import check_version, stamped
-from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.binning import Binning, HasBins
 from gbjit.api.inputs import readers
-from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.settled import Settled
 from gbjit.api.matrix.described import MatrixBase
-from gbjit.api.trees import forest
-from gbjit.api.trees.rows import count_rows, resolve_path
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.explaining import explain
+from gbjit.api.trees.rows import resolve_path
+from gbjit.api.trees.split_list import joined_records
+from gbjit.api.trees.structure import node_frame
+from gbjit.api.trees.tree import Tree, tree_of
+from gbjit.kernels.prediction.public import PackedBooster
 
 PICKLE_VERSION = model_file.VERSION
 
-Member = tuple[Tree, int | None]  # a tree, and the output that it adds to
-Addend = tuple[Tree, Array, int]  # a tree, a line for each leaf, and the first output they add to
 
-
-class Booster(Settled):
+class Booster(Settled, HasBins):
     """A base score plus trees, passed through a link. `train` makes one, and so can you.
+
+    `booster[10:20]` is a booster with copies of those rounds, and `booster[3]` with one. The base
+    score belongs to round 0.
 
     Parameters
     ----------
     base_score : float, or one for each output
-    link : {"identity", "sigmoid", "softmax", "exp"}
-        The function that turns raw scores into predictions.
+    link : str
+        The function that turns raw scores into predictions: "identity", "sigmoid", "softmax" or
+        "exp"; or for imported models "softplus", "signed_square", "step", "argmax" or "sort".
     link_scale : float
         Raw scores are multiplied by this before the link: LightGBM's parameter `sigmoid`.
+    average_output : bool
+        Also divide them by the number of rounds, as LightGBM's random forests do.
+    num_parallel_tree : int
+        The trees that each output has in one round.
 
     Attributes
     ----------
@@ -73,33 +76,40 @@ class Booster(Settled):
         base_score: float | Sequence[float] | Array = 0.0,
         link: str = "identity",
         link_scale: float = 1.0,
+        average_output: bool = False,
+        num_parallel_tree: int = 1,
     ) -> None:
-        base = as_floats(as_numbers("base_score", base_score), np.float64)
-        if base.ndim > 1 or not base.size or not np.isfinite(base).all():
-            raise ValueError("base_score must be a finite number, or one for each output")
-        self._base, self._has_width = base.reshape(-1), base.ndim == 1
-        self._link = as_choice("link", link, LINKS)
-        self._link_scale = as_real("link_scale", link_scale)
-        self._members: list[Member] = []
-        # Of each kind of member, the one that reaches furthest: if these fit, all do.
-        self._widest: dict[tuple[int, bool], Member] = {}
-        self._n_threads: int | None = None
+        self._ensemble = Ensemble(base_score, link, link_scale, average_output, num_parallel_tree)
         self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
         self._fitting: Fitting | None = None  # from `train`, for an export's `refit`
         self._best_iteration: int | None = None
         self.evals_result = {}
 
     @property
-    def base_score(self) -> float | Array:
-        return read_only(self._base) if self._has_width else float(self._base[0])
+    def base_score(self) -> Any:
+        """A float, or a read-only array with one for each output. It can be set."""
+        base = self._ensemble.base
+        return read_only(base) if self._ensemble.has_width else float(base[0])
+
+    @base_score.setter
+    def base_score(self, given: float | Sequence[float] | Array) -> None:
+        self._ensemble.set_base(given)
 
     @property
     def link(self) -> str:
-        return self._link
+        return self._ensemble.link
 
     @property
     def link_scale(self) -> float:
-        return self._link_scale
+        return self._ensemble.link_scale
+
+    @property
+    def average_output(self) -> bool:
+        return self._ensemble.average_output
+
+    @property
+    def num_parallel_tree(self) -> int:
+        return self._ensemble.n_parallel
 
     @property
     def best_iteration(self) -> int | None:
@@ -110,7 +120,7 @@ class Booster(Settled):
     def best_iteration(self, n_rounds: int | None) -> None:
         if n_rounds is not None:
             n_rounds = as_integer("best_iteration", n_rounds, 1)
-            if len(self._rounds(0, n_rounds, self.n_outputs)) < self.n_trees:
+            if n_rounds < self.n_rounds:
                 raise ValueError(
                     f"best_iteration cannot be {n_rounds}, since predict and the exports use all "
                     f"the trees; pass num_iteration={n_rounds} to predict"
@@ -120,16 +130,21 @@ class Booster(Settled):
     @property
     def trees(self) -> tuple[Tree, ...]:
         """The trees themselves, in order: change one's leaf values, and predictions follow."""
-        return tuple(tree for tree, _ in self._members)
+        return tuple(member.tree for member in self._members)
 
     @property
     def n_trees(self) -> int:
         return len(self._members)
 
     @property
+    def n_rounds(self) -> int:
+        """Round i is each output's tree number i, or its group number i of `num_parallel_tree`."""
+        return max(self._ensemble.round_numbers(), default=-1) + 1
+
+    @property
     def n_outputs(self) -> int:
         """As many as `base_score` has; or if that is one number, as the trees reach."""
-        return self._width(self._members)
+        return self._ensemble.n_outputs
 
     def append(self, tree: Tree, *, output: int | None = None) -> None:
         """Add a tree, as it is: scale its leaf values by the learning rate first.
@@ -137,19 +152,39 @@ class Booster(Settled):
         A tree with one value a leaf adds to `output`, which you must give if there are several.
         A tree with vector leaves adds to all the outputs.
         """
-        if not isinstance(tree, Tree):
-            raise TypeError(f"tree must be a gbjit Tree, not {type(tree).__name__}")
-        if output is not None:
-            output = as_integer("output", output, 0, MAX_OUTPUTS)
-        if self._members:
-            _check_same_features(self._members[0][0]._binning, tree._binning)
-        new, kind = (tree, output), (tree._values.ndim, output is None)
-        members = [new, *self._widest.values()]
-        width = self._width(members)
-        for member in members:  # `predict` checks them again, since leaf values can be replaced
-            _check_fit(*member, width)
-        self._widest[kind] = max(self._widest.get(kind, new), new, key=lambda m: _outputs(*m).stop)
-        self._members.append(new)
+        self._ensemble.append(tree, output)
+
+    def insert(self, index: int, tree: Tree, *, output: int | None = None) -> None:
+        """As `append`, but so that it becomes `trees[index]`. Later trees may change rounds."""
+        at = self.n_trees if as_integer("index", index) == self.n_trees else self._place(index)
+        self._ensemble.splice(at, at, (tree, output))
+        self._best_iteration = None
+
+    def replace(self, index: int, tree: Tree) -> Tree:
+        """Put a tree in the place of `trees[index]`, for the same output, and return that one."""
+        old = self._members[at := self._place(index)]
+        self._ensemble.splice(at, at + 1, (tree, old.output))
+        return old.tree
+
+    def remove(self, index: int) -> Tree:
+        """Take out `trees[index]`, and return it. Its output's later trees move up a round."""
+        old = self._members[at := self._place(index)]
+        self._ensemble.splice(at, at + 1)
+        self._best_iteration = None
+        return old.tree
+
+    def __getitem__(self, rounds: int | slice) -> "Booster":
+        numbers = self._ensemble.round_numbers()
+        whole = range(max(numbers, default=-1) + 1)
+        if isinstance(rounds, slice):
+            chosen = whole[rounds]
+        else:
+            chosen = whole[(first := _from_either_end("round", rounds, len(whole))) : first + 1]
+        if chosen.step < 0:
+            raise ValueError("a slice of rounds must go forwards")
+        base = self._ensemble.base_from(chosen.start)
+        kept = [m for m, number in zip(self._members, numbers, strict=True) if number in chosen]
+        return self._like(base if self._ensemble.has_width or len(base) > 1 else base[0], kept)
 
     def predict(
         self,
@@ -157,11 +192,13 @@ class Booster(Settled):
         *,
         raw_score: bool = False,
         pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        pred_interactions: bool = False,
         start_iteration: int = 0,
         num_iteration: int | None = None,
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
-    ) -> Array:
+    ) -> Any:
         """Predict for raw values, or for a Dataset with the trees' bins.
 
         Parameters
@@ -175,9 +212,16 @@ class Booster(Settled):
             Leave out the link.
         pred_leaf : bool
             Return instead each row's leaf in each tree, as (n_rows, n_trees) int32.
+        pred_contrib : bool
+            Return instead SHAP values, (n_rows, n_outputs * (n_features + 1)): for each output,
+            one for each feature and then the expected raw score. They add up to the raw score.
+            For a SciPy matrix they come as one too, or as a list with one for each output.
+        pred_interactions : bool
+            Return instead SHAP interactions, (n_rows, n_features + 1, n_features + 1), with an
+            axis for the outputs after the first if there are several. A square's rows add up to
+            the SHAP values.
         start_iteration, num_iteration : int, optional
-            The rounds to use, where round i is each output's tree number i. By default, all.
-            The base score belongs to round 0.
+            The rounds to use; see `n_rounds`. By default, all. The base score belongs to round 0.
         **file_options
             For a file that differs from the training file, as in `Dataset`.
 
@@ -185,50 +229,41 @@ class Booster(Settled):
         -------
         (n_rows,) or (n_rows, n_outputs) array
         """
-        X = resolve_path(X, file_options, Booster.predict)
-        if (
-            isinstance(X, MatrixBase)
-            and X.info.base_margin is not None
-            and not (raw_score or pred_leaf)
-        ):
-            raise ValueError(
-                "the matrix has a base_margin, which XGBoost would add and predict does not; pass "
-                "raw_score=True and add it yourself, or set info.base_margin to None"
-            )
-        add_up = partial(_sum, X, resolve_threads(n_threads, self._default_threads))
-        return self._predict(add_up, raw_score, pred_leaf, start_iteration, num_iteration)
+        kind = kind_of(raw_score, pred_leaf, pred_contrib, pred_interactions)
+        if file_options or type(X) is not np.ndarray:
+            X = resolve_path(X, file_options, Booster.predict)
+            has_margin = isinstance(X, MatrixBase) and X.info.base_margin is not None
+            if has_margin and not (raw_score or kind == LEAVES):
+                raise ValueError(
+                    "the matrix has a base_margin, which XGBoost would add and predict does not; "
+                    "pass raw_score=True and add it yourself, or set info.base_margin to None"
+                )
+        rounds = self._ensemble.rounds(start_iteration, num_iteration)
+        if kind < LEAVES:
+            sums = rounds.predictor.sums(X, rounds.start, n_threads, rounds.default_threads)
+            return rounds.finish(sums, kind)
+        n_threads = scalars.resolve_threads(n_threads, rounds.default_threads)
+        if kind == LEAVES:
+            return rounds.predictor.leaves(X, n_threads).T
+        base, n_features = rounds.start[:, 0], rounds.explained_features()
+        return explain(rounds.predictor, X, base, n_features, kind == INTERACTIONS, n_threads)
 
-    def _predict(
-        self, add_up: Callable[[list[Addend], Array], Array], raw_score: bool, pred_leaf: bool,
-        start_iteration: int, num_iteration: int | None,
-    ) -> Array:  # fmt: skip
-        """`add_up` gives (n_outputs, n_rows) sums, from some trees and each output's start."""
-        raw_score, n_outputs = as_flag("raw_score", raw_score), self.n_outputs
-        members = self._rounds(start_iteration, num_iteration, n_outputs)
-        if as_flag("pred_leaf", pred_leaf):
-            addends = [
-                (tree, np.arange(tree.n_leaves, dtype=np.int32), i)
-                for i, (tree, _) in enumerate(members)
-            ]
-            return add_up(addends, np.zeros(len(addends), np.int32)).T
-        if self._link == "softmax" and n_outputs == 1 and not raw_score:
-            raise ValueError("the softmax link needs several outputs; give a base_score for each")
-        addends = [(tree, tree._finite_values(), output or 0) for tree, output in members]
-        start = np.zeros(n_outputs) + self._base * (start_iteration == 0)
-        scores = add_up(addends, start)
-        if not raw_score:
-            scores = linked(scores, self._link, self._link_scale)
-        is_vector = any(tree.leaf_values.ndim == 2 for tree, _ in self._members[:1])
-        return scores.T if n_outputs > 1 or self._has_width or is_vector else scores[0]
+    def pack(self) -> PackedBooster:
+        """A copy of the booster as it is now, for `gbjit.kernels.predict` in compiled code."""
+        return self._ensemble.rounds(0, None).pack()
 
     def feature_importance(self, importance_type: Literal["split", "gain"] = "split") -> Array:
         """For each feature, how many splits use it, or their total gain."""
         by_gain = as_choice("importance_type", importance_type, ("split", "gain")) == "gain"
-        splits = [split for tree in self.trees for _, split in tree.splits]
-        features = np.array([split.feature for split in splits], np.intp)
-        n_features = max((len(tree._binning.mappers) for tree in self.trees), default=0)
-        gains = [split.gain or 0.0 for split in splits] if by_gain else None
-        return np.bincount(features, gains, n_features).astype(float if by_gain else int)
+        splits = joined_records(member.data.splits.table() for member in self._members)
+        n_features = self._members[0].data.binning.n_features if self._members else 0
+        gains = splits["gain"] if by_gain else None
+        return np.bincount(splits["feature"], gains, n_features).astype(float if by_gain else int)
+
+    def trees_to_dataframe(self, *, backend: str = "pandas") -> Any:
+        """All the trees' nodes as in `Tree.to_dataframe`, after the columns `tree` and `output`."""
+        trees = [member.data for member in self._members]
+        return node_frame(trees, backend, [member.output or 0 for member in self._members])
 
     def save(
         self,
@@ -318,86 +353,122 @@ class Booster(Settled):
         """Read a file from `save`. All of it is checked, and nothing in it is executed."""
         return model_file.read(path, cls._from_record)
 
+    @classmethod
+    def from_lightgbm(cls, model: Any) -> Self:
+        """Import a model of LightGBM, which need not be installed. What cannot be held is an error.
+
+        Parameters
+        ----------
+        model : lightgbm.Booster, a fitted estimator, a path, or the bytes of such a file
+            After early stopping, an object gives the rounds that its own `predict` uses.
+
+        Examples
+        --------
+        >>> import lightgbm
+        >>> X = np.linspace(0, 1, 100)[:, None]
+        >>> theirs = lightgbm.train({"verbose": -1}, lightgbm.Dataset(X, X[:, 0]), 5)
+        >>> np.allclose(Booster.from_lightgbm(theirs).predict(X), theirs.predict(X))
+        True
+        """
+        return cls._imported(imports.from_lightgbm(model))
+
+    @classmethod
+    def from_xgboost(cls, model: Any) -> Self:
+        """Import a model of XGBoost, which need not be installed. What cannot be held is an error.
+
+        Parameters
+        ----------
+        model : xgboost.Booster, a fitted estimator, a path, or the bytes of such a file
+            The file is JSON or UBJSON. An estimator also gives its `missing`, and after early
+            stopping, the rounds that its own `predict` uses.
+        """
+        return cls._imported(imports.from_xgboost(model))
+
     def __repr__(self) -> str:
         outputs = f", {self.n_outputs:,} outputs" if self.n_outputs > 1 else ""
-        return f"<Booster: {self.n_trees:,} trees{outputs}, {self._link} link>"
+        return f"<Booster: {self.n_trees:,} trees{outputs}, {self.link} link>"
+
+    def __copy__(self) -> "Booster":
+        booster = self._like(self.base_score, self._members)
+        booster._best_iteration = self._best_iteration
+        booster.evals_result = copy.deepcopy(self.evals_result)
+        return booster
+
+    def __deepcopy__(self, _: Any) -> "Booster":
+        return self.__copy__()
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(PICKLE_VERSION, booster=self._to_record(), n_threads=self._default_threads)
+        return stamped(
+            PICKLE_VERSION, booster=self._to_record(), n_threads=self._ensemble.default_threads
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, PICKLE_VERSION)
-        vars(self).update(vars(self._from_record(state["booster"])))
-        self._n_threads = check_threads(state["n_threads"])
+        vars(self).update(vars(self._from_record(state["booster"], state["version"])))
+        self._ensemble.n_threads = scalars.check_threads(state["n_threads"])
 
     @property
-    def _default_threads(self) -> int | None:
-        return self._n_threads or (self._members[0][0]._n_threads if self._members else None)
+    def _members(self) -> list[Member]:
+        return self._ensemble.members
 
-    def _width(self, members: list[Member]) -> int:
-        if self._has_width:
-            return len(self._base)
-        return max((_outputs(*member).stop for member in members), default=1)
+    def _reference_bins(self) -> Binning:
+        binnings = [member.data.binning for member in self._members]
+        if not binnings or binnings.count(binnings[0]) < len(binnings):
+            raise ValueError(
+                "as a reference, a booster needs trees that all have the same bins; "
+                "else give one of its trees"
+            )
+        return binnings[0]
 
-    def _keep(self, n_trees: int) -> None:
-        del self._members[n_trees:]
+    def _place(self, index: Any) -> int:
+        return _from_either_end("tree", index, self.n_trees)
 
-    def _rounds(self, start: Any, count: Any, n_outputs: int) -> list[Member]:
-        start = as_integer("start_iteration", start, 0)
-        unlimited = count is None or as_integer("num_iteration", count) <= 0  # as in LightGBM
-        stop = np.inf if unlimited else start + count
-        chosen, n_earlier = [], [0] * n_outputs
-        for tree, output in self._members:
-            _check_fit(tree, output, n_outputs)  # its leaf values may have been replaced
-            outputs = _outputs(tree, output)
-            if start <= n_earlier[outputs.start] < stop:
-                chosen.append((tree, output))
-            for k in outputs:
-                n_earlier[k] += 1
-        return chosen
+    def _like(self, base_score: Any, members: list[Member]) -> "Booster":
+        """With copies of these trees, and no record of training."""
+        booster = object.__new__(type(self))
+        Booster.__init__(booster, **self._settings() | {"base_score": base_score})
+        booster._ensemble.n_threads = self._ensemble.default_threads
+        booster._label_idx, booster._fitting = self._label_idx, self._fitting
+        copies = [(member.data.copy(), member.output) for member in members]
+        booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in copies])
+        return booster
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SETTINGS}
 
     def _exported(self, exact: bool) -> Model:
-        n_outputs = self.n_outputs
-        members, base = self._rounds(0, None, n_outputs), np.zeros(n_outputs) + self._base
-        exact = as_flag("exact", exact)
+        members = [(member.tree, member.output) for member in self._members]
+        base, n_averaged = self._ensemble.base_from(0), self.n_rounds * self.average_output
         return Model(
-            members, base, self._link, self._link_scale, exact, self._label_idx, self._fitting
-        )
+            members, base, self.link, self.link_scale, as_flag("exact", exact), self._label_idx,
+            self._fitting, n_averaged, self.num_parallel_tree,
+        )  # fmt: skip
+
+    @classmethod
+    def _imported(cls, model: imports.Imported) -> Self:
+        booster = cls(**model.settings)
+        booster._label_idx = model.label_idx
+        pairs = zip(model.trees, model.outputs, strict=True)
+        booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in pairs])
+        return booster
 
     def _to_record(self) -> dict[str, Any]:
-        """Plain lists and dicts, for files and pickles."""
-        self._rounds(0, None, self.n_outputs)  # what could not be read again must not be written
-        binnings: list[Binning] = []
-        trees = []
-        for tree, output in self._members:
-            if tree._binning not in binnings:
-                binnings.append(tree._binning)
-            trees.append({"binning": binnings.index(tree._binning), "output": output})
-            trees[-1] |= tree._to_record()
-        return {
+        """Plain lists, dicts and bytes, for files and pickles."""
+        self._ensemble.round_numbers()  # what could not be read again must not be written
+        return self._settings() | {
             "base_score": np.asarray(self.base_score).tolist(),
-            "link": self._link,
-            "link_scale": self._link_scale,
             "best_iteration": self.best_iteration,
             "evals_result": self.evals_result,
             "label_idx": self._label_idx,
             "fitting": self._fitting and self._fitting.to_record(),
-            "binnings": [binning.to_record() for binning in binnings],
-            "trees": trees,
+            **model_file.record_of(self._members),
         }
 
     @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Self:
-        booster = cls(**{name: record[name] for name in ("base_score", "link", "link_scale")})
+    def _from_record(cls, record: Mapping[str, Any], version: int) -> Self:
+        booster = cls(**{name: record[name] for name in _SETTINGS[: 3 if version < 5 else None]})
         booster._label_idx = as_integer("label_idx", record.get("label_idx", 0), 0)
-        binnings = {
-            i: Binning.from_record(own, booster._label_idx)
-            for i, own in enumerate(record["binnings"])
-        }
-        for tree in record["trees"]:
-            booster.append(
-                Tree._from_record(tree, binnings[tree["binning"]]), output=tree["output"]
-            )
+        booster._ensemble.hold(model_file.members_of(record, version, booster._label_idx))
         if record["best_iteration"] is not None:
             booster._best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
         if record.get("fitting") is not None:
@@ -409,41 +480,10 @@ class Booster(Settled):
         return booster
 
 
-def _outputs(tree: Tree, output: int | None) -> range:
-    if tree._values.ndim == 2:
-        return range(tree._values.shape[1])
-    return range(output or 0, (output or 0) + 1)
+_SETTINGS = "base_score", "link", "link_scale", "average_output", "num_parallel_tree"
 
 
-def _check_same_features(ours: Binning, theirs: Binning) -> None:
-    """A column of an array, and a place in the importances, must mean one thing to all trees."""
-    n_ours, n_theirs = len(ours.mappers), len(theirs.mappers)
-    if n_ours != n_theirs:
-        raise ValueError(f"the tree has {n_theirs:,} features, and the others {n_ours:,}")
-    if theirs.feature_names not in (ours.feature_names, None):  # `in` tries identity first
-        places = {name: j for j, name in enumerate(ours.feature_names or ())}
-        for j, name in enumerate(theirs.feature_names or ()):
-            if places.get(name, j) != j:
-                raise ValueError(
-                    f"the tree has {name!r} as feature {j}, and the others as {places[name]}"
-                )
-
-
-def _check_fit(tree: Tree, output: int | None, n_outputs: int) -> None:
-    if tree._values.ndim == 2:
-        if output is not None:
-            raise ValueError(
-                "a tree with vector leaves adds to all the outputs; leave out `output`"
-            )
-        if (width := tree._values.shape[1]) != n_outputs:
-            raise ValueError(f"a tree has {width} values a leaf, but there are {n_outputs} outputs")
-    elif output is None and n_outputs > 1:
-        raise ValueError(f"there are {n_outputs} outputs, so say which `output` the tree adds to")
-    elif output is not None and output >= n_outputs:
-        raise IndexError(f"output {output} is out of range for {n_outputs} outputs")
-
-
-def _sum(X: Any, n_threads: int, addends: list[Addend], start: Array) -> Array:
-    if terms := [tree._term(values, output) for tree, values, output in addends]:
-        return forest.sum_terms(X, terms, start, n_threads)
-    return np.repeat(start[:, None], count_rows(X, n_threads), axis=1)
+def _from_either_end(name: str, value: Any, size: int) -> int:
+    if not -size <= (index := as_integer(name, value)) < size:
+        raise IndexError(f"{name} {index} is out of range for {size:,} {name}s")
+    return index % size

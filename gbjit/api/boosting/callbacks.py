@@ -10,7 +10,8 @@ from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Result, as_functions
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.dataset.dataset import Dataset
-from gbjit.api.trees.tree import IN_TRAINING, Tree
+from gbjit.api.trees.tree import Tree, data_of
+from gbjit.api.trees.tree_data import IN_TRAINING
 
 _OF_LOSSES = "label", "weight", "group_ptr", "group_weight", "position"
 
@@ -56,7 +57,7 @@ class Callbacks:
         if not self._functions:
             return False
         for tree in trees:
-            tree._is_in_training = True
+            data_of(tree).is_in_training = True
         self._fixed += trees
         progress = Progress(booster, self._params, iteration, 0, self._n_rounds, results)
         try:
@@ -72,7 +73,7 @@ class Callbacks:
     def close(self) -> None:
         """Training is over, so its trees are the user's to change."""
         for tree in self._fixed:
-            tree._is_in_training = False
+            data_of(tree).is_in_training = False
 
     def _check_unchanged(self, booster: Booster) -> None:
         if booster.n_trees != len(self._fixed):

@@ -14,7 +14,8 @@ from gbjit.api.boosting.scores import linked, starting_scores
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.inputs.schema import check_unique
-from gbjit.api.trees.tree import Tree, add_to_scores
+from gbjit.api.trees.predictor import add_to_scores
+from gbjit.api.trees.tree import Tree, data_of
 
 Function = Callable[[Array, Dataset], Any]
 
@@ -56,7 +57,7 @@ class ValidSet:
                     "raw scores; measure them with feval"
                 )
         try:
-            own = np.empty(0) if self.is_training else starting_scores(ds, booster._base)
+            own = np.empty(0) if self.is_training else starting_scores(ds, booster._ensemble.base)
             self._scores = scores or (lambda: own)
             self._metrics = self._new_metrics(parameters)
         except ValueError as error:
@@ -86,7 +87,7 @@ class ValidSet:
         return {name: make_metric(name, self.ds.info, p, self._rows) for name in p.metric}
 
     def _add(self, tree: Tree, output: int, n_threads: int) -> None:
-        add_to_scores(tree, output, self.ds, self._scores(), n_threads)
+        add_to_scores(data_of(tree), output, self.ds, self._scores(), n_threads)
 
     def _ask(self, function: Function, shown: Array) -> list[Score]:
         return as_scores(function(shown.copy(), self.ds))

@@ -20,7 +20,9 @@ from gbjit.api.dataset.dataset import Dataset, state_of
 from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.trees.learner import TreeLearner
 from gbjit.api.trees.options import checked_rules
-from gbjit.api.trees.tree import Tree, add_by_dividing, add_to_scores, scale_leaves
+from gbjit.api.trees.predictor import add_to_scores
+from gbjit.api.trees.tree import Tree, add_by_dividing, data_of
+from gbjit.api.trees.tree_data import check_finite
 from gbjit.kernels.search.gain import EPSILON, SplitParams, leaf_output
 
 LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
@@ -95,17 +97,18 @@ class GBDT:
 
     def _fit(self, output: int, rows: Any) -> Tree:
         tree = Tree(self.ds) if self.objective.is_settled[output] else self._grow(output, rows)
-        if tree.n_leaves > 1:
-            scale_leaves(tree, self.parameters.learning_rate)
+        data = data_of(tree)
+        if (n_leaves := data.n_leaves) > 1:
+            data.set_values(check_finite(data.values * self.parameters.learning_rate))
         else:
             tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]
-        if tree.n_leaves > 1 and rows is None:
-            self.learner.backend.add_leaf_values(tree.leaf_values, self.scores[output])
+        if n_leaves > 1 and rows is None:
+            self.learner.backend.add_leaf_values(data.values, self.scores[output])
         elif self.can_predict:
-            add_to_scores(tree, output, self.ds, self.scores, self.n_threads)
+            add_to_scores(data, output, self.ds, self.scores, self.n_threads)
         else:
             scores, new_backend = self.scores[output:], self.learner.new_backend
-            add_by_dividing(tree, tree.leaf_values, scores, new_backend, self.n_threads)
+            add_by_dividing(data, data.values, scores, new_backend, self.n_threads)
         return tree
 
     def _grow(self, output: int, rows: Any) -> Tree:

@@ -68,6 +68,6 @@ class TrainingLoop:
         if is_stuck and p.verbosity >= 0:
             logger.warning("training ended after %d rounds: no leaf can be split", iteration)
         if best is not None:
-            booster._keep(sizes[best])
+            booster._ensemble.hold(booster._members[: sizes[best]])
             booster.best_iteration = best + 1
         return booster

@@ -8,6 +8,7 @@ from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 
 MAX_OUTPUTS = 2**20
+_ONE = np.ones(())  # a Python number would be converted in each call
 
 
 def _softmax(scores: Array) -> Array:
@@ -18,15 +19,21 @@ def _softmax(scores: Array) -> Array:
 # Each takes (n_outputs, n_rows) scores.
 LINKS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda scores: scores,
-    "sigmoid": lambda scores: 1 / (1 + np.exp(-scores)),
+    "sigmoid": lambda scores: np.reciprocal(np.exp(-scores) + _ONE),
     "softmax": _softmax,
     "exp": np.exp,
+    # Those of imported models:
+    "softplus": lambda scores: np.logaddexp(0, scores),
+    "signed_square": lambda scores: scores * abs(scores),
+    "step": lambda scores: (scores > 0) * 1.0,
+    "argmax": lambda scores: scores.argmax(axis=0)[None] * 1.0,
+    "sort": lambda scores: np.sort(scores, axis=0),
 }
 
 
+@np.errstate(over="ignore")
 def linked(scores: Array, link: str, scale: float) -> Array:
-    with np.errstate(over="ignore"):
-        return LINKS[link](scores if scale == 1 else scale * scores)
+    return LINKS[link](scores if scale == 1 else scale * scores)
 
 
 def starting_scores(ds: Dataset, base_score: Array) -> Array:

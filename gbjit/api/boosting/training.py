@@ -81,6 +81,6 @@ def train(
         kind = DeviceGBDT
     objective = make_objective(ds, p, n_threads)
     gbdt = kind(ds, new_backend, objective, p, n_threads, gain=gain, gain_params=gain_params)
-    gbdt.booster._n_threads = wanted_threads
+    gbdt.booster._ensemble.n_threads = wanted_threads
     gbdt.follow(sets, loop.functions)
     return loop.run(gbdt.booster, gbdt.run_round)

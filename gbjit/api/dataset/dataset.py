@@ -23,7 +23,7 @@ from gbjit.api.dataset import (
     raw_values,
     splitting,
 )
-from gbjit.api.dataset.binning import Binning
+from gbjit.api.dataset.binning import Binning, HasBins
 from gbjit.api.dataset.pipeline import BuildOptions, Share
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.dataset.state import DatasetState
@@ -67,9 +67,10 @@ class Dataset(Settled):
         For ranking, the number of rows in each query. A query's rows must be adjacent.
     init_score : array-like, optional
         Raw scores to start boosting from: `info.base_margin`.
-    reference : Dataset, optional
+    reference : Dataset, Booster or Tree, optional
         Use its bins, with which any binning options must agree. A frame is matched to it by column
-        name and by category, and a file is read as the reference's was.
+        name and by category, and a file is read as the reference's was. Where a model has no bins
+        for a feature, as an imported one for those that it never splits on, that is unusable.
     feature_name : sequence of str, default "auto"
         By default, a frame's column names.
     categorical_feature : sequence of int or str, default "auto"
@@ -145,7 +146,7 @@ class Dataset(Settled):
         group: Any = None,
         init_score: Any = None,
         position: Any = None,
-        reference: "Dataset | RemoteDataset | None" = None,
+        reference: "Dataset | RemoteDataset | HasBins | None" = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Iterable[Feature] | Literal["auto"] = "auto",
         max_bin: int | None = None,
@@ -189,7 +190,7 @@ class Dataset(Settled):
             )
         keeps_raw = not as_flag("free_raw_data", free_raw_data)
         if reference is not None:
-            reference = outline_of(reference, "reference")
+            reference = as_reference(reference)
             if bin_mappers is not None:
                 raise TypeError("give reference or bin_mappers, not both")
 
@@ -574,6 +575,12 @@ class RemoteDataset:
 
 def outline_of(ds: Any, name: str = "ds") -> Dataset:
     return ds._outline if isinstance(ds, RemoteDataset) else check_dataset(ds, name)
+
+
+def as_reference(given: Any) -> Dataset:
+    if not isinstance(given, HasBins):
+        return outline_of(given, "reference")
+    return Dataset._of(prebinned.without_rows(given._reference_bins()), None)
 
 
 def state_of(ds: Dataset) -> DatasetState:

@@ -13,6 +13,7 @@ from gbjit.api.bins.options import BinningOptions
 from gbjit.api.bins.rearranging import empty_columns
 from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.common.arrays import Array, offsets_of, spans
+from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.raw_values import compressed_copy
 from gbjit.api.dataset.state import DatasetState
 from gbjit.api.inputs.batches import read_batch
@@ -157,3 +158,12 @@ def _counting_mappers(greatest: Array) -> BinMappers:
     bounds[n_bins.cumsum()[n_bins > 0] - 1] = np.inf
     dominant_bin = np.where(n_bins > 0, 0, BIN_OF_ZERO)
     return BinMappers.from_fields(n_bins=n_bins, values=bounds, dominant_bin=dominant_bin)
+
+
+def without_rows(binning: Binning) -> DatasetState:
+    """A dataset that only lends its bins."""
+    mappers, info = binning.mappers, MetaInfo(0, binning.n_features)
+    info.feature_names = binning.feature_names
+    binned = Binned(0, empty_columns(np.flatnonzero(mappers.n_bins), mappers, 0))
+    table = BinMatrix(mappers, binned, Storage(), 1)
+    return DatasetState(table, info, BinningOptions(), binning.column_names, None, binning.origin)

@@ -25,12 +25,16 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
         # They may be absent or hold text, as in a file, where they are read as zeros.
         frame = frame.with_columns(nw.lit(0.0).alias(name) for name in sorted(unused))
     names = tuple(map(str, frame.columns))
+    if known and known.origin.names_lack_spaces:
+        names = tuple(name.replace(" ", "_") for name in names)
     check_unique("column names", names)
     is_pandas = frame.implementation.is_pandas()
     sources = [s for _, s in frame.to_native().items()] if is_pandas else list(frame.iter_columns())
     if known and known.names is not None and known.names != names:
         sources = [sources[j] for j in column_order(names, known.names)]
         names = known.names
+    if known and known.origin.unplaced_levels:
+        known = _with_placed_levels(known, sources)
 
     columns = []
     for j, source in enumerate(sources):
@@ -44,6 +48,18 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
     types = tuple(column.type for column in columns)
     schema = Schema(names, levels, known.ordered if known else ordered, types)
     return DenseBatch([column.values for column in columns], len(frame), len(columns), schema)
+
+
+def _with_placed_levels(known: Schema, sources: list[Any]) -> Schema:
+    """As LightGBM does, give the lists to the categorical columns in turn."""
+    dtypes = [nw.from_native(source, series_only=True).dtype for source in sources]
+    columns = [j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
+    if len(columns) != len(lists := known.origin.unplaced_levels):
+        raise ValueError(
+            f"X has {len(columns)} categorical columns, but LightGBM's model was trained on "
+            f"{len(lists)}; give them their type, or pass an array of codes"
+        )
+    return replace(known, levels=dict(zip(columns, lists, strict=True)))
 
 
 class _ReadColumn(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from gbjit.api.common.scalars import as_flag, as_integer, as_real
 
 ROLES = "label_column", "weight_column", "group_column", "ignore_column"
+_OF_MODELS = "names_lack_spaces", "unplaced_levels"  # records have them only if they are set
 
 
 class Marker(NamedTuple):
@@ -30,6 +31,10 @@ class Origin:
     is_sparse: bool | None = None
     # A file without levels keeps a frame's categories as codes, and does not say so.
     may_hold_codes: bool = False
+    # LightGBM's model has "_" for each space in a name. It also has levels for each categorical
+    # column of a frame, without saying which those are; they are here if that is unclear.
+    names_lack_spaces: bool = False
+    unplaced_levels: tuple[tuple[Any, ...], ...] = ()
 
     @classmethod
     def of_file(cls, file_options: Mapping[str, Any], n_features: int) -> Self:
@@ -67,6 +72,8 @@ class Origin:
             markers=tuple(dict.fromkeys(reference.markers + self.markers)),
             is_sparse=reference.is_sparse or self.is_sparse,
             may_hold_codes=reference.may_hold_codes,
+            names_lack_spaces=reference.names_lack_spaces,
+            unplaced_levels=reference.unplaced_levels,
         )
 
     def beside(self, other: "Origin", n_features: int) -> Self:
@@ -93,7 +100,8 @@ class Origin:
         )
 
     def to_record(self) -> dict[str, Any]:
-        return asdict(self) | {"markers": list(map(list, self.markers))}
+        record = asdict(self) | {"markers": list(map(list, self.markers))}
+        return {name: value for name, value in record.items() if value or name not in _OF_MODELS}
 
     @classmethod
     def from_record(
@@ -114,6 +122,8 @@ class Origin:
             tuple(markers),
             None if is_sparse is None else as_flag("is_sparse", is_sparse),
             as_flag("may_hold_codes", record["may_hold_codes"]),
+            as_flag("names_lack_spaces", record.get("names_lack_spaces", False)),
+            as_level_lists(record.get("unplaced_levels", ())),
         )
 
 
@@ -123,6 +133,16 @@ def marked_number(text: str) -> float | None:
         if not isnan(number := float(text.replace(",", "."))):
             return number
     return None
+
+
+def as_level_lists(given: Any) -> tuple[tuple[Any, ...], ...]:
+    for levels in given:
+        is_plain = isinstance(levels, list | tuple) and all(
+            isinstance(x, str | int | float) for x in levels
+        )
+        if not is_plain or len(set(levels)) < len(levels):
+            raise ValueError("a column's categories must be a list of distinct texts or numbers")
+    return tuple(map(tuple, given))
 
 
 def _as_marker(number: Any) -> float:

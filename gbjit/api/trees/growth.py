@@ -66,6 +66,11 @@ class Growth:
             self._build(table.summed[:n_summed])
         return table.searched[:n_searched]
 
+    def counts(self, some: Array) -> Array:
+        """The rows of some nodes. With a hook they are its counts, which may have noise."""
+        nodes = self.nodes
+        return nodes.records["n_rows"][some] if self._hook is None else nodes.sums[some, -1].clip(0)
+
     def restore(self, wave: Array) -> None:
         """Sum again the histograms that had to make way for others."""
         if len(dropped := wave[self.nodes.records["slot"][wave] == NO_SLOT]):

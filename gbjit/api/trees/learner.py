@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.backends.gain_errors import is_from_gain
 from gbjit.api.backends.interface import Backend, NewBackend
 from gbjit.api.backends.statistics import Stats, as_scales
@@ -15,8 +17,9 @@ from gbjit.api.trees.growth import Growth
 from gbjit.api.trees.options import GrowthOptions
 from gbjit.api.trees.partition import LeafRows, Partition, partition_of
 from gbjit.api.trees.policies import POLICIES
-from gbjit.api.trees.split_list import SplitList
-from gbjit.api.trees.tree import Tree, add_split, new_tree
+from gbjit.api.trees.split_list import SplitList, grown_splits, listed
+from gbjit.api.trees.tree import Tree, tree_of
+from gbjit.api.trees.tree_data import TreeData
 
 MAX_WAVE = 256  # nodes
 
@@ -98,16 +101,23 @@ class TreeLearner:
         waves = POLICIES[options.policy](growth) if can_split else iter(())
         if not is_stepped:
             deque(waves, maxlen=0)
-            rows.splits = SplitList(nodes, nodes.table.accepted[: nodes.n_leaves - 1], n_stats)
-        values, binning = nodes.records["output"][nodes.leaves], self.data.binning
-        yield (tree := new_tree(binning, options.tree_threads, rows.splits, values, root_sums))
+        splits = grown_splits(nodes, nodes.table.accepted[: nodes.n_leaves - 1], n_stats)
+        rows.splits, leaves = SplitList(splits), nodes.leaves
+        data = TreeData(
+            self.data.binning, options.tree_threads, splits, nodes.records["output"][leaves],
+            growth.counts(leaves), root_sums,
+        )  # fmt: skip
+        yield (tree := tree_of(data))
 
         n_shown = nodes.n_leaves - 1
         for _ in waves:
             for node in nodes.table.accepted[n_shown : nodes.n_leaves - 1].tolist():
-                ((leaf, split),) = SplitList(nodes, [node], n_stats).listed()
-                n_shown += 1
-                in_tree = add_split(tree, leaf, split, *nodes.splits["outputs"][node])
+                ((leaf, split),) = listed(grown_splits(nodes, np.array([node]), n_stats))
+                counts, n_shown = (
+                    growth.counts(nodes.records["left"][node] + np.arange(2)),
+                    n_shown + 1,
+                )
+                in_tree = data.add_split(leaf, split, nodes.splits["outputs"][node], counts)
                 if not n_shown == in_tree == rows.split(leaf, split):
                     raise RuntimeError("the growing tree or its partition was split by hand")
                 self.latest = partition  # another tree may have grown meanwhile

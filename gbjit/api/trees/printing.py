@@ -12,6 +12,7 @@ from gbjit.kernels.binning.bounds import ZERO
 INDENT = "    "
 MAX_INDENTS = 32  # deeper lines give their depth as a number, or the text would grow as its square
 MAX_LISTED = 8  # categories in one condition
+_BESIDE_ZERO = {ZERO: "<= 0", -ZERO: "< 0", np.nextafter(-ZERO, -1): "< 0"}
 
 
 def draw(binning: Binning, splits: Sequence[tuple[int, Split]], values: Array) -> str:
@@ -49,7 +50,7 @@ def _is_below_a_cut(bound: float) -> bool:
 
 
 def _condition(binning: Binning, split: Split) -> str:
-    mapper, name = binning.mappers[split.feature], binning.describe(split.feature)
+    mapper, name = binning.mapper(split.feature), binning.describe(split.feature)
     name = name if name.isprintable() else repr(name)
     if isinstance(split.threshold, int):
         bound = mapper.bin_to_value(split.threshold)
@@ -58,11 +59,12 @@ def _condition(binning: Binning, split: Split) -> str:
         elif mapper.missing_value is not None and _is_below_a_cut(bound):
             test = f"< {np.nextafter(np.float32(bound), np.float32(np.inf)) + 0!s}"
         else:  # bounds lie an ulp above a midpoint, or a hair from zero; neither is worth showing
-            test = {ZERO: "<= 0", -ZERO: "< 0"}.get(bound, f"<= {_rounded(bound)}")
+            test = _BESIDE_ZERO.get(bound, f"<= {_rounded(bound)}")
         if mapper.missing_bin is None:
             return f"{name} {test}"
         return f"{name} {test} {'or' if split.default_left else 'and not'} missing"
-    listed = [repr(mapper.bin_to_value(b)) if b else "other" for b in split.threshold[:MAX_LISTED]]
+    special = {mapper.missing_bin: "missing", 0: "other"}
+    listed = [special.get(b) or repr(mapper.bin_to_value(b)) for b in split.threshold[:MAX_LISTED]]
     if len(split.threshold) > MAX_LISTED:
         listed.append(f"and {len(split.threshold) - MAX_LISTED:,} more")
     return f"{name} in {{{', '.join(listed)}}}"

@@ -40,7 +40,7 @@ def resolve_path(X: Any, file_options: Mapping[str, Any], caller: Callable[..., 
 def pieces_of(X: Any, binning: Binning, n_threads: int) -> Iterator[tuple[int, Iterable[Piece]]]:
     """The number of rows, and the pieces. A file or a cached matrix may not fit in memory."""
     if isinstance(X, readers.Request):
-        request = replace(binning.matching(X), as_lightgbm=not binning.mappers.all_rounded)
+        request = replace(binning.matching(X), as_lightgbm=not binning.kept.all_rounded)
         with closing(readers.read(request, n_threads)) as source:
             yield source.whole()[0].n_rows, _blocks(source, binning)
         return
@@ -57,7 +57,7 @@ def read_whole(X: Any, binning: Binning, n_threads: int) -> BinMatrix | Batch:
         return X._table
     if isinstance(X, QuantileDMatrix):
         check_same_names(X.feature_names, binning.known.names, "the matrix")
-        return bridge.table_of(X, binning.mappers, Storage(enable_bundle=False), n_threads)
+        return bridge.table_of(X, binning.over(X._mappers), Storage(enable_bundle=False), n_threads)
     return binning.read(X, n_threads)
 
 

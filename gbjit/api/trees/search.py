@@ -16,7 +16,7 @@ from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import feature_mask
 from gbjit.api.trees.options import checked_criterion
-from gbjit.api.trees.split_list import SplitList
+from gbjit.api.trees.split_list import grown_splits, listed
 
 
 def find_best_split(
@@ -135,7 +135,7 @@ def _search(
             search.add_gains(ROOT, gains := np.full((len(hist), 2), -np.inf), -np.inf)
             return gains
         search.find(ROOT)
-        found = SplitList(nodes, nodes.with_splits(ROOT), n_sums).listed()
+        found = listed(grown_splits(nodes, nodes.with_splits(ROOT), n_sums))
         return found[0][1] if found else None
 
     # As in a grower, the count is not among the gain's sums, unless the gain fails without it.

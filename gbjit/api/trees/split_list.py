@@ -1,45 +1,107 @@
 """A tree's splits in the order that they were made."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from gbjit.api.backends.nodes import Nodes
-from gbjit.api.common.arrays import read_only
+from gbjit.api.common.arrays import Array, offsets_of, read_only
 from gbjit.api.dataset.splitting import Split
+from gbjit.kernels.tree.made import MADE, list_made
+
+_list_made = list_made.specialize()
+
+
+class SplitTable(NamedTuple):
+    """Nothing writes to one, so trees can share it."""
+
+    records: Array  # MADE splits
+    sums: Array  # (n, 2, K), of which a side has the first `n_sums`
+    categories: Array  # the int32 bins that go left, split after split
+
+    @property
+    def category_ptr(self) -> Array:
+        return offsets_of(self.records["threshold"] * self.records["is_categorical"])
+
+
+NO_SPLITS = SplitTable(np.empty(0, MADE), np.empty((0, 2, 0)), np.empty(0, np.int32))
+
+
+def grown_splits(nodes: Nodes, made: Array, n_stats: int) -> SplitTable:
+    """Those of some nodes. Any sum after `n_stats` is a row count."""
+    splits, records = nodes.table.splits, np.empty(len(made), MADE)
+    categories = np.empty(len(made) * splits.categories.shape[1], np.int32)
+    n_categories = _list_made.run(nodes.table, made, n_stats, records, categories)
+    sums = splits.sides.take(made, 0)[..., :n_stats]
+    return SplitTable(records, sums, categories[:n_categories].copy())
+
+
+def joined_records(tables: Iterable[SplitTable]) -> Array:
+    # As bytes, because NumPy joins records field by field, slowly.
+    return np.frombuffer(b"".join([table.records.tobytes() for table in tables]), MADE)
 
 
 class SplitList:
-    """Those of a grower stay in arrays, since most trees of a training are never read."""
+    """A table, and then the splits that were added one by one, each after the leaf it divides."""
 
-    def __init__(self, nodes: Nodes | None = None, made: Any = (), n_stats: int = 0) -> None:
-        """Start with the splits of the nodes `made`. Any sum after `n_stats` is a row count."""
-        self._n_grown = len(made)
-        self.added: list[tuple[int, Split]] = []
-        if nodes is not None:
-            records, sides, categories = nodes.table.splits
-            self._leaves, self._records = nodes.records["leaf"][made], records.take(made)
-            self._sides = read_only(sides.take(made, 0))[..., :n_stats]
-            if categories.size:
-                most = (self._records["threshold"] * self._records["is_categorical"]).max(initial=0)
-                self._categories = categories[made, :most]
+    __slots__ = ("_first", "_whole", "added")
+
+    def __init__(self, table: SplitTable = NO_SPLITS, added: Sequence[tuple[int, Split]] = ()):
+        self._first = self._whole = table
+        self.added = list(added)
 
     def __len__(self) -> int:
-        return self._n_grown + len(self.added)
+        return len(self._first.records) + len(self.added)
 
     def copy(self) -> "SplitList":
-        other = SplitList()
-        vars(other).update(vars(self), added=self.added.copy())
-        return other
+        return SplitList(self._first, self.added)
 
     def listed(self, first: int = 0) -> list[tuple[int, Split]]:
-        """Each split from the `first` on, after the leaf that it divides."""
-        pairs = []
-        for s in range(first, self._n_grown):
-            feature, threshold, default_left, is_categorical, gain, *_ = self._records.item(s)
-            if is_categorical:
-                threshold = tuple(sorted(self._categories[s, :threshold].tolist()))
-            vars(split := object.__new__(Split)).update(  # its checks would take ten times as long
-                feature=feature, threshold=threshold, default_left=default_left, gain=gain,
-                left=self._sides[s, 0], right=self._sides[s, 1],
-            )  # fmt: skip
-            pairs.append((self._leaves.item(s), split))
-        return pairs + self.added[max(0, first - self._n_grown) :]
+        """From the `first` on."""
+        n_first = len(self._first.records)
+        return (listed(self._first)[first:] if first < n_first else []) + self.added[
+            max(0, first - n_first) :
+        ]
+
+    def table(self) -> SplitTable:
+        whole = self._whole
+        if more := self.added[len(whole.records) - len(self._first.records) :]:
+            self._whole = whole = _extended(whole, more)
+        return whole
+
+
+def listed(table: SplitTable) -> list[tuple[int, Split]]:
+    pairs, sums, categories, at = [], read_only(table.sums), table.categories.tolist(), 0
+    for s, record in enumerate(table.records.tolist()):
+        leaf, feature, threshold, n_sums, default_left, is_categorical, has_gain, gain = record
+        if is_categorical:
+            threshold = tuple(sorted(set(categories[at : (at := at + threshold)])))
+        left, right = (None if n < 0 else sums[s, side, :n] for side, n in enumerate(n_sums))
+        vars(split := object.__new__(Split)).update(  # its checks would take ten times as long
+            feature=feature, threshold=threshold, default_left=default_left,
+            gain=gain if has_gain else None, left=left, right=right,
+        )  # fmt: skip
+        pairs.append((leaf, split))
+    return pairs
+
+
+def _extended(table: SplitTable, more: list[tuple[int, Split]]) -> SplitTable:
+    records, categories = [], table.categories.tolist()
+    for leaf, split in more:
+        threshold, is_categorical = split.threshold, not isinstance(split.threshold, int)
+        if not isinstance(threshold, int):
+            categories += threshold
+            threshold = len(threshold)
+        n_sums = [-1 if sums is None else len(sums) for sums in (split.left, split.right)]
+        flags = split.default_left, is_categorical, split.gain is not None
+        records.append((leaf, split.feature, threshold, n_sums, *flags, split.gain or 0.0))
+    whole = joined_records([table, NO_SPLITS._replace(records=np.array(records, MADE))])
+    n_before, _, width = table.sums.shape
+    sums = np.zeros((len(whole), 2, max(width, whole["n_sums"].max())))
+    sums[:n_before, :, :width] = table.sums
+    for sides, (_, split) in zip(sums[n_before:], more, strict=True):
+        for side, own in zip(sides, (split.left, split.right), strict=True):
+            if own is not None:
+                side[: len(own)] = own
+    return SplitTable(whole, sums, np.array(categories, np.int32))

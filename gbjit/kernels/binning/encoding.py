@@ -78,16 +78,17 @@ def _search(
 
 
 @serial
-def _encode_block(
-    table: In, start: int, stop: int, chosen: In, grids: Grids, values: Out, places: Out,
-    first_row: int, columns: Out,
+def encode_block(
+    table: In, start: int, stop: int, sources: In, chosen: In, grids: Grids, values: Out,
+    places: Out, first_row: int, columns: Out,
 ) -> int:  # fmt: skip
+    """One block of `encode_table`. Returns its fault."""
     records, edges, edge_bins, cells = grids.records, grids.edges, grids.edge_bins, grids.cells
     for first in range(start, stop, BATCH):
         n = min(BATCH, stop - first)
         for f in range(len(chosen)):
             grid = records[chosen[f]]
-            source = chosen[f]
+            source = sources[f]
             nan_bin = grid["nan_bin"]
             lo = grid["first_edge"]
             is_rounded = grid["is_rounded"]
@@ -109,24 +110,24 @@ def _encode_block(
                 at = unsigned(lo + places[i])
                 if is_no_category(value):
                     return (first + i) * len(chosen) + f
-                out[i] = edge_bins[at] * (edges[at] == value)
+                out[i] = edge_bins[at] * (edges[at] == value) + nan_bin * (value != value)
     return -1
 
 
 @kernel
 def encode_table(
-    table: In, blocks: In, chosen: In, grids: Grids, scratch: Scratch, first_row: int,
+    table: In, blocks: In, sources: In, chosen: In, grids: Grids, scratch: Scratch, first_row: int,
     columns: Out, faults: Out,
 ) -> None:  # fmt: skip
     """Write the bins of a table's rows to columns[:, first_row:].
 
-    columns[f] is for the feature chosen[f]. Block b owns its rows. `faults[b]` gets -1, or
-    row * len(chosen) + f for a value that cannot be a category.
+    columns[f] is for the column sources[f], by the grid chosen[f]. Block b owns its rows.
+    `faults[b]` gets -1, or row * len(chosen) + f for a value that cannot be a category.
     """
     for b in prange(len(blocks) - 1):
-        faults[b] = _encode_block(
-            table, blocks[b], blocks[b + 1], chosen, grids, scratch.values[b], scratch.places[b],
-            first_row, columns,
+        faults[b] = encode_block(
+            table, blocks[b], blocks[b + 1], sources, chosen, grids, scratch.values[b],
+            scratch.places[b], first_row, columns,
         )  # fmt: skip
 
 

@@ -104,11 +104,10 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: _Vecto
     if isinstance(kind, _VectorType):
         return value
     lanes = context.get_value_type(vector)(ir.Undefined)
-    for lane in range(vector.width):
-        lanes = builder.insert_element(
-            lanes, context.cast(builder, value, kind, vector.dtype), INT32(lane)
-        )
-    return lanes
+    first = builder.insert_element(
+        lanes, context.cast(builder, value, kind, vector.dtype), INT32(0)
+    )
+    return builder.shuffle_vector(first, lanes, ir.VectorType(INT32, vector.width)(None))
 
 
 @compiled_as(load_vector, types.Array, types.Integer, types.IntegerLiteral)
@@ -175,9 +174,10 @@ def _load_pairs(table: Any, rows: Any, shift: Any) -> Any:
 
 
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    """Of floats."""
+    """Of floats, unless the last is a vector of integers."""
     if isinstance(condition, _VectorType):
-        result, convert = _VectorType(types.float64, condition.width), _as_vector
+        dtype = if_false.dtype if isinstance(if_false, _VectorType) else types.float64
+        result, convert = _VectorType(dtype, condition.width), _as_vector
     else:
         result, convert = types.float64, lambda context, *cast: context.cast(*cast)
 
@@ -264,7 +264,7 @@ def _widen(vector: Any, like: Any) -> Any:
 
 
 def _define_operator(function: Any, of_floats: str, of_others: str | None = None) -> None:
-    """Each is the name of an instruction, or for a comparison of floats, its sign."""
+    """Each is the name of an instruction, or for a comparison, its sign."""
 
     def define(left: Any, right: Any) -> Any:
         vector = left if isinstance(left, _VectorType) else right
@@ -278,6 +278,9 @@ def _define_operator(function: Any, of_floats: str, of_others: str | None = None
             b = _as_vector(context, builder, b, right, vector)
             if not is_comparison:
                 return getattr(builder, name)(a, b)
+            if isinstance(vector.dtype, types.Integer):
+                compare = builder.icmp_signed if vector.dtype.signed else builder.icmp_unsigned
+                return compare(name, a, b)
             return (builder.fcmp_unordered if name == "!=" else builder.fcmp_ordered)(name, a, b)
 
         return _VectorType(types.boolean, vector.width) if is_comparison else vector, emit
@@ -308,7 +311,7 @@ for _name, _of_floats, _of_others in [
     _define_operator(getattr(operator, f"__{_name}__"), _of_floats, _of_others)
     _define_operator(getattr(operator, f"__i{_name}__"), _of_floats, _of_others)
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define_operator(getattr(operator, _name), _sign)
+    _define_operator(getattr(operator, _name), _sign, _sign)
 compiled_as(trunc, types.Type)(_float_function("trunc"))
 inline(len, _n_lanes, _VectorType)
 inline(abs, _float_function("fabs"), _VectorType)

@@ -1,5 +1,6 @@
 """A damaged model file gives a clear error, or else a booster that works."""
 
+import base64
 import json
 import pickle
 from collections import Counter
@@ -61,6 +62,26 @@ def test_odd_values_in_any_field(tmp_path):
     # The step shares no factor with the number of values, so each field gets other ones.
     outcomes = Counter(attempt(tmp_path / "m", json.dumps(r).encode()) for r in records[::13])
     assert outcomes["refused"] > outcomes["works"] > 20
+
+
+def test_odd_numbers_in_the_arrays_of_the_trees(tmp_path):
+    gb.Booster.load(V1).save(tmp_path / "m")
+    record, outcomes = json.loads((tmp_path / "m").read_bytes()), Counter()
+    for name, text in record["trees"].items():
+        content = base64.b64decode(text)
+        changes = [content[:-1], content * 2, content * 8]
+        for at in range(0, len(content), 1 + len(content) // 12):
+            changes += [
+                content[:at] + bytes([byte]) + content[at + 1 :] for byte in (0, 1, 9, 127, 255)
+            ]
+        for changed in changes:
+            trees = record["trees"] | {name: base64.b64encode(changed).decode()}
+            outcomes[attempt(tmp_path / "m", json.dumps(record | {"trees": trees}).encode())] += 1
+    for changed in list(mutations(record | {"binnings": 0}))[::3]:
+        if isinstance(changed, dict) and changed.get("binnings") == 0:
+            changed = changed | {"binnings": record["binnings"]}
+            outcomes[attempt(tmp_path / "m", json.dumps(changed).encode())] += 1
+    assert min(outcomes["refused"], outcomes["works"]) > 50
 
 
 def test_flipped_bits(tmp_path):

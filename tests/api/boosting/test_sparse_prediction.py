@@ -53,3 +53,22 @@ def test_faults_are_named(trained):
     X[700, 3] = 0.5
     with pytest.raises(ValueError, match=r"row 700, column 3 holds 0\.5"):
         booster.predict(sp.csr_array(X))
+
+
+@pytest.mark.debug_modes
+def test_a_few_rows_are_read_as_many_are(trained):
+    X, _, booster = trained
+    few, expected = sp.csr_array(X[:9]), booster.predict(X)[:9]
+    assert_array_equal(booster.predict(few), expected)
+    halves = np.repeat(few.data / 2, 2), few.indices.repeat(2), 2 * few.indptr
+    assert_array_equal(booster.predict(sp.csr_array(halves, few.shape)), expected)
+    for name, value in ("indices", 7), ("indices", -1), ("indptr", 999):
+        corrupt = few.copy()
+        getattr(corrupt, name)[1] = value
+        with pytest.raises(ValueError, match="X is corrupt"):
+            booster.predict(corrupt)
+    X = X[:9].copy()
+    X[4, 3] = 0.5
+    for rows in X, sp.csr_array(X):
+        with pytest.raises(ValueError, match=r"row 4, column 3 holds 0\.5"):
+            booster.predict(rows)

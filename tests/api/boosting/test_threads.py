@@ -52,8 +52,8 @@ def test_predict_keeps_the_thread_limit_of_training(
 ):
     ds = gb.Dataset(*table, n_threads=of_dataset)
     booster = gb.train({"num_threads": parameter}, ds, 1, n_threads=argument)
-    used, original = [], forest.sum_terms
-    monkeypatch.setattr(forest, "sum_terms", lambda *a: used.append(a[-1]) or original(*a))
+    used, original = [], forest.Forest.add
+    monkeypatch.setattr(forest.Forest, "add", lambda *a: used.append(a[-1]) or original(*a))
     booster.predict(ds)
     pickle.loads(pickle.dumps(booster)).predict(ds)
     booster.predict(ds, n_threads=2)

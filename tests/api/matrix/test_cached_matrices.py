@@ -188,12 +188,12 @@ def test_an_infinity_is_placed_in_the_whole_table(make, form, cache_dir):
 def test_predictions_are_made_piece_by_piece(cache_dir, monkeypatch):
     classes = np.arange(400) % 3
     booster = gb.train({"objective": "multiclass", "num_class": 3}, gb.Dataset(X, classes), 2)
-    expected, sizes, bin_rows = booster.predict(gb.DMatrix(X)), [], forest._binned_chunks
+    expected, sizes, bin_rows = booster.predict(gb.DMatrix(X)), [], forest.Forest.add
 
-    def spy(batch, *others):
+    def spy(self, batch, *others):
         sizes.append(batch.n_rows)
-        return bin_rows(batch, *others)
+        return bin_rows(self, batch, *others)
 
-    monkeypatch.setattr(forest, "_binned_chunks", spy)
+    monkeypatch.setattr(forest.Forest, "add", spy)
     assert_array_equal(booster.predict(gb.DMatrix(X, cache_dir=cache_dir)), expected)
     assert sum(sizes) == 400 > 2 * max(sizes)

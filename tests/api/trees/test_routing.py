@@ -1,5 +1,7 @@
 """Raw values, bins and a partition all lead a row to the same leaf."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,7 +18,7 @@ from tests.api.trees.problems import MISSING, problem, random_tree
 
 @pytest.fixture(params=["sweep", "walk"])
 def route(request, monkeypatch):
-    monkeypatch.setattr(forest, "LEVEL_COST", 1e9 if request.param == "sweep" else 0)
+    monkeypatch.setattr(forest, "MAX_SWEPT", 255 if request.param == "sweep" else -1)
 
 
 def assert_routes_agree(tree, partition, X, ds):
@@ -25,6 +27,7 @@ def assert_routes_agree(tree, partition, X, ds):
     for data in X, ds:
         assert_array_equal(tree.apply(data), expected, strict=True)
         assert_array_equal(tree.predict(data), expected / 3)
+    assert_array_equal(tree.predict(X[:3]), expected[:3] / 3)  # few rows are always walked
 
 
 @pytest.mark.debug_modes
@@ -33,6 +36,7 @@ def test_a_small_tree_routes_rows_as_written(small, route):
     tree.split(0, gb.Split("x", 1, default_left=True))
     tree.split(1, gb.Split("c", [2]))
     assert tree.apply(small).tolist() == [0, 1, 2, 0, 0]
+    assert tree.apply(small.subset([0, 1, 2, 3, 4] * 2)).tolist() == [0, 1, 2, 0, 0] * 2
 
 
 @pytest.mark.parametrize("missing", MISSING)
@@ -141,15 +145,14 @@ def test_honest_leaves_sum_the_rows_of_another_dataset(ds, stats):
 
 def test_a_long_prediction_is_cut_into_calls_that_give_the_same_bits(monkeypatch):
     """Ctrl-C is noticed only between two kernel calls."""
-    X = np.random.default_rng(0).normal(size=(500, 3))
+    X = np.random.default_rng(0).normal(size=(1000, 3))
     booster = gb.train({"objective": "multiclass", "num_class": 3}, gb.Dataset(X, X.argmax(1)), 8)
-    expected, sizes, add_trees = booster.predict(X), [], forest.routing.add_trees
+    expected, sizes, kernel = booster.predict(X), [], forest._kernel
 
-    def counted(trees, *others, **options):
-        sizes.append(len(trees))
-        add_trees(trees, *others, **options)
+    def counted(*key):
+        return SimpleNamespace(run=lambda *a: sizes.append(a[3] - a[2]) or kernel(*key).run(*a))
 
-    monkeypatch.setattr(forest.routing, "add_trees", counted)
+    monkeypatch.setattr(forest, "_kernel", counted)
     monkeypatch.setattr(forest, "CALL_COST", 2000)
     assert (booster.predict(X, n_threads=1) == expected).all()
-    assert sum(sizes) == 24 and max(sizes) <= 4
+    assert sizes == [256, 256, 256, 232]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbjit.api.bins.mapper import BinMapper
+from gbjit.api.bins.mapper import NAN_CATEGORY, BinMapper
+from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.splitting import Split
-from gbjit.api.trees.forest import bins_going_left
+from gbjit.api.trees.structure import bins_going_left
 from gbjit.kernels.binning.bounds import ZERO
 
 LEFT, RIGHT, UNDECIDED = 0, 1, 2
@@ -22,6 +23,7 @@ class Dialect(NamedTuple):
 
     knows_zero: bool  # treat 0 as missing
     knows_infinity: bool  # have an infinite threshold, to part NaN from all other values
+    parts_missing_categories: bool  # send NaN another way than unseen categories
 
 
 class Question(NamedTuple):
@@ -88,15 +90,36 @@ class Numerical(NamedTuple):
 
 class Categorical(NamedTuple):
     feature: int
-    categories: tuple[int, ...]  # those that part from missing and unseen values
-    missing_side: int
+    categories: tuple[int, ...]  # those that part from unseen values
+    others_side: int
+    missing_says_yes: bool = False  # whether NaN parts from those too
 
     def step(self, reach: Reach) -> Step:
-        others = self.missing_side, reach
+        others = self.others_side, reach
         if not self.categories:
             return None, [others]
-        question = Question(self.feature, categories=self.categories)
-        return question, [(1 - self.missing_side, reach), others]
+        question = Question(self.feature, 0.0, self.categories, self.missing_says_yes)
+        return question, [(1 - self.others_side, reach), others]
+
+
+def _categorical(
+    feature: int, mapper: BinMapper, goes_left: Array, dialect: Dialect
+) -> Categorical:
+    others_side, is_apart = LEFT if goes_left[0] else RIGHT, goes_left != goes_left[0]
+    listed = set(mapper._values[is_apart].tolist()) - {mapper.missing_value}
+    if not is_apart[mapper._nan_bin]:
+        return Categorical(feature, tuple(sorted(listed)), others_side)
+    listed.remove(NAN_CATEGORY)
+    if listed and dialect.parts_missing_categories:
+        return Categorical(feature, tuple(sorted(listed)), others_side, True)
+    if mapper.levels is None:
+        raise ValueError(
+            f"a split of feature {feature} parts missing values from unseen categories, which the "
+            "format can say only if it knows all the categories; train XGBoost on a data frame"
+        )
+    return Categorical(
+        feature, tuple(sorted({*range(len(mapper.levels))} - listed)), 1 - others_side
+    )
 
 
 def condition_of(
@@ -106,9 +129,7 @@ def condition_of(
     goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
     missing_side = LEFT if goes_left[mapper._nan_bin] else RIGHT
     if mapper.is_categorical:
-        listed = mapper._values[goes_left != goes_left[0]].tolist()
-        categories = tuple(sorted(set(listed) - {mapper.missing_value}))
-        return Categorical(rule.feature, categories, missing_side)
+        return _categorical(rule.feature, mapper, goes_left, dialect)
     spans = _missing_spans(mapper)
     zero_is_missing = dialect.knows_zero and any(low <= 0 <= high for low, high in spans)
     if zero_is_missing:

@@ -10,8 +10,8 @@ from gbjit.api.boosting.export.conditions import float32_above
 from gbjit.api.boosting.export.model import Model
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
-from gbjit.api.trees.forest import bins_going_left
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.structure import bins_going_left
+from gbjit.api.trees.tree import Tree, data_of
 from gbjit.kernels.binning.bounds import ZERO
 
 SPARSE_SHARE = 1 / 3  # of absent entries; with fewer, a sparse matrix is larger than a dense one
@@ -48,6 +48,11 @@ def check_for_lightgbm(model: Model) -> None:
 
 def check_for_xgboost(model: Model) -> None:
     _check_markers(model, "XGBoost")
+    if any(binning.origin.unplaced_levels for binning in model.binnings):
+        raise ValueError(
+            "the model from LightGBM does not say which columns its lists of categories belong "
+            "to, but XGBoost's must; export with exact=False, and give XGBoost their codes"
+        )
     for feature, mapper in _parting_zero_from_missing(model):
         if mapper.missing_value is None:
             raise ValueError(
@@ -79,7 +84,7 @@ def _parting_zero_from_missing(model: Model) -> Iterator[tuple[int, BinMapper]]:
     """In trees grown on sparse data, the features for which it matters how absence is read."""
     sparse = {id(binning) for binning in model.binnings if _is_sparse(binning)}
     for tree, _ in model.members:
-        if id(tree._binning) in sparse:
+        if id(data_of(tree).binning) in sparse:
             yield from _parting_splits(tree)
 
 
@@ -87,7 +92,7 @@ def _parting_splits(tree: Tree) -> Iterator[tuple[int, BinMapper]]:
     # For each leaf, the features whose absent entries an earlier split has sent elsewhere.
     diverted: list[frozenset[int]] = [frozenset()]
     for leaf, rule in tree.splits:
-        mapper, above = tree._binning.mappers[rule.feature], diverted[leaf]
+        mapper, above = data_of(tree).binning.mappers[rule.feature], diverted[leaf]
         goes_left = bins_going_left(mapper, rule.threshold, rule.default_left)
         missing_is_left = goes_left[mapper._nan_bin]
         differs = mapper.missing_value != 0 and goes_left[mapper.default_bin] != missing_is_left

@@ -16,9 +16,17 @@ from gbjit.api.boosting.export.model import Model, Scored
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import check_unique
 
-DIALECT = Dialect(knows_zero=True, knows_infinity=True)
+DIALECT = Dialect(knows_zero=True, knows_infinity=True, parts_missing_categories=False)
 CATEGORICAL, DEFAULT_LEFT, ZERO_MISSING, NAN_MISSING = 1, 2, 4, 8  # the parts of a decision_type
 NOMINAL_ROWS, MAX_ROWS = 10**6, 2**30
+_OBJECTIVES = {
+    "identity": "regression", "exp": "poisson", "softplus": "cross_entropy_lambda",
+    "signed_square": "regression sqrt",
+}  # fmt: skip
+_NO_OBJECTIVE = (
+    'LightGBM has no objective with {}; put the trees in a Booster with link="identity", and '
+    "apply the link yourself"
+)
 # LightGBM escapes nothing, in the file or in `dump_model`, and drops an "=" at the end of a line.
 _BAD_NAME = re.compile(r'["\\\x00-\x1f\ud800-\udfff]|\A=|=\Z|\A\Z')
 
@@ -38,12 +46,17 @@ def encode(model: Model) -> bytes:
         for i, tree in enumerate(trees)
     ]
     ending = "end of trees\n", _parameters(model, objective), f"pandas_categorical:{levels}\n"
-    return "\n".join(["tree\n" + _lines(header), *blocks, *ending]).encode()
+    opening = "tree\n" + _lines(header) + "average_output\n" * (model.n_averaged > 0)
+    return "\n".join([opening, *blocks, *ending]).encode()
 
 
 def _objective(model: Model) -> tuple[str | None, float]:
     """The objective that applies the link, and what it leaves of the link's scale to the leaves."""
     n_outputs, scale = model.n_outputs, model.link_scale
+    if model.n_averaged and model.num_parallel_tree > 1:
+        raise ValueError("LightGBM averages over trees, so cannot hold rounds of several")
+    if model.link in ("step", "argmax", "sort"):
+        raise ValueError(_NO_OBJECTIVE.format(f"the {model.link} link"))
     if model.link == "sigmoid":
         name = "binary" if n_outputs == 1 else f"multiclassova num_class:{n_outputs}"
         return (f"{name} sigmoid:{scale!r}", 1.0) if scale > 0 else (f"{name} sigmoid:1", scale)
@@ -52,12 +65,9 @@ def _objective(model: Model) -> tuple[str | None, float]:
     if model.fitting and model.fitting.objective == "lambdarank":
         return "lambdarank", scale
     if n_outputs == 1:
-        return {"identity": "regression", "exp": "poisson"}[model.link], scale
-    if model.link == "exp":
-        raise ValueError(
-            "LightGBM has no objective with the exp link and several outputs; "
-            'put the trees in a Booster with link="identity", and apply np.exp yourself'
-        )
+        return _OBJECTIVES[model.link], scale
+    if model.link != "identity":
+        raise ValueError(_NO_OBJECTIVE.format(f"the {model.link} link and several outputs"))
     return None, scale
 
 
@@ -100,7 +110,7 @@ def _names(model: Model) -> list[str]:
 
 def _feature_info(mapper: BinMapper) -> str:
     if mapper.categories is not None:
-        return ":".join(map(str, mapper.categories.tolist()))
+        return ":".join(map(str, mapper.categories[: mapper.missing_bin or None].tolist()))
     low, high = (mapper._sample.get(end) for end in ("min_value", "max_value"))
     return "none" if low is None or high is None else f"[{low!r}:{high!r}]"
 
@@ -112,7 +122,7 @@ def _parameters(model: Model, objective: str | None) -> str:
     if model.fitting:
         parameters |= model.fitting._asdict()
         parameters["label_gain"] = ",".join(map(str, model.fitting.label_gain))
-    parameters |= dict(setting.split(":") for setting in settings)
+    parameters |= dict(s.split(":") if ":" in s else ["reg_sqrt", "1"] for s in settings)
     lines = (f"[{k}: {int(v) if isinstance(v, bool) else v}]\n" for k, v in parameters.items())
     return f"parameters:\n{''.join(lines)}\nend of parameters\n"
 
@@ -132,7 +142,7 @@ def _levels(model: Model) -> str:
                     f"{model.describe(j)} has categories such as {level!r}, but LightGBM's must "
                     "be text or numbers; convert them before training"
                 )
-    return json.dumps(list(model.levels.values()))
+    return json.dumps(list(model.levels.values()) or model.binnings[0].origin.unplaced_levels)
 
 
 def _tree(tree: Scored) -> dict[str, Any]:
@@ -151,10 +161,10 @@ def _tree(tree: Scored) -> dict[str, Any]:
         "left_child": [yes for yes, _ in nodes.children],
         "right_child": [no for _, no in nodes.children],
         "leaf_value": values,
-        "leaf_weight": nodes.covers,
+        "leaf_weight": nodes.hessians,
         "leaf_count": counts,
         "internal_value": nodes.means(values)[inner],
-        "internal_weight": nodes.totals(nodes.covers)[inner],
+        "internal_weight": nodes.totals(nodes.hessians)[inner],
         "internal_count": nodes.totals(counts)[inner],
     }
     if bitsets:

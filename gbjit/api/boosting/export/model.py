@@ -15,7 +15,8 @@ from gbjit.api.boosting.export.nodes import ONE_LEAF, Nodes, TooManyCopiesError,
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.inputs.schema import Levels
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.tree import Tree, data_of
+from gbjit.api.trees.tree_data import check_finite
 
 MAX_COPIES = 500_000  # leaves that copying may add to a model
 MAX_FLOAT32_CATEGORY = 2**24 - 1
@@ -35,6 +36,8 @@ class Model:
     exact: bool
     label_idx: int = 0
     fitting: Fitting | None = None  # if the booster comes from `train`
+    n_averaged: int = 0  # the rounds by which its sums are divided, if they are
+    num_parallel_tree: int = 1
 
     def __post_init__(self) -> None:
         if not self.members or not self.n_features:
@@ -48,7 +51,7 @@ class Model:
 
     @property
     def n_features(self) -> int:
-        return len(self.binnings[0].mappers)
+        return self.binnings[0].n_features
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -71,7 +74,7 @@ class Model:
     def used(self) -> list[tuple[int, BinMapper]]:
         """The features that trees split on. One may recur, with another dataset's mapper."""
         found = {
-            (rule.feature, id(tree._binning)): tree._binning.mappers[rule.feature]
+            (rule.feature, id(data_of(tree).binning)): data_of(tree).binning.mappers[rule.feature]
             for tree, _ in self.members
             for _, rule in tree.splits
         }
@@ -84,9 +87,9 @@ class Model:
         for tree, _ in self.members:
             for _, split in tree.splits:
                 j, bin = split.feature, split.threshold
-                mapper = tree._binning.mappers[j]
+                mapper = data_of(tree).binning.mappers[j]
                 if isinstance(bin, int) and mapper._values[bin] < np.inf:
-                    found.setdefault((j, id(tree._binning)), (j, mapper, set()))[2].add(bin)
+                    found.setdefault((j, id(data_of(tree).binning)), (j, mapper, set()))[2].add(bin)
         return list(found.values())
 
     def describe(self, feature: int) -> str:
@@ -126,13 +129,15 @@ class Model:
 
     @cached_property
     def binnings(self) -> list[Binning]:
-        return list({id(tree._binning): tree._binning for tree, _ in self.members}.values())
+        return list(
+            {id(data_of(tree).binning): data_of(tree).binning for tree, _ in self.members}.values()
+        )
 
     def _scalar_trees(self, dialect: Dialect) -> Iterator[tuple[int, Scored]]:
         """Each tree with its output. One with vector leaves becomes a tree for each output."""
         room = MAX_COPIES
         for tree, output in self.members:
-            values = tree._finite_values().reshape(tree.n_leaves, -1)
+            values = check_finite(data_of(tree).values).reshape(tree.n_leaves, -1)
             width = values.shape[1]
             try:
                 nodes = nodes_of(tree, dialect, self.exact, max(room, 0) // width)
@@ -144,7 +149,7 @@ class Model:
                 yield k, Scored(nodes, column[nodes.leaves])
 
     def _too_many_copies(self, tree: Tree, feature: int) -> ValueError:
-        mapper = tree._binning.mappers[feature]
+        mapper = data_of(tree).binning.mappers[feature]
         if mapper.missing_type != "zero" and mapper.missing_value is None:
             return ValueError(
                 f"{self.describe(feature)} holds -inf, which the format can part from NaN only by "

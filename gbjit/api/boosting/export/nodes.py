@@ -21,9 +21,9 @@ from gbjit.api.boosting.export.conditions import (
     condition_of,
 )
 from gbjit.api.common.arrays import Array
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.structure import LEAST_SHARE, children_of, hessians, leaf_weights
+from gbjit.api.trees.tree import Tree, data_of
 
-LEAST_SHARE = 1e-6  # of a tree's cover, for an empty leaf: SHAP divides by covers
 MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -35,6 +35,7 @@ class Nodes(NamedTuple):
     gains: Array
     leaves: Array  # for each leaf, its number in the original tree
     covers: Array  # each leaf's weight, above 0
+    hessians: Array  # the same, unless its Hessian is known
 
     def totals(self, of_leaves: Array) -> Array:
         """Each node's sum over its leaves; then the leaves' own, so that index ~k is leaf k."""
@@ -54,16 +55,17 @@ class TooManyCopiesError(Exception):
     """Its argument is a feature that needs them."""
 
 
-ONE_LEAF = Nodes([], [], np.zeros(0), np.zeros(1, int), np.ones(1))
+ONE_LEAF = Nodes([], [], np.zeros(0), np.zeros(1, int), np.ones(1), np.ones(1))
 
 
 def nodes_of(tree: Tree, dialect: Dialect, exact: bool, max_copies: int) -> Nodes:
     """Without copies, nodes and leaves keep their numbers. Copies share a gain or a cover."""
-    splits, mappers = tree.splits, tree._binning.mappers
+    splits, mappers = tree.splits, data_of(tree).binning.mappers
+    covers, of_leaves = _weights(tree)
     if not splits:
-        return ONE_LEAF._replace(covers=_covers(tree))
+        return ONE_LEAF._replace(covers=covers, hessians=of_leaves)
     conditions = [condition_of(rule, mappers[rule.feature], dialect, exact) for _, rule in splits]
-    children = _children([leaf for leaf, _ in splits])
+    children = children_of([leaf for leaf, _ in splits])
     found = _unfold(conditions, children, 2 * (tree.n_leaves + max_copies))
 
     # Splits in their order, and then leaves in theirs; copies in the order they were made.
@@ -79,7 +81,8 @@ def nodes_of(tree: Tree, dialect: Dialect, exact: bool, max_copies: int) -> Node
         [node.children for node in found[:n_inner]],
         gains[inner] / np.bincount(inner)[inner],
         leaves,
-        _covers(tree)[leaves] / np.bincount(leaves)[leaves],
+        covers[leaves] / np.bincount(leaves)[leaves],
+        of_leaves[leaves] / np.bincount(leaves)[leaves],
     )
 
 
@@ -89,17 +92,6 @@ class _Found(NamedTuple):
     children: list[int]
     slot: list[int]  # its parent's children, of which it is number `answer`
     answer: int
-
-
-def _children(split_leaves: Sequence[int]) -> list[list[int]]:
-    children: list[list[int]] = []
-    parents: dict[int, list[int]] = {}
-    for s, leaf in enumerate(split_leaves):
-        if s:
-            parents[leaf][parents[leaf].index(~leaf)] = s
-        children.append([~leaf, ~(s + 1)])
-        parents[leaf] = parents[s + 1] = children[s]
-    return children
 
 
 def _unfold(
@@ -128,15 +120,13 @@ def _unfold(
     return found
 
 
-def _covers(tree: Tree) -> Array:
-    """Trees keep no row counts. Hessian sums stand in for them, or else all leaves weigh 1."""
-    stats = tree.leaf_stats
-    if stats is None or stats.shape[1] != 2 or tree.leaf_values.ndim != 1:
-        return np.ones(tree.n_leaves)
-    hessians = stats[:, 1]
-    total = float(hessians.sum())
-    least = LEAST_SHARE * total
-    # XGBoost keeps them as float32, and an empty leaf's sum is 0 only up to rounding.
-    if not (1e-15 < total < 1e30 and hessians.min() > -least):
-        return np.ones(tree.n_leaves)
-    return np.where(hessians >= 1 - LEAST_SHARE, hessians, hessians.clip(least))
+def _above_zero(weights: Array) -> Array:
+    """SHAP divides by them, so an empty leaf gets a little."""
+    return np.where(weights >= 1 - LEAST_SHARE, weights, weights.clip(LEAST_SHARE * weights.sum()))
+
+
+def _weights(tree: Tree) -> tuple[Array, Array]:
+    """Each leaf's cover, which is its rows if those are known; and its Hessian, or that again."""
+    covers, known = leaf_weights(data_of(tree)), hessians(data_of(tree))
+    covers = np.ones(tree.n_leaves) if covers is None else _above_zero(covers)
+    return covers, covers if known is None else _above_zero(known)

@@ -16,7 +16,8 @@ from gbjit.api.inputs.schema import Levels
 from gbjit.api.matrix.files import categories
 from gbjit.api.matrix.files.names import as_in_xgboost
 
-DIALECT = Dialect(knows_zero=False, knows_infinity=False)  # JSON has no infinity
+# JSON has no infinity.
+DIALECT = Dialect(knows_zero=False, knows_infinity=False, parts_missing_categories=True)
 NO_PARENT = 2**31 - 1
 # For each link, the objective that applies it, and the base_score that adds nothing.
 OBJECTIVES = {
@@ -24,13 +25,20 @@ OBJECTIVES = {
     "sigmoid": ("binary:logistic", "0.5"),
     "softmax": ("multi:softprob", "0"),
     "exp": ("reg:gamma", "1"),
+    "step": ("binary:hinge", "0"),
+    "argmax": ("multi:softmax", "0"),
 }
 # A DMatrix refuses [, ] and <. XGBoost's parser decodes no escapes for the others.
 _BAD_CHARACTER = re.compile(r"[\[\]<\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def encode(model: Model) -> bytes:
-    is_multiclass, n_outputs = model.link == "softmax", str(model.n_outputs)
+    if model.link not in OBJECTIVES:
+        raise ValueError(
+            f"XGBoost has no objective with the {model.link} link in all its releases; put the "
+            'trees in a Booster with link="identity", and apply the link yourself'
+        )
+    is_multiclass, n_outputs = model.link in ("softmax", "argmax"), str(model.n_outputs)
     learner = {
         "attributes": {},
         "feature_names": _names(model),
@@ -55,7 +63,7 @@ def encode(model: Model) -> bytes:
 def _objective(model: Model) -> dict[str, Any]:
     """The one that applies the link. If XGBoost trains on, it does so for the same task."""
     name, fitting = OBJECTIVES[model.link][0], model.fitting
-    if model.link == "softmax":
+    if model.link in ("softmax", "argmax"):
         return {"name": name, "softmax_multiclass_param": {"num_class": str(model.n_outputs)}}
     if fitting and fitting.objective == "lambdarank":
         return {"name": "rank:ndcg", "lambdarank_param": {}}
@@ -83,7 +91,7 @@ def _types(model: Model) -> list[str]:
 
 def _forest(model: Model) -> dict[str, Any]:
     cats = {"cats": _cats(model)} if model.levels else {}
-    trees = model.trees(model.link_scale, MAX_FLOAT32, DIALECT)
+    trees = model.trees(model.link_scale / (model.n_averaged or 1), MAX_FLOAT32, DIALECT)
     for tree in trees:
         model.check_categories(tree.nodes)
     return {

@@ -11,7 +11,7 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_choice, as_flag, check_threads
 from gbjit.api.dataset import dataset as local
-from gbjit.api.dataset.dataset import RemoteDataset, outline_of
+from gbjit.api.dataset.dataset import RemoteDataset, as_reference
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.settled import Settled
 from gbjit.api.integrations.dask.building import Order
@@ -73,7 +73,7 @@ class Dataset(RemoteDataset, Settled):
         like = reference if isinstance(reference, Dataset) else None
         mode, self._is_federated = splitting(client, data_split_mode, federated, like)
         if reference is not None:
-            theirs = outline_of(reference, "reference")
+            theirs = as_reference(reference)
             options["reference"] = loading.outline(theirs, theirs._table.mappers)
         order = Order(
             client, mode == "col", self._is_federated, like._spread if like else None, options,

@@ -7,7 +7,8 @@ from gbjit.api.integrations.dask.dataset import Dataset, check_dataset
 from gbjit.api.integrations.dask.partition import Partition
 from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.trees.options import OwnGain
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.stored_trees import from_bytes
+from gbjit.api.trees.tree import Tree, tree_of
 from gbjit.kernels.search.snapshots import copy_of
 
 
@@ -56,7 +57,7 @@ class TreeGrower(FixedOptions):
             self._team.call(calls.set_gain_params, self._held, self._own_gain.params)
         chosen = ds._rows(rows)
         record = self._team.call(calls.grow, self._held, ds._stats(stats), chosen, features, scales)
-        return Tree._from_record(record, ds._outline._binning)
+        return tree_of(*from_bytes(record, [ds._outline._binning]))
 
     def __repr__(self) -> str:
         return f"<dask.TreeGrower on {len(self._ds.workers):,} workers>"

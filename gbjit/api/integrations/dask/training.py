@@ -16,7 +16,8 @@ from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, sp
 from gbjit.api.integrations.dask.grid import check_table
 from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.trees.options import OwnGain
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.stored_trees import from_bytes
+from gbjit.api.trees.tree import Tree, tree_of
 from gbjit.kernels.search.snapshots import copy_of
 
 
@@ -103,8 +104,8 @@ def train(
     def run_round() -> tuple[list[Tree], list[Result]]:
         if gain is not None and own_gain.refresh():
             team.call(calls.set_gain_params, gbdt, own_gain.params)
-        records, results = team.call(calls.run_round, gbdt)
-        trees = [Tree._from_record(record, binning) for record in records]
+        record, n_trees, results = team.call(calls.run_round, gbdt)
+        trees = list(map(tree_of, from_bytes(record, [binning] * n_trees)))
         for output, tree in enumerate(trees):
             booster.append(tree, output=output)
         return trees, results

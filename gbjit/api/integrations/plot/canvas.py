@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from gbjit.api.common.arrays import Array
@@ -17,6 +18,7 @@ BLUE, SKY, ORANGE, RED, GREEN, PINK = (
     "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#cc79a7",
 )  # fmt: skip
 GREY = "#999999"
+SCALE = LinearSegmentedColormap.from_list("gbjit", [BLUE, PINK, RED]).with_extremes(bad=GREY)
 
 # For all text that holds a user's words: "$" would otherwise start a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -15,9 +15,9 @@ from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.integrations.plot import canvas, wording
 from gbjit.api.integrations.plot.bin_axis import BinAxis
 from gbjit.api.integrations.plot.candidates import Candidates, lay_out
-from gbjit.api.trees.forest import bins_going_left
 from gbjit.api.trees.options import OPTIONS, checked_criterion
 from gbjit.api.trees.search import find_best_split, split_gains
+from gbjit.api.trees.structure import bins_going_left
 
 
 def histogram(

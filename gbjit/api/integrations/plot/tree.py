@@ -11,7 +11,8 @@ from matplotlib.text import Text
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer
 from gbjit.api.integrations.plot import canvas, wording
-from gbjit.api.trees.tree import Tree
+from gbjit.api.trees.tree import Tree, data_of
+from gbjit.api.trees.tree_data import check_finite
 
 MAX_LEAVES = 32
 MAX_HEIGHT = 300  # inches; matplotlib cannot make an image of any size
@@ -61,7 +62,7 @@ def tree(tree: Tree, *, max_leaves: int | None = None, ax: Axes | None = None) -
     if not isinstance(tree, Tree):
         advice = "; pass one of its trees, as booster.trees[0]" if hasattr(tree, "trees") else ""
         raise TypeError(f"tree must be a gbjit Tree, not {type(tree).__name__}{advice}")
-    values, splits = tree._finite_values(), tree.splits
+    values, splits = check_finite(data_of(tree).values), tree.splits
     n_ends = min(tree.n_leaves, _most_leaves(max_leaves, ax))
     nodes = _top_down([leaf for leaf, _ in splits[: n_ends - 1]])
     owners = list(range(n_ends))  # for each leaf, the end of the drawing that holds it
@@ -75,7 +76,9 @@ def tree(tree: Tree, *, max_leaves: int | None = None, ax: Axes | None = None) -
         if node.split is None:
             texts.append(_end_box(ax, node.leaf, values[held == node.leaf], abs(values).max()))
         else:
-            texts.append(_box(ax, wording.condition(tree._binning, splits[node.split][1]), "white"))
+            texts.append(
+                _box(ax, wording.condition(data_of(tree).binning, splits[node.split][1]), "white")
+            )
     title = [wording.counted(tree.n_leaves, "leaf", "leaves")]
     if n_ends < tree.n_leaves:
         title.append(f"the first {n_ends - 1:,} of {len(splits):,} splits are drawn")

@@ -50,7 +50,7 @@ def bin_name(mapper: BinMapper, b: int) -> str:
 
 def condition(binning: Binning, rule: Split) -> str:
     """What holds for the rows that go left."""
-    mapper, name = binning.mappers[rule.feature], feature_name(binning, rule.feature)
+    mapper, name = binning.mapper(rule.feature), feature_name(binning, rule.feature)
     if not isinstance(rule.threshold, int):
         return f"{name} in {{{listing([bin_name(mapper, b) for b in rule.threshold])}}}"
     if mapper.levels is None:  # as `print(tree)` has it, which knows how each kind of bound reads

@@ -75,12 +75,15 @@ class GBJitRegressor(RegressorMixin, Model):  # type: ignore[misc]
         *,
         raw_score: bool = False,
         pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        pred_interactions: bool = False,
         start_iteration: int = 0,
         num_iteration: int | None = None,
     ) -> Array:
         """Each row's prediction. The options are those of `Booster.predict`."""
         return self._predict(
-            X, raw_score=raw_score, pred_leaf=pred_leaf, start_iteration=start_iteration,
+            X, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib,
+            pred_interactions=pred_interactions, start_iteration=start_iteration,
             num_iteration=num_iteration,
         )  # fmt: skip
 
@@ -136,15 +139,19 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
         *,
         raw_score: bool = False,
         pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        pred_interactions: bool = False,
         start_iteration: int = 0,
         num_iteration: int | None = None,
     ) -> Array:
-        """Each row's likeliest label, or with `raw_score` or `pred_leaf`, as `Booster.predict`."""
+        """Each row's likeliest label, or with any of the flags, as `Booster.predict`."""
         result = self.predict_proba(
-            X, raw_score=raw_score, pred_leaf=pred_leaf, start_iteration=start_iteration,
+            X, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib,
+            pred_interactions=pred_interactions, start_iteration=start_iteration,
             num_iteration=num_iteration,
         )  # fmt: skip
-        return result if raw_score or pred_leaf else self.classes_[result.argmax(axis=1)]
+        is_other = raw_score or pred_leaf or pred_contrib or pred_interactions
+        return result if is_other else self.classes_[result.argmax(axis=1)]
 
     def predict_proba(
         self,
@@ -152,15 +159,19 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
         *,
         raw_score: bool = False,
         pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        pred_interactions: bool = False,
         start_iteration: int = 0,
         num_iteration: int | None = None,
     ) -> Array:
         """(n_rows, n_classes) probabilities. The options are those of `Booster.predict`."""
         result = self._predict(
-            X, raw_score=raw_score, pred_leaf=pred_leaf, start_iteration=start_iteration,
+            X, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib,
+            pred_interactions=pred_interactions, start_iteration=start_iteration,
             num_iteration=num_iteration,
         )  # fmt: skip
-        return result if raw_score or result.ndim == 2 else np.column_stack([1 - result, result])
+        is_whole = raw_score or pred_contrib or result.ndim > 1
+        return result if is_whole else np.column_stack([1 - result, result])
 
     def decision_function(
         self, X: Any, *, start_iteration: int = 0, num_iteration: int | None = None

@@ -23,6 +23,7 @@ from gbjit.api.integrations.sklearn import inputs, translation
 from gbjit.api.integrations.sklearn.inputs import Rows
 from gbjit.api.integrations.sklearn.settings import Settings
 from gbjit.api.integrations.sklearn.translation import Params
+from gbjit.api.trees.tree import data_of
 
 
 class Model(Settings, ABC):
@@ -114,7 +115,7 @@ class Model(Settings, ABC):
     @property
     def feature_name_(self) -> list[str]:
         """The features' names, or "Column_0" and so on if they have none."""
-        names = self._fitted().trees[0]._binning.feature_names
+        names = data_of(self._fitted().trees[0]).binning.feature_names
         return list(names or (f"Column_{j}" for j in range(self.n_features_in_)))
 
     @property
@@ -210,7 +211,7 @@ class Model(Settings, ABC):
 
     def _predict(self, X: Any, **options: Any) -> Array:
         booster = self._fitted()
-        has_levels = any(tree._binning.mappers.levels for tree, _ in booster._members[:1])
+        has_levels = any(member.data.binning.levels for member in booster._members[:1])
         X = inputs.checked_table(self, X, False, has_levels)
         # n_jobs may have changed since the booster inherited it.
         n_threads = translation.thread_count(parsed("num_threads", self.n_jobs))

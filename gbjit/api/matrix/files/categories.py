@@ -41,6 +41,13 @@ def load(
     cursor = Cursor(content, "its list of categories")
     records = ubjson.load(cursor)["enc"]
     cursor.finish()
+    return from_records(records, n_features, release)
+
+
+def from_records(
+    records: Sequence[Any], n_features: int, release: tuple[int, ...]
+) -> tuple[dict[int, Levels], list[int]]:
+    """The same, from the list "enc"."""
     if len(records) not in (0, n_features):
         raise ValueError(f"it has categories for {len(records):,} of {n_features:,} features")
     levels = {}

@@ -1,4 +1,4 @@
-"""The part of UBJSON that XGBoost uses for the names of categories. It is big-endian."""
+"""The part of UBJSON that XGBoost uses for models and for categories. It is big-endian."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from gbjit.api.common.cursor import Cursor
 
-DTYPES = {b"i": ">i1", b"U": ">u1", b"I": ">i2", b"l": ">i4", b"L": ">i8"}
+DTYPES = {b"i": ">i1", b"U": ">u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4", b"D": ">f8"}
+CONSTANTS = {b"T": True, b"F": False, b"Z": None}
 MARKERS = {np.dtype(dtype).newbyteorder("="): marker for marker, dtype in DTYPES.items()}
 
 
@@ -27,13 +28,13 @@ def load(cursor: Cursor) -> Any:
     if cursor.skip(b"{"):
         record = {}
         while not cursor.skip(b"}"):
-            key = str(cursor.take(_integer(cursor)), "utf-8")
+            key = _text(cursor)
             record[key] = load(cursor)
         return record
     if cursor.skip(b"[$"):
         dtype = _dtype(cursor)
         if not cursor.skip(b"#"):
-            raise ValueError("an array in its categories has no length")
+            raise ValueError("an array in it has no length")
         return np.frombuffer(cursor.take(_integer(cursor) * dtype.itemsize), dtype)
     if cursor.skip(b"[#"):
         return [load(cursor) for _ in range(_integer(cursor))]
@@ -43,7 +44,17 @@ def load(cursor: Cursor) -> Any:
             items.append(load(cursor))
             cursor.skip(b",")  # not UBJSON, but XGBoost 3.2 writes wide unsigned integers so
         return items
-    return _integer(cursor)
+    if cursor.skip(b"S"):
+        return _text(cursor)
+    for marker, constant in CONSTANTS.items():
+        if cursor.skip(marker):
+            return constant
+    dtype = _dtype(cursor)
+    return np.frombuffer(cursor.take(dtype.itemsize), dtype).item()
+
+
+def _text(cursor: Cursor) -> str:
+    return str(cursor.take(_integer(cursor)), "utf-8")
 
 
 def _size(size: int) -> bytes:
@@ -52,7 +63,7 @@ def _size(size: int) -> bytes:
 
 def _dtype(cursor: Cursor) -> np.dtype[Any]:
     if (marker := bytes(cursor.take(1))) not in DTYPES:
-        raise ValueError(f"its categories hold {marker!r} where a type of integer belongs")
+        raise ValueError(f"it holds {marker!r} where a type of number belongs")
     return np.dtype(DTYPES[marker])
 
 

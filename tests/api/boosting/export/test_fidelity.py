@@ -132,7 +132,7 @@ def test_absent_entries(values, options, source, refusing, is_recorded):
         booster = gb.train(PARAMS, ds, 3)
         if X is not dense and not is_recorded:  # as in the models of earlier releases
             for tree in booster.trees:
-                tree._binning = replace(tree._binning, origin=Origin())
+                tree._data.binning = replace(tree._data.binning, origin=Origin())
         for library in "lightgbm", "xgboost":
             is_refused = library == refusing and X is not dense
             assert outcome(booster, library, X) == ("refused" if is_refused else "agrees")

@@ -29,6 +29,19 @@ def test_arrays_and_datasets(client, split, objective):
         assert_predicts(client, booster, array, X, **options)
 
 
+@pytest.mark.parametrize("option", ["pred_contrib", "pred_interactions"])
+def test_shap_values_need_whole_rows(client, split, option):
+    X, y = (fields := small_set("multiclass")).values()
+    booster = gb.train(params_for("multiclass"), gb.Dataset(X, y), 2)
+    assert_predicts(client, booster, da.from_array(X, (250, 3)), X, **{option: True})
+    ds = spread(client, fields, **split)
+    if split.get("data_split_mode") == "col":
+        with pytest.raises(ValueError, match="split by columns"):
+            gb.dask.predict(client, booster, ds, **{option: True})
+    else:
+        assert_predicts(client, booster, ds, X, **{option: True})
+
+
 def test_frames_are_matched_by_name_and_category(client):
     frame, y = shop()
     booster = gb.train({}, gb.Dataset(frame, y), 3)

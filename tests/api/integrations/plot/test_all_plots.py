@@ -35,6 +35,10 @@ def with_text(text):
     yield plot.tree(tree), 2
     yield plot.feature_groups(ds), 2
     yield plot.learning_curves({text: {text: [1, 2]}}), 2
+    ds.info.label = codes
+    booster = gb.train({}, ds, 1)
+    yield plot.importance(booster), 1
+    yield plot.shap_summary(booster, ds), 1
 
 
 @pytest.mark.parametrize(

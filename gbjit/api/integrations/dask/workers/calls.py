@@ -23,8 +23,10 @@ from gbjit.api.integrations.dask.workers.row_split import RowShard
 from gbjit.api.integrations.dask.workers.shard import Shard
 from gbjit.api.trees.learner import TreeLearner
 from gbjit.api.trees.partition import Partition, leaf_rows_of
+from gbjit.api.trees.stored_trees import to_bytes
+from gbjit.api.trees.tree import data_of
 
-TreeRecord = dict[str, Any]  # a tree without its bins, which the client has
+TreeRecord = dict[str, bytes]  # trees without their bins, which the client has
 
 _COMPARED_BYTES = 1 << 20
 
@@ -64,13 +66,13 @@ def set_gain_params(trainer: GBDT | TreeLearner, params: Array) -> None:
     own_gain.given_params = params
 
 
-def run_round(gbdt: GBDT) -> tuple[list[TreeRecord], list[Result]]:
+def run_round(gbdt: GBDT) -> tuple[TreeRecord, int, list[Result]]:
     trees, results = gbdt.run_round()
-    return [tree._to_record() for tree in trees], results
+    return to_bytes(list(map(data_of, trees))), len(trees), results
 
 
 def grow(learner: TreeLearner, *request: Any) -> TreeRecord:
-    return learner.grow(*request)._to_record()
+    return to_bytes([data_of(learner.grow(*request))])
 
 
 def method(target: Any, name: str, /, *args: Any, **options: Any) -> Any:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.mapper import BinMappers
-from gbjit.api.boosting.booster import Addend, Booster
+from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.boosting.metrics import Metric
 from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.prediction import Addend, kind_of
 from gbjit.api.boosting.sampling import FeatureSampler
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
@@ -20,7 +21,7 @@ from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.backends import ColumnBackend
 from gbjit.api.integrations.dask.workers.shard import Shard
-from gbjit.api.trees.tree import Tree, add_by_dividing
+from gbjit.api.trees.tree import Tree, add_by_dividing, data_of
 
 
 class ColumnShard(Shard):
@@ -51,7 +52,7 @@ class ColumnShard(Shard):
             whole[is_theirs] = bins
         return whole
 
-    def predict(self, booster: Booster, n_threads: int | None, **options: Any) -> Array:
+    def predict(self, booster: Booster, n_threads: int | None, **flags: Any) -> Array:
         def add_up(addends: list[Addend], start: Array) -> Array:
             sums = np.repeat(start[:, None], self.ds.n_rows, axis=1)
             for tree, values, output in addends:
@@ -59,7 +60,8 @@ class ColumnShard(Shard):
             return sums
 
         threads = self.threads(n_threads)
-        return booster._predict(add_up, **options)
+        rounds = booster._ensemble.rounds(flags.pop("start_iteration"), flags.pop("num_iteration"))
+        return rounds.by_adding(add_up, kind_of(**flags))
 
     def gbdt(
         self, sets: Mapping[str, Any], functions: Sequence[Function], p: Parameters,
@@ -104,5 +106,5 @@ class ColumnValidSet(ValidSet):
         return {} if self._shard.peers.rank else super()._new_metrics(p)
 
     def _add(self, tree: Tree, output: int, n_threads: int) -> None:
-        scores = self._scores()[output:]
-        add_by_dividing(tree, tree.leaf_values, scores, self._shard.new_backend, n_threads)
+        scores, data = self._scores()[output:], data_of(tree)
+        add_by_dividing(data, data.values, scores, self._shard.new_backend, n_threads)

@@ -1,0 +1,1 @@
+"""Finished trees: packing them, sending rows down them, and SHAP values."""
