@@ -133,6 +133,11 @@ class Booster(Settled, HasBins):
         return tuple(member.tree for member in self._members)
 
     @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The names that its first tree has for the features, if any."""
+        return self._members[0].data.binning.feature_names if self._members else None
+
+    @property
     def n_trees(self) -> int:
         return len(self._members)
 

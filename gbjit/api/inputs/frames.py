@@ -25,8 +25,7 @@ def read_frame(frame: nw.DataFrame[Any], known: Schema | None, extend: bool) -> 
         # They may be absent or hold text, as in a file, where they are read as zeros.
         frame = frame.with_columns(nw.lit(0.0).alias(name) for name in sorted(unused))
     names = tuple(map(str, frame.columns))
-    if known and known.origin.names_lack_spaces:
-        names = tuple(name.replace(" ", "_") for name in names)
+    names = known.spelled(names) if known else names
     check_unique("column names", names)
     is_pandas = frame.implementation.is_pandas()
     sources = [s for _, s in frame.to_native().items()] if is_pandas else list(frame.iter_columns())
@@ -57,7 +56,7 @@ def _with_placed_levels(known: Schema, sources: list[Any]) -> Schema:
     if len(columns) != len(lists := known.origin.unplaced_levels):
         raise ValueError(
             f"X has {len(columns)} categorical columns, but LightGBM's model was trained on "
-            f"{len(lists)}; give them their type, or pass an array of codes"
+            f"{len(lists)}; give them the types that they had then"
         )
     return replace(known, levels=dict(zip(columns, lists, strict=True)))
 

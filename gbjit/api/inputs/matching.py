@@ -78,10 +78,16 @@ def recoding(
 def level_values(label: str, levels: Levels, known: Schema) -> Array:
     """Return a categorical's values, then a NaN, where the earlier data had plain numbers."""
     if levels and not are_numbers(levels):
-        raise TypeError(
-            f"{label} is categorical, but the earlier data had numbers there; if those were the "
-            "codes that a LightGBM file keeps, pass the codes"
-        )
+        cause = "the earlier data had numbers there"
+        if known.origin.unplaced_levels:
+            cause = "LightGBM's model does not say which levels are its own; pass a data frame"
+        elif known.origin.may_hold_codes:
+            cause = (
+                "the bins come from a file or a model without levels for it; pass the codes. "
+                "LightGBM's datasets keep none, nor does XGBoost before 3.1, and 3.1.1 to 3.3 "
+                "damage those beyond ASCII"
+            )
+        raise TypeError(f"{label} is categorical, but {cause}")
     if known.origin.may_hold_codes and levels != tuple(range(len(levels))):
         raise ValueError(
             f"{label} is categorical, but the bins come from a file without levels, which may "
@@ -96,12 +102,15 @@ def sorted_levels(levels: list[Any]) -> list[Any]:
 
 def check_codes_are_clear(ours: Schema, known: Schema) -> None:
     """Refuse plain numbers in a column whose categories were numbers other than their codes."""
-    for j in known.levels.keys() - ours.levels.keys():
-        categories = known.levels[j]
+    plain = [(j, known.levels[j]) for j in known.levels.keys() - ours.levels.keys()]
+    unplaced = () if ours.levels else known.origin.unplaced_levels
+    for j, categories in [*plain, *((None, levels) for levels in unplaced)]:
         if are_numbers(categories) and categories != tuple(range(len(categories))):
+            column = "a column that the model does not name" if j is None else known.describe(j)
             raise ValueError(
-                f"{known.describe(j)} had numbers for categories, so an array could hold "
-                "either those or their codes; pass a data frame"
+                f"{column} had numbers for categories, so "
+                f"{'a file or ' * (j is None)}an array could hold either those or their codes; "
+                "pass a data frame"
             )
 
 
@@ -136,6 +145,8 @@ def _matching(
 ) -> tuple[list[int] | None, Schema, dict[int, Array]]:
     """Return the columns' new order, if any, their schema, and the new codes that they need."""
     order = None
+    if ours.names and known.origin.names_lack_spaces:
+        ours = replace(ours, names=known.spelled(ours.names))
     if None not in (ours.names, known.names) and ours.names != known.names:
         order = column_order(ours.names or (), known.names or ())
         ours = ours.reordered(order)

@@ -29,6 +29,12 @@ class Schema:
             return sorted(self.levels.keys() - self.ordered)
         return [j for j, kind in enumerate(self.types or ()) if kind == "c"]
 
+    def spelled(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Later data's names, as ours would have them."""
+        if self.origin.names_lack_spaces:
+            return tuple(name.replace(" ", "_") for name in names)
+        return tuple(names)
+
     def reordered(self, order: Sequence[int]) -> Self:
         """Describe the columns order[0], order[1]..."""
         return replace(

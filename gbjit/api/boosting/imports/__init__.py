@@ -15,6 +15,8 @@ __all__ = ["Imported", "from_lightgbm", "from_xgboost"]
 def from_lightgbm(model: Any) -> Imported:
     if hasattr(type(model), "booster_"):  # an estimator, which raises unless it is fitted
         model = model.booster_
+    if hasattr(type(model), "__getattr__") and hasattr(model, "boosters"):
+        raise TypeError("a CVBooster holds a model for each fold; import one of its `boosters`")
     if hasattr(model, "model_to_string"):
         model = model.model_to_string().encode()
     name, content = _content(model, "lightgbm")

@@ -36,7 +36,8 @@ def read(content: bytes) -> Imported:
         raise ValueError(
             "it is JSON, but LightGBM's model is the text of save_model, not dump_model"
         )
-    text = content.decode("utf-8-sig").replace("\r\n", "\n").lstrip()
+    lines = content.decode("utf-8-sig").lstrip().split("\n")
+    text = "\n".join(line.rstrip(" \r") for line in lines)
     if not text.startswith("tree\n"):
         raise ValueError('it does not begin with the line "tree", as LightGBM\'s model does')
     body, is_whole, ending = text.partition("\nend of trees")
@@ -196,16 +197,18 @@ def _placed(lists: Sequence[Levels], infos: Sequence[str]) -> dict[int, Levels]:
     columns = [j for j, info in enumerate(infos) if info != "none" and not info.startswith("[")]
     if not lists or len(columns) != len(lists):
         return {}
-    longest = max(map(len, lists))
-    could_be_codes = any(
-        info == "none" or ((ends := re.fullmatch(r"\[\d+:(\d+)]", info)) and int(ends[1]) < longest)
-        for info in infos
-    )
-    fits = all(
-        max(map(int, infos[j].split(":"))) < len(own) for j, own in zip(columns, lists, strict=True)
-    )
-    # Text in the wrong column would raise, but numbers would be misread.
-    is_text = all(isinstance(level, str) for own in lists for level in own)
-    return (
-        dict(zip(columns, lists, strict=True)) if fits and (is_text or not could_be_codes) else {}
-    )
+    if any(
+        max(map(int, infos[j].split(":"))) >= len(own)
+        for j, own in zip(columns, lists, strict=True)
+    ):
+        return {}
+    # Text in the wrong column would raise, so only a range that is a list's codes casts doubt.
+    # Numbers would be misread, so any range within them does.
+    sizes = set(map(len, lists))
+    is_text, longest = all(isinstance(x, str) for own in lists for x in own), max(sizes)
+    for info in infos:
+        if ends := re.fullmatch(r"\[(\d+):(\d+)]", info.replace("none", "[0:0]")):
+            low, high = int(ends[1]), int(ends[2])
+            if (low == 0 and high + 1 in sizes) if is_text else high < longest:
+                return {}
+    return dict(zip(columns, lists, strict=True))

@@ -17,6 +17,7 @@ from gbjit.api.inputs.origin import Origin
 from gbjit.api.matrix.files import categories, ubjson
 
 CATEGORY_LIMIT = 2**24
+BASE_RANGE = np.float32(1e-6), 1 - np.float32(1e-6)  # that XGBoost keeps a probability within
 SORTS_QUANTILES = 3, 4  # the first release that does
 _PLAIN = (
     "reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror "
@@ -79,8 +80,8 @@ def _parse(content: bytes) -> Record:
         return dict(json.loads(content))
     except (ValueError, TypeError) as error:
         raise ValueError(
-            f"it is neither UBJSON nor a whole JSON object ({error}); for XGBoost's older binary "
-            'format, load it there and call save_model("model.json")'
+            f"it is neither UBJSON nor a whole JSON object ({error}); in place of a pickle, a dump "
+            'or the older binary format, give the file of XGBoost\'s save_model("model.json")'
         ) from None
 
 
@@ -95,15 +96,12 @@ def _link(learner: Record, n_outputs: int, release: tuple[int, ...]) -> dict[str
     link = LINKS[name]
     base = _floats(learner["learner_model_param"]["base_score"].strip("[]").split(","))
     with np.errstate(all="ignore"):  # it is stored as a prediction
-        base = (
-            np.log(base / (1 - base))
-            if link == "sigmoid"
-            else np.log(base)
-            if link == "exp"
-            else base
-        )
+        if link == "sigmoid":  # in float32, whose rounding shows near 1
+            base = -np.log(1 / base.astype(np.float32).clip(*BASE_RANGE) - 1, dtype=float)
+        elif link == "exp":
+            base = np.log(base)
     if len(base) not in (1, n_outputs) or not np.isfinite(base).all():
-        raise ValueError("its base_score does not suit its objective and its outputs")
+        raise ValueError("its base_score does not give a finite raw score for each output")
     if name == "reg:quantileerror" and n_outputs > 1 and release >= SORTS_QUANTILES:
         link = "sort"
     return {"link": link, "base_score": np.zeros(n_outputs) + base if n_outputs > 1 else base[0]}

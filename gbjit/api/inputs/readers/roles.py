@@ -119,6 +119,7 @@ def _record(
 
 def _spelled_as_known(request: Request, names: list[str]) -> list[str]:
     """A name that differs from the reference's only in letter case is that name."""
+    names = list(request.known.spelled(names)) if request.known else names
     theirs = set((request.known and request.known.names) or ())
     lacking = {name.casefold(): name for name in theirs.difference(names)}
     return [name if name in theirs else lacking.get(name.casefold(), name) for name in names]

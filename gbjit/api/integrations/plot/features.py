@@ -129,7 +129,8 @@ def shap_summary(
 
 def _binning_of(booster: Any) -> Binning:
     if not isinstance(booster, Booster):
-        raise TypeError(f"booster must be a gbjit Booster, not {type(booster).__name__}")
+        advice = "; pass its booster_" * hasattr(booster, "fit")
+        raise TypeError(f"booster must be a gbjit Booster, not {type(booster).__name__}{advice}")
     if not any(tree.n_leaves > 1 for tree in booster.trees):
         raise ValueError("the booster has no splits, so no feature matters to it")
     return data_of(booster.trees[0]).binning

@@ -111,6 +111,44 @@ def test_levels_do_not_go_to_a_categorical_feature_of_plain_integers():
     assert_close(gb.Booster.from_lightgbm(theirs).predict(frame), theirs.predict(frame))
 
 
+def test_an_ordered_columns_texts_do_not_go_to_plain_integers():
+    rng = np.random.default_rng(0)
+    size = pd.Categorical(rng.choice(list("SML"), 400), list("SML"), ordered=True)
+    frame = pd.DataFrame({"size": size, "shop": rng.integers(0, 3, 400)})
+    y = size.codes + 3.0 * (frame["shop"] == 1)
+    theirs = lgb.train(QUIET, lgb.Dataset(frame, y, categorical_feature=["shop"]), 3)
+    ours = gb.Booster.from_lightgbm(theirs)
+    assert_close(ours.predict(frame), theirs.predict(frame))
+    assert "'M'" not in str(ours.trees[0])
+
+
+@pytest.mark.parametrize("is_clear", [False, True])
+def test_a_files_numbers_are_never_taken_for_codes(is_clear, tmp_path):
+    rng = np.random.default_rng(0)
+    other = rng.normal(size=400) if is_clear else rng.integers(0, 2, 400)
+    frame = pd.DataFrame({"a b": pd.Categorical(rng.integers(1, 6, 400)), "other": other})
+    theirs = lgb.train(QUIET, lgb.Dataset(frame, frame["a b"].astype(int) % 2), 5)
+    ours = gb.Booster.from_lightgbm(theirs)
+    assert ours.feature_names == ("a_b", "other")
+    frame.to_parquet(tmp_path / "rows.parquet")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    for rows in tmp_path / "rows.parquet", tmp_path / "rows.csv", gb.DMatrix(frame):
+        if is_clear:
+            assert_close(ours.predict(rows), theirs.predict(frame))
+        else:
+            with pytest.raises(ValueError, match=r"pass a data frame|its values or its codes"):
+                ours.predict(rows)
+    with pytest.raises(ValueError, match="either those or their codes"):
+        ours.predict(frame.to_numpy(float))
+
+
+def test_the_folds_of_cv_are_imported_one_by_one():
+    X, y = models.table(np.random.default_rng(0))
+    folds = lgb.cv(QUIET, lgb.Dataset(X, y), 2, nfold=2, stratified=False, return_cvbooster=True)
+    with pytest.raises(TypeError, match="import one of its `boosters`"):
+        gb.Booster.from_lightgbm(folds["cvbooster"])
+
+
 def test_sparse_rows_get_sparse_shap_values():
     theirs, X = models.lightgbm_model("multiclass", 0)
     ours, X = gb.Booster.from_lightgbm(theirs), sp.csr_matrix(X)
@@ -148,9 +186,11 @@ def test_trees_of_one_leaf_and_a_custom_objective():
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", "\r\n")])
-def test_a_file_that_an_editor_saved_again(tmp_path, encoding, newline):
+@pytest.mark.parametrize("padding", ["", "  "])
+def test_a_file_that_an_editor_saved_again(tmp_path, encoding, newline, padding):
     theirs, X = models.lightgbm_model("binary", 0)
-    (tmp_path / "m").write_text("\n" + theirs.model_to_string(), encoding, newline=newline)
+    text = "\n" + theirs.model_to_string().replace("\n", padding + "\n")
+    (tmp_path / "m").write_text(text, encoding, newline=newline)
     assert_close(gb.Booster.from_lightgbm(str(tmp_path / "m")).predict(X), theirs.predict(X))
 
 

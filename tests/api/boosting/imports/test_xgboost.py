@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import xgboost as xgb
@@ -151,3 +152,26 @@ def test_what_cannot_be_held_is_refused_by_name():
         gb.Booster.from_xgboost(theirs).to_lightgbm()
     with pytest.raises(ValueError, match="older binary format"):
         gb.Booster.from_xgboost(b"binf" + bytes(200))
+
+
+@pytest.mark.parametrize("base_score", [None, 1e-9, 5e-7, 1e-6, 1 - 1e-5, 1 - 1e-7])
+def test_a_base_score_near_0_or_1(base_score):
+    X, y = models.table(np.random.default_rng(0))
+    labels = np.column_stack([y > 0, 0 * y, 0 * y + 1])
+    params = {"objective": "binary:logistic", "base_score": base_score}
+    theirs = xgb.train(params, xgb.DMatrix(X, labels), 3)
+    margins = theirs.predict(xgb.DMatrix(X), output_margin=True)
+    assert_close(gb.Booster.from_xgboost(theirs).predict(X, raw_score=True), margins)
+
+
+def test_levels_beyond_ascii_are_read_or_named_as_the_cause():
+    frame = pd.DataFrame({"town": pd.Categorical(["Zürich", "Bern", "Basel"] * 30)})
+    theirs = xgb.XGBRegressor(n_estimators=3, enable_categorical=True)
+    theirs.fit(frame, frame["town"] == "Bern")
+    ours = gb.Booster.from_xgboost(theirs)
+    if tuple(map(int, xgb.__version__.split(".")[:2])) >= (3, 4):
+        assert_close(ours.predict(frame), theirs.predict(frame))
+    else:
+        with pytest.raises(TypeError, match="damage those beyond ASCII"):
+            ours.predict(frame)
+    assert_close(ours.predict(frame["town"].cat.codes.to_numpy()[:, None]), theirs.predict(frame))
