@@ -111,7 +111,7 @@ def test_an_error_that_a_loop_catches_stays_caught(ds):
 
 def test_a_view_must_be_an_argument(ds):
     view = ds.view
-    with pytest.raises(TypingError, match=r"pass ds\.view as an argument"):
+    with pytest.raises(TypingError, match=r"pass ds\.view or a packed booster as an argument"):
         numba.njit(lambda: split(view, 0, 1))()
 
 

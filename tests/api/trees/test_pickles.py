@@ -57,14 +57,14 @@ def test_a_pickled_tree_holds_no_rows():
 def test_a_newer_format_asks_for_an_upgrade(name):
     original = load(name)
     with pytest.raises(ValueError, match="upgrade gbjit"):
-        object.__new__(type(original)).__setstate__(original.__getstate__() | {"version": 4})
+        object.__new__(type(original)).__setstate__(original.__getstate__() | {"version": 5})
 
 
 @pytest.mark.parametrize("field", ["leaf", "feature", "threshold"])
 def test_a_stored_index_out_of_range_never_reaches_a_kernel(field):
     state = load("tree").__getstate__()
-    state["tree"]["splits"][0][field] = 99
-    with pytest.raises(IndexError, match="99 is out of range"):
+    state["tree"][field] = b"\x63" + state["tree"][field][1:]
+    with pytest.raises(ValueError, match="a split (divides|has) a"):
         object.__new__(gb.Tree).__setstate__(state)
 
 

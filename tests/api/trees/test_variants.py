@@ -26,7 +26,8 @@ def test_growth_and_routing_give_the_same_bits(pooled, policy, gain):
     serial = run(1)
     assert not pooled
     parallel = run(3)
-    assert pooled >= {"find_splits", "place_rows", "sum_leaves", "add_leaf_values", "add_trees"}
+    assert pooled >= {"find_splits", "place_rows", "sum_leaves", "add_leaf_values"}
+    assert pooled >= {"add_raw", "add_binned"}
     assert_same_tree(parallel[0], serial[0])
     assert max(split.feature for _, split in serial[0].splits) < 7
     for ours, expected in zip(parallel[1:], serial[1:], strict=True):
