@@ -64,7 +64,7 @@ def test_a_newer_format_asks_for_an_upgrade(name):
 def test_a_stored_index_out_of_range_never_reaches_a_kernel(field):
     state = load("tree").__getstate__()
     state["tree"][field] = b"\x63" + state["tree"][field][1:]
-    with pytest.raises(ValueError, match="a split (divides|has) a"):
+    with pytest.raises(ValueError, match=r"a split (divides|has) a"):
         object.__new__(gb.Tree).__setstate__(state)
 
 
