@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-slow lint docs bench asv-smoke
+.PHONY: demo test test-slow lint docs bench bench-recipes asv-smoke
 
 demo: .venv/.demo
 	$(BIN)/python -u -m examples.demo
@@ -29,6 +29,14 @@ COMPARE = $(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY)) $(if $
 # For one row of training: make bench ROW="255 leaves"
 bench: .venv/.bench
 	$(COMPARE)
+
+bench-recipes: .venv/recipes/.installed
+	.venv/recipes/bin/python -m asv_bench.compare.recipes $(ONLY)
+
+.venv/recipes/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv/recipes
+	.venv/recipes/bin/python -m pip install --quiet --editable ".[recipe-peers]"
+	touch $@
 
 # Every benchmark once, at a small size, so that none rots. HOME keeps your own asv settings out.
 asv-smoke: export GBJIT_BENCH_SCALE = 0.01

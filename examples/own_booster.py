@@ -4,7 +4,6 @@ import numpy as np
 from sklearn.metrics import log_loss
 
 import gbjit as gb
-from examples.flights import hold_out, load_flights
 
 N_ROUNDS = 20
 
@@ -12,27 +11,31 @@ N_ROUNDS = 20
 def grow(ds, stats, n_leaves=31):
     partition, tree = gb.Partition(ds), gb.Tree(ds)
     hists = {0: ds.construct_histograms(stats)}
-    splits = {0: gb.find_best_split(ds, hists[0], n_rows=ds.n_rows)}
-    while tree.n_leaves < n_leaves and any(splits.values()):
-        leaf = max(filter(splits.get, splits), key=lambda leaf: splits[leaf].gain)
-        new_leaf = tree.split(leaf, splits[leaf])
-        partition.split(leaf, splits[leaf])
+    splits, gains, fresh, sizes = {}, {}, [0], partition.leaf_sizes
+    while True:
+        for leaf in fresh:
+            if split := gb.find_best_split(ds, hists[leaf], n_rows=sizes[leaf]):
+                splits[leaf], gains[leaf] = split, split.gain
+        if not gains:
+            break
+        del gains[leaf := max(gains, key=gains.get)]
+        tree.split(leaf, splits[leaf])
+        new_leaf = partition.split(leaf, splits[leaf])
+        if tree.n_leaves == n_leaves:
+            break
         sizes = partition.leaf_sizes
-        small, large = sorted([leaf, new_leaf], key=sizes.item)
+        small, large = fresh = sorted([leaf, new_leaf], key=sizes.item)
         built = ds.construct_histograms(stats, rows=partition.rows(small))
         hists[small], hists[large] = built, hists[leaf] - built
-        for child in small, large:
-            splits[child] = gb.find_best_split(ds, hists[child], n_rows=sizes[child])
     return tree, partition
 
 
-def boost(ds, learning_rate=0.1):
-    y = ds.info.label
-    booster = gb.Booster(base_score=np.log(y.mean() / (1 - y.mean())), link="sigmoid")
-    scores = np.full(ds.n_rows, booster.base_score)
-    for _ in range(N_ROUNDS):
-        p = 1 / (1 + np.exp(-scores))
-        stats = p - y, p * (1 - p)
+def boost(ds, learning_rate=0.1, n_rounds=N_ROUNDS):
+    objective = gb.Objective("binary", ds)
+    booster = gb.Booster(base_score=objective.start, link=objective.link)
+    scores = np.full(ds.n_rows, objective.start)
+    for _ in range(n_rounds):
+        stats = objective(scores)
         tree, partition = grow(ds, stats)
         grad, hess = partition.sums(stats).T
         tree.leaf_values = -learning_rate * grad / hess
@@ -42,6 +45,8 @@ def boost(ds, learning_rate=0.1):
 
 
 def main():
+    from examples.flights import hold_out, load_flights  # asv reads this file outside its package
+
     X, y, X_test, y_test = hold_out(*load_flights())
     ds = gb.Dataset(X, y)
     own = log_loss(y_test, boost(ds).predict(X_test))

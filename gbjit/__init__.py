@@ -9,6 +9,7 @@ import typing as _typing
 from gbjit import kernels as kernels
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.standalone import Metric, Objective
 from gbjit.api.boosting.training import train
 from gbjit.api.boosting.warming import warm_up
 from gbjit.api.dataset.dataset import Dataset
@@ -20,6 +21,7 @@ from gbjit.api.matrix.dmatrix import DMatrix
 from gbjit.api.matrix.page import CSCPage, SortedCSCPage, SparsePage
 from gbjit.api.matrix.quantile import QuantileDMatrix
 from gbjit.api.trees.grower import TreeGrower
+from gbjit.api.trees.node import Node
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.search import find_best_split, split_gains
 from gbjit.api.trees.tree import Tree
@@ -33,6 +35,9 @@ __all__ = [
     "DatasetBuilder",
     "GradientDiscretizer",
     "MetaInfo",
+    "Metric",
+    "Node",
+    "Objective",
     "Partition",
     "QuantileDMatrix",
     "SortedCSCPage",

@@ -107,3 +107,14 @@ def test_a_view_opens():
     hist = gb.kernels.construct_histograms(view, np.array([[1.0], [2], [4], [8]]))
     assert hist.ravel().tolist() == [0, 5, 2, 8, 9, 6]
     assert gb.kernels.split(view, 1, 0)[0].tolist() == [0, 3]
+
+
+def test_an_estimator_keeps_its_hooks():
+    model = opened("pickles/v2/regressor.pkl")
+    assert (model.get_params()["sample"], model.get_params()["choose"]) == (every_other, None)
+    assert_allclose(model.predict([[0.0], [1.0]]), [0, 6], atol=1e-6)
+    assert opened("pickles/v1/regressor.pkl").get_params()["sample"] is None
+
+
+def every_other(iteration, stats):
+    return np.arange(0, len(stats), 2)

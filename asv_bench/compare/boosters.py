@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import log_loss, ndcg_score
 
-from asv_bench.benchmarks import jobs, workloads
+from asv_bench.benchmarks import hooks, jobs, workloads
 from asv_bench.benchmarks.jobs import CUSTOM_GAIN, N_ROUNDS
 from asv_bench.benchmarks.workloads import TRAINING_SHAPES
 from asv_bench.compare import peers
@@ -72,7 +72,29 @@ def custom_gain(n_threads):
         yield Contest(name, ours, {BUILT_IN: built_in}, None, ceiling=CUSTOM_GAIN.target)
 
 
-FAMILIES = (custom_gain,)
+def by_hand(n_threads):
+    job, data = jobs.Job("100k x 28, by hand", None, 1.3), jobs.normal(100_000)
+    theirs = {
+        name: peer for name, peer in peers.of(job, data, n_threads).items() if "LightGBM" in name
+    }
+
+    def check(ours, _, theirs):
+        return _loss(data, theirs(data.X_test)) / _loss(data, ours(data.X_test))
+
+    hooks.by_hand(data, 1, n_threads)  # compiles
+    ours = partial(hooks.by_hand, data, N_ROUNDS, n_threads)
+    yield Race(row_name(job), ours, theirs, job.target, check=check)
+
+
+def groups(n_threads):
+    ds, stats, by = hooks.grouped(50, n_threads)
+    plain = partial(ds.construct_histograms, stats)
+    yield Contest(
+        "histograms by 50 groups, 1M x 28", partial(plain, by=by), {"our plain ones": plain}, None
+    )
+
+
+FAMILIES = custom_gain, by_hand, groups
 
 
 def training_families(wanted):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.backends import statistics
+from gbjit.api.backends.choosing import ChosenSplits
 from gbjit.api.backends.histogram_builder import HistogramBuilder
 from gbjit.api.backends.nodes import ROOT, Nodes
-from gbjit.api.backends.search import Criterion, SplitSearch
+from gbjit.api.backends.search import Criterion, Layout, SplitSearch
 from gbjit.api.backends.statistics import NO_STATS, Stats
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.common.arrays import Array, offsets_of
@@ -55,9 +56,10 @@ class CpuBackend:
             is_resized = stats.n_sums != self.nodes.sums.shape[1]
             if is_resized:
                 self.nodes = criterion.new_nodes(self.matrix, stats.n_sums)
-            if is_resized or self.search is None or criterion is not self.search.criterion:
-                n_stats, n_threads = len(stats.columns), self.n_threads
-                self.search = SplitSearch(self.matrix, criterion, self.nodes, n_stats, n_threads)
+            layout = Layout(len(stats.columns), stats.n_groups * (stats.by is not None))
+            if is_resized or self.search is None or not self.search.adopt(criterion, layout):
+                kind = SplitSearch if criterion.choose is None else ChosenSplits
+                self.search = kind(self.matrix, criterion, self.nodes, layout, self.n_threads)
             self.search.choose(stats.feature_mask)
         self.nodes.reset(self.size)
         return bool(np.count_nonzero(stats.feature_mask))
@@ -110,8 +112,9 @@ class CpuBackend:
         if wave.item(0):
             return self.builder.build(self.nodes.records, wave, self.buffer, totals, pool)
         sums = self.builder.build(self.nodes.records, wave, self._root_rows, totals, pool)
-        for k, total in enumerate(sums[0].tolist()):
+        for at, total in enumerate(sums[0].tolist()):
             if not math.isfinite(total):
+                k = at % len(self.stats.columns)
                 statistics.refuse_not_finite(k, self.stats.columns[k], self.sample)
         return sums
 
@@ -155,7 +158,6 @@ class CpuBackend:
         return vector
 
     def leaf_rows(self) -> Any:
-        """What the spans of the nodes without children refer to."""
         return self.buffer if self.nodes.n_leaves > 1 else self.rows_of(0)
 
 

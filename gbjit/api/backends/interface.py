@@ -23,6 +23,7 @@ class Backend(Protocol):
     matrix: BinMatrix
     nodes: Nodes
     stats: Stats  # as given to `start`
+    search: Any  # a SplitSearch, once `start` has had a criterion
     n_threads: int
     n_bins: int  # of a whole histogram
 
@@ -61,6 +62,9 @@ class Backend(Protocol):
 
     def rows_of(self, node: int) -> Vector:
         """Return a view of the rows of a node without children."""
+
+    def leaf_rows(self) -> Vector:
+        """Return what the spans of the nodes without children refer to."""
 
     def sum_leaves(self, stats: Stats) -> Array:
         """Return the (n_leaves, K) sums, if no node was split in vain."""

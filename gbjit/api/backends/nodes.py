@@ -80,18 +80,25 @@ class Nodes:
 
     def set_split(self, node: Any, feature: int, threshold: Threshold, default_left: bool) -> None:
         """Give a node, or a wave, a split that no search found. It is trusted, and has no sums."""
-        is_categorical, splits = not isinstance(threshold, int), self.table.splits
+        is_categorical = not isinstance(threshold, int)
         if not isinstance(threshold, int):
-            if (n_lacking := len(threshold) - splits.categories.shape[1]) > 0:
-                wider = np.pad(splits.categories, [(0, 0), (0, len(threshold) + n_lacking)])
-                self._hold(replace(self.table, splits=replace(splits, categories=wider)))
+            self.reserve_categories(len(threshold))
             self.table.splits.categories[node, : len(threshold)] = threshold
             threshold = len(threshold)
         self.splits[node] = feature, threshold, default_left, is_categorical, 0.0, 0.0, 0.0
 
+    def reserve_categories(self, n_left: int) -> None:
+        splits = self.table.splits
+        if (n_lacking := n_left - splits.categories.shape[1]) > 0:
+            wider = np.pad(splits.categories, [(0, 0), (0, n_left + n_lacking)])
+            self._hold(replace(self.table, splits=replace(splits, categories=wider)))
+
     def reserve_children(self, wave_size: int) -> None:
         n_nodes = self.table.counts.item(kernels.N_NODES)
-        if (size := n_nodes + 2 * min(wave_size, n_nodes)) >= len(self.table.nodes):
+        self.reserve_nodes(n_nodes + 2 * min(wave_size, n_nodes))
+
+    def reserve_nodes(self, size: int) -> None:
+        if size >= len(self.table.nodes):
             counts, monotone, splits, *others = self.table
             arrays, size = [*splits, *others], max(128, 2 * size)
             longer = [np.zeros((size, *array.shape[1:]), array.dtype) for array in arrays]

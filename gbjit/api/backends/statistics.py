@@ -26,10 +26,12 @@ class Stats(NamedTuple):
     counted: bool = False  # whether a last sum counts the rows
     scales: Array | None = None  # what a unit of each column is worth, if they are quantized
     row_wise: bool = False
+    by: Array | None = None  # each row's group, if each group has sums of its own
+    n_groups: int = 1
 
     @property
     def n_sums(self) -> int:
-        return len(self.columns) + self.counted
+        return self.n_groups * len(self.columns) + self.counted
 
     @property
     def hist_dtype(self) -> np.dtype[Any]:
@@ -123,6 +125,13 @@ def check_exact(columns: Sequence[Array], n_summed: int | None) -> None:
                     f"column {k} of stats reaches {largest:,} in size, so its sums could "
                     "overflow int64; scale it down, or pass floats"
                 )
+
+
+def over_groups(sums: Array, n_stats: int, n_groups: int) -> Array:
+    """Along the last axis: each statistic's total, without a count that may follow."""
+    if n_groups == 1:
+        return sums[..., :n_stats]
+    return sums[..., : n_groups * n_stats].reshape(*sums.shape[:-1], n_groups, n_stats).sum(-2)
 
 
 def refuse_not_finite(k: int, column: Array, rows: Array | None) -> NoReturn:

@@ -26,7 +26,7 @@ from gbjit.api.matrix.described import MatrixBase
 from gbjit.api.trees.explaining import explain
 from gbjit.api.trees.rows import resolve_path
 from gbjit.api.trees.split_list import joined_records
-from gbjit.api.trees.structure import node_frame
+from gbjit.api.trees.structure import node_frame, without_stats
 from gbjit.api.trees.tree import Tree, tree_of
 from gbjit.kernels.prediction.public import PackedBooster
 
@@ -256,6 +256,16 @@ class Booster(Settled, HasBins):
     def pack(self) -> PackedBooster:
         """A copy of the booster as it is now, for `gbjit.kernels.predict` in compiled code."""
         return self._ensemble.rounds(0, None).pack()
+
+    def without_stats(self) -> "Booster":
+        """A copy to save or export after private training: no sums, counts, gains or metrics.
+
+        It keeps the base score, the leaf values and the bins, which must be private themselves.
+        """
+        booster = self._like(self.base_score, [])
+        bare = [(without_stats(member.data), member.output) for member in self._members]
+        booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in bare])
+        return booster
 
     def feature_importance(self, importance_type: Literal["split", "gain"] = "split") -> Array:
         """For each feature, how many splits use it, or their total gain."""

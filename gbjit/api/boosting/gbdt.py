@@ -31,10 +31,13 @@ LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
 class GBDT:
     """With the scores in this process's memory.
 
-    A GPU replaces the last three methods, and Dask's workers the samplers and the discretizer.
+    A GPU replaces the last three methods, Dask's workers the samplers and the discretizer, and
+    hooks.py the steps that a user can.
     """
 
     can_predict = True  # for the training rows, which is faster than dividing them all
+    keeps_stumps = False  # whether a tree of one leaf has a value of its own
+    by: Any = None  # each row's group
 
     def __init__(
         self, ds: Dataset, new_backend: NewBackend, objective: Objective, p: Parameters,
@@ -45,8 +48,16 @@ class GBDT:
         self.parameters = p
         self.n_threads = n_threads
         self._leaf_rules = checked_rules({k: p.grower[k] for k in LEAF_RULES if k in p.grower})
-        options = p.grower if hooks["gain"] is None else _beside_own_gain(p.grower)
-        self.learner = TreeLearner(ds, new_backend, n_threads=n_threads, **hooks, **options)
+        options, self._has_own_rule = (
+            p.grower,
+            any(hooks.get(k) is not None for k in ("gain", "choose")),
+        )
+        if self._has_own_rule:
+            options = _beside_own_rule(p.grower, hooks.get("choose") is None)
+        self.learner = TreeLearner(
+            ds, new_backend, n_threads=n_threads, seed=p.seed, **hooks, **options
+        )
+        self.is_settled = objective.is_settled  # for each tree of a round
         self.row_sampler = RowSampler(ds.n_rows, p, n_threads)
         self.feature_sampler = FeatureSampler(state_of(ds).table.usable, p)
         self.discretizer: Any = p.use_quantized_grad and GradientDiscretizer(
@@ -83,26 +94,26 @@ class GBDT:
     def run_round(self) -> tuple[list[Tree], list[Result]]:
         """Add a tree for each output to the booster, unless none splits, and measure the sets."""
         rows = self.start_round(self._n_grown)
-        trees = [self._fit(output, rows) for output in range(self.parameters.num_class)]
-        if any(tree.n_leaves > 1 for tree in trees):
+        trees = [self._fit(output, rows) for output in range(len(self.is_settled))]
+        if self.keeps_stumps or any(tree.n_leaves > 1 for tree in trees):
             self._n_grown += 1
         elif self.booster.n_trees:
             trees = []
         for output, tree in enumerate(trees):
-            self.booster.append(tree, output=output)
+            self.booster.append(tree, output=None if data_of(tree).width else output)
             for valid in self.valid_sets:
                 valid.add(tree, output, self.n_threads)
         results = [each for valid in self.valid_sets for each in valid.evaluate(self._functions)]
         return trees, results
 
     def _fit(self, output: int, rows: Any) -> Tree:
-        tree = Tree(self.ds) if self.objective.is_settled[output] else self._grow(output, rows)
+        tree = Tree(self.ds) if self.is_settled[output] else self._grow(output, rows)
         data = data_of(tree)
-        if (n_leaves := data.n_leaves) > 1:
+        if (n_leaves := data.n_leaves) > 1 or self.keeps_stumps:
             data.set_values(check_finite(data.values * self.parameters.learning_rate))
         else:
             tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]
-        if n_leaves > 1 and rows is None:
+        if n_leaves > 1 and rows is None and not data.width:
             self.learner.backend.add_leaf_values(data.values, self.scores[output])
         elif self.can_predict:
             add_to_scores(data, output, self.ds, self.scores, self.n_threads)
@@ -115,11 +126,23 @@ class GBDT:
         learner, stats = self.learner, self.stats[output]
         learner.latest = None  # or the last tree's sample would stay in memory beside this one's
         summed, scales = self.discretized(stats) if self.discretizer else (stats, None)
-        tree = learner.grow(summed, rows, self.feature_sampler.draw(), scales)
-        if self._renews or learner.options.own_gain:
-            sums = learner.partition().sums(stats) if self._renews else learner.leaf_sums()
-            tree.leaf_values = leaf_output(sums[:, 0], sums[:, 1], self._leaf_rules)
+        tree = learner.grow(summed, rows, self.features(), scales, self.by)
+        self.set_leaves(tree, stats)
         return tree
+
+    def features(self) -> Any:
+        return self.feature_sampler.draw()
+
+    def set_leaves(self, tree: Tree, stats: Any) -> None:
+        """Newton steps, unless the search has left those already."""
+        if self._renews or self._has_own_rule:
+            sums = (
+                self.learner.partition().sums(stats) if self._renews else self.learner.leaf_sums()
+            )
+            steps = leaf_output(sums[:, 0], sums[:, 1], self._leaf_rules)
+            nodes = self.learner.backend.nodes
+            lower, upper = (nodes.records[bound][nodes.leaves] for bound in ("lower", "upper"))
+            tree.leaf_values = np.clip(steps, lower, upper)
 
     def start_round(self, iteration: int) -> Any:
         """Work out the gradients, and return the rows to grow on, or None for all."""
@@ -134,9 +157,11 @@ class GBDT:
         return scores
 
 
-def _beside_own_gain(options: dict[str, Any]) -> dict[str, Any]:
+def _beside_own_rule(options: dict[str, Any], is_gain: bool) -> dict[str, Any]:
     """The grower's options, less those for leaves. It refuses any others that cannot apply."""
     least = options.get("min_data_in_leaf", int(SplitParams().min_data_in_leaf))
     kept = {name: value for name, value in options.items() if name not in LEAF_RULES}
+    if not is_gain:
+        return kept
     # As in LightGBM, a leaf needs a row if no least Hessian keeps it from being empty.
     return kept | {"min_data_in_leaf": max(as_integer("min_data_in_leaf", least, 0), 1)}

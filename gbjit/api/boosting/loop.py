@@ -9,12 +9,15 @@ from gbjit.api.boosting import idle
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Callbacks
 from gbjit.api.boosting.evaluation import EarlyStopping, Result, as_functions
+from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.parameters import by_main_name, read_parameters
 from gbjit.api.common.notices import notify
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.trees.tree import Tree
 
 logger = logging.getLogger("gbjit")
+
+NO_HOOKS = Hooks(None, None, None, None)
 
 Round = Callable[[], tuple[list[Tree], list[Result]]]
 
@@ -24,17 +27,21 @@ class TrainingLoop:
 
     def __init__(
         self, params: Any, ds: Dataset, num_boost_round: int | None, sets: dict[str, Dataset],
-        feval: Any, callbacks: Any, gain_params: Any,
+        feval: Any, callbacks: Any, gain_params: Any, hooks: Hooks = NO_HOOKS,
+        is_random: bool = False,
     ) -> None:  # fmt: skip
+        """`is_random` says that the grower has a hook which may answer otherwise next time."""
         self.functions = as_functions("feval", feval)
-        given = by_main_name(params)
+        given = hooks.with_defaults(by_main_name(params))
         self.parameters = p = read_parameters(given, ds, num_boost_round)
+        hooks.check(p)
         idle.check_parameters(p, given, bool(sets))
         if self.functions and not sets:
             notify("feval has no effect without valid_sets")
         self._callbacks = Callbacks(callbacks, params, p, ds, sets)
         # Then a round that found no split can be followed by one that does.
-        is_random = p.uses_bagging or p.uses_goss or p.feature_fraction < 1 or callable(p.objective)
+        is_random |= p.uses_bagging or p.uses_goss or p.feature_fraction < 1
+        is_random |= callable(p.objective) or bool(hooks.stats or hooks.sample)
         self._may_change = is_random or (bool(callbacks) and not isinstance(gain_params, tuple))
         watched = {name for name, valid in sets.items() if valid is not ds}
         self._stopping = EarlyStopping(p, watched) if p.early_stopping_round > 0 else None

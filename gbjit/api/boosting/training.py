@@ -1,17 +1,24 @@
 """`train`: rounds of boosting, with validation, callbacks and a progress bar around them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, named_sets
 from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.hooks import HookedGBDT, Hooks
 from gbjit.api.boosting.loop import TrainingLoop
 from gbjit.api.boosting.objectives import make_objective
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import check_threads, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, backends_of, check_dataset, default_threads_of
+from gbjit.api.dataset.splitting import Split
+from gbjit.api.trees.node import Node
+from gbjit.api.trees.partition import Partition
+from gbjit.api.trees.tree import Tree
+from gbjit.kernels.search.callbacks import sees_node
 
 
 def train(
@@ -23,8 +30,15 @@ def train(
     valid_names: Sequence[str] | None = None,
     feval: Function | Sequence[Function] | None = None,
     callbacks: Sequence[Callable[[Progress], Any]] = (),
+    stats: Callable[[Array, Dataset], Any] | None = None,
+    sample: Callable[[int, Array], Any] | None = None,
+    leaf_values: Callable[[Tree, Partition, Array], Any] | None = None,
+    by: Any = None,
     gain: Callable[..., float] | None = None,
     gain_params: Sequence[float] | Array = (),
+    category_key: Callable[..., float] | None = None,
+    on_histogram: Callable[[Array, int], Any] | None = None,
+    choose: Callable[[Node, Array], Split | None] | None = None,
     n_threads: int | None = None,
 ) -> Booster:
     """Boost trees as LightGBM does.
@@ -50,13 +64,27 @@ def train(
         `model`, `params`, `iteration` (from 0), `begin_iteration`, `end_iteration` and
         `evaluation_result_list`, of (set's name, metric's name, value, higher_is_better).
         A change to the model or the parameters is an error.
+    stats : function, optional
+        `stats(scores, ds)` returns any (n_rows, K) statistics in place of gradients and Hessians.
+        A round is then one tree, scores start at zero or at `init_score`, and a named `objective`
+        gives only its link and its metric. Scores are (n_rows,) or (n_rows, num_class).
+    sample : function, optional
+        `sample(iteration, stats)` returns the round's rows, or (rows, features), of which either
+        may be None for all. It replaces bagging, and may reweigh `stats` in place.
+    leaf_values : function, optional
+        `leaf_values(tree, partition, scores)` returns (n_leaves,) or (n_leaves, num_class) values,
+        before the learning rate. They are then clipped to keep any `monotone_constraints`.
+    by : whole numbers from 0, optional
+        Each row's group, as in `TreeGrower.grow`.
     gain : function, optional
         `gain(left, right, parent, feature, params)` rates splits, as in `find_best_split`, from
         sums of (gradient, Hessian). Leaves are still Newton steps, and `lambda_l1`, `lambda_l2`
-        and `max_delta_step` act on those alone. `min_data_in_leaf` and `min_gain_to_split` still
-        apply. LightGBM's other rules for splits do not, and giving one is an error.
+        and `max_delta_step` act on those alone. `min_data_in_leaf`, `min_gain_to_split` and
+        `monotone_constraints` still apply. Giving any other rule for splits is an error.
     gain_params : sequence of float
         Passed to `gain` as `params`. A callback may change the list or array in place.
+    category_key, on_histogram, choose : function, optional
+        As in `TreeGrower`, whose seed is the parameter `seed`.
     n_threads : int, optional
         By default the parameter `num_threads`, or else the dataset's. `predict` inherits it.
 
@@ -70,17 +98,25 @@ def train(
     """
     ds = check_dataset(train_set, "train_set")
     sets = named_sets(valid_sets, valid_names, ds)
-    loop = TrainingLoop(params, ds, num_boost_round, sets, feval, callbacks, gain_params)
+    hooks = Hooks(stats, sample, leaf_values, by)
+    is_random = sees_node(gain) or on_histogram is not None or choose is not None
+    loop = TrainingLoop(
+        params, ds, num_boost_round, sets, feval, callbacks, gain_params, hooks, is_random
+    )
     p = loop.parameters
     wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or default_threads_of(ds)
     n_threads = resolve_threads(wanted_threads)
-    kind, new_backend = GBDT, backends_of(ds.to(p.device_type))
+    kind: Callable[..., GBDT] = partial(HookedGBDT, hooks) if hooks.given else GBDT
+    new_backend = backends_of(ds.to(p.device_type))
     if p.device_type == "cuda":
         from gbjit.api.boosting.cuda.gbdt import DeviceGBDT
 
         kind = DeviceGBDT
     objective = make_objective(ds, p, n_threads)
-    gbdt = kind(ds, new_backend, objective, p, n_threads, gain=gain, gain_params=gain_params)
+    gbdt = kind(
+        ds, new_backend, objective, p, n_threads, gain=gain, gain_params=gain_params,
+        category_key=category_key, on_histogram=on_histogram, choose=choose,
+    )  # fmt: skip
     gbdt.booster._ensemble.n_threads = wanted_threads
     gbdt.follow(sets, loop.functions)
     return loop.run(gbdt.booster, gbdt.run_round)

@@ -341,6 +341,7 @@ class Dataset(Settled):
         rows: Any = None,
         features: Any = None,
         count: bool = False,
+        by: Any = None,
         totals: Any = None,
         out: Array | None = None,
         force_col_wise: bool = False,
@@ -359,6 +360,9 @@ class Dataset(Settled):
             The features to build. The bins of the others are zero.
         count : bool
             Add a last column that counts rows.
+        by : whole numbers from 0, optional
+            Each row's group: an era, an arm, a fold, or another feature's bins. The result is then
+            (total_bins, n_groups, K + count). It excludes `totals` and `out`.
         totals : K numbers, optional
             Each feature's most frequent bin is these minus its other bins. By default they are
             the sums over `rows`. With `count`, the number of rows may follow them.
@@ -381,7 +385,12 @@ class Dataset(Settled):
         row_wise = histograms.is_row_wise(force_col_wise, force_row_wise)
         columns, interleaved, *_ = backend.read_stats(stats)
         summed = Stats(columns, interleaved, mask, count, None, row_wise)
-        hist = histograms.construct(backend, summed, chosen, totals, out)
+        if by is None:
+            hist = histograms.construct(backend, summed, chosen, totals, out)
+        elif totals is not None or out is not None:
+            raise ValueError("by cannot be combined with totals or out")
+        else:
+            hist = histograms.construct_by_group(backend, summed, chosen, by)
         self._return_backend(n_threads, backend)
         return hist
 
@@ -538,6 +547,7 @@ class Dataset(Settled):
         self._device = device
         self._new_backend = backends_on(device, self._table)
         self._idle: dict[int, Backend] = {}
+        self._idle_searches: dict[Any, Any] = {}
 
     @property
     def _binning(self) -> Binning:
@@ -590,6 +600,11 @@ def state_of(ds: Dataset) -> DatasetState:
 
 def backends_of(ds: Dataset) -> NewBackend:
     return check_dataset(ds)._new_backend
+
+
+def idle_searches_of(ds: Dataset) -> dict[Any, Any]:
+    """Where `find_best_split` keeps its set-up from call to call."""
+    return ds._idle_searches
 
 
 def default_threads_of(ds: Dataset) -> int | None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.backends import histogram_builder
+from gbjit.api.backends.grouped import grouped_backend, with_groups
 from gbjit.api.backends.interface import Backend
 from gbjit.api.backends.statistics import SUM_LIMIT, Stats, as_totals, refuse_overflow
 from gbjit.api.bins.bin_matrix import BinMatrix
@@ -46,6 +47,16 @@ def construct(backend: Backend, stats: Stats, rows: Any, totals: Any, out: Array
         return hist
     out[...] = hist
     return out
+
+
+def construct_by_group(plain: Backend, stats: Stats, rows: Any, by: Any) -> Array:
+    backend, matrix = grouped_backend(plain), plain.matrix
+    if stats.counted:  # for each group, where a grower wants one count for all
+        ones = np.ones(matrix.n_rows, stats.columns[0].dtype if stats.columns else np.int8)
+        stats = stats._replace(columns=(*stats.columns, ones), interleaved=None, counted=False)
+    stats = with_groups(stats, by, matrix)
+    hist = construct(backend, stats, rows, None, None)
+    return hist.reshape(matrix.n_bins, stats.n_groups, len(stats.columns))
 
 
 def fix(matrix: BinMatrix, hist: Array, totals: Any, feature_mask: Array, n_threads: int) -> None:

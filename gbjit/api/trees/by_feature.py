@@ -10,8 +10,12 @@ from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import in_feature_order
 
+_NO_PARAMS = read_only(np.empty(0))
+
 
 def checked_monotone(given: Any, ds: Dataset) -> Array | None:
+    if type(given) is tuple and not given:
+        return None
     if (labels := _labels(given)) is not None:
         are_names = set(map(str, labels)) <= set(ds.feature_names or ())
         given = _listed(zip(map(str, labels) if are_names else labels, given, strict=True), ds)
@@ -34,6 +38,8 @@ def checked_monotone(given: Any, ds: Dataset) -> Array | None:
 
 def checked_gain_params(given: Any, ds: Dataset) -> Array:
     """A read-only copy. A series that the features label is for `params[feature]`."""
+    if type(given) is tuple and not given:
+        return _NO_PARAMS
     if any(str(label) in (ds.feature_names or ()) for label in _labels(given) or ()):
         given = in_feature_order("gain_params", given, ds.feature_names)
     return read_only(as_floats(as_numbers("gain_params", given), np.float64).ravel())

@@ -32,7 +32,7 @@ class Growth:
         slot_bytes = max(1, 8 * backend.n_bins * self.nodes.sums.shape[1])
         self._capacity = max(2, np.floor(options.pool_megabytes * 2**20 / slot_bytes).item())
         # The most nodes to split at once. A hook or an eviction would show the order of the work.
-        self.wave_size = wave_size if self._hook is None and self._capacity == np.inf else 1
+        self.wave_size = wave_size if not options.asks_python and self._capacity == np.inf else 1
 
     def split_best(self, searched: Array, by_depth: bool) -> Array:
         """As `Nodes.split`, for the wave that `kernels/tree/waves.py` chooses. It is returned."""

@@ -2,13 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from gbjit.api.backends.gain_errors import is_from_gain
+from gbjit.api.backends.grouped import grouped_backend, with_groups
 from gbjit.api.backends.interface import Backend, NewBackend
-from gbjit.api.backends.statistics import Stats, as_scales
+from gbjit.api.backends.lineage import root_key
+from gbjit.api.backends.search import UserGain
+from gbjit.api.backends.statistics import Stats, as_scales, over_groups
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset, state_of
@@ -25,7 +29,7 @@ MAX_WAVE = 256  # nodes
 
 
 class TreeLearner:
-    """A `request` is the stats, rows, features and scales of `TreeGrower.grow`."""
+    """A `request` is the stats, rows, features, scales and groups of `TreeGrower.grow`."""
 
     backend: Backend  # of the tree that was finished last
 
@@ -36,26 +40,30 @@ class TreeLearner:
         # The rows of the tree that advanced last. The back end's own will not do for users: nodes
         # that were split in vain have reordered them.
         self.latest: Partition | None = None
-        # The last tree's back end, by its threads. A tree that grows meanwhile, in another Python
-        # thread or between two steps, gets a new one.
-        self._idle: dict[int, Backend] = {}
+        # The last tree's back end, by its threads and whether it has groups. A tree that grows
+        # meanwhile, in another Python thread or between two steps, gets a new one.
+        self._idle: dict[tuple[int, bool], Backend] = {}
+        self._numbers = count()  # of its trees, for their random numbers
 
-    def grow(self, *request: Any, may_guess: bool = True) -> Tree:
-        latest = self.latest
-        is_stepped = self.options.hook is not None  # since the hook may look at the partition
+    def grow(self, *request: Any) -> Tree:
+        latest, number = self.latest, next(self._numbers)
+        is_stepped = self.options.asks_python  # since a hook may look at the partition
         try:
-            return deque(self._trees(MAX_WAVE if may_guess else 1, is_stepped, *request), 1)[0]
-        except BaseException as error:
+            try:
+                return deque(self._trees(number, MAX_WAVE, is_stepped, *request), 1)[0]
+            except Exception as error:
+                if is_stepped or not is_from_gain(error):
+                    raise
+            # The user's code may have raised on a node that was only split ahead of its turn.
+            return deque(self._trees(number, 1, False, *request), 1)[0]
+        except BaseException:
             self.latest = latest
-            if is_stepped or not (may_guess and is_from_gain(error)):
-                raise
-        # The user's code may have raised on a node that was only split ahead of its turn.
-        return self.grow(*request, may_guess=False)
+            raise
 
     def steps(self, *request: Any) -> Iterator[Tree]:
         latest = self.latest
         try:
-            next(trees := self._trees(1, True, *request))
+            next(trees := self._trees(next(self._numbers), 1, True, *request))
         except BaseException:
             self.latest = latest
             raise
@@ -68,40 +76,53 @@ class TreeLearner:
 
     def leaf_sums(self) -> Array:
         """Of the tree that `grow` has just returned. They are zeros if a leaf has no rows."""
-        nodes = self.backend.nodes
-        return nodes.sums[nodes.leaves] * (nodes.records["n_rows"][nodes.leaves] > 0)[:, None]
+        nodes, (n_stats, n_groups) = self.backend.nodes, self.backend.search.layout
+        sums = over_groups(nodes.sums[nodes.leaves], n_stats, n_groups or 1)
+        return sums * (nodes.records["n_rows"][nodes.leaves] > 0)[:, None]
 
     def _trees(
-        self, wave_size: int, is_stepped: bool, given: Any, sample: Any, features: Any, scales: Any
-    ) -> Iterator[Tree]:
+        self, number: int, wave_size: int, is_stepped: bool, given: Any, sample: Any, features: Any,
+        scales: Any, by: Any = None,
+    ) -> Iterator[Tree]:  # fmt: skip
         """Yield the whole tree; or if it `is_stepped`, its root and then each of its stages."""
         options, mask = self.options, self.data.table.is_usable
-        n_threads, criterion = resolve_threads(options.n_threads), options.current_criterion()
-        backend = self._idle.pop(n_threads, None) or self.new_backend(n_threads)
+        n_threads, is_grouped = resolve_threads(options.n_threads), by is not None
+        criterion = options.current_criterion(is_grouped)
+        if (backend := self._idle.pop((n_threads, is_grouped), None)) is None:
+            backend = self.new_backend(n_threads)
+            backend = grouped_backend(backend) if is_grouped else backend
         columns, interleaved, *_ = backend.read_stats(given, scales is None)
         scales = None if scales is None else as_scales(scales, columns)
         if features is not None:
             mask = mask & feature_mask(features, len(mask), self.data.info.feature_names)
         counted = criterion.needs_counts or options.hook is not None
         stats = Stats(columns, interleaved, mask, counted, scales, options.row_wise)
+        if is_grouped and options.hook is not None:
+            raise ValueError("on_histogram cannot be combined with by=; change hist in choose")
+        stats = with_groups(stats, by, self.data.table) if is_grouped else stats
         sample = None if sample is None else backend.read_rows(sample).copy()
 
         can_split = backend.start(sample, stats, criterion)
+        if isinstance(criterion.rules, UserGain):
+            backend.search.lineage.start(root_key(options.seed, number))
         growth, nodes, n_stats = Growth(backend, options, wave_size), backend.nodes, len(columns)
         rows = LeafRows(self.new_backend, n_threads, sample)
         self.latest = partition = partition_of(self.data, rows)
         if can_split:
             growth.build_root()
         elif options.hook is None:
+            nodes.sums[0] = 0
             nodes.sums[0, :n_stats] = backend.sum_leaves(stats) * (1 if scales is None else scales)
         else:
             raise ValueError("no chosen feature has bins, so on_histogram has nothing to change")
-        root_sums = nodes.sums[0, :n_stats].tolist()
+        root_sums = over_groups(nodes.sums[0], n_stats, stats.n_groups).tolist()
         nodes.records["output"][0] = criterion.root_output(root_sums)
         waves = POLICIES[options.policy](growth) if can_split else iter(())
         if not is_stepped:
             deque(waves, maxlen=0)
-        splits = grown_splits(nodes, nodes.table.accepted[: nodes.n_leaves - 1], n_stats)
+        splits = grown_splits(
+            nodes, nodes.table.accepted[: nodes.n_leaves - 1], n_stats, stats.n_groups
+        )
         rows.splits, leaves = SplitList(splits), nodes.leaves
         data = TreeData(
             self.data.binning, options.tree_threads, splits, nodes.records["output"][leaves],
@@ -112,7 +133,9 @@ class TreeLearner:
         n_shown = nodes.n_leaves - 1
         for _ in waves:
             for node in nodes.table.accepted[n_shown : nodes.n_leaves - 1].tolist():
-                ((leaf, split),) = listed(grown_splits(nodes, np.array([node]), n_stats))
+                ((leaf, split),) = listed(
+                    grown_splits(nodes, np.array([node]), n_stats, stats.n_groups)
+                )
                 counts, n_shown = (
                     growth.counts(nodes.records["left"][node] + np.arange(2)),
                     n_shown + 1,
@@ -124,4 +147,8 @@ class TreeLearner:
                 yield tree
                 self.latest = partition
         backend.finish()
-        self.latest, self.backend, self._idle = partition, backend, {n_threads: backend}
+        self.latest, self.backend, self._idle = (
+            partition,
+            backend,
+            {(n_threads, is_grouped): backend},
+        )

@@ -13,6 +13,7 @@ from gbjit.api.common.scalars import as_leaf, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, backends_of, default_threads_of, state_of
 from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.dataset.state import DatasetState
+from gbjit.api.trees import quantiles
 from gbjit.api.trees.split_list import SplitList
 
 
@@ -39,15 +40,8 @@ class LeafRows:
             if (backend := self._backends.pop(is_sample, None)) is None:
                 backend = self._new_backend(self._n_threads)
                 backend.start(self.sample if is_sample else None)
-            nodes = backend.nodes
-            levels: dict[int, list[int]] = {}
-            for leaf, split in self.splits.listed(nodes.n_leaves - 1):
-                node = nodes.leaves.item(leaf)
-                nodes.set_split(node, split.feature, split.threshold, split.default_left)
-                nodes.split(np.array([node]))
-                levels.setdefault(nodes.records["depth"].item(node), []).append(node)
-            for depth in sorted(levels):
-                backend.partition(np.array(levels[depth]))
+            for level in self.splits.make(backend.nodes):
+                backend.partition(level)
             self._backends[is_sample] = backend
             yield backend
 
@@ -120,6 +114,30 @@ class Partition:
         """The (n_leaves, K) sums of `stats`, which is as in `Dataset.construct_histograms`."""
         with self._leaf_rows.divided() as backend:
             return backend.sum_leaves(backend.read_stats(stats))
+
+    def quantiles(self, values: Any, q: Any, weight: Any = None) -> Array:
+        """For each leaf, the least value that the share `q` of its weight does not exceed.
+
+        That is NumPy's method "inverted_cdf". A leaf without weight gets NaN.
+
+        Parameters
+        ----------
+        values : (n_rows,) array, or (n_rows, len(q)) with a column for each quantile
+        q : float or sequence of float
+        weight : (n_rows,) array, optional
+
+        Returns
+        -------
+        (n_leaves,) or (n_leaves, len(q)) array
+
+        Examples
+        --------
+        >>> partition = Partition(Dataset([[3.0], [1.0], [2.0], [1.0]], min_data_in_bin=1))
+        >>> partition.quantiles([40, 10, 30, 20], [0.5, 1])
+        array([[20., 40.]])
+        """
+        with self._leaf_rows.divided() as backend:
+            return quantiles.by_leaf(backend, values, q, weight)
 
     def __repr__(self) -> str:
         return f"<Partition: {self.leaf_sizes.sum():,} rows in {self.n_leaves:,} leaves>"

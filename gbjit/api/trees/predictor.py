@@ -83,6 +83,8 @@ def _added(
 
 
 def add_to_scores(tree: TreeData, output: int, ds: Dataset, scores: Array, n_threads: int) -> None:
-    """Add a tree's values for the rows of a dataset to scores[output]."""
+    """Add a tree's values for the rows of a dataset to the scores from `output` on."""
     source = read_whole(ds, tree.binning, n_threads)
-    Forest([tree], [output], [1]).add(source, tree.values, 0, scores, n_threads)
+    Forest([tree], [output], [tree.width or 1]).add(
+        source, tree.values.ravel(), 0, scores, n_threads
+    )

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gbjit.api.backends.nodes import Nodes
+from gbjit.api.backends.statistics import over_groups
 from gbjit.api.common.arrays import Array, offsets_of, read_only
 from gbjit.api.dataset.splitting import Split
-from gbjit.kernels.tree.made import MADE, list_made
+from gbjit.kernels.tree.made import MADE, list_made, make_again
 
 _list_made = list_made.specialize()
+_make_again = make_again.specialize()
 
 
 class SplitTable(NamedTuple):
@@ -28,12 +30,12 @@ class SplitTable(NamedTuple):
 NO_SPLITS = SplitTable(np.empty(0, MADE), np.empty((0, 2, 0)), np.empty(0, np.int32))
 
 
-def grown_splits(nodes: Nodes, made: Array, n_stats: int) -> SplitTable:
-    """Those of some nodes. Any sum after `n_stats` is a row count."""
+def grown_splits(nodes: Nodes, made: Array, n_stats: int, n_groups: int = 1) -> SplitTable:
+    """Those of some nodes, with each statistic summed over the groups, and without a row count."""
     splits, records = nodes.table.splits, np.empty(len(made), MADE)
     categories = np.empty(len(made) * splits.categories.shape[1], np.int32)
     n_categories = _list_made.run(nodes.table, made, n_stats, records, categories)
-    sums = splits.sides.take(made, 0)[..., :n_stats]
+    sums = over_groups(splits.sides.take(made, 0), n_stats, n_groups)
     return SplitTable(records, sums, categories[:n_categories].copy())
 
 
@@ -63,6 +65,23 @@ class SplitList:
         return (listed(self._first)[first:] if first < n_first else []) + self.added[
             max(0, first - n_first) :
         ]
+
+    def make(self, nodes: Nodes) -> list[Array]:
+        """Make the splits that `nodes` lack. Returns the nodes that they divide, level by level."""
+        first, (records, _, categories) = nodes.n_leaves - 1, self._first
+        if len(records) and not first:
+            nodes.reserve_nodes(2 * len(records) + 1)
+            nodes.reserve_categories(int((records["threshold"] * records["is_categorical"]).max()))
+            _make_again.run(nodes.table, records, categories)
+        for leaf, split in self.listed(nodes.n_leaves - 1):
+            node = nodes.leaves.item(leaf)
+            nodes.set_split(node, split.feature, split.threshold, split.default_left)
+            nodes.split(np.array([node]))
+        if len(divided := nodes.table.accepted[first : nodes.n_leaves - 1]) < 2:
+            return [divided.copy()] * len(divided)
+        depths = nodes.records["depth"][divided]
+        order = depths.argsort(kind="stable")
+        return np.split(divided[order], np.flatnonzero(np.diff(depths[order])) + 1)
 
     def table(self) -> SplitTable:
         whole = self._whole

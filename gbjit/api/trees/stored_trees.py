@@ -1,7 +1,7 @@
 """Trees as files and pickles hold them: a few arrays for all of them, and the checks on reading."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -99,10 +99,13 @@ def from_bytes(stored: Mapping[str, bytes], binnings: Sequence[Binning]) -> list
 
     split_ptr = offsets_of(n_splits)
     ptrs = split_ptr, offsets_of(n_categories)[split_ptr], *map(offsets_of, sizes.values())
-    starts, root_list = np.column_stack(ptrs).tolist(), roots.tolist()
-    shapes = np.column_stack([n_splits, width, n_stats, n_roots, has_counts]).tolist()
+    # Lists for each tree would keep the garbage collector busy.
+    starts, root_list = pairwise(zip(*(ptr.tolist() for ptr in ptrs), strict=True)), roots.tolist()
+    shapes = zip(
+        *(x.tolist() for x in (n_splits, width, n_stats, n_roots, has_counts)), strict=True
+    )
     trees = []
-    for binning, shape, a, b in zip(binnings, shapes, starts, starts[1:], strict=False):
+    for binning, shape, (a, b) in zip(binnings, shapes, starts, strict=True):
         n, n_outputs, k, n_root, is_counted = shape
         own_sums, own_values = sums[a[2] : b[2]].reshape(n, 2, k), values[a[3] : b[3]]
         table = SplitTable(records[a[0] : b[0]], own_sums, categories[a[1] : b[1]])

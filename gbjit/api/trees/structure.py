@@ -11,6 +11,7 @@ from gbjit.api.bins.mapper import NAN_CATEGORY, BinMapper
 from gbjit.api.common.arrays import Array, read_only, spans
 from gbjit.api.trees.split_list import SplitTable
 from gbjit.api.trees.tree_data import TreeData, check_finite
+from gbjit.kernels.tree import leaf_values
 
 LEAST_SHARE = 1e-6  # of a tree's weight; a sum of Hessians this close to 0 is an empty leaf's
 
@@ -191,3 +192,25 @@ def prune(tree: TreeData, nodes: Array) -> None:
     counts = None if tree.counts is None else links.totals(tree.counts)[leaf_nodes]
     splits = SplitTable(records, table.sums[kept], categories)
     tree.set_splits(splits, links.means(tree)[leaf_nodes], counts)
+
+
+def make_monotone(tree: TreeData, monotone: Array) -> None:
+    """As `Tree.make_monotone`, with a direction for each feature."""
+    table = tree.splits.table()
+    if not (directions := monotone[table.records["feature"]]).any():
+        return
+    links, values = _Links(table), tree.values.reshape(tree.n_leaves, -1).T.copy()
+    means = links.means(tree).reshape(len(links.parents), -1).T.copy()
+    scratch = np.empty((4, len(links.parents)))
+    for of_nodes, of_leaves in zip(means, values, strict=True):
+        leaf_values.make_monotone(links.children, directions, of_nodes, scratch, of_leaves)
+    tree.set_values(values.T.reshape(tree.values.shape).copy())
+
+
+def without_stats(tree: TreeData) -> TreeData:
+    """A copy that has only its rules and its leaf values."""
+    records, _, categories = tree.splits.table()
+    records = records.copy()
+    records["n_sums"], records["has_gain"], records["gain"] = -1, False, 0.0
+    splits = SplitTable(records, np.empty((len(records), 2, 0)), categories)
+    return TreeData(tree.binning, tree.n_threads, splits, tree.values.copy())

@@ -9,11 +9,18 @@ from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.common.scalars import as_integer, as_leaf, check_threads, resolve_threads
 from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.dataset.binning import Binning, HasBins
-from gbjit.api.dataset.dataset import Dataset, default_threads_of, outline_of, state_of
+from gbjit.api.dataset.dataset import (
+    Dataset,
+    as_reference,
+    default_threads_of,
+    outline_of,
+    state_of,
+)
 from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.selection import as_indices
 from gbjit.api.trees import stored_trees, structure
+from gbjit.api.trees.by_feature import checked_monotone
 from gbjit.api.trees.partition import LeafRows, Partition, leaf_rows_of
 from gbjit.api.trees.predictor import Predictor
 from gbjit.api.trees.printing import draw
@@ -137,6 +144,17 @@ class Tree(HasBins):
         self._data.check_editable()
         given = [as_integer("node", nodes)] if np.isscalar(nodes) else nodes
         structure.prune(self._data, as_indices("node", given, 2 * self.n_leaves - 1))
+
+    def make_monotone(self, monotone_constraints: Any) -> None:
+        """Clip the leaf values until each output keeps the constraints, given as to a grower.
+
+        At a constrained split, all of one side must then lie below all of the other. Values that do
+        so already stay, and so does an order that a leaf's outputs have in every leaf.
+        """
+        self._data.check_editable()
+        monotone = checked_monotone(monotone_constraints, as_reference(self))
+        if monotone is not None:
+            structure.make_monotone(self._data, monotone)
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Each row's leaf value. `X` is raw values, a DMatrix, or data with this tree's bins."""

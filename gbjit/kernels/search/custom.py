@@ -5,12 +5,14 @@ That call goes by address, so a new gain compiles only a short loop, and this ke
 
 import numpy as np
 
-from gbjit.kernels.jit.compiler import Const, In, Out, inlined, serial, signed, unsigned
+from gbjit.kernels.jit.compiler import Const, In, Out, inlined, kernel, serial, signed, unsigned
 from gbjit.kernels.jit.intrinsics import call
 from gbjit.kernels.jit.structs import Struct
 from gbjit.kernels.jit.vectors import load_vector, store_vector
-from gbjit.kernels.search import state
+from gbjit.kernels.search import context, state
+from gbjit.kernels.search.gain import clip
 from gbjit.kernels.search.state import BEST, Search, Task
+from gbjit.kernels.tree.nodes import NO_SPLIT, NodeTable
 from gbjit.kernels.tree.ranks import rank_stably
 
 NO_FAULT, IN_GAIN, IN_KEY = range(3)
@@ -24,13 +26,19 @@ class OwnGain(Struct):
     params: In
     min_gain: float
     min_rows: float  # in the last of the sums, on both sides
-    n_sums: Const
-    n_seen: Const  # the gain is not shown a count that only `min_rows` needs
+    n_sums: int
+    n_seen: int  # the gain is not shown a count that only `min_rows` needs
+    n_stats: int  # of each group, whose sums follow one another
+    n_lanes: Const  # n_sums; but 1 with groups, whose number must not be compiled in
+    # For each node, if the gain wants to see it:
+    paths: In
+    keys: In
     # For each thread:
     parents: Out
     lefts: Out  # n_seen sums for each candidate
     rights: Out
-    faults: Out  # if the user's code raises, which stops the thread: where, feature, candidates
+    # If the user's code raises, which stops the thread: where, feature, candidates, node and side.
+    faults: Out
 
 
 @serial
@@ -42,7 +50,8 @@ def scan_by_own_gain(search: Search, own: OwnGain, task: Task, feature: np.void)
     thread, j, bins = task.thread, feature["column"], search.pool[state.bins_of(task, feature)]
     gains, order = search.floats[thread], search.integers[thread]
     parent, fault = own.parents[thread], own.faults[thread]
-    if fault[0] or (search.inherits and search.table.nodes[task.node]["n_rows"] < 2 * own.min_rows):
+    node, known = search.table.nodes[task.node], min(task.node, len(own.keys) - 1)
+    if fault[0] or (search.inherits and node["n_rows"] < 2 * own.min_rows):
         return
     for k in range(own.n_sums):
         parent[k] = search.table.sums[task.node, k] if search.inherits else 0.0
@@ -59,10 +68,16 @@ def scan_by_own_gain(search: Search, own: OwnGain, task: Task, feature: np.void)
             order[i], order[n - 1 - i] = order[n - 1 - i], order[i]
         first_left = feature["missing_bin"] if side and has_missing else -1
         is_alone = feature["is_categorical"] and not is_sorted
-        _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
-        lefts, rights = own.lefts[thread], own.rights[thread]
-        if not call(own.rate, (lefts, rights, parent, j, own.params, gains[:n])):
-            fault[0], fault[1], fault[2] = IN_GAIN, j, n
+        if own.n_lanes == own.n_sums:
+            _sum_sides(own, thread, bins, order[:n], first_left, is_alone, gains)
+        else:
+            _sum_groups(own, thread, bins, order[:n], first_left, is_alone, gains)
+        if feature["monotone"]:
+            _veto_wrong_order(own, thread, node, feature["monotone"], gains[:n])
+        shared, key = context.of_scan(node, own.paths[known], own.keys[known], j, side)
+        sums = own.lefts[thread], own.rights[thread], parent[: own.n_seen]
+        if not call(own.rate, (*sums, j, own.params, shared, key, order, gains[:n])):
+            fault[0], fault[1], fault[2], fault[3], fault[4] = IN_GAIN, j, n, task.node, side
             return
         best_bin = _offer(search, own, task, feature, side, n, best_bin)
 
@@ -75,7 +90,7 @@ def _sum_sides(
 
     The bin `first_left`, unless it is -1, starts on the left. An order of -1 moves nothing.
     """
-    n_sums, n_seen, min_rows = own.n_sums, own.n_seen, own.min_rows
+    n_sums, n_seen, min_rows = own.n_lanes, own.n_seen, own.min_rows
     lefts, rights = own.lefts[thread], own.rights[thread]
     total = load_vector(own.parents[thread], 0, n_sums)
     left = total - total
@@ -91,6 +106,57 @@ def _sum_sides(
         store_vector(rights, i * n_seen, right)
         is_allowed = (left[n_sums - 1] >= min_rows) & (right[n_sums - 1] >= min_rows)
         gains[i] = 0.0 if is_allowed else -np.inf
+
+
+@serial
+def _sum_groups(
+    own: OwnGain, thread: int, bins: In, order: In, first_left: int, is_alone: bool, gains: Out
+) -> None:
+    """The same, for any number of sums. The running ones are kept after the last candidate."""
+    n_sums, n_seen, total = own.n_sums, own.n_seen, own.parents[thread]
+    running = own.lefts[thread, len(bins) * n_sums :]
+    for k in range(n_sums):
+        running[k] = bins[first_left, k] if first_left >= 0 else 0.0
+    for i in range(len(order)):
+        left, right = own.lefts[thread, i * n_seen :], own.rights[thread, i * n_seen :]
+        moved = bins[order[i]]
+        for k in range(n_sums * (order[i] >= 0)):
+            running[k] = moved[k] if is_alone else running[k] + moved[k]
+        for k in range(n_seen):
+            left[k], right[k] = running[k], total[k] - running[k]
+        n_left = running[n_sums - 1]
+        gains[i] = 0.0 if min(n_left, total[n_sums - 1] - n_left) >= own.min_rows else -np.inf
+
+
+@inlined
+def _output(sums: In, n_stats: int, n_seen: int, node: np.void) -> float:
+    """For monotone constraints: the Newton step of the first two statistics, over all groups."""
+    grad = hess = 0.0
+    for at in range(0, n_seen, n_stats):
+        grad, hess = grad + sums[unsigned(at)], hess + sums[unsigned(at + 1)]
+    return clip(-grad / hess if hess > 0 else 0.0, node["lower"], node["upper"])
+
+
+@serial
+def _veto_wrong_order(own: OwnGain, thread: int, node: np.void, monotone: int, gains: Out) -> None:
+    for i in range(len(gains)):
+        left = _output(own.lefts[thread, i * own.n_seen :], own.n_stats, own.n_seen, node)
+        right = _output(own.rights[thread, i * own.n_seen :], own.n_stats, own.n_seen, node)
+        if monotone * (right - left) < 0:
+            gains[i] = -np.inf
+
+
+@kernel
+def bound_outputs(table: NodeTable, wave: In, n_stats: int, n_seen: int) -> None:
+    """Give the wave's splits the outputs from which their children get their bounds."""
+    for i in wave:
+        split, sides = table.splits.records[i], table.splits.sides[i]
+        if split["feature"] != NO_SPLIT:
+            left = _output(sides[0], n_stats, n_seen, table.nodes[i])
+            right = _output(sides[1], n_stats, n_seen, table.nodes[i])
+            if table.monotone[split["feature"]] * (right - left) < 0:  # it was forced or chosen
+                left = right = (left + right) / 2
+            split["outputs"][0], split["outputs"][1] = left, right
 
 
 @inlined
@@ -116,7 +182,7 @@ def _sort_categories(own: OwnGain, thread: int, j: int, bins: In, keys: Out, ord
             has_sums |= bins[b, k] != 0
         listed[n] = b
         n += has_sums
-    if not call(own.key, (lefts, own.params, keys[:n])):
+    if not call(own.key, (lefts, own.n_seen, own.params, keys[:n])):
         own.faults[thread, 0], own.faults[thread, 1], own.faults[thread, 2] = IN_KEY, j, n
         return 0
     n_kept = 0

@@ -5,7 +5,7 @@ Split s divides an earlier leaf. The left side keeps its number, and the right i
 
 from gbjit.kernels.jit.compiler import In, Out, kernel
 from gbjit.kernels.jit.structs import record
-from gbjit.kernels.tree.nodes import NodeTable, copy
+from gbjit.kernels.tree.nodes import NodeTable, accept, add_children, copy
 
 MADE = record(
     leaf="i4",
@@ -34,3 +34,18 @@ def list_made(table: NodeTable, nodes: In, n_stats: int, made: Out, categories: 
             copy(table.splits.categories[i, : split["threshold"]], categories[n_categories:])
             n_categories += split["threshold"]
     return n_categories
+
+
+@kernel
+def make_again(table: NodeTable, made: In, categories: In) -> None:
+    """Split a root as a tree was. The table must have room, and the splits get no sums."""
+    n_categories = 0
+    for own in made:
+        i = table.leaves[own["leaf"]]
+        split, size = table.splits.records[i], own["threshold"] * own["is_categorical"]
+        split["feature"], split["threshold"] = own["feature"], own["threshold"]
+        split["default_left"], split["is_categorical"] = own["default_left"], own["is_categorical"]
+        copy(categories[n_categories : n_categories + size], table.splits.categories[i])
+        n_categories += size
+        add_children(table, i)
+        accept(table, i)

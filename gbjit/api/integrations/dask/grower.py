@@ -19,18 +19,20 @@ class TreeGrower(FixedOptions):
     ----------
     ds : gbjit.dask.Dataset
     **options
-        Those of `gbjit.TreeGrower`, with your own `gain` if you like, except `on_histogram`.
+        Those of `gbjit.TreeGrower`, with your own `gain` if you like, except `on_histogram` and
+        `choose`.
     """
 
     __slots__ = ("_ds", "_held", "_own_gain", "_team")
 
     def __init__(self, ds: Dataset, **options: Any) -> None:
         self._ds, self._team = ds, check_dataset(ds)._team
-        if options.get("on_histogram") is not None:
-            raise TypeError(
-                "on_histogram cannot run on the workers; change the histograms of "
-                "construct_histograms in a loop of your own"
-            )
+        for hook in "on_histogram", "choose":
+            if options.get(hook) is not None:
+                raise TypeError(
+                    f"{hook} cannot run on the workers; work on the histograms of "
+                    "construct_histograms in a loop of your own"
+                )
         self._own_gain = None
         if (gain := options.get("gain")) is not None:
             key = options.get("category_key")

@@ -51,6 +51,8 @@ class GBJitRegressor(RegressorMixin, Model):  # type: ignore[misc]
     importance_type : {"split", "gain"}
     gain, gain_params : function, sequence of float
         Your own measure of a split, as in `train`. `min_child_weight` does not apply then.
+    stats, sample, leaf_values, category_key, on_histogram, choose : function, optional
+        The other hooks, as in `train`.
     **kwargs
         Any other parameter of `train`, such as `early_stopping_rounds` or `max_bin`.
 

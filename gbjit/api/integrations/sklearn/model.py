@@ -21,9 +21,8 @@ from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.inputs.selection import is_auto
 from gbjit.api.integrations.sklearn import inputs, translation
 from gbjit.api.integrations.sklearn.inputs import Rows
-from gbjit.api.integrations.sklearn.settings import Settings
+from gbjit.api.integrations.sklearn.settings import HOOKS, Settings
 from gbjit.api.integrations.sklearn.translation import Params
-from gbjit.api.trees.tree import data_of
 
 
 class Model(Settings, ABC):
@@ -48,6 +47,7 @@ class Model(Settings, ABC):
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Sequence[int | str] | Literal["auto"] = "auto",
         callbacks: Sequence[Callable[..., Any]] | None = None,
+        by: Any = None,
     ) -> Self:
         """Bin the table and boost trees. If that fails, the estimator stays as it was.
 
@@ -71,6 +71,8 @@ class Model(Settings, ABC):
             As in `Dataset`.
         callbacks : sequence of functions, optional
             As in `train`. `lightgbm.early_stopping` works here too.
+        by : whole numbers from 0, optional
+            Each row's group, as in `train`.
 
         Returns
         -------
@@ -102,7 +104,7 @@ class Model(Settings, ABC):
             feval = self._choose_metrics(params, eval_metric, bool(pairs))
             self.booster_ = train(
                 params, ds, valid_sets=valid_sets, valid_names=eval_names, feval=feval,
-                callbacks=callbacks, gain=self.gain, gain_params=self.gain_params,
+                callbacks=callbacks, by=by, **{name: getattr(self, name) for name in HOOKS},
             )  # fmt: skip
         return self
 
@@ -115,13 +117,13 @@ class Model(Settings, ABC):
     @property
     def feature_name_(self) -> list[str]:
         """The features' names, or "Column_0" and so on if they have none."""
-        names = data_of(self._fitted().trees[0]).binning.feature_names
+        names = self._fitted().feature_names
         return list(names or (f"Column_{j}" for j in range(self.n_features_in_)))
 
     @property
     def n_estimators_(self) -> int:
         """The rounds that were kept."""
-        return self._fitted().n_trees // self.booster_.n_outputs
+        return self._fitted().n_rounds
 
     @property
     def n_iter_(self) -> int:

@@ -12,9 +12,11 @@ from gbjit.api.boosting.parameters import by_main_name
 from gbjit.api.common.versions import check_version, stamped
 
 # A pickle holds the attributes as they are. To add or change one, raise this and migrate.
-PICKLE_VERSION = 1
+PICKLE_VERSION = 2  # 1 lacks _LATER_HOOKS
 
-_NOT_FOR_TRAIN = "class_weight", "importance_type", "gain", "gain_params"
+_LATER_HOOKS = "stats", "sample", "leaf_values", "category_key", "on_histogram", "choose"
+HOOKS = "gain", "gain_params", *_LATER_HOOKS
+_NOT_FOR_TRAIN = "class_weight", "importance_type", *HOOKS
 
 
 class Settings(BaseEstimator):  # type: ignore[misc]
@@ -42,6 +44,12 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         importance_type: str = "split",
         gain: Callable[..., float] | None = None,
         gain_params: Sequence[float] = (),
+        stats: Callable[..., Any] | None = None,
+        sample: Callable[..., Any] | None = None,
+        leaf_values: Callable[..., Any] | None = None,
+        category_key: Callable[..., Any] | None = None,
+        on_histogram: Callable[..., Any] | None = None,
+        choose: Callable[..., Any] | None = None,
         **kwargs: Any,
     ) -> None:
         self.boosting_type = boosting_type
@@ -65,6 +73,12 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         self.importance_type = importance_type
         self.gain = gain
         self.gain_params = gain_params
+        self.stats = stats
+        self.sample = sample
+        self.leaf_values = leaf_values
+        self.category_key = category_key
+        self.on_histogram = on_histogram
+        self.choose = choose
         self._further_names = tuple(kwargs)
         self.__dict__.update(kwargs)
 
@@ -101,7 +115,7 @@ class Settings(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, PICKLE_VERSION)
-        self.__dict__.update(state["attributes"])
+        self.__dict__.update(dict.fromkeys(_LATER_HOOKS) | state["attributes"])
 
     def _chosen(self) -> dict[str, Any]:
         """Those for `train`. Defaults are left out, or they would clash with their aliases."""

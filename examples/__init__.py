@@ -1,0 +1,1 @@
+"""A regular package, or one that a peer installs under this name would hide it."""

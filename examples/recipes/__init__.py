@@ -1,0 +1,1 @@
+"""Published methods, each in a page."""

@@ -1,0 +1,149 @@
+"""A round of boosting in which a user's functions replace the gradients, the sample or leaves."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gbjit.api.backends.statistics import as_columns, refuse_not_finite
+from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.objectives import by_row
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.common.arrays import Array
+from gbjit.api.inputs.selection import as_indices, feature_mask
+from gbjit.api.trees.stored_trees import checked_values
+from gbjit.api.trees.structure import make_monotone
+from gbjit.api.trees.tree import Tree, data_of
+
+_ARGUMENTS = {
+    "stats": "scores, ds",
+    "sample": "iteration, stats",
+    "leaf_values": "tree, partition, scores",
+}
+
+
+class Hooks(NamedTuple):
+    """As in `train`."""
+
+    stats: Callable[..., Any] | None
+    sample: Callable[..., Any] | None
+    leaf_values: Callable[..., Any] | None
+    by: Any
+
+    @property
+    def given(self) -> list[str]:
+        return [name for name, hook in zip(self._fields, self, strict=True) if hook is not None]
+
+    def with_defaults(self, params: dict[str, Any]) -> dict[str, Any]:
+        """With `stats`, scores start at zero, and an objective gives only its link and metric."""
+        for name, arguments in _ARGUMENTS.items():
+            if name in self.given and not callable(getattr(self, name)):
+                raise TypeError(f"{name} must be a function of ({arguments})")
+        if self.stats is None:
+            return params
+        if callable(params.get("objective")):
+            raise ValueError("stats replaces an objective of your own; give only one")
+        for name in "boost_from_average", "is_unbalance", "use_quantized_grad":
+            if params.get(name):
+                raise ValueError(f"{name} has no effect beside stats; leave it out")
+        if params.get("scale_pos_weight", 1) != 1:
+            raise ValueError("scale_pos_weight has no effect beside stats; leave it out")
+        return {"objective": self.stats} | params | {"boost_from_average": False}
+
+    def check(self, p: Parameters) -> None:
+        for name in self.given:
+            if p.device_type != "cpu":
+                raise ValueError(f"{name}= cannot be combined with training on CUDA")
+        if self.sample and (p.uses_bagging or p.uses_goss):
+            raise ValueError("sample replaces bagging and GOSS; give only one of them")
+        if self.stats and p.uses_goss:
+            raise ValueError("GOSS cannot be combined with stats; draw its rows in sample")
+        if p.num_class > 1 and (self.stats is None) != (self.leaf_values is None):
+            raise ValueError(
+                f"with num_class={p.num_class}, stats and leaf_values need each other: a round is "
+                "then one tree, with a value for each output in a leaf"
+            )
+        if self.leaf_values and p.quant_train_renew_leaf:
+            raise ValueError("leaf_values replaces quant_train_renew_leaf; give only one")
+
+
+class HookedGBDT(GBDT):
+    def __init__(self, hooks: Hooks, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.hooks, self.by, self._iteration = hooks, hooks.by, 0
+        self._features: Array | None = None  # of this round's sample
+        if hooks.stats or hooks.leaf_values:
+            self.is_settled = np.zeros(1, bool)
+            self._first_constants = self._first_constants * (hooks.stats is None)
+        self.keeps_stumps = hooks.leaf_values is not None
+        if hooks.stats:
+            self.stats = [None]
+
+    def start_round(self, iteration: int) -> Any:
+        hooks = self.hooks
+        if hooks.stats is None:
+            self.objective.gradients(self.scores, self.stats)
+            shown = self.stats[0] if len(self.stats) == 1 else self.stats.transpose(1, 0, 2)
+        else:
+            shown = self.stats[0] = self._checked_stats(hooks.stats(self._own_scores(), self.ds))
+        self._iteration += 1  # `iteration` leaves out the rounds that found no split
+        if hooks.sample is None:
+            return self.row_sampler.draw(iteration, self.stats)
+        return self._checked_sample(hooks.sample(self._iteration - 1, shown))
+
+    def features(self) -> Any:
+        drawn, wanted = super().features(), self._features
+        return drawn if wanted is None else wanted if drawn is None else drawn[wanted[drawn]]
+
+    def set_leaves(self, tree: Tree, stats: Any) -> None:
+        if self.hooks.leaf_values is None:
+            if stats.shape[1] < 2:
+                raise ValueError("stats gave one column, so no Newton step; give leaf_values too")
+            return super().set_leaves(tree, stats)
+        data, n_outputs = data_of(tree), len(self.scores)
+        if stats.shape[1] > 1:
+            super().set_leaves(tree, stats)  # for the hook to start from
+        partition, n_leaves, splits = self.learner.partition(), data.n_leaves, data.splits
+        given = self.hooks.leaf_values(tree, partition, self._own_scores())
+        if data.n_leaves != n_leaves or partition.n_leaves != n_leaves or data.splits is not splits:
+            raise ValueError("leaf_values must return the values, and not split or prune the tree")
+        shape = (data.n_leaves, n_outputs) if n_outputs > 1 else (data.n_leaves,)
+        if np.shape(given) != shape:
+            found = (
+                "None" if given is None else f"{type(given).__name__} of shape {np.shape(given)}"
+            )
+            raise ValueError(f"leaf_values must return an array of shape {shape}, not {found}")
+        data.set_values(checked_values(given, data.n_leaves))
+        if (monotone := self.learner.options.criterion.monotone) is not None:
+            make_monotone(data, monotone)
+
+    def _own_scores(self) -> Array:
+        return by_row(self.scores).copy()
+
+    def _checked_stats(self, given: Any) -> Array:
+        try:
+            columns = as_columns(given, self.ds.n_rows)
+            if not columns:
+                raise ValueError("it has no columns")
+            is_table = type(given) is np.ndarray and given.ndim == 2
+            stats = given if is_table and given.dtype.kind == "f" else np.column_stack(columns)
+            for k in () if np.isfinite(stats).all() else range(len(columns)):
+                if not np.isfinite(columns[k]).all():
+                    refuse_not_finite(k, columns[k], None)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"the hook stats must return (n_rows, K) numbers: {error}") from None
+        return stats
+
+    def _checked_sample(self, given: Any) -> Any:
+        is_pair = isinstance(given, tuple) and len(given) == 2 and not np.isscalar(given[0])
+        rows, features = given if is_pair else (given, None)
+        ds = self.ds
+        try:
+            self._features = None
+            if features is not None:
+                self._features = feature_mask(features, ds.n_features, ds.feature_names)
+            if given is None:
+                raise TypeError("it returned None; for all of both, return (None, None)")
+            return None if rows is None else as_indices("row", rows, ds.n_rows)
+        except (TypeError, ValueError, LookupError) as error:
+            raise type(error)(f"sample must return rows, or (rows, features): {error}") from None
