@@ -1,7 +1,8 @@
 """Differentially private boosting: random splits cost no privacy, and leaves get Gaussian noise.
 
 Maddock et al., "Federated Boosted Decision Trees with Differential Privacy", CCS 2022. The account
-is kept in zCDP (Bun and Steinke, 2016). NumPy's noise is not hardened against attacks on floats.
+is kept in zCDP (Bun and Steinke, 2016), for adding or removing one row. NumPy's noise is not
+hardened against attacks on floats. Here other flights stand in for the public rows and codes.
 """
 
 import numpy as np

@@ -30,7 +30,8 @@ def fit(X, y, valid, n_classes, n_rounds=100):
         nonlocal grad, hess
         grad, hess = softmax(scores)
         projection = rng.normal(size=(n_classes, WIDTH)).astype(np.float32)
-        return grad @ projection, np.ones(len(grad), np.float32)
+        # Not with @, whose BLAS threads would spin while gbjit's work.
+        return np.einsum("ck,cr->kr", projection, grad.T).T, np.ones(len(grad), np.float32)
 
     def newton_steps(tree, partition, scores):
         return -partition.sums(grad) / (partition.sums(hess) + L2)

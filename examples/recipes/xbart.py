@@ -1,7 +1,7 @@
 """XBART: each tree of a sum is grown anew from its root, with splits drawn by their likelihood.
 
-He and Hahn, "Stochastic Tree Ensembles for Regularized Nonlinear Regression", JASA, 2023. The cut
-points are the dataset's bins, and neither the features' weights nor the leaves' prior is sampled.
+He and Hahn, "Stochastic Tree Ensembles for Regularized Nonlinear Regression", JASA, 2023. Cuts are
+bins, counted once for all nodes. Features' weights and the leaves' prior are not sampled.
 """
 
 import numba

@@ -32,7 +32,7 @@ def raise_again(rules: Any, own: OwnGain, search: Search, shape: tuple[int, ...]
             about: tuple[Any, ...] = ()
             if sees_node(rules.gain):
                 record, path = search.table.nodes[node], read_only(own.paths[node])
-                scan = context.of_scan(record, path, own.keys[node], j, side)
+                scan = context.of_scan(record, path, own.keys[node], search.features[j], side)
                 about = (context.candidate(*scan, search.integers[thread], i),)
             where = f"feature {j}, with left={left}, right={right}"
             _call(name, partial(rules.gain, left, right, parent, j), own.params, where, *about)

@@ -28,7 +28,11 @@ def with_groups(stats: Stats, by: Any, matrix: BinMatrix) -> Stats:
     try:
         codes = np.asarray(by)
         codes = as_indices("group", codes.view(np.uint8) if codes.dtype == bool else by, 2**31 - 1)
-    except (TypeError, ValueError, IndexError) as error:
+    except IndexError:
+        raise ValueError(
+            f"by must hold whole numbers from 0, not {np.min(by)} to {np.max(by)}"
+        ) from None
+    except (TypeError, ValueError) as error:
         raise ValueError(f"by must hold whole numbers from 0: {error}") from None
     n_groups = int(codes.max(initial=0)) + 1
     if (size := n_groups * stats.n_sums * max(1, matrix.n_bins)) > MAX_SUMS:
@@ -40,9 +44,24 @@ def with_groups(stats: Stats, by: Any, matrix: BinMatrix) -> Stats:
     return stats._replace(by=codes.astype(np.min_scalar_type(n_groups - 1)), n_groups=n_groups)
 
 
-def grouped_backend(plain: Backend) -> CpuBackend:
-    if type(plain) is not CpuBackend:
+def sum_leaves_by_group(backend: Backend, stats: Stats, by: Any) -> Array:
+    _check_is_local(backend)
+    grouped, leaves = with_groups(stats, by, backend.matrix), backend.nodes.leaves.tolist()
+    assert grouped.by is not None
+    sums = np.empty((len(leaves), grouped.n_groups, len(stats.columns)))
+    for of_leaf, rows in zip(sums, map(backend.rows_of, leaves), strict=True):
+        for k, column in enumerate(stats.columns):
+            of_leaf[:, k] = np.bincount(grouped.by[rows], column[rows], grouped.n_groups)
+    return sums
+
+
+def _check_is_local(backend: Backend) -> None:
+    if type(backend) is not CpuBackend:
         raise ValueError('by= needs a dataset on the "cpu" of one process, not on CUDA or Dask')
+
+
+def grouped_backend(plain: Backend) -> CpuBackend:
+    _check_is_local(plain)
     backend = CpuBackend(plain.matrix, plain.n_threads)
     backend.builder = GroupedBuilder(plain.matrix, plain.n_threads)
     return backend

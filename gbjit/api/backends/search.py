@@ -93,7 +93,7 @@ class SplitSearch:
         features["monotone"] = 0 if criterion.monotone is None else criterion.monotone
         n_sums, most_bins = nodes.sums.shape[1], int(features["n_bins"].max(initial=0))
         rules, params, is_constrained, self._own_gain = criterion.rules, None, False, None
-        n_stats, self._sees_node = layout.n_stats, False
+        n_stats, self.sees_node = layout.n_stats, criterion.choose is not None
         if isinstance(rules, UserGain):
             if n_stats < 2 and criterion.monotone is not None:
                 raise ValueError(
@@ -154,7 +154,7 @@ class SplitSearch:
         if not len(wave):
             return
         own = self._own_gain
-        if own is not None and self._sees_node:
+        if own is not None and self.sees_node:
             (lineage := self.lineage).follow(self._nodes)
             if own.keys is not lineage.keys:
                 self._own_gain = own = replace(own, paths=lineage.paths, keys=lineage.keys)
@@ -205,7 +205,7 @@ class SplitSearch:
 
     def _prepare_own_gain(self, rules: UserGain, gain: Any, n_sums: int, n_bins: int) -> OwnGain:
         key, n_threads, (n_stats, n_groups) = rules.category_key, self._n_threads, self.layout
-        self._sees_node = sees_node(gain)
+        self.sees_node = sees_node(gain)
         # These two hold the code.
         self._rate = rate = gain_loop(gain, n_stats, len(rules.params), n_groups > 0)
         self._sort = sort = None if key is None else key_loop(key, n_stats, n_groups > 0)

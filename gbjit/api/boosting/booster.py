@@ -113,7 +113,7 @@ class Booster(Settled, HasBins):
 
     @property
     def best_iteration(self) -> int | None:
-        """With early stopping, the number of rounds that `train` kept."""
+        """With early stopping, the last round that `train` kept, counted from 1."""
         return self._best_iteration
 
     @best_iteration.setter

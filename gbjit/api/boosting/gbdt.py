@@ -37,6 +37,7 @@ class GBDT:
 
     can_predict = True  # for the training rows, which is faster than dividing them all
     keeps_stumps = False  # whether a tree of one leaf has a value of its own
+    keeps_rounds = False  # whether a round without a split adds its trees, as LightGBM's do not
     by: Any = None  # each row's group
 
     def __init__(
@@ -97,7 +98,7 @@ class GBDT:
         trees = [self._fit(output, rows) for output in range(len(self.is_settled))]
         if self.keeps_stumps or any(tree.n_leaves > 1 for tree in trees):
             self._n_grown += 1
-        elif self.booster.n_trees:
+        elif self.booster.n_trees and not self.keeps_rounds:
             trees = []
         for output, tree in enumerate(trees):
             self.booster.append(tree, output=None if data_of(tree).width else output)

@@ -72,10 +72,9 @@ class HookedGBDT(GBDT):
         super().__init__(*arguments, **options)
         self.hooks, self.by, self._iteration = hooks, hooks.by, 0
         self._features: Array | None = None  # of this round's sample
-        if hooks.stats or hooks.leaf_values:
+        self.keeps_stumps = bool(hooks.stats or hooks.leaf_values)
+        if self.keeps_stumps:
             self.is_settled = np.zeros(1, bool)
-            self._first_constants = self._first_constants * (hooks.stats is None)
-        self.keeps_stumps = hooks.leaf_values is not None
         if hooks.stats:
             self.stats = [None]
 
@@ -89,7 +88,10 @@ class HookedGBDT(GBDT):
         self._iteration += 1  # `iteration` leaves out the rounds that found no split
         if hooks.sample is None:
             return self.row_sampler.draw(iteration, self.stats)
-        return self._checked_sample(hooks.sample(self._iteration - 1, shown))
+        rows = self._checked_sample(hooks.sample(self._iteration - 1, shown))
+        if not np.isfinite(shown).all():
+            raise ValueError("sample left NaN or infinity in the statistics")
+        return rows
 
     def features(self) -> Any:
         drawn, wanted = super().features(), self._features
@@ -108,10 +110,12 @@ class HookedGBDT(GBDT):
         if data.n_leaves != n_leaves or partition.n_leaves != n_leaves or data.splits is not splits:
             raise ValueError("leaf_values must return the values, and not split or prune the tree")
         shape = (data.n_leaves, n_outputs) if n_outputs > 1 else (data.n_leaves,)
-        if np.shape(given) != shape:
-            found = (
-                "None" if given is None else f"{type(given).__name__} of shape {np.shape(given)}"
-            )
+        try:
+            is_right = np.shape(given) == shape
+        except ValueError:  # it is ragged
+            is_right = False
+        if not is_right:
+            found = f"{type(given).__name__}{getattr(given, 'shape', '')}"
             raise ValueError(f"leaf_values must return an array of shape {shape}, not {found}")
         data.set_values(checked_values(given, data.n_leaves))
         if (monotone := self.learner.options.criterion.monotone) is not None:
@@ -125,8 +129,9 @@ class HookedGBDT(GBDT):
             columns = as_columns(given, self.ds.n_rows)
             if not columns:
                 raise ValueError("it has no columns")
-            is_table = type(given) is np.ndarray and given.ndim == 2
-            stats = given if is_table and given.dtype.kind == "f" else np.column_stack(columns)
+            is_table = type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind == "f"
+            is_kept = is_table and self.hooks.sample is None  # which may write to it
+            stats = given if is_kept else np.column_stack(columns)
             for k in () if np.isfinite(stats).all() else range(len(columns)):
                 if not np.isfinite(columns[k]).all():
                     refuse_not_finite(k, columns[k], None)
@@ -144,6 +149,15 @@ class HookedGBDT(GBDT):
                 self._features = feature_mask(features, ds.n_features, ds.feature_names)
             if given is None:
                 raise TypeError("it returned None; for all of both, return (None, None)")
-            return None if rows is None else as_indices("row", rows, ds.n_rows)
+            if rows is None:
+                return None
+            numbers = as_indices("row", rows, ds.n_rows)
+            if len(numbers) == ds.n_rows > 2 and numbers.max() < 2:
+                raise ValueError("a 0 or 1 for each row would mean rows 0 and 1; make it boolean")
+            return numbers
         except (TypeError, ValueError, LookupError) as error:
-            raise type(error)(f"sample must return rows, or (rows, features): {error}") from None
+            advice = "; to weigh rows, change stats in place" * (
+                getattr(features, "size", 0) == ds.n_rows
+            )
+            message = f"sample must return rows, or (rows, features): {error}{advice}"
+            raise type(error)(message) from None

@@ -6,7 +6,7 @@ import numpy as np
 
 from gbjit.api.boosting import idle
 from gbjit.api.boosting.labels import LOCAL_ROWS
-from gbjit.api.boosting.metrics import BY_RANK, make_metric
+from gbjit.api.boosting.metrics import BY_RANK, OF_PROBABILITIES, make_metric
 from gbjit.api.boosting.objectives import by_row, make_objective
 from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
 from gbjit.api.boosting.scores import linked
@@ -30,7 +30,7 @@ _OF_METRICS = "num_class", "label_gain", "eval_at"
 
 
 class Objective(FixedOptions):
-    """One of `train`'s objectives, for a dataset's labels and weights.
+    """One of `train`'s objectives, for the labels and weights that a dataset has now.
 
     Call it with raw scores, (n_rows,) or (n_rows, num_class). It returns their float32 gradients
     and Hessians, each of that shape.
@@ -79,9 +79,14 @@ class Objective(FixedOptions):
         lines = _lines("scores", scores, None, p.num_class)
         return by_row(linked(lines, self.link, p.sigmoid if p.objective == "binary" else 1.0))
 
+    def __repr__(self) -> str:
+        return f"<Objective: {self._objective.parameters.objective}, {self._n_rows:,} rows>"
+
 
 class Metric(FixedOptions):
-    """One of `train`'s metrics, for a dataset's labels and weights. Call it with predictions.
+    """One of `train`'s metrics, for the labels and weights that a dataset has now.
+
+    Call it with predictions, which have been through the link.
 
     Parameters
     ----------
@@ -113,7 +118,13 @@ class Metric(FixedOptions):
         return self._name in BY_RANK
 
     def __call__(self, predictions: Any) -> float:
-        return self._metric(by_row(_lines("predictions", predictions, *self._shape)))[0][1]
+        lines = _lines("predictions", predictions, *self._shape)
+        if self._name in OF_PROBABILITIES and not ((lines >= 0) & (lines <= 1)).all():
+            raise ValueError(f"{self._name} needs probabilities; see Objective.predictions")
+        return self._metric(by_row(lines))[0][1]
+
+    def __repr__(self) -> str:
+        return f"<Metric: {self._name}, {self._shape[0]:,} rows>"
 
 
 def _as_name(name: Any) -> str:

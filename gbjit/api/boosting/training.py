@@ -117,6 +117,7 @@ def train(
         ds, new_backend, objective, p, n_threads, gain=gain, gain_params=gain_params,
         category_key=category_key, on_histogram=on_histogram, choose=choose,
     )  # fmt: skip
+    gbdt.keeps_rounds = is_random or sample is not None
     gbdt.booster._ensemble.n_threads = wanted_threads
     gbdt.follow(sets, loop.functions)
     return loop.run(gbdt.booster, gbdt.run_round)

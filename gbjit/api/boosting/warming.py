@@ -51,4 +51,6 @@ def _train_and_predict(X: Array, n_threads: int, **options: Any) -> None:
     for params in _SETTINGS:
         booster = train({"num_leaves": 127, "verbose": -1} | params, ds, 1, valid_sets=[ds])
         booster.predict(X)
-    booster.predict(np.asfortranarray(X))  # as frames often come
+    by_column = np.asfortranarray(X)  # as frames often come
+    booster.predict(by_column)
+    Dataset(by_column, n_threads=n_threads, **options)

@@ -14,7 +14,7 @@ _NO_PARAMS = read_only(np.empty(0))
 
 
 def checked_monotone(given: Any, ds: Dataset) -> Array | None:
-    if type(given) is tuple and not given:
+    if type(given) is tuple and not given:  # the default, without NumPy's calls
         return None
     if (labels := _labels(given)) is not None:
         are_names = set(map(str, labels)) <= set(ds.feature_names or ())

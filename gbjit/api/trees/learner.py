@@ -11,7 +11,6 @@ from gbjit.api.backends.gain_errors import is_from_gain
 from gbjit.api.backends.grouped import grouped_backend, with_groups
 from gbjit.api.backends.interface import Backend, NewBackend
 from gbjit.api.backends.lineage import root_key
-from gbjit.api.backends.search import UserGain
 from gbjit.api.backends.statistics import Stats, as_scales, over_groups
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
@@ -103,7 +102,7 @@ class TreeLearner:
         sample = None if sample is None else backend.read_rows(sample).copy()
 
         can_split = backend.start(sample, stats, criterion)
-        if isinstance(criterion.rules, UserGain):
+        if backend.search.sees_node:
             backend.search.lineage.start(root_key(options.seed, number))
         growth, nodes, n_stats = Growth(backend, options, wave_size), backend.nodes, len(columns)
         rows = LeafRows(self.new_backend, n_threads, sample)

@@ -9,12 +9,13 @@ import numpy as np
 from gbjit.api.backends.lineage import root_key
 from gbjit.api.backends.nodes import ROOT
 from gbjit.api.backends.search import Criterion, Layout, SplitSearch, UserGain
+from gbjit.api.backends.statistics import over_groups
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.common.arrays import Array
-from gbjit.api.dataset.splitting import Split
+from gbjit.api.common.arrays import Array, read_only
+from gbjit.api.dataset.splitting import Split, trusted_split
 from gbjit.api.trees.node import Node, key_of
-from gbjit.api.trees.split_list import grown_splits, listed
 from gbjit.kernels.search.loading import load_histogram
+from gbjit.kernels.tree.nodes import NO_SPLIT
 
 _load = load_histogram.specialize()
 _FIRST_KEY = root_key(0, 0)
@@ -32,14 +33,15 @@ class LoneSearch:
         self._has_count = criterion.needs_counts and n_stats > 1
         self._layout = Layout(n_stats - self._has_count, n_groups)
         self._nodes = criterion.new_nodes(matrix, self._layout.size + self._has_count)
+        self._nodes.reset(0)
+        self._nodes.reserve_slots(1)
+        self._root = self._nodes.records[0]
         self._searches: dict[Layout, SplitSearch] = {}
         self._mask = np.empty(len(matrix.features), bool)
 
     def load(self, hist: Array, wanted: Array | None, n_rows: Any, node: Node | None) -> Array:
         """Returns the features that will be searched."""
         nodes, mask, flat = self._nodes, self._mask, hist
-        nodes.reset(0)
-        nodes.reserve_slots(1)
         if hist.ndim == 3 and self._has_count:
             flat = np.hstack([hist[..., :-1].reshape(len(hist), -1), hist[..., -1:].sum(axis=1)])
         slot = nodes.pool[1]
@@ -48,10 +50,9 @@ class LoneSearch:
             raise ValueError(f"hist must be finite, but line {b} is {hist[b]}")
         if wanted is not None:
             mask &= wanted
-        root, self._node = nodes.records[0], node
-        root["n_rows"] = n_rows
-        if node is not None:
-            root["depth"], root["lower"], root["upper"] = node.depth, node.lower, node.upper
+        root, self._node = self._root, node
+        place = (0, -np.inf, np.inf) if node is None else (node.depth, node.lower, node.upper)
+        root["n_rows"], root["depth"], root["lower"], root["upper"] = n_rows, *place
         rules = self._criterion.rules
         if node is not None and node.depth:
             root["output"] = node.output
@@ -70,11 +71,15 @@ class LoneSearch:
 
     def best(self, search: SplitSearch, tiles: Any = None) -> Split | None:
         search.find(ROOT, tiles=tiles)
-        nodes, (n_stats, n_groups) = self._nodes, self._layout
-        if nodes.splits["feature"].item(0) < 0:
+        splits, (n_stats, n_groups) = self._nodes.table.splits, self._layout
+        feature, threshold, default_left, is_categorical, gain, *_ = splits.records.item(0)
+        if feature == NO_SPLIT:
             return None
-        n_kept = n_stats if n_groups else nodes.sums.shape[1]
-        return listed(grown_splits(nodes, ROOT, n_kept, n_groups or 1))[0][1]
+        if is_categorical:
+            threshold = tuple(sorted(set(splits.categories[0, :threshold].tolist())))
+        sides = splits.sides[0].copy()
+        sides = read_only(over_groups(sides, n_stats, n_groups) if n_groups else sides)
+        return trusted_split(feature, threshold, default_left, gain, sides[0], sides[1])
 
     def best_of_each(self, search: SplitSearch) -> list[Split | None]:
         features, one_tile = np.arange(len(self._mask))[:, None], np.arange(2)
@@ -92,8 +97,9 @@ class LoneSearch:
             )
             self._searches[layout] = search
         search.choose(self._mask)
-        node = self._node
-        search.lineage.start(*((key_of(node), node.path) if node else (_FIRST_KEY,)))
+        if search.sees_node:
+            node = self._node
+            search.lineage.start(*((key_of(node), node.path) if node else (_FIRST_KEY,)))
         return search
 
 

@@ -14,7 +14,7 @@ from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.inputs.selection import feature_number
 
 
-@dataclass(frozen=True, init=False, eq=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Node:
     """Where a node is in its tree. `choose` gets one, and a loop by hand starts with a root.
 
@@ -102,6 +102,9 @@ class Node:
             if direction:
                 vars(child)["lower" if (direction > 0) == side else "upper"] = middle
         return left, right
+
+    def __repr__(self) -> str:
+        return f"<Node: depth {self.depth:,}, {self.n_rows:,.0f} rows>"
 
 
 def _pair(name: str, given: Any, low: float) -> list[float]:

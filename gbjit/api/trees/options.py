@@ -21,7 +21,7 @@ from gbjit.kernels.tree.slots import Limits
 
 OPTIONS = (*SplitParams._fields, "monotone_constraints")
 _OPTIONS = frozenset(OPTIONS)
-_DEFAULT_RULES = SplitParams()
+_DEFAULTS = Criterion(SplitParams())
 _COUNTS = "min_data_in_leaf", "max_cat_to_onehot", "max_cat_threshold", "min_data_per_group"
 
 
@@ -119,6 +119,9 @@ def checked_criterion(
     single_categories: bool = False, is_grouped: bool | None = None,
 ) -> Criterion:  # fmt: skip
     """With `single_categories`, a category is only ever tried by itself."""
+    is_plain = gain is category_key is None and type(gain_params) is tuple
+    if is_plain and not (options or gain_params or single_categories):
+        return _DEFAULTS  # a loop by hand asks twice for each split
     for name in options.keys() - _OPTIONS:
         known = *OPTIONS, *(GrowthOptions.__init__.__kwdefaults__ or ()), "n_rows", "features"
         raise TypeError(f"unknown option {name!r}{nearest_name(name, known)}")
@@ -173,8 +176,6 @@ def _compiled(gain: Any, category_key: Any, is_grouped: bool | None) -> tuple[An
 
 
 def checked_rules(given: dict[str, Any]) -> SplitParams:
-    if not given:
-        return _DEFAULT_RULES
     numbers = {}
     for name, value in given.items():
         if name in _COUNTS:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gbjit.api.backends.grouped import sum_leaves_by_group
 from gbjit.api.backends.interface import Backend, NewBackend, Vector
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_leaf, resolve_threads
@@ -110,10 +111,15 @@ class Partition:
             index = backend.add_leaf_values(np.arange(backend.nodes.n_leaves, dtype=np.int32))
             return backend.hand_out(index, on_device)
 
-    def sums(self, stats: Any) -> Array:
-        """The (n_leaves, K) sums of `stats`, which is as in `Dataset.construct_histograms`."""
+    def sums(self, stats: Any, *, by: Any = None) -> Array:
+        """The (n_leaves, K) sums, or with `by`, (n_leaves, n_groups, K) float64 ones.
+
+        Both arguments are as in `Dataset.construct_histograms`.
+        """
         with self._leaf_rows.divided() as backend:
-            return backend.sum_leaves(backend.read_stats(stats))
+            checked = backend.read_stats(stats)
+            totals = backend.sum_leaves(checked)  # which also refuses NaN
+            return totals if by is None else sum_leaves_by_group(backend, checked, by)
 
     def quantiles(self, values: Any, q: Any, weight: Any = None) -> Array:
         """For each leaf, the least value that the share `q` of its weight does not exceed.

@@ -60,8 +60,9 @@ def find_best_split(
         arrays of K sums, the column number and `gain_params` as a float64 array. Numba compiles
         it, with or without `@njit`. It may see an empty side. A result that is not finite, as
         from a division by zero, vetoes the split. A sixth argument gets the node's `depth`,
-        `n_rows`, `path`, `lower` and `upper`; the candidate's bin as `threshold`; and uniform
-        numbers, `random` for this candidate and `shared_random` for all of the node's.
+        `n_rows`, `path`, `lower` and `upper`; the candidate's bin as `threshold`, among `n_bins`;
+        and uniform numbers: `random` for this candidate, `feature_random` for all of its
+        feature's in the node, and `shared_random` for all of the node's.
     category_key : function, optional
         With `gain`, categories are tried one against the rest. Given `category_key(sums, params)`,
         they are sorted by it, and moved left one by one from either end.

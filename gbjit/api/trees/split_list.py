@@ -8,7 +8,7 @@ import numpy as np
 from gbjit.api.backends.nodes import Nodes
 from gbjit.api.backends.statistics import over_groups
 from gbjit.api.common.arrays import Array, offsets_of, read_only
-from gbjit.api.dataset.splitting import Split
+from gbjit.api.dataset.splitting import Split, trusted_split
 from gbjit.kernels.tree.made import MADE, list_made, make_again
 
 _list_made = list_made.specialize()
@@ -97,11 +97,8 @@ def listed(table: SplitTable) -> list[tuple[int, Split]]:
         if is_categorical:
             threshold = tuple(sorted(set(categories[at : (at := at + threshold)])))
         left, right = (None if n < 0 else sums[s, side, :n] for side, n in enumerate(n_sums))
-        vars(split := object.__new__(Split)).update(  # its checks would take ten times as long
-            feature=feature, threshold=threshold, default_left=default_left,
-            gain=gain if has_gain else None, left=left, right=right,
-        )  # fmt: skip
-        pairs.append((leaf, split))
+        gain = gain if has_gain else None
+        pairs.append((leaf, trusted_split(feature, threshold, default_left, gain, left, right)))
     return pairs
 
 

@@ -199,8 +199,10 @@ def make_monotone(tree: TreeData, monotone: Array) -> None:
     table = tree.splits.table()
     if not (directions := monotone[table.records["feature"]]).any():
         return
-    links, values = _Links(table), tree.values.reshape(tree.n_leaves, -1).T.copy()
-    means = links.means(tree).reshape(len(links.parents), -1).T.copy()
+    links, values = _Links(table), check_finite(tree.values).reshape(tree.n_leaves, -1).T.copy()
+    # Not weighted by rows, whose counts would then show in the leaves of a private model.
+    totals = links.totals(np.column_stack([values.T, np.ones(tree.n_leaves)]))
+    means = (totals[:, :-1] / totals[:, -1:]).T.copy()
     scratch = np.empty((4, len(links.parents)))
     for of_nodes, of_leaves in zip(means, values, strict=True):
         leaf_values.make_monotone(links.children, directions, of_nodes, scratch, of_leaves)

@@ -22,7 +22,7 @@ _NUMBERS = types.Array(types.float64, 1, "C", readonly=True)
 _RESULTS = types.float64[::1]
 _PATH = types.Array(types.boolean, 1, "C", readonly=True)
 _CANDIDATE = types.NamedTuple(
-    [types.int64, types.float64, types.int64, _PATH, *[types.float64] * 4], Candidate
+    [types.int64, types.float64, types.int64, types.int64, _PATH, *[types.float64] * 5], Candidate
 )
 
 _pasted: Any = numba.njit(inline="always")  # without Numba's runtime, no call can return a view

@@ -11,7 +11,7 @@ import numpy as np
 from gbjit.kernels.jit.compiler import In, Out, formula, kernel, signed, unsigned
 from gbjit.kernels.tree.nodes import N_NODES, NodeTable, copy
 
-FIRST_SCAN = 3  # after a key come those of its two children, and then those of its scans
+FIRST_FEATURE = 3  # after a key come those of its two children, and then those of its features
 
 
 class Candidate(NamedTuple):
@@ -20,10 +20,12 @@ class Candidate(NamedTuple):
     depth: int
     n_rows: float
     threshold: int
+    n_bins: int
     path: In
     lower: float
     upper: float
     random: float
+    feature_random: float
     shared_random: float
 
 
@@ -43,13 +45,16 @@ def uniform(key: int) -> float:
 
 
 @formula
-def of_scan(node: np.void, path: In, key: int, feature: int, side: int) -> tuple[Candidate, int]:
-    """What the candidates of one scan of a NODE share, and the scan's key."""
+def of_scan(
+    node: np.void, path: In, key: int, feature: np.void, side: int
+) -> tuple[Candidate, int]:
+    """What the candidates of one scan of a NODE and a FEATURE share, and the scan's key."""
+    of_feature = hashed(key + FIRST_FEATURE + signed(feature["column"]))
     shared = Candidate(
-        signed(node["depth"]), node["n_rows"], signed(0), path, node["lower"], node["upper"], 0.0,
-        uniform(key),
+        signed(node["depth"]), node["n_rows"], signed(0), signed(feature["n_bins"]), path,
+        node["lower"], node["upper"], 0.0, uniform(of_feature), uniform(key),
     )  # fmt: skip
-    return shared, hashed(key + FIRST_SCAN + 2 * feature + side)
+    return shared, hashed(of_feature + 1 + side)
 
 
 @formula
@@ -57,8 +62,8 @@ def candidate(shared: Candidate, key: int, moved: In, i: int) -> Candidate:
     """Number i of a scan, which has just `moved` a bin left, or with -1 passed the missing one."""
     threshold = signed(i) if moved[i] < 0 else signed(moved[i])
     return Candidate(
-        shared.depth, shared.n_rows, threshold, shared.path, shared.lower, shared.upper,
-        uniform(key + threshold), shared.shared_random,
+        shared.depth, shared.n_rows, threshold, shared.n_bins, shared.path, shared.lower,
+        shared.upper, uniform(key + threshold), shared.feature_random, shared.shared_random,
     )  # fmt: skip
 
 

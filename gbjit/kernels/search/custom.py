@@ -74,7 +74,7 @@ def scan_by_own_gain(search: Search, own: OwnGain, task: Task, feature: np.void)
             _sum_groups(own, thread, bins, order[:n], first_left, is_alone, gains)
         if feature["monotone"]:
             _veto_wrong_order(own, thread, node, feature["monotone"], gains[:n])
-        shared, key = context.of_scan(node, own.paths[known], own.keys[known], j, side)
+        shared, key = context.of_scan(node, own.paths[known], own.keys[known], feature, side)
         sums = own.lefts[thread], own.rights[thread], parent[: own.n_seen]
         if not call(own.rate, (*sums, j, own.params, shared, key, order, gains[:n])):
             fault[0], fault[1], fault[2], fault[3], fault[4] = IN_GAIN, j, n, task.node, side

@@ -94,6 +94,42 @@ def test_a_tree_of_one_leaf_gets_its_value_from_the_hook(ds):
     assert gb.train(params, ds, 3, leaf_values=rest).predict(X[:1]) == 3 * 7 / 8
 
 
+def test_a_round_without_a_split_keeps_its_place(ds):
+    booster = gb.train(
+        PARAMS, ds, 5, valid_sets=ds, sample=lambda i, _: range(9 if i == 2 else 900)
+    )
+    assert [tree.n_leaves for tree in booster.trees] == [8, 8, 1, 8, 8]
+    loss = np.mean((booster.predict(X, num_iteration=4) - ds.info.label) ** 2)
+    assert loss == pytest.approx(booster.evals_result["training"]["l2"][3])
+
+
+def test_with_stats_a_tree_of_one_leaf_takes_its_newton_step(ds):
+    booster = gb.train({"min_data_in_leaf": 900, "learning_rate": 1}, ds, 1, stats=squared_error)
+    assert booster.predict(X[:1]) == pytest.approx(Y.mean(), rel=1e-5)
+
+
+def test_a_sample_does_not_reweigh_the_users_own_array(ds):
+    def double(iteration, stats):
+        stats *= 2
+        return None, None
+
+    table = np.ones((900, 2))
+    gb.train(PARAMS, ds, 2, stats=lambda *_: table, sample=double)
+    assert (table == 1).all()
+
+
+def test_clipping_for_constraints_shows_nothing_of_the_rows(ds):
+    def leaves(n_rows):
+        booster = gb.train(
+            {"monotone_constraints": {0: 1}, "max_depth": 2, "boost_from_average": False},
+            ds.subset(np.arange(n_rows)), 1, choose=lambda node, _: gb.Split(node.depth, 100),
+            leaf_values=lambda *_: [3.0, 0, 1, 0],
+        )  # fmt: skip
+        return booster.trees[0].leaf_values.tolist()
+
+    assert leaves(900) == leaves(5) == [0.1] * 4
+
+
 def test_monotone_constraints_hold_for_any_gain_and_any_leaves(ds):
     params = PARAMS | {"num_leaves": 20, "monotone_constraints": [1, -1, 0, 0, 0]}
     wild = {"leaf_values": lambda tree, *_: np.sin(np.arange(tree.n_leaves) * 7.0)}
@@ -127,6 +163,9 @@ def test_the_growers_hooks_work_in_train(ds):
         ({"stats": lambda s, _: s, "gain": lambda a, b, c, d, e: 1.0}, "give leaf_values"),
         ({"stats": 3}, "stats must be a function"),
         ({"sample": lambda *_: [900]}, "sample must return .* 900"),
+        ({"sample": lambda *_: np.arange(900) % 2}, "sample must return .* make it boolean"),
+        ({"sample": lambda _, stats: (stats.fill(np.nan), None)}, "sample left NaN"),
+        ({"leaf_values": lambda *_: [[1], [1, 2]]}, "leaf_values must return an array"),
         ({"sample": lambda *_: None}, "sample must return"),
         ({"sample": lambda *_: (None, ["a"])}, "sample must return"),
         ({"leaf_values": lambda *_: [1.0]}, r"leaf_values must return an array of shape \(8,\)"),
@@ -190,6 +229,8 @@ def test_metrics_equal_scikit_learns():
         assert metric.higher_is_better == (name == "auc")
     with pytest.raises(ValueError, match=r"predictions has shape \(3,\)"):
         metric(p[:3])
+    with pytest.raises(ValueError, match="needs probabilities"):
+        gb.Metric("binary_logloss", ds)(Y)
     with pytest.raises(ValueError, match="num_leaves has no effect here"):
         gb.Metric("auc", ds, num_leaves=3)
 

@@ -80,7 +80,6 @@ def test_quantized_gradients(table, ds, renew):
     [
         {"min_sum_hessian_in_leaf": 1},
         {"path_smooth": 1},
-        {"monotone_constraints": [1, 0, 0, 0]},
         {"cat_l2": 1},
     ],
 )

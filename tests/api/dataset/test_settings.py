@@ -101,7 +101,7 @@ def test_an_attribute_that_nothing_reads_is_refused(make):
         with pytest.raises(AttributeError, match=f"set the {make.__name__}'s info.{field}"):
             setattr(data, name, Y)
     booster = gb.Booster()
-    for holder, name in (data, "n_threads"), (data, "weights"), (booster, "feature_names"):
+    for holder, name in (data, "n_threads"), (data, "weights"), (booster, "learning_rate"):
         with pytest.raises(AttributeError, match=f"'{name}' cannot be set"):
             setattr(holder, name, 1)
     own = type("Own", (make,), {})(X, Y)

@@ -70,6 +70,8 @@ def test_growth_equals_that_on_a_column_for_each_group(ds, options):
         assert tree.splits == flat.grow(spread(STATS, by), rows=np.arange(500)).splits
         assert_allclose(tree.leaf_stats, grower.partition.sums(STATS), atol=1e-9)
         assert tree.n_leaves == 8
+        by_group = grower.partition.sums(STATS, by=by).reshape(8, -1)
+        assert_allclose(by_group, grower.partition.sums(spread(STATS, by)), atol=1e-9)
 
 
 def test_a_search_and_choose_take_grouped_histograms(ds):

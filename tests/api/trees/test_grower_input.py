@@ -65,7 +65,7 @@ def test_a_growing_tree_keeps_its_own_copy_of_the_gain_params(ds, stats):
         ({"grow_policy": "depth-wise"}, ValueError, "did you mean 'depthwise'"),
         ({"histogram_pool_size": np.nan}, ValueError, "histogram_pool_size"),
         ({"n_threads": 0}, ValueError, "n_threads"),
-        (CUSTOM | {"monotone_constraints": {0: 1}}, ValueError, "monotone_constraints is one of"),
+        (CUSTOM | {"path_smooth": 1}, ValueError, "path_smooth is one of"),
         (CUSTOM | {"grow_policy": "oblivious", "category_key": mean_key}, ValueError, "oblivious"),
     ],
 )

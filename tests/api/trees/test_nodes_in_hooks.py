@@ -44,7 +44,9 @@ def at_random(left, right, parent, feature, params, node):
 
 def shown(left, right, parent, feature, params, node):
     facts = node.depth * 1.0, node.n_rows, node.threshold * 1.0, node.lower, node.upper
-    return (*facts, node.random, node.shared_random, node.path[2] * 1.0)[int(params[0])]
+    return (*facts, node.random, node.shared_random, node.path[2] * 1.0, node.n_bins * 1.0)[
+        int(params[0])
+    ]
 
 
 @pytest.mark.debug_modes
@@ -79,14 +81,35 @@ def test_a_gain_sees_what_its_node_has(ds):
     node = gb.Node(ds).children(split, (70, 80), outputs=(1, 3), monotone=1)[1]
     node = node.children(gb.Split(0, 9), (30, 50), outputs=(4, 8), monotone=1)[0]
 
-    def seen(field):
+    def seen(field, node=node):
         gains = gb.split_gains(ds, hist, node=node, gain=shown, gain_params=[field])
         return gains[: ds.bin_offsets[1] - 1, 0]
 
-    for field, expected in {0: 2, 1: 30, 3: 2, 4: 6, 6: node.random, 7: 1}.items():
+    for field, expected in {
+        0: 2,
+        1: 30,
+        3: 2,
+        4: 6,
+        6: node.random,
+        7: 1,
+        8: ds.bin_offsets[1],
+    }.items():
         assert set(seen(field)) == {expected}
     assert_array_equal(seen(2), np.arange(len(seen(2))))
-    assert distributions.kstest(seen(5), "uniform").pvalue > 0.01
+    draws = np.array([seen(5, gb.Node(ds, seed=seed)) for seed in range(200)])
+    assert distributions.kstest(draws.ravel(), "uniform").pvalue > 0.01
+    for earlier, later in (draws[1:], draws[:-1]), (draws[:, 1:], draws[:, :-1]):
+        assert abs(np.corrcoef(earlier.ravel(), later.ravel())[0, 1]) < 0.015
+
+
+def test_each_feature_of_a_node_has_a_random_number(ds):
+    def gain(left, right, parent, feature, params, node):
+        return node.feature_random
+
+    gains = gb.split_gains(ds, ds.construct_histograms(STATS), gain=gain)
+    drawn = [set(own[own > 0]) for own in np.split(gains, ds.bin_offsets[1:-1])]
+    assert list(map(len, drawn)) == [1] * 6
+    assert len(set.union(*drawn)) == 6
 
 
 def test_choose_and_a_gain_see_the_same_nodes(ds):
@@ -150,10 +173,24 @@ def bounded_gain(left, right, parent, feature, params, node):
 
 
 def test_a_gain_that_uses_its_bounds_gives_lightgbms_monotone_trees():
-    table, params = X[:, :4], {"monotone_constraints": MONOTONE[:4], "verbose": -1}
-    theirs = lgb.train(params, lgb.Dataset(table, Y), 3)
-    ours = gb.train(params, gb.Dataset(table, Y), 3, gain=bounded_gain)
+    """With one feature, since LightGBM gives up on any that a node's parent could not split."""
+    table, params = X[:, :1], {"monotone_constraints": [1], "verbose": -1}
+    label = Y + table[:, 0]
+    theirs = lgb.train(params, lgb.Dataset(table, label), 3)
+    ours = gb.train(params, gb.Dataset(table, label), 3, gain=bounded_gain)
     assert_allclose(ours.predict(table), theirs.predict(table), atol=1e-10)
+
+
+def test_such_a_gain_equals_the_built_in_search_of_each_node():
+    ds, rules = gb.Dataset(X[:, :4], Y), {"monotone_constraints": MONOTONE[:4]}
+
+    def choose(node, hist):
+        return gb.find_best_split(ds, hist, node=node, **rules)
+
+    ours, searched = (
+        gb.train(rules, ds, 3, **h) for h in ({"gain": bounded_gain}, {"choose": choose})
+    )
+    assert_allclose(ours.predict(ds), searched.predict(ds), atol=1e-10)
 
 
 @pytest.mark.parametrize("options", [{}, {"gain": variance_gain}])

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gbjit as gb
+from gbjit.api.trees import forest
 from tests.api.trees.problems import CUSTOM, GAINS, POLICIES, assert_same_tree, mean_key, problem
 
 
@@ -23,6 +24,7 @@ def test_growth_and_routing_give_the_same_bits(pooled, policy, gain):
         return tree, partition.sums(stats), partition.leaf_index(), *routed
 
     pooled.clear()
+    forest._kernel.cache_clear()  # or variants from earlier tests would run unseen
     serial = run(1)
     assert not pooled
     parallel = run(3)

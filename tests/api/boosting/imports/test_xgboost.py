@@ -31,10 +31,15 @@ def assert_agree(theirs, X, tmp_path, has_categories=True):
     is_clear = (np.diff(ordered).min(axis=1) > 1e-5) | (ours.link not in ("step", "argmax"))
     assert is_clear.mean() > 0.5
     theirs.save_model(tmp_path / "theirs.json")
-    from_json, again = gb.Booster.from_xgboost(tmp_path / "theirs.json"), ours.to_xgboost()
-    for model in ours, from_json, stored(ours, tmp_path), gb.Booster.from_xgboost(again):
+    for model in ours, gb.Booster.from_xgboost(tmp_path / "theirs.json"), stored(ours, tmp_path):
         assert_close(model.predict(rows)[is_clear], expected[is_clear])
-    assert_close(again.predict(matrix)[is_clear], expected[is_clear])
+    if ours.link == "sort":  # from XGBoost 3.4 on
+        with pytest.raises(ValueError, match="no objective with the sort link"):
+            ours.to_xgboost()
+    else:
+        again = ours.to_xgboost()
+        for found in again.predict(matrix), gb.Booster.from_xgboost(again).predict(rows):
+            assert_close(found[is_clear], expected[is_clear])
     some = ours.predict(rows, raw_score=True, num_iteration=2)
     assert_close(some, theirs.predict(matrix, output_margin=True, iteration_range=(0, 2)))
     return ours, rows
@@ -135,7 +140,7 @@ def test_training_goes_on_in_the_models_own_bins():
 def test_later_releases_sort_their_quantiles():
     theirs, X = models.xgboost_model("reg:quantileerror", 0, quantile_alpha=[0.5, 0.51])
     record = json.loads(theirs.save_raw("json")) | {"version": [3, 4, 0]}
-    crossing = theirs.predict(models.matrix(X))
+    crossing = theirs.predict(models.matrix(X), output_margin=True)
     assert (crossing[:, 0] > crossing[:, 1]).any()
     assert_close(gb.Booster.from_xgboost(json.dumps(record)).predict(X), np.sort(crossing))
 

@@ -217,7 +217,7 @@ def test_a_version_1_classifier_opens():
 
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="upgrade gbjit"):
-        GBJitRegressor().__setstate__(GBJitRegressor().__getstate__() | {"version": 2})
+        GBJitRegressor().__setstate__(GBJitRegressor().__getstate__() | {"version": 3})
 
 
 def test_weights_reach_their_own_argument_of_an_objective():

@@ -66,7 +66,8 @@ def assert_same_records(ours, theirs):
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
 def test_names_and_defaults(task):
-    expected = peer_for(task)().get_params() | {"gain": None, "gain_params": ()}
+    hooks = "gain", "stats", "sample", "leaf_values", "category_key", "on_histogram", "choose"
+    expected = peer_for(task)().get_params() | dict.fromkeys(hooks) | {"gain_params": ()}
     assert estimator_for(task)().get_params() == expected
 
 
