@@ -1,8 +1,6 @@
 """A booster by hand, and histograms by group."""
 
-import runpy
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +8,7 @@ import gbjit as gb
 
 from . import jobs, measured, workloads
 
-BOOST = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_booster.py"))["boost"]
+BOOST = workloads.from_example("own_booster", "boost")
 
 
 def by_hand(data, n_rounds, n_threads=None):

@@ -31,7 +31,7 @@ def normal(n_rows, n_cols=28, n_held=100_000):
 
 
 def held_out(make):
-    return Data(*workloads.from_flights("hold_out")(*make()))
+    return Data(*workloads.from_example("flights", "hold_out")(*make()))
 
 
 def flights_with_gaps(n_rows):

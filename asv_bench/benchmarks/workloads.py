@@ -135,20 +135,21 @@ STORAGES = {
 }
 
 
-def from_flights(name):
+def from_example(example, name):
     # By path, because asv's environments hold the package alone.
-    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / "flights.py"))[name]
+    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{example}.py"))[name]
 
 
 def flights():
-    X, y = from_flights("load_flights")()
+    X, y = from_example("flights", "load_flights")()
     step = max(1, min(20, round(1 / SCALE)))
     return X[::step], y[::step]
 
 
 def one_hot_flights():
     X, y = flights()
-    return scipy.sparse.csr_matrix(from_flights("one_hot")(X)), y  # the peers predate csr_array
+    table = from_example("flights", "one_hot")(X)
+    return scipy.sparse.csr_matrix(table), y  # the peers predate csr_array
 
 
 def trained(X, y, n_rounds=100, n_threads=None, params=None, **binning):

@@ -49,12 +49,9 @@ class GBDT:
         self.parameters = p
         self.n_threads = n_threads
         self._leaf_rules = checked_rules({k: p.grower[k] for k in LEAF_RULES if k in p.grower})
-        options, self._has_own_rule = (
-            p.grower,
-            any(hooks.get(k) is not None for k in ("gain", "choose")),
-        )
-        if self._has_own_rule:
-            options = _beside_own_rule(p.grower, hooks.get("choose") is None)
+        has_gain, chooses = (hooks.get(name) is not None for name in ("gain", "choose"))
+        self._has_own_rule = has_gain or chooses
+        options = _beside_own_rule(p.grower, not chooses) if self._has_own_rule else p.grower
         self.learner = TreeLearner(
             ds, new_backend, n_threads=n_threads, seed=p.seed, **hooks, **options
         )

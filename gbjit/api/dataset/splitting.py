@@ -62,17 +62,6 @@ class Split:
         vars(self).update(vars(Split(**state["split"])))
 
 
-def trusted_split(
-    feature: int, threshold: Threshold, default_left: bool, gain: Any, left: Any, right: Any
-) -> Split:
-    """Without the checks, which would take ten times as long."""
-    vars(split := object.__new__(Split)).update(
-        feature=feature, threshold=threshold, default_left=default_left, gain=gain, left=left,
-        right=right,
-    )  # fmt: skip
-    return split
-
-
 def record_of(split: Split) -> dict[str, Any]:
     """Plain values, for files and pickles."""
     return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(split).items()}
@@ -105,10 +94,6 @@ def checked_split(split: Any, mappers: BinMappers, names: Sequence[str] | None) 
     if not isinstance(split, Split):
         advice = "; find_best_split gives None if no split gains" if split is None else ""
         raise TypeError(f"split must be a gbjit Split, not {type(split).__name__}{advice}")
-    j, b, n_bins = split.feature, split.threshold, mappers.n_bins
-    is_plain = type(j) is type(b) is int and 0 <= j < len(n_bins)  # as most from a search are
-    if is_plain and b in range(n_bins.item(j)) and not mappers.is_categorical.item(j):
-        return split
     feature = feature_number(split.feature, len(mappers), names)
     mapper = usable_mapper(mappers[feature], split.feature)
     if mapper.is_categorical and isinstance(split.threshold, int):

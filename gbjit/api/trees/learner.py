@@ -135,10 +135,8 @@ class TreeLearner:
                 ((leaf, split),) = listed(
                     grown_splits(nodes, np.array([node]), n_stats, stats.n_groups)
                 )
-                counts, n_shown = (
-                    growth.counts(nodes.records["left"][node] + np.arange(2)),
-                    n_shown + 1,
-                )
+                counts = growth.counts(nodes.records["left"][node] + np.arange(2))
+                n_shown += 1
                 in_tree = data.add_split(leaf, split, nodes.splits["outputs"][node], counts)
                 if not n_shown == in_tree == rows.split(leaf, split):
                     raise RuntimeError("the growing tree or its partition was split by hand")
@@ -146,8 +144,5 @@ class TreeLearner:
                 yield tree
                 self.latest = partition
         backend.finish()
-        self.latest, self.backend, self._idle = (
-            partition,
-            backend,
-            {(n_threads, is_grouped): backend},
-        )
+        self.latest, self.backend = partition, backend
+        self._idle = {(n_threads, is_grouped): backend}

@@ -9,11 +9,11 @@ import numpy as np
 from gbjit.api.backends.lineage import root_key
 from gbjit.api.backends.nodes import ROOT
 from gbjit.api.backends.search import Criterion, Layout, SplitSearch, UserGain
-from gbjit.api.backends.statistics import over_groups
 from gbjit.api.bins.bin_matrix import BinMatrix
-from gbjit.api.common.arrays import Array, read_only
-from gbjit.api.dataset.splitting import Split, trusted_split
+from gbjit.api.common.arrays import Array
+from gbjit.api.dataset.splitting import Split
 from gbjit.api.trees.node import Node, key_of
+from gbjit.api.trees.split_list import grown_splits, listed
 from gbjit.kernels.search.loading import load_histogram
 from gbjit.kernels.tree.nodes import NO_SPLIT
 
@@ -71,15 +71,11 @@ class LoneSearch:
 
     def best(self, search: SplitSearch, tiles: Any = None) -> Split | None:
         search.find(ROOT, tiles=tiles)
-        splits, (n_stats, n_groups) = self._nodes.table.splits, self._layout
-        feature, threshold, default_left, is_categorical, gain, *_ = splits.records.item(0)
-        if feature == NO_SPLIT:
+        nodes, (n_stats, n_groups) = self._nodes, self._layout
+        if nodes.splits["feature"].item(0) == NO_SPLIT:
             return None
-        if is_categorical:
-            threshold = tuple(sorted(set(splits.categories[0, :threshold].tolist())))
-        sides = splits.sides[0].copy()
-        sides = read_only(over_groups(sides, n_stats, n_groups) if n_groups else sides)
-        return trusted_split(feature, threshold, default_left, gain, sides[0], sides[1])
+        n_kept = n_stats if n_groups else nodes.sums.shape[1]
+        return listed(grown_splits(nodes, ROOT, n_kept, n_groups or 1))[0][1]
 
     def best_of_each(self, search: SplitSearch) -> list[Split | None]:
         features, one_tile = np.arange(len(self._mask))[:, None], np.arange(2)

@@ -20,8 +20,6 @@ from gbjit.kernels.search.snapshots import snapshot
 from gbjit.kernels.tree.slots import Limits
 
 OPTIONS = (*SplitParams._fields, "monotone_constraints")
-_OPTIONS = frozenset(OPTIONS)
-_DEFAULTS = Criterion(SplitParams())
 _COUNTS = "min_data_in_leaf", "max_cat_to_onehot", "max_cat_threshold", "min_data_per_group"
 
 
@@ -119,10 +117,7 @@ def checked_criterion(
     single_categories: bool = False, is_grouped: bool | None = None,
 ) -> Criterion:  # fmt: skip
     """With `single_categories`, a category is only ever tried by itself."""
-    is_plain = gain is category_key is None and type(gain_params) is tuple
-    if is_plain and not (options or gain_params or single_categories):
-        return _DEFAULTS  # a loop by hand asks twice for each split
-    for name in options.keys() - _OPTIONS:
+    for name in options.keys() - OPTIONS:
         known = *OPTIONS, *(GrowthOptions.__init__.__kwdefaults__ or ()), "n_rows", "features"
         raise TypeError(f"unknown option {name!r}{nearest_name(name, known)}")
     given = {name: value for name, value in options.items() if value is not None}

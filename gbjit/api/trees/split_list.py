@@ -8,7 +8,7 @@ import numpy as np
 from gbjit.api.backends.nodes import Nodes
 from gbjit.api.backends.statistics import over_groups
 from gbjit.api.common.arrays import Array, offsets_of, read_only
-from gbjit.api.dataset.splitting import Split, trusted_split
+from gbjit.api.dataset.splitting import Split
 from gbjit.kernels.tree.made import MADE, list_made, make_again
 
 _list_made = list_made.specialize()
@@ -62,9 +62,8 @@ class SplitList:
     def listed(self, first: int = 0) -> list[tuple[int, Split]]:
         """From the `first` on."""
         n_first = len(self._first.records)
-        return (listed(self._first)[first:] if first < n_first else []) + self.added[
-            max(0, first - n_first) :
-        ]
+        of_table = listed(self._first)[first:] if first < n_first else []
+        return of_table + self.added[max(0, first - n_first) :]
 
     def make(self, nodes: Nodes) -> list[Array]:
         """Make the splits that `nodes` lack. Returns the nodes that they divide, level by level."""
@@ -97,8 +96,11 @@ def listed(table: SplitTable) -> list[tuple[int, Split]]:
         if is_categorical:
             threshold = tuple(sorted(set(categories[at : (at := at + threshold)])))
         left, right = (None if n < 0 else sums[s, side, :n] for side, n in enumerate(n_sums))
-        gain = gain if has_gain else None
-        pairs.append((leaf, trusted_split(feature, threshold, default_left, gain, left, right)))
+        vars(split := object.__new__(Split)).update(  # its checks would take ten times as long
+            feature=feature, threshold=threshold, default_left=default_left,
+            gain=gain if has_gain else None, left=left, right=right,
+        )  # fmt: skip
+        pairs.append((leaf, split))
     return pairs
 
 
