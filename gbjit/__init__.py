@@ -1,6 +1,7 @@
 """The inside of XGBoost and LightGBM, as Numba kernels under plain-Python classes.
 
-Only the names listed here are public, and those in `kernels`, `dask`, `plot` and `sklearn`.
+Only the names listed here are public, and those in `kernels`, `dask`, `lightgbm`, `plot` and
+`sklearn`.
 """
 
 import importlib as _importlib
@@ -9,8 +10,15 @@ import typing as _typing
 from gbjit import kernels as kernels
 from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.callbacks import (
+    early_stopping,
+    log_evaluation,
+    record_evaluation,
+    reset_parameter,
+)
 from gbjit.api.boosting.standalone import Metric, Objective
 from gbjit.api.boosting.training import train
+from gbjit.api.boosting.validation import cv
 from gbjit.api.boosting.warming import warm_up
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.discretizer import GradientDiscretizer
@@ -45,7 +53,12 @@ __all__ = [
     "Split",
     "Tree",
     "TreeGrower",
+    "cv",
+    "early_stopping",
     "find_best_split",
+    "log_evaluation",
+    "record_evaluation",
+    "reset_parameter",
     "split_gains",
     "train",
     "warm_up",
@@ -54,11 +67,12 @@ __all__ = [
 # These need extras, and are slow to import, so they wait for their first use.
 if _typing.TYPE_CHECKING:
     from gbjit import dask as dask
+    from gbjit import lightgbm as lightgbm
     from gbjit import plot as plot
     from gbjit import sklearn as sklearn
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("dask", "plot", "sklearn"):
+        if name in ("dask", "lightgbm", "plot", "sklearn"):
             return _importlib.import_module(f"gbjit.{name}")
         raise AttributeError(f"module 'gbjit' has no attribute {name!r}")

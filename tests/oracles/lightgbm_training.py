@@ -13,7 +13,10 @@ def train_both(X, y, params, n_rounds, binning=None, **fields):
     """Our booster and LightGBM's. `fields` go to both datasets."""
     binning = binning or {}
     params = params | REPEATABLE | binning
-    ours = gb.train(params, gb.Dataset(X, y, **fields, **binning), n_rounds)
+    if params.get("extra_trees"):  # LightGBM seeds features in the order of its storage
+        params |= {"enable_bundle": True, "is_enable_sparse": False}
+    frees = not params.get("linear_tree")
+    ours = gb.train(params, gb.Dataset(X, y, **fields, **binning, free_raw_data=frees), n_rounds)
     # LightGBM's `seed` would move the sample for the bins too.
     params |= {"num_threads": 1, "data_random_seed": 1}
     return ours, lgb.train(params, lgb.Dataset(X, y, **fields, params=params), n_rounds)
@@ -28,7 +31,7 @@ def validate_both(train, valids, params, n_rounds, **options):
 
     def datasets(make):
         def build(X, **fields):
-            return make(X, **fields)
+            return make(X, **fields, free_raw_data=not params.get("linear_tree"))
 
         ds = build(**train)
         return ds, [ds if fields is train else build(**fields, reference=ds) for fields in valids]
@@ -44,12 +47,12 @@ def validate_both(train, valids, params, n_rounds, **options):
     return ours, theirs, history
 
 
-def assert_same_model(ours, theirs, X):
+def assert_same_model(ours, theirs, X, atol=1e-12):
     leaves = theirs.predict(X, pred_leaf=True, num_threads=1).reshape(X.shape[0], -1)
     np.testing.assert_array_equal(ours.predict(X, pred_leaf=True), leaves)
     for raw in True, False:
         expected = theirs.predict(X, raw_score=raw, num_threads=1)
-        np.testing.assert_allclose(ours.predict(X, raw_score=raw), expected, rtol=0, atol=1e-12)
+        np.testing.assert_allclose(ours.predict(X, raw_score=raw), expected, rtol=0, atol=atol)
 
 
 def random_problem(seed):

@@ -9,6 +9,7 @@ from gbjit.api.backends import statistics
 from gbjit.api.backends.choosing import ChosenSplits
 from gbjit.api.backends.histogram_builder import HistogramBuilder
 from gbjit.api.backends.nodes import ROOT, Nodes
+from gbjit.api.backends.offers import OfferSearch
 from gbjit.api.backends.search import Criterion, Layout, SplitSearch
 from gbjit.api.backends.statistics import NO_STATS, Stats
 from gbjit.api.bins.bin_matrix import BinMatrix
@@ -58,7 +59,8 @@ class CpuBackend:
                 self.nodes = criterion.new_nodes(self.matrix, stats.n_sums)
             layout = Layout(len(stats.columns), stats.n_groups * (stats.by is not None))
             if is_resized or self.search is None or not self.search.adopt(criterion, layout):
-                kind = SplitSearch if criterion.choose is None else ChosenSplits
+                kind = OfferSearch if criterion.by_offers else SplitSearch
+                kind = kind if criterion.choose is None else ChosenSplits
                 self.search = kind(self.matrix, criterion, self.nodes, layout, self.n_threads)
             self.search.choose(stats.feature_mask)
         self.nodes.reset(self.size)

@@ -69,6 +69,10 @@ class Nodes:
         self.table.leaves[0] = 0
         self.table.counts[:] = 1, 1, 2, 0
 
+    def children(self, node: int) -> tuple[int, int]:
+        left = self.records["left"].item(node)
+        return left, left + 1
+
     def with_splits(self, wave: Array) -> Array:
         """Those of the searched nodes for which a split was found."""
         return wave[self.splits["feature"][wave] != NO_SPLIT]

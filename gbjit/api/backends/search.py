@@ -58,6 +58,7 @@ class Criterion(NamedTuple):
     monotone: Array | None = None
     inherits: bool = True  # whether a node's sums come from its parent's split, or from its bins
     choose: Callable[..., Any] | None = None  # see choosing.py
+    by_offers: bool = False  # see offers.py
 
     @property
     def needs_counts(self) -> bool:
@@ -153,13 +154,9 @@ class SplitSearch:
     ) -> None:
         if not len(wave):
             return
-        own = self._own_gain
-        if own is not None and self.sees_node:
-            (lineage := self.lineage).follow(self._nodes)
-            if own.keys is not lineage.keys:
-                self._own_gain = own = replace(own, paths=lineage.paths, keys=lineage.keys)
+        own = self._own_gain and self._current_gain(self._own_gain)
         wanted, cost_ptr = tiles or self._tiles
-        search = self._current(wave, goal)
+        search = self._current(self._n_threads * len(wave), goal)
         self._find_splits.run(search, own, wanted, cost_ptr, wave, self._n_threads)
         if own is not None and np.count_nonzero(own.faults):
             gain_errors.raise_again(self.criterion.rules, own, search, self.layout.shape)
@@ -179,7 +176,7 @@ class SplitSearch:
 
     def _complete(self, wave: Array) -> None:
         """Give sums and outputs to splits that no scan has found."""
-        search = self._current(wave, self._search.goal)
+        search = self._current(0, self._search.goal)
         complete_splits(search, search.params, wave)
         if search.params is None:
             self._bound_outputs(wave)
@@ -188,12 +185,19 @@ class SplitSearch:
         if self.criterion.monotone is not None:
             _bound_outputs.run(self._nodes.table, wave, self.layout.n_stats, self.layout.size)
 
-    def _current(self, wave: Array, goal: Goal) -> Search:
+    def _current_gain(self, own: OwnGain) -> OwnGain:
+        if self.sees_node:
+            (lineage := self.lineage).follow(self._nodes)
+            if own.keys is not lineage.keys:
+                self._own_gain = own = replace(own, paths=lineage.paths, keys=lineage.keys)
+        return own
+
+    def _current(self, n_best: int, goal: Goal) -> Search:
         """The kernels' argument, with the arrays that the nodes have now."""
         nodes, search = self._nodes, self._search
-        if (size := self._n_threads * len(wave)) > len((best := search.best).records):
+        if n_best > len((best := search.best).records):
             n_categories = nodes.table.splits.categories.shape[1]
-            best = empty_splits(4 * size, nodes.sums.shape[1], n_categories)
+            best = empty_splits(4 * n_best, nodes.sums.shape[1], n_categories)
         is_stale = search.table is not nodes.table or search.flat_pool.size != nodes.pool.size
         if is_stale or search.goal is not goal or search.best is not best:
             flat = nodes.pool.ravel()

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 
-from gbjit.api.boosting import imports, model_file
+from gbjit.api.boosting import imports, model_file, refitting
 from gbjit.api.boosting.ensemble import Ensemble
 from gbjit.api.boosting.export import lightgbm_text, peers, xgboost_json
 from gbjit.api.boosting.export.fitting import Fitting
@@ -43,8 +43,8 @@ class Booster(Settled, HasBins):
     ----------
     base_score : float, or one for each output
     link : str
-        The function that turns raw scores into predictions: "identity", "sigmoid", "softmax" or
-        "exp"; or for imported models "softplus", "signed_square", "step", "argmax" or "sort".
+        The function that turns raw scores into predictions: "identity", "sigmoid", "softmax",
+        "exp", "softplus" or "signed_square"; or for XGBoost's models "step", "argmax" or "sort".
     link_scale : float
         Raw scores are multiplied by this before the link: LightGBM's parameter `sigmoid`.
     average_output : bool
@@ -81,7 +81,7 @@ class Booster(Settled, HasBins):
     ) -> None:
         self._ensemble = Ensemble(base_score, link, link_scale, average_output, num_parallel_tree)
         self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
-        self._fitting: Fitting | None = None  # from `train`, for an export's `refit`
+        self._fitting: Fitting | None = None  # for `refit`, ours or an export's
         self._best_iteration: int | None = None
         self.evals_result = {}
 
@@ -204,7 +204,7 @@ class Booster(Settled, HasBins):
         n_threads: int | None = None,
         **file_options: Unpack[readers.FileOptions],
     ) -> Any:
-        """Predict for raw values, or for a Dataset with the trees' bins.
+        """Predict for raw values, or for a Dataset that has the trees' bins or has kept its values.
 
         Parameters
         ----------
@@ -252,6 +252,47 @@ class Booster(Settled, HasBins):
             return rounds.predictor.leaves(X, n_threads).T
         base, n_features = rounds.start[:, 0], rounds.explained_features()
         return explain(rounds.predictor, X, base, n_features, kind == INTERACTIONS, n_threads)
+
+    def refit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        decay_rate: float = 0.9,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        n_threads: int | None = None,
+        **params: Any,
+    ) -> "Booster":
+        """A new booster with these splits, and leaves that have moved towards other rows.
+
+        Parameters
+        ----------
+        X, y, weight, group, init_score
+            The rows, as for `predict`, and their fields. A Dataset brings its own.
+        decay_rate : float
+            The share of its old value that a leaf keeps.
+        **params
+            Those of `train` for the objective and the leaves, in place of the booster's. One that
+            comes neither from `train` nor from LightGBM needs `objective` and `learning_rate`.
+
+        Examples
+        --------
+        >>> from gbjit import Dataset, train
+        >>> X = np.linspace(0, 1, 100)[:, None]
+        >>> booster = train({}, Dataset(X, X[:, 0] > 0.5), 50)
+        >>> booster.refit(X, 10 + (X[:, 0] > 0.5), decay_rate=0).predict([[0.9]]).round(1)
+        array([11.])
+        """
+        booster = self._like(self.base_score, self._members)
+        n_threads = scalars.resolve_threads(n_threads, self._ensemble.default_threads)
+        leaves = self.predict(X, pred_leaf=True, n_threads=n_threads).T
+        info = refitting.fields_of(X, leaves.shape[1], y, weight, group, init_score)
+        booster._fitting = refitting.refit(
+            booster._ensemble, self._fitting, X, leaves, info, decay_rate, params, n_threads
+        )
+        return booster
 
     def pack(self) -> PackedBooster:
         """A copy of the booster as it is now, for `gbjit.kernels.predict` in compiled code."""
@@ -462,7 +503,7 @@ class Booster(Settled, HasBins):
     @classmethod
     def _imported(cls, model: imports.Imported) -> Self:
         booster = cls(**model.settings)
-        booster._label_idx = model.label_idx
+        booster._label_idx, booster._fitting = model.label_idx, model.fitting
         pairs = zip(model.trees, model.outputs, strict=True)
         booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in pairs])
         return booster
@@ -487,7 +528,9 @@ class Booster(Settled, HasBins):
         if record["best_iteration"] is not None:
             booster._best_iteration = as_integer("best_iteration", record["best_iteration"], 0)
         if record.get("fitting") is not None:
-            booster._fitting = Fitting.from_record(record["fitting"])
+            booster._fitting = fitting = Fitting.from_record(record["fitting"])
+            for member in booster._members if version < 6 else ():
+                member.data.shrinkage = fitting.learning_rate
         booster.evals_result = {
             set_name: {name: list(map(float, values)) for name, values in metrics.items()}
             for set_name, metrics in record["evals_result"].items()

@@ -1,4 +1,4 @@
-"""Following a model on validation sets, and stopping when it no longer improves there."""
+"""Following a model on validation sets."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.continuing import scores_of
 from gbjit.api.boosting.labels import LOCAL_ROWS
-from gbjit.api.boosting.metrics import BY_RANK, OF_PROBABILITIES, Metric, Score, make_metric
-from gbjit.api.boosting.objectives import by_row
+from gbjit.api.boosting.metrics import BY_RANK, OF_PROBABILITIES, make_metric
+from gbjit.api.boosting.metrics.base import Metric, Score
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.scores import linked, starting_scores
+from gbjit.api.boosting.scores import by_row, linked
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset, check_dataset
 from gbjit.api.inputs.schema import check_unique
-from gbjit.api.trees.predictor import add_to_scores
-from gbjit.api.trees.tree import Tree, data_of
+from gbjit.api.trees.predictor import Router
+from gbjit.api.trees.rows import raw_rows
+from gbjit.api.trees.tree_data import TreeData
 
 Function = Callable[[Array, Dataset], Any]
 
@@ -36,19 +38,40 @@ class Result(NamedTuple):
         return False
 
 
+class FoldsResult(NamedTuple):
+    """The same over the folds of `cv`. The value is their mean."""
+
+    dataset_name: str
+    metric_name: str
+    metric_value: float
+    maximize: bool
+    metric_std_dev: float
+
+    def is_cv_result(self) -> bool:
+        return True
+
+
+def over_folds(folds: Sequence[Sequence[Any]]) -> list[FoldsResult]:
+    values: dict[tuple[str, str, bool], list[float]] = {}
+    for results in folds:
+        for set_name, name, value, maximize, *_ in results:
+            values.setdefault((set_name, name, maximize), []).append(value)
+    return [
+        FoldsResult(set_name, name, float(np.mean(own)), maximize, float(np.std(own)))
+        for (set_name, name, maximize), own in values.items()
+    ]
+
+
 class ValidSet:
     _rows = LOCAL_ROWS
 
     def __init__(
-        self,
-        name: str,
-        ds: Dataset,
-        scores: Callable[[], Array] | None,
-        booster: Booster,
-        parameters: Parameters,
-    ) -> None:
-        """`scores` gives the training scores if `ds` is the training set, and otherwise None."""
+        self, name: str, ds: Dataset, scores: Callable[[], Array] | None, booster: Booster,
+        parameters: Parameters, n_threads: int,
+    ) -> None:  # fmt: skip
+        """`scores` gives the training scores if those are this set's, and otherwise is None."""
         self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
+        self._n_threads, self._router = n_threads, Router(ds, n_threads)
         self._has_own_objective = callable(parameters.objective)
         if self._has_own_objective and booster.link == "identity":
             for metric in sorted({*parameters.metric} & {*OF_PROBABILITIES}):
@@ -57,18 +80,22 @@ class ValidSet:
                     "raw scores; measure them with feval"
                 )
         try:
-            own = np.empty(0) if self.is_training else starting_scores(ds, booster._ensemble.base)
+            own = np.empty(0) if self.is_training else scores_of(booster, ds, n_threads)
             self._scores = scores or (lambda: own)
             self._metrics = self._new_metrics(parameters)
+            if parameters.linear_tree:
+                raw_rows(ds)
         except ValueError as error:
             raise ValueError(f"in the validation set {name!r}, {error}") from None
 
-    def add(self, tree: Tree, output: int, n_threads: int) -> None:
+    def add(self, trees: Sequence[TreeData], outputs: Sequence[int]) -> None:
         if not self.is_training:
-            self._add(tree, output, n_threads)
+            self._add(trees, outputs)
 
     def evaluate(self, functions: Sequence[Function]) -> list[Result]:
         raw = self._scores()
+        if self._booster.average_output:
+            raw = raw / (self._booster.n_rounds or 1)
         predicted = by_row(raw)
         if functions or self._metrics.keys() - BY_RANK:  # ranks need no link
             predicted = by_row(linked(raw, self._booster.link, self._booster.link_scale))
@@ -86,8 +113,8 @@ class ValidSet:
     def _new_metrics(self, p: Parameters) -> dict[str, Metric]:
         return {name: make_metric(name, self.ds.info, p, self._rows) for name in p.metric}
 
-    def _add(self, tree: Tree, output: int, n_threads: int) -> None:
-        add_to_scores(data_of(tree), output, self.ds, self._scores(), n_threads)
+    def _add(self, trees: Sequence[TreeData], outputs: Sequence[int]) -> None:
+        self._router.add(trees, outputs, self._scores())
 
     def _ask(self, function: Function, shown: Array) -> list[Score]:
         return as_scores(function(shown.copy(), self.ds))
@@ -127,29 +154,3 @@ def named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> dict[st
         raise ValueError(f"{len(names)} valid_names for {len(sets)} valid_sets")
     check_unique("valid_names", names)
     return dict(zip(names, sets, strict=True))
-
-
-class EarlyStopping:
-    """As in LightGBM, any metric on any set but the training set can stop training."""
-
-    def __init__(self, parameters: Parameters, watched: set[str]) -> None:
-        self._parameters, self._watched = parameters, watched
-        self._best: dict[tuple[str, str], tuple[float, int]] = {}  # a loss, and its round
-
-    def best_round(self, results: list[Result], iteration: int, is_last: bool) -> int | None:
-        """The round to go back to, if training should end now."""
-        p = self._parameters
-        for set_name, name, value, higher_is_better in results:
-            if set_name not in self._watched or (p.first_metric_only and name != results[0][1]):
-                continue
-            if value != value:
-                raise ValueError(
-                    f"early stopping cannot follow {name} on {set_name!r}, which is NaN in round "
-                    f"{iteration + 1}; have it return a number, such as infinity for the worst"
-                )
-            loss, key = -value if higher_is_better else value, (set_name, name)
-            if key not in self._best or loss < self._best[key][0] - p.early_stopping_min_delta:
-                self._best[key] = loss, iteration
-            if is_last or iteration - self._best[key][1] >= p.early_stopping_round:
-                return self._best[key][1]
-        return None

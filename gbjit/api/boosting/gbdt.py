@@ -8,30 +8,34 @@ import numpy as np
 
 from gbjit.api.backends.interface import NewBackend
 from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.continuing import booster_after, scores_of
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.export.fitting import Fitting
+from gbjit.api.boosting.leaves import Leaves
 from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.objectives.ranking import Listwise
 from gbjit.api.boosting.parameters import Parameters
-from gbjit.api.boosting.sampling import FeatureSampler, RowSampler
-from gbjit.api.boosting.scores import starting_scores
+from gbjit.api.boosting.sampling import ByQuery, RowSampler, row_sampler
+from gbjit.api.boosting.schemes import SCHEMES
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer
 from gbjit.api.dataset.dataset import Dataset, state_of
 from gbjit.api.dataset.discretizer import GradientDiscretizer
+from gbjit.api.trees.feature_sampler import FeatureSampler
 from gbjit.api.trees.learner import TreeLearner
-from gbjit.api.trees.options import checked_rules
-from gbjit.api.trees.predictor import add_to_scores
+from gbjit.api.trees.options import LEAF_RULES, leaf_rules
+from gbjit.api.trees.predictor import Router
 from gbjit.api.trees.tree import Tree, add_by_dividing, data_of
-from gbjit.api.trees.tree_data import check_finite
-from gbjit.kernels.search.gain import EPSILON, SplitParams, leaf_output
+from gbjit.api.trees.tree_data import TreeData
+from gbjit.kernels.search.gain import EPSILON, SplitParams
 
-LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
+_OF_BAGS = "bagging_fraction", "bagging_freq", "pos_bagging_fraction", "neg_bagging_fraction"
 
 
 class GBDT:
     """With the scores in this process's memory.
 
-    A GPU replaces the last three methods, Dask's workers the samplers and the discretizer, and
+    A GPU replaces the last four methods, Dask's workers the samplers and the discretizer, and
     hooks.py the steps that a user can.
     """
 
@@ -42,110 +46,184 @@ class GBDT:
 
     def __init__(
         self, ds: Dataset, new_backend: NewBackend, objective: Objective, p: Parameters,
-        n_threads: int, **hooks: Any,
+        n_threads: int, earlier: Booster | None = None, usable: Array | None = None, **hooks: Any,
     ) -> None:  # fmt: skip
+        """It goes on from the `earlier` model. Trees draw their features from the `usable` ones."""
         self.ds = ds
         self.objective = objective
         self.parameters = p
         self.n_threads = n_threads
-        self._leaf_rules = checked_rules({k: p.grower[k] for k in LEAF_RULES if k in p.grower})
-        has_gain, chooses = (hooks.get(name) is not None for name in ("gain", "choose"))
-        self._has_own_rule = has_gain or chooses
-        options = _beside_own_rule(p.grower, not chooses) if self._has_own_rule else p.grower
-        self.learner = TreeLearner(
-            ds, new_backend, n_threads=n_threads, seed=p.seed, **hooks, **options
-        )
+        self._hooks = hooks
+        self._usable = state_of(ds).table.usable if usable is None else usable
+        self._feature_sampler = FeatureSampler(p.feature_fraction_seed, ds.info.feature_weights)
+        self.learner = TreeLearner(ds, new_backend, self._feature_sampler, **self._options(p))
+        self._draw_features()  # LightGBM throws one sample away when it starts
         self.is_settled = objective.is_settled  # for each tree of a round
-        self.row_sampler = RowSampler(ds.n_rows, p, n_threads)
-        self.feature_sampler = FeatureSampler(state_of(ds).table.usable, p)
+        self.row_sampler = self.new_row_sampler(p)
         self.discretizer: Any = p.use_quantized_grad and GradientDiscretizer(
             num_grad_quant_bins=p.num_grad_quant_bins, seed=p.seed,
             stochastic_rounding=p.stochastic_rounding, n_threads=n_threads,
         )  # fmt: skip
-        self._renews = p.use_quantized_grad and p.quant_train_renew_leaf
-        if self._renews and np.any(self.learner.options.criterion.monotone):
-            raise ValueError("quant_train_renew_leaf would undo the monotone_constraints")
+        self.router = Router(ds, n_threads)
+        self.leaves = Leaves(self, any(hooks.get(name) for name in ("gain", "choose")))
+        self.scheme = scheme = SCHEMES[p.boosting](self)
 
-        start = objective.start * (ds.info.base_margin is None)
+        start = objective.start * (ds.info.base_margin is None and earlier is None)
         base_score = start * (abs(start) > EPSILON) * p.boost_from_average + 0.0
         # A first tree that cannot split still learns the average, as in LightGBM.
         self._first_constants = start * (not p.boost_from_average)
-        base = base_score if len(base_score) > 1 else base_score[0]
-        link_scale = p.sigmoid if p.objective == "binary" else 1.0
-        self.booster = Booster(base_score=base, link=objective.link, link_scale=link_scale)
-        self.booster._label_idx = ds.info.label_idx or 0
-        self.booster._fitting = Fitting.of(p)
-        self.scores: Any = starting_scores(ds, base_score)  # (n_outputs, n_rows)
+        self._base_of_trees = base_score * scheme.holds_base
+        own = base_score - self._base_of_trees
+        self.booster = booster_after(earlier, ds, own, objective, scheme.averages)
+        self.booster._fitting = Fitting.of(p, self.learner.options.criterion.monotone)
+        self.scores: Any = scores_of(self.booster, ds, n_threads)  # (n_outputs, n_rows)
+        self.scores += self._base_of_trees[:, None]
         self.stats: Any = np.empty((*self.scores.shape, 2), np.float32)  # gradients and Hessians
         self._n_grown = 0  # rounds in which some tree split
+        self._n_earlier = self.booster.n_trees
+        self.valid_sets: list[ValidSet] = []
+        self.functions: Sequence[Function] = ()
 
     def follow(
         self, sets: Mapping[str, Dataset], functions: Sequence[Function],
         new_set: Callable[..., ValidSet] = ValidSet,
     ) -> None:  # fmt: skip
-        """Measure these sets after each round, by the metrics and by these functions."""
-        self._functions, self.valid_sets = functions, []
+        """Measure these sets too after each round, by the metrics and by these functions."""
+        self.functions = functions
         for name, ds in sets.items():
-            scores = partial(self.on_host, self.scores) if ds is self.ds else None
-            self.valid_sets.append(new_set(name, ds, scores, self.booster, self.parameters))
+            is_same = ds is self.ds and not self.scheme.averages
+            scores = partial(self.on_host, self.scores) if is_same else None
+            self.valid_sets.append(
+                new_set(name, ds, scores, self.booster, self.parameters, self.n_threads)
+            )
 
     def run_round(self) -> tuple[list[Tree], list[Result]]:
-        """Add a tree for each output to the booster, unless none splits, and measure the sets."""
-        rows = self.start_round(self._n_grown)
-        trees = [self._fit(output, rows) for output in range(len(self.is_settled))]
-        if self.keeps_stumps or any(tree.n_leaves > 1 for tree in trees):
-            self._n_grown += 1
-        elif self.booster.n_trees and not self.keeps_rounds:
-            trees = []
-        for output, tree in enumerate(trees):
-            self.booster.append(tree, output=None if data_of(tree).width else output)
-            for valid in self.valid_sets:
-                valid.add(tree, output, self.n_threads)
-        results = [each for valid in self.valid_sets for each in valid.evaluate(self._functions)]
-        return trees, results
+        trees = self.advance()
+        return trees, [each for valid in self.valid_sets for each in valid.evaluate(self.functions)]
 
-    def _fit(self, output: int, rows: Any) -> Tree:
+    def advance(self) -> list[Tree]:
+        """Add a tree for each output to the booster, unless none splits."""
+        rate, trees = self.scheme.start_round(), []
+        try:
+            rows = self.start_round(self._n_grown)
+            fitted = [self._fit(output, rows, rate) for output in range(len(self.is_settled))]
+            has_grown = self.keeps_stumps or any(tree.n_leaves > 1 for tree in fitted)
+            self._n_grown += has_grown
+            trees = fitted if has_grown or self.keeps_rounds or self._is_first else []
+            for output, tree in enumerate(trees):
+                self.booster.append(tree, output=None if data_of(tree).width else output)
+            self.add_to_valid_sets(list(map(data_of, trees)), range(len(trees)))
+        finally:
+            self.scheme.end_round(list(map(data_of, trees)))
+        return trees
+
+    def roll_back(self) -> None:
+        """Take the last round out, if there is one beyond the earlier model's."""
+        members, n_trees = self.booster._members, len(self.is_settled)
+        if len(members) == self._n_earlier:
+            return
+        trees = [member.data.copy() for member in members[-n_trees:]]
+        self.booster._ensemble.hold(members[:-n_trees])
+        self._n_grown -= self.keeps_stumps or any(tree.n_leaves > 1 for tree in trees)
+        self.scheme.forget_round()
+        for tree in trees:
+            tree.scale(-1.0)
+        self.add_to_valid_sets(trees, range(n_trees))
+        if not self.scheme.averages:
+            self.add_to_training(trees, range(n_trees))
+            if self._is_first and self.scheme.holds_base:
+                self.scores += self._base_of_trees[:, None]
+
+    def reset(self, p: Parameters) -> None:
+        """Go on with parameters that `settings.changed` has checked."""
+        self.learner.configure(self.ds, **self._options(p))
+        if any(getattr(p, name) != getattr(self.parameters, name) for name in _OF_BAGS):
+            self.row_sampler = self.new_row_sampler(p)
+        self.parameters = self.row_sampler.parameters = p
+        self._draw_features()  # as at the start
+
+    @property
+    def is_random(self) -> bool:
+        return any(rule.is_random for rule in self.learner.rules)
+
+    def add_to_training(self, trees: Sequence[TreeData], outputs: Sequence[int]) -> None:
+        if self.can_predict:
+            return self.router.add(trees, outputs, self.scores)
+        for tree, k in zip(trees, outputs, strict=True):
+            new_backend = self.learner.new_backend
+            add_by_dividing(tree, tree.values, self.scores[k:], new_backend, self.n_threads)
+
+    def add_to_valid_sets(self, trees: Sequence[TreeData], outputs: Sequence[int]) -> None:
+        for valid in self.valid_sets if trees else ():
+            valid.add(trees, outputs)
+
+    @property
+    def _is_first(self) -> bool:
+        """Whether the next round starts from the base score."""
+        return self.scheme.averages or not self.booster.n_trees
+
+    def _fit(self, output: int, rows: Any, rate: float) -> Tree:
         tree = Tree(self.ds) if self.is_settled[output] else self._grow(output, rows)
-        data = data_of(tree)
-        if (n_leaves := data.n_leaves) > 1 or self.keeps_stumps:
-            data.set_values(check_finite(data.values * self.parameters.learning_rate))
+        if (data := data_of(tree)).n_leaves > 1 or self.keeps_stumps:
+            data.scale(rate)
         else:
-            tree.leaf_values = [0.0 if self.booster.n_trees else self._first_constants[output]]
-        if n_leaves > 1 and rows is None and not data.width:
-            self.learner.backend.add_leaf_values(data.values, self.scores[output])
-        elif self.can_predict:
-            add_to_scores(data, output, self.ds, self.scores, self.n_threads)
-        else:
-            scores, new_backend = self.scores[output:], self.learner.new_backend
-            add_by_dividing(data, data.values, scores, new_backend, self.n_threads)
+            tree.leaf_values, data.shrinkage = [self._first_constants[output] * self._is_first], 1.0
+        if not self.scheme.averages:
+            self._move_scores(data, output, rows)
+        if self._is_first:
+            data.take_in(self._base_of_trees[output])
         return tree
+
+    def _move_scores(self, tree: TreeData, output: int, rows: Any) -> None:
+        """If the tree was grown on all the rows, the back end still knows their leaves."""
+        if tree.n_leaves == 1 or rows is not None or tree.width:
+            return self.add_to_training([tree], [output])
+        backend, scores = self.learner.backend, self.scores[output]
+        backend.add_leaf_values(tree.values, scores)
+        if tree.linear is not None:
+            leaves = backend.add_leaf_values(np.arange(tree.n_leaves, dtype=np.int32))
+            self.router.raw.add(tree.linear, leaves, scores, self.n_threads)
 
     def _grow(self, output: int, rows: Any) -> Tree:
         learner, stats = self.learner, self.stats[output]
         learner.latest = None  # or the last tree's sample would stay in memory beside this one's
         summed, scales = self.discretized(stats) if self.discretizer else (stats, None)
         tree = learner.grow(summed, rows, self.features(), scales, self.by)
-        self.set_leaves(tree, stats)
+        self.set_leaves(tree, output)
         return tree
 
-    def features(self) -> Any:
-        return self.feature_sampler.draw()
+    def _options(self, p: Parameters) -> dict[str, Any]:
+        """The grower's. Beside a user's rule, it refuses those that cannot apply."""
+        options, hooks = {**p.grower, "n_threads": self.n_threads, "seed": p.seed}, self._hooks
+        if hooks.get("gain") is not None or hooks.get("choose") is not None:
+            leaf_rules(options)  # the grower will not check these
+            options = {name: value for name, value in options.items() if name not in LEAF_RULES}
+        if hooks.get("gain") is not None and hooks.get("choose") is None:
+            # As in LightGBM, a leaf needs a row if no least Hessian keeps it from being empty.
+            least = options.get("min_data_in_leaf", int(SplitParams().min_data_in_leaf))
+            options["min_data_in_leaf"] = max(as_integer("min_data_in_leaf", least, 0), 1)
+        return options | hooks
 
-    def set_leaves(self, tree: Tree, stats: Any) -> None:
-        """Newton steps, unless the search has left those already."""
-        if self._renews or self._has_own_rule:
-            sums = (
-                self.learner.partition().sums(stats) if self._renews else self.learner.leaf_sums()
-            )
-            steps = leaf_output(sums[:, 0], sums[:, 1], self._leaf_rules)
-            nodes = self.learner.backend.nodes
-            lower, upper = (nodes.records[bound][nodes.leaves] for bound in ("lower", "upper"))
-            tree.leaf_values = np.clip(steps, lower, upper)
+    def _draw_features(self) -> Any:
+        fraction = self.parameters.feature_fraction
+        return self._feature_sampler.draw(self._usable, fraction) if fraction < 1 else None
+
+    def features(self) -> Any:
+        return self._draw_features()
+
+    def set_leaves(self, tree: Tree, output: int) -> None:
+        self.leaves.set(tree, output)
 
     def start_round(self, iteration: int) -> Any:
         """Work out the gradients, and return the rows to grow on, or None for all."""
-        self.objective.gradients(self.scores, self.stats)
-        return self.row_sampler.draw(iteration, self.stats)
+        self.scheme.gradients(self.scores, self.stats)
+        rows = self.row_sampler.draw(iteration, self.stats)
+        if isinstance(self.row_sampler, ByQuery) and isinstance(self.objective, Listwise):
+            self.objective.give_back(~self.row_sampler.is_drawn)
+        return rows
+
+    def new_row_sampler(self, p: Parameters) -> RowSampler:
+        return row_sampler(self.ds.info, p, self.n_threads)
 
     def discretized(self, stats: Any) -> tuple[Any, Array]:
         return self.discretizer.discretize_gradients(*stats.T)
@@ -153,13 +231,3 @@ class GBDT:
     @staticmethod
     def on_host(scores: Any) -> Array:
         return scores
-
-
-def _beside_own_rule(options: dict[str, Any], is_gain: bool) -> dict[str, Any]:
-    """The grower's options, less those for leaves. It refuses any others that cannot apply."""
-    least = options.get("min_data_in_leaf", int(SplitParams().min_data_in_leaf))
-    kept = {name: value for name, value in options.items() if name not in LEAF_RULES}
-    if not is_gain:
-        return kept
-    # As in LightGBM, a leaf needs a row if no least Hessian keeps it from being empty.
-    return kept | {"min_data_in_leaf": max(as_integer("min_data_in_leaf", least, 0), 1)}

@@ -7,13 +7,15 @@ import numpy as np
 
 from gbjit.api.backends.statistics import as_columns, refuse_not_finite
 from gbjit.api.boosting.gbdt import GBDT
-from gbjit.api.boosting.objectives import by_row
 from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.scores import by_row
 from gbjit.api.common.arrays import Array
+from gbjit.api.common.scalars import nearest_name
 from gbjit.api.inputs.selection import as_indices, feature_mask
 from gbjit.api.trees.stored_trees import checked_values
 from gbjit.api.trees.structure import make_monotone
 from gbjit.api.trees.tree import Tree, data_of
+from gbjit.kernels.search.callbacks import sees_node
 
 _ARGUMENTS = {
     "stats": "scores, ds",
@@ -25,14 +27,38 @@ _ARGUMENTS = {
 class Hooks(NamedTuple):
     """As in `train`."""
 
-    stats: Callable[..., Any] | None
-    sample: Callable[..., Any] | None
-    leaf_values: Callable[..., Any] | None
-    by: Any
+    stats: Callable[..., Any] | None = None
+    sample: Callable[..., Any] | None = None
+    leaf_values: Callable[..., Any] | None = None
+    by: Any = None
+    # The grower's:
+    gain: Callable[..., float] | None = None
+    gain_params: Any = ()
+    category_key: Callable[..., float] | None = None
+    on_histogram: Callable[..., Any] | None = None
+    choose: Callable[..., Any] | None = None
+
+    @classmethod
+    def of(cls, given: dict[str, Any], caller: str) -> "Hooks":
+        for name in given.keys() - cls._fields:
+            hint = nearest_name(name, cls._fields)
+            raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}{hint}")
+        return cls(**given)
 
     @property
     def given(self) -> list[str]:
-        return [name for name, hook in zip(self._fields, self, strict=True) if hook is not None]
+        """Of those for the round."""
+        return [name for name in self._fields[:4] if getattr(self, name) is not None]
+
+    @property
+    def of_grower(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields[4:]}
+
+    @property
+    def is_random(self) -> bool:
+        """Whether one may answer otherwise next time, for the same statistics."""
+        others = self.sample, self.on_histogram, self.choose
+        return sees_node(self.gain) or any(hook is not None for hook in others)
 
     def with_defaults(self, params: dict[str, Any]) -> dict[str, Any]:
         """With `stats`, scores start at zero, and an objective gives only its link and metric."""
@@ -63,6 +89,10 @@ class Hooks(NamedTuple):
                 f"with num_class={p.num_class}, stats and leaf_values need each other: a round is "
                 "then one tree, with a value for each output in a leaf"
             )
+        if self.leaf_values and p.linear_tree:
+            raise ValueError(
+                "leaf_values cannot be combined with linear_tree, which sets leaves too"
+            )
         if self.leaf_values and p.quant_train_renew_leaf:
             raise ValueError("leaf_values replaces quant_train_renew_leaf; give only one")
 
@@ -76,12 +106,12 @@ class HookedGBDT(GBDT):
         if self.keeps_stumps:
             self.is_settled = np.zeros(1, bool)
         if hooks.stats:
-            self.stats = [None]
+            self.stats, self.leaves.asks_objective = [None], False
 
     def start_round(self, iteration: int) -> Any:
         hooks = self.hooks
         if hooks.stats is None:
-            self.objective.gradients(self.scores, self.stats)
+            self.scheme.gradients(self.scores, self.stats)
             shown = self.stats[0] if len(self.stats) == 1 else self.stats.transpose(1, 0, 2)
         else:
             shown = self.stats[0] = self._checked_stats(hooks.stats(self._own_scores(), self.ds))
@@ -97,14 +127,15 @@ class HookedGBDT(GBDT):
         drawn, wanted = super().features(), self._features
         return drawn if wanted is None else wanted if drawn is None else drawn[wanted[drawn]]
 
-    def set_leaves(self, tree: Tree, stats: Any) -> None:
+    def set_leaves(self, tree: Tree, output: int) -> None:
+        stats = self.stats[output]
         if self.hooks.leaf_values is None:
             if stats.shape[1] < 2:
                 raise ValueError("stats gave one column, so no Newton step; give leaf_values too")
-            return super().set_leaves(tree, stats)
+            return super().set_leaves(tree, output)
         data, n_outputs = data_of(tree), len(self.scores)
         if stats.shape[1] > 1:
-            super().set_leaves(tree, stats)  # for the hook to start from
+            super().set_leaves(tree, output)  # for the hook to start from
         partition, n_leaves, splits = self.learner.partition(), data.n_leaves, data.splits
         given = self.hooks.leaf_values(tree, partition, self._own_scores())
         if data.n_leaves != n_leaves or partition.n_leaves != n_leaves or data.splits is not splits:

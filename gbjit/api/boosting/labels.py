@@ -42,6 +42,25 @@ def one_target(info: MetaInfo) -> Array:
     return info.label
 
 
+def within(info: MetaInfo, low: float, high: float, user: str, is_open: bool = False) -> Array:
+    """With `is_open`, a label cannot be `low` itself."""
+    label = one_target(info)
+    if (is_bad := (label <= low if is_open else label < low) | (label > high)).any():
+        span = f"from {low:g} to {high:g}" if high < np.inf else f"of {low:g} or more"
+        raise ValueError(
+            f"{user} needs labels {f'above {low:g}' if is_open else span}, but row "
+            f"{is_bad.argmax()} is {label[is_bad.argmax()]:g}"
+        )
+    return label
+
+
+def exposed(info: MetaInfo, user: str) -> Array:
+    """Chances, whose weights are times of exposure."""
+    if (weight := info.row_weights) is not None and not weight.all():
+        raise ValueError(f"{user} needs weights above 0, but row {weight.argmin()} has none")
+    return within(info, 0, 1, user)
+
+
 def binary_labels(info: MetaInfo, rows: Rows, user: str) -> Array:
     """Check the labels, and return whether each row is positive."""
     label = one_target(info)
@@ -83,7 +102,7 @@ class Queries:
         self.longest = int(self.sizes.max(initial=0))
         self.discounts = 1 / np.log2(2.0 + np.arange(self.longest))
         self.query = np.arange(len(self.sizes)).repeat(self.sizes)
-        self._rank = np.arange(info.n_rows) - self.ptr[self.query]
+        self.rank = np.arange(info.n_rows) - self.ptr[self.query]
 
     def ranked(self, scores: Array, blocks: Array) -> Array:
         """List each query's rows by falling score, with a thread for each block of queries."""
@@ -102,8 +121,8 @@ class Queries:
         return self._discounted(np.lexsort((-self.gains, self.query)), cutoffs)
 
     def _discounted(self, order: Array, cutoffs: Sequence[int]) -> list[Array]:
-        top = np.flatnonzero(self._rank < max(cutoffs))
-        rank = self._rank[top]
+        top = np.flatnonzero(self.rank < max(cutoffs))
+        rank = self.rank[top]
         query = self.query[top]
         terms = self.gains[order[top]] * self.discounts[rank]
         return [np.bincount(query, terms * (rank < k), len(self.sizes)) for k in cutoffs]

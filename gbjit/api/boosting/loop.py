@@ -1,23 +1,24 @@
-"""What goes on around the rounds: their checks, callbacks, early stopping and a progress bar."""
+"""What goes on around the rounds of `train` and `cv`: checks, a progress bar, and the ending."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from gbjit.api.boosting import idle
+from gbjit.api.boosting import settings
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.boosting.callbacks import Callbacks
-from gbjit.api.boosting.evaluation import EarlyStopping, Result, as_functions
+from gbjit.api.boosting.callbacks import log_evaluation, record, reset_parameter
+from gbjit.api.boosting.evaluation import Result, as_functions
+from gbjit.api.boosting.guard import Guard, read_only_copy
 from gbjit.api.boosting.hooks import Hooks
-from gbjit.api.boosting.parameters import by_main_name, read_parameters
+from gbjit.api.boosting.names import ALIASES
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.boosting.rounds import Step, ordered_callbacks, run_rounds
 from gbjit.api.common.notices import notify
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.trees.tree import Tree
 
 logger = logging.getLogger("gbjit")
-
-NO_HOOKS = Hooks(None, None, None, None)
 
 Round = Callable[[], tuple[list[Tree], list[Result]]]
 
@@ -27,54 +28,88 @@ class TrainingLoop:
 
     def __init__(
         self, params: Any, ds: Dataset, num_boost_round: int | None, sets: dict[str, Dataset],
-        feval: Any, callbacks: Any, gain_params: Any, hooks: Hooks = NO_HOOKS,
-        is_random: bool = False,
+        feval: Any, callbacks: Any, hooks: Hooks,
     ) -> None:  # fmt: skip
-        """`is_random` says that the grower has a hook which may answer otherwise next time."""
         self.functions = as_functions("feval", feval)
-        given = hooks.with_defaults(by_main_name(params))
-        self.parameters = p = read_parameters(given, ds, num_boost_round)
-        hooks.check(p)
-        idle.check_parameters(p, given, bool(sets))
+        self.parameters = p = settings.checked(params, ds, num_boost_round, hooks, bool(sets))
         if self.functions and not sets:
             notify("feval has no effect without valid_sets")
-        self._callbacks = Callbacks(callbacks, params, p, ds, sets)
+        self._params, self._ds, self._sets, self._hooks = params, ds, sets, hooks
+        self._trained = frozenset(name for name, valid in sets.items() if valid is ds)
+        can_stop = len(sets) > len(self._trained) and bool(p.metric or self.functions)
+        self.callbacks = ordered_callbacks(callbacks, p, can_stop)
+        self.has_schedule = any(isinstance(c, reset_parameter) for c in self.callbacks)
         # Then a round that found no split can be followed by one that does.
-        is_random |= p.uses_bagging or p.uses_goss or p.feature_fraction < 1
-        is_random |= callable(p.objective) or bool(hooks.stats or hooks.sample)
-        self._may_change = is_random or (bool(callbacks) and not isinstance(gain_params, tuple))
-        watched = {name for name, valid in sets.items() if valid is not ds}
-        self._stopping = EarlyStopping(p, watched) if p.early_stopping_round > 0 else None
-        if self._stopping and not (watched and (p.metric or self.functions)):
-            raise ValueError("early stopping needs a metric, and a validation set not trained on")
+        self._may_change = p.is_random or self.has_schedule or hooks.is_random or bool(hooks.stats)
+        self._may_change |= bool(callbacks) and not isinstance(hooks.gain_params, tuple)
 
-    def run(self, booster: Booster, run_round: Round) -> Booster:
+    def train(
+        self, booster: Booster, run_round: Round, reset: Callable[[Parameters], Any],
+        is_random: bool = False,
+    ) -> Booster:  # fmt: skip
         """`run_round` adds its trees to the booster."""
+        n_run = 0
+
+        def step() -> tuple[list[Result], bool]:
+            nonlocal n_run
+            trees, results = run_round()
+            record(results, booster.evals_result)
+            is_stuck = not (trees or self._may_change or is_random)
+            if is_stuck and self.parameters.verbosity >= 0:
+                logger.warning("training ended after %d rounds: no leaf can be split", n_run)
+            n_run += 1
+            return results, is_stuck
+
+        self.run(booster, [booster], step, reset)
+        return booster
+
+    def run(
+        self,
+        model: Any,
+        boosters: Sequence[Booster],
+        step: Step,
+        reset: Callable[[Parameters], Any],
+    ) -> int | None:
+        """Callbacks see the `model`. With early stopping, returns how many rounds were kept."""
         from tqdm.auto import tqdm  # slow to import
 
-        p, stopping = self.parameters, self._stopping
-        sizes, best = [], None  # sizes: the trees after each round
+        p, first = self.parameters, boosters[0].n_rounds
+        guard, sizes = Guard(boosters, p, self._ds, self._sets), []  # the trees after each round
+        is_quiet = p.verbosity < 1 or any(isinstance(c, log_evaluation) for c in self.callbacks)
         # With disable=None, the bar shows only in a terminal or a notebook.
-        bar = tqdm(total=p.num_iterations, unit="round", disable=p.verbosity < 1 or None)
-        with bar, closing(self._callbacks):
-            for iteration in range(p.num_iterations):
-                trees, results = run_round()
-                sizes.append(booster.n_trees)
-                for set_name, name, value, _ in results:
-                    booster.evals_result.setdefault(set_name, {}).setdefault(name, []).append(value)
-                if results and not bar.disable:
-                    bar.set_postfix_str("{} {} {:.5g}".format(*results[-1]), refresh=False)
-                bar.update()
+        bar = tqdm(total=p.num_iterations, unit="round", disable=is_quiet or None)
 
-                is_told = self._callbacks.ask_to_stop(booster, trees, iteration, results)
-                is_stuck = not trees and not self._may_change
-                is_last = is_stuck or iteration == p.num_iterations - 1 or is_told
-                best = stopping.best_round(results, iteration, is_last) if stopping else None
-                if is_last or best is not None:
-                    break
-        if is_stuck and p.verbosity >= 0:
-            logger.warning("training ended after %d rounds: no leaf can be split", iteration)
-        if best is not None:
-            booster._ensemble.hold(booster._members[: sizes[best]])
-            booster.best_iteration = best + 1
-        return booster
+        def shown_step() -> tuple[list[Any], bool]:
+            results, is_last = step()
+            sizes.append([booster.n_trees for booster in boosters])
+            if self.callbacks:
+                guard.fix_trees()
+            if results and not bar.disable:
+                bar.set_postfix_str("{} {} {:.5g}".format(*results[-1]), refresh=False)
+            bar.update()
+            return results, is_last
+
+        def change(changes: dict[str, Any]) -> Mapping[str, Any]:
+            self.parameters = settings.changed(self.parameters, changes, self._ds, self._hooks)
+            reset(self.parameters)
+            self._params = replaced(self._params, changes)
+            return read_only_copy(self._params)
+
+        with bar, closing(guard):
+            guard.fix_trees()
+            stop = run_rounds(
+                model, read_only_copy(self._params), range(first, first + p.num_iterations),
+                self.callbacks, shown_step, change, self._trained, guard.call,
+            )  # fmt: skip
+        if stop is None:
+            return None
+        for booster, size in zip(boosters, sizes[stop.best_iteration - first], strict=True):
+            booster._ensemble.hold(booster._members[:size])
+            booster.best_iteration = stop.best_iteration + 1
+        return stop.best_iteration + 1 - first
+
+
+def replaced(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """With the changes, and without the other names of what they change."""
+    names = {ALIASES.get(name, name) for name in changes}
+    return {k: v for k, v in params.items() if ALIASES.get(k, k) not in names} | dict(changes)

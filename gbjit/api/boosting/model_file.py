@@ -21,7 +21,8 @@ from gbjit.api.trees.tree import tree_of
 FORMAT = "gbjit booster"
 # Up to 4, each tree is an object without row counts. 1 also lacks missing_value, 2 label_idx, and
 # 3 origin and fitting, which all have defaults.
-VERSION = 5
+# 5 lacks the trees' shrinkage and linear leaves.
+VERSION = 6
 EXPORTED = {b"tree\n": "LightGBM", b'{"learner":': "XGBoost"}  # how their files begin
 
 Model = TypeVar("Model")
@@ -96,9 +97,9 @@ def members_of(record: Mapping[str, Any], version: int, label_idx: int) -> list[
     """Invert `record_of`. Whether the trees fit together is not checked."""
     binnings = {i: Binning.from_record(own, label_idx) for i, own in enumerate(record["binnings"])}
     if version >= 5:
-        trees = stored_trees.from_bytes(
-            record["trees"], [binnings[i] for i in record["tree_binnings"]]
-        )
+        own, arrays = [binnings[i] for i in record["tree_binnings"]], record["trees"]
+        arrays = stored_trees.upgraded(arrays, len(own)) if version == 5 else arrays
+        trees = stored_trees.from_bytes(arrays, own)
         outputs = record["tree_outputs"]
     else:
         trees = [stored_trees.from_listed(own, binnings[own["binning"]]) for own in record["trees"]]

@@ -62,13 +62,16 @@ class Rounds(NamedTuple):
             trees = enumerate(self.predictor.trees)
             addends = [(tree, np.arange(tree.n_leaves, dtype=np.int32), t) for t, tree in trees]
             return add_up(addends, np.zeros(len(addends), np.int32)).T
+        self.predictor.refuse_linear("a column split")
         addends = [(data, data.values, output or 0) for _, data, output in self.members]
         return self.finish(add_up(addends, self.start[:, 0]), kind)
 
     def without_rows(self, kind: int) -> Array:
         """A dense result's dtype, and its shape but for the rows."""
-        if kind < CONTRIBUTIONS:
-            return self.by_adding(lambda _, start: np.empty((len(start), 0), start.dtype), kind)
+        if kind < LEAVES:
+            return self.finish(self.start[:, :0], kind)
+        if kind == LEAVES:
+            return np.empty((0, len(self.members)), np.int32)
         n_outputs, side = len(self.start), self.explained_features() + 1
         if kind == CONTRIBUTIONS:
             return np.empty((0, n_outputs * side))
@@ -80,6 +83,7 @@ class Rounds(NamedTuple):
         return self.n_features
 
     def pack(self) -> PackedBooster:
+        self.predictor.refuse_linear("pack")
         if len(self.predictor.forests) != 1:
             raise ValueError("pack needs a booster with trees, which all have the same bins")
         forest, values = self.predictor.forests[0][0], self.predictor.values[0]

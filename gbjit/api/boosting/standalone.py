@@ -4,18 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting import idle
+from gbjit.api.boosting import conflicts, idle
 from gbjit.api.boosting.labels import LOCAL_ROWS
-from gbjit.api.boosting.metrics import BY_RANK, OF_PROBABILITIES, make_metric
-from gbjit.api.boosting.objectives import by_row, make_objective
+from gbjit.api.boosting.metrics import HIGHER_IS_BETTER, OF_PROBABILITIES, make_metric
+from gbjit.api.boosting.objectives import make_objective
 from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
-from gbjit.api.boosting.scores import linked
+from gbjit.api.boosting.scores import by_row, linked
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset, check_dataset, default_threads_of
 from gbjit.api.inputs.arrays import as_floats, as_numbers
 from gbjit.api.inputs.settled import FixedOptions
 
+_OF_LOSSES = (
+    "alpha", "fair_c", "tweedie_variance_power", "aft_loss_distribution",
+    "aft_loss_distribution_scale",
+)  # fmt: skip
 _OF_OBJECTIVES = [
     "num_class",
     "sigmoid",
@@ -24,9 +28,22 @@ _OF_OBJECTIVES = [
     "label_gain",
     "lambdarank_norm",
     "lambdarank_truncation_level",
+    "lambdarank_position_bias_regularization",
+    "learning_rate",
+    "objective_seed",
+    "reg_sqrt",
+    "poisson_max_delta_step",
     "num_threads",
+    *_OF_LOSSES,
 ]
-_OF_METRICS = "num_class", "label_gain", "eval_at"
+_OF_METRICS = (
+    "num_class",
+    "label_gain",
+    "eval_at",
+    "multi_error_top_k",
+    "auc_mu_weights",
+    *_OF_LOSSES,
+)
 
 
 class Objective(FixedOptions):
@@ -77,7 +94,7 @@ class Objective(FixedOptions):
         """Raw scores through the link, as a `Metric` takes them."""
         p = self._objective.parameters
         lines = _lines("scores", scores, None, p.num_class)
-        return by_row(linked(lines, self.link, p.sigmoid if p.objective == "binary" else 1.0))
+        return by_row(linked(lines, self.link, self._objective.link_scale))
 
     def __repr__(self) -> str:
         return f"<Objective: {self._objective.parameters.objective}, {self._n_rows:,} rows>"
@@ -93,7 +110,8 @@ class Metric(FixedOptions):
     name : str
     ds : Dataset
     **params
-        `num_class`; or for "ndcg", `label_gain` and one position `eval_at`, by default 5.
+        Those of `train` that bear on it. For "ndcg" and "map", `eval_at` is one position, by
+        default 5.
 
     Examples
     --------
@@ -107,15 +125,16 @@ class Metric(FixedOptions):
     def __init__(self, name: str, ds: Dataset, **params: Any) -> None:
         # An objective of one's own fits any number of classes.
         p = _parameters(ds, params, _OF_METRICS, objective=Metric, metric=_as_name(name))
+        p.objective = ""  # but predictions have been through a link
         p.eval_at = p.eval_at if "eval_at" in by_main_name(params) else (5,)
         if len(p.metric) != 1 or len(p.eval_at) != 1:
-            raise ValueError("a Metric is one metric, and for ndcg at one position")
+            raise ValueError("a Metric is one metric, and for ndcg or map at one position")
         self._name, self._shape = p.metric[0], (ds.n_rows, p.num_class)
         self._metric = make_metric(self._name, ds.info, p, LOCAL_ROWS)
 
     @property
     def higher_is_better(self) -> bool:
-        return self._name in BY_RANK
+        return self._name in HIGHER_IS_BETTER
 
     def __call__(self, predictions: Any) -> float:
         lines = _lines("predictions", predictions, *self._shape)
@@ -138,6 +157,7 @@ def _parameters(ds: Dataset, params: dict[str, Any], allowed: Any, **own: Any) -
     for name in given.keys() - allowed:
         raise ValueError(f"{name} has no effect here, where only {', '.join(allowed)} can")
     p = read_parameters(given | own, check_dataset(ds), None)
+    conflicts.check_parameters(p)
     idle.check_parameters(p, given, True)
     return p
 

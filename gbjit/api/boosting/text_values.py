@@ -1,12 +1,17 @@
 """Parameters' values given as text, as in LightGBM's configuration files."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
-_LISTS = "monotone_constraints", "eval_at", "label_gain", "max_bin_by_feature"
+_LISTS = (
+    "monotone_constraints", "eval_at", "label_gain", "max_bin_by_feature", "auc_mu_weights",
+    "feature_contri", "cegb_penalty_feature_coupled", "cegb_penalty_feature_lazy",
+)  # fmt: skip
 _WORDS = (
     "objective", "metric", "boosting", "data_sample_strategy", "device_type", "grow_policy",
     "tree_learner", "task", "monotone_constraints_method", "forcedbins_filename",
+    "forcedsplits_filename", "aft_loss_distribution",
 )  # fmt: skip
 _FLAGS = {"true": True, "+": True, "false": False, "-": False}
 
@@ -17,6 +22,9 @@ def parsed(name: str, value: Any) -> Any:
         return value
     if name == "categorical_feature":
         return _features(value) if isinstance(value, str) else value
+    if name == "interaction_constraints" and isinstance(value, str):  # as "[0,1],[2]"
+        with suppress(ValueError):
+            return json.loads(f"[{value}]")
     if name in _LISTS and isinstance(value, str):
         value = value.strip("()[] ").split(",") if value.strip("()[] ") else []
     if name in _LISTS and isinstance(value, list | tuple):

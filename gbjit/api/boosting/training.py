@@ -11,6 +11,7 @@ from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.boosting.hooks import HookedGBDT, Hooks
 from gbjit.api.boosting.loop import TrainingLoop
 from gbjit.api.boosting.objectives import make_objective
+from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import check_threads, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, backends_of, check_dataset, default_threads_of
@@ -18,7 +19,6 @@ from gbjit.api.dataset.splitting import Split
 from gbjit.api.trees.node import Node
 from gbjit.api.trees.partition import Partition
 from gbjit.api.trees.tree import Tree
-from gbjit.kernels.search.callbacks import sees_node
 
 
 def train(
@@ -30,6 +30,7 @@ def train(
     valid_names: Sequence[str] | None = None,
     feval: Function | Sequence[Function] | None = None,
     callbacks: Sequence[Callable[[Progress], Any]] = (),
+    init_model: Booster | None = None,
     stats: Callable[[Array, Dataset], Any] | None = None,
     sample: Callable[[int, Array], Any] | None = None,
     leaf_values: Callable[[Tree, Partition, Array], Any] | None = None,
@@ -46,9 +47,9 @@ def train(
     Parameters
     ----------
     params : dict
-        LightGBM's parameters, with its aliases and defaults. One that gbjit lacks is an error,
-        and so is one that asks for what cannot happen, such as `top_rate` without GOSS.
-        `objective` is "regression", "binary", "multiclass", "lambdarank", or a function of
+        LightGBM's parameters, with its aliases and defaults. An unknown one is an error, and so is
+        one that asks for what cannot happen, such as `top_rate` without GOSS.
+        `objective` is any of LightGBM's, "survival:aft", "survival:cox", or a function of
         (raw scores, dataset) that returns gradients and Hessians of the scores' shape.
     train_set : Dataset
     num_boost_round : int, optional
@@ -63,7 +64,11 @@ def train(
         Each is called after each round, and ends training by returning True. Its argument has
         `model`, `params`, `iteration` (from 0), `begin_iteration`, `end_iteration` and
         `evaluation_result_list`, of (set's name, metric's name, value, higher_is_better).
-        A change to the model or the parameters is an error.
+        A change to the model or the parameters is an error. See also `early_stopping`,
+        `log_evaluation`, `record_evaluation` and `reset_parameter`.
+    init_model : Booster, optional
+        The result has copies of its trees, and then the new ones. Each dataset needs its bins, as
+        from `reference=init_model`, or else `free_raw_data=False`.
     stats : function, optional
         `stats(scores, ds)` returns any (n_rows, K) statistics in place of gradients and Hessians.
         A round is then one tree, scores start at zero or at `init_score`, and a named `objective`
@@ -98,12 +103,18 @@ def train(
     """
     ds = check_dataset(train_set, "train_set")
     sets = named_sets(valid_sets, valid_names, ds)
-    hooks = Hooks(stats, sample, leaf_values, by)
-    is_random = sees_node(gain) or on_histogram is not None or choose is not None
-    loop = TrainingLoop(
-        params, ds, num_boost_round, sets, feval, callbacks, gain_params, hooks, is_random
+    hooks = Hooks(
+        stats, sample, leaf_values, by, gain, gain_params, category_key, on_histogram, choose
     )
-    p = loop.parameters
+    loop = TrainingLoop(params, ds, num_boost_round, sets, feval, callbacks, hooks)
+    gbdt = new_gbdt(ds, loop.parameters, hooks, init_model, n_threads)
+    gbdt.follow(sets, loop.functions)
+    return loop.train(gbdt.booster, gbdt.run_round, gbdt.reset, gbdt.is_random)
+
+
+def new_gbdt(
+    ds: Dataset, p: Parameters, hooks: Hooks, earlier: Booster | None, n_threads: int | None
+) -> GBDT:
     wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or default_threads_of(ds)
     n_threads = resolve_threads(wanted_threads)
     kind: Callable[..., GBDT] = partial(HookedGBDT, hooks) if hooks.given else GBDT
@@ -113,11 +124,7 @@ def train(
 
         kind = DeviceGBDT
     objective = make_objective(ds, p, n_threads)
-    gbdt = kind(
-        ds, new_backend, objective, p, n_threads, gain=gain, gain_params=gain_params,
-        category_key=category_key, on_histogram=on_histogram, choose=choose,
-    )  # fmt: skip
-    gbdt.keeps_rounds = is_random or sample is not None
+    gbdt = kind(ds, new_backend, objective, p, n_threads, earlier, **hooks.of_grower)
+    gbdt.keeps_rounds = hooks.is_random
     gbdt.booster._ensemble.n_threads = wanted_threads
-    gbdt.follow(sets, loop.functions)
-    return loop.run(gbdt.booster, gbdt.run_round)
+    return gbdt

@@ -48,6 +48,14 @@ def as_real(name: str, value: Any, low: float = -math.inf, *, finite: bool = Tru
     return number
 
 
+def as_positive(name: str, value: Any, high: float = math.inf) -> float:
+    number = as_real(name, value)
+    if not 0 < number <= high:
+        limit = "" if high == math.inf else f" and at most {high:g}"
+        raise ValueError(f"{name} must be above 0{limit}, not {value}")
+    return number
+
+
 def as_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """One of some lower-case words, given in any letter case."""
     if not isinstance(value, str):

@@ -36,6 +36,18 @@ def checked_monotone(given: Any, ds: Dataset) -> Array | None:
     return directions.astype(np.int8)
 
 
+def checked_amounts(name: str, given: Any, ds: Dataset) -> Array | None:
+    """A number from 0 for each feature, or None for an empty list."""
+    amounts = as_floats(as_numbers(name, in_feature_order(name, given, ds.feature_names)), float)
+    if not amounts.size:
+        return None
+    if amounts.shape != (ds.n_features,) or not ((amounts >= 0) & (amounts < np.inf)).all():
+        raise ValueError(
+            f"{name} must be a finite number from 0 for each of the {ds.n_features:,} features"
+        )
+    return amounts
+
+
 def checked_gain_params(given: Any, ds: Dataset) -> Array:
     """A read-only copy. A series that the features label is for `params[feature]`."""
     if type(given) is tuple and not given:

@@ -26,6 +26,7 @@ def explain(
     predictor: Predictor, X: Any, base: Array, n_features: int, has_pairs: bool, n_threads: int
 ) -> Any:
     """SHAP values as LightGBM lays them out; or with `has_pairs`, interactions as XGBoost does."""
+    predictor.refuse_linear("pred_contrib or pred_interactions")
     explainers = [
         _Explainer(forest, predictor.trees[own], values)
         for (forest, own), values in zip(predictor.forests, predictor.values, strict=True)

@@ -33,6 +33,8 @@ class TreeGrower(FixedOptions):
         `monotone_constraints` they are bounded Newton steps; after you replace those, call
         `tree.make_monotone`.
         `gain_params` is read anew for each tree, so you may change a list or an array in place.
+        The rules may also be LightGBM's for whole trees, such as `extra_trees`,
+        `interaction_constraints` or `forcedsplits_filename`. They need the CPU.
     on_histogram : function, optional
         `on_histogram(hist, leaf)` may change each freshly summed histogram in place, before any
         subtraction. `hist` has the K statistics and then a row count, and is reused afterwards.
@@ -42,7 +44,8 @@ class TreeGrower(FixedOptions):
         returns a `Split`, or None for a leaf. The split with the greatest `gain` is made first.
         Leaf values are as with `gain`, and of the rules only `monotone_constraints` can be given.
     seed : int
-        For the random numbers of `node`. Each tree of a grower gets new ones.
+        For the random numbers of `node`, and for `feature_fraction_bynode`. Each tree of a grower
+        gets new ones.
     histogram_pool_size : float
         The most megabytes of histograms to keep, though two always are. Below 0, there is no
         limit. If a leaf's histogram was dropped, both of its children are summed from rows.

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from copy import copy
 from itertools import count
 from typing import Any
 
@@ -16,10 +17,13 @@ from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset, state_of
 from gbjit.api.inputs.selection import feature_mask
+from gbjit.api.trees.feature_sampler import FeatureSampler
 from gbjit.api.trees.growth import Growth
+from gbjit.api.trees.node import as_seed
 from gbjit.api.trees.options import GrowthOptions
 from gbjit.api.trees.partition import LeafRows, Partition, partition_of
 from gbjit.api.trees.policies import POLICIES
+from gbjit.api.trees.rules.policy import under_rules
 from gbjit.api.trees.split_list import SplitList, grown_splits, listed
 from gbjit.api.trees.tree import Tree, tree_of
 from gbjit.api.trees.tree_data import TreeData
@@ -32,17 +36,35 @@ class TreeLearner:
 
     backend: Backend  # of the tree that was finished last
 
-    def __init__(self, ds: Dataset, new_backend: NewBackend, **options: Any) -> None:
+    def __init__(
+        self, ds: Dataset, new_backend: NewBackend, sampler: FeatureSampler | None = None, /,
+        **options: Any,
+    ) -> None:  # fmt: skip
+        """`sampler` draws the features of nodes. By default it has the option `seed`."""
         self.data = state_of(ds)
-        self.options = GrowthOptions(ds, **options)
         self.new_backend = new_backend
+        weights = self.data.info.feature_weights
+        self._sampler = sampler or FeatureSampler(as_seed(options.get("seed", 0)), weights)
+        self._memory: dict[str, Any] = {}  # of the rules
+        self.configure(ds, **options)
         # The rows of the tree that advanced last. The back end's own will not do for users: nodes
         # that were split in vain have reordered them.
         self.latest: Partition | None = None
+        self._numbers = count()  # of its trees, for their random numbers
+
+    def configure(self, ds: Dataset, /, **options: Any) -> None:
+        """Take other options for the next trees. Random numbers go on where they were."""
+        checked = GrowthOptions(ds, **options)
+        self.rules, self.options = checked.further_rules(ds, self._sampler, self._memory), checked
+        if ds.device != "cpu":
+            self.refuse_rules("growth on CUDA")
         # The last tree's back end, by its threads and whether it has groups. A tree that grows
         # meanwhile, in another Python thread or between two steps, gets a new one.
         self._idle: dict[tuple[int, bool], Backend] = {}
-        self._numbers = count()  # of its trees, for their random numbers
+
+    def refuse_rules(self, place: str) -> None:
+        for rule in self.rules:
+            raise ValueError(f"{rule.name} cannot be combined with {place}")
 
     def grow(self, *request: Any) -> Tree:
         latest, number = self.latest, next(self._numbers)
@@ -51,7 +73,7 @@ class TreeLearner:
             try:
                 return deque(self._trees(number, MAX_WAVE, is_stepped, *request), 1)[0]
             except Exception as error:
-                if is_stepped or not is_from_gain(error):
+                if is_stepped or self.rules or not is_from_gain(error):
                     raise
             # The user's code may have raised on a node that was only split ahead of its turn.
             return deque(self._trees(number, 1, False, *request), 1)[0]
@@ -94,6 +116,9 @@ class TreeLearner:
         scales = None if scales is None else as_scales(scales, columns)
         if features is not None:
             mask = mask & feature_mask(features, len(mask), self.data.info.feature_names)
+        of_tree, rules = mask, [copy(rule) for rule in self.rules]  # trees may grow side by side
+        for rule in rules:
+            mask = rule.widen(mask)
         counted = criterion.needs_counts or options.hook is not None
         stats = Stats(columns, interleaved, mask, counted, scales, options.row_wise)
         if is_grouped and options.hook is not None:
@@ -116,7 +141,10 @@ class TreeLearner:
             raise ValueError("no chosen feature has bins, so on_histogram has nothing to change")
         root_sums = over_groups(nodes.sums[0], n_stats, stats.n_groups).tolist()
         nodes.records["output"][0] = criterion.root_output(root_sums)
-        waves = POLICIES[options.policy](growth) if can_split else iter(())
+        if rules and can_split:
+            waves = under_rules(growth, rules, of_tree, options.policy == "depthwise")
+        else:
+            waves = POLICIES[options.policy](growth) if can_split else iter(())
         if not is_stepped:
             deque(waves, maxlen=0)
         splits = grown_splits(

@@ -117,8 +117,8 @@ def key_of(node: Node) -> int:
     return vars(node)["_key"]
 
 
-def as_seed(seed: Any) -> int:
-    return as_integer("seed", seed, -(2**31), 2**32 - 1) % 2**32
+def as_seed(seed: Any, name: str = "seed") -> int:
+    return as_integer(name, seed, -(2**31), 2**32 - 1) % 2**32
 
 
 def asking(choose: Any, ds: Dataset) -> Callable[..., Any]:

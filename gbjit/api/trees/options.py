@@ -11,15 +11,19 @@ from gbjit.api.common.scalars import as_choice, as_integer, as_real, check_threa
 from gbjit.api.dataset.dataset import Dataset, default_threads_of, state_of
 from gbjit.api.dataset.histograms import is_row_wise
 from gbjit.api.trees.by_feature import checked_gain_params, checked_monotone
+from gbjit.api.trees.feature_sampler import FeatureSampler
 from gbjit.api.trees.growth import Hook
 from gbjit.api.trees.node import as_seed, asking
 from gbjit.api.trees.policies import POLICIES
+from gbjit.api.trees.rules import RULE_OPTIONS, rules_for
+from gbjit.api.trees.rules.rule import Rule, Setting
 from gbjit.kernels.search.callbacks import compile_gain, compile_key
 from gbjit.kernels.search.gain import EPSILON, SplitParams
 from gbjit.kernels.search.snapshots import snapshot
 from gbjit.kernels.tree.slots import Limits
 
 OPTIONS = (*SplitParams._fields, "monotone_constraints")
+LEAF_RULES = "lambda_l1", "lambda_l2", "max_delta_step"
 _COUNTS = "min_data_in_leaf", "max_cat_to_onehot", "max_cat_threshold", "min_data_per_group"
 
 
@@ -34,6 +38,7 @@ class GrowthOptions:
         force_col_wise: bool = False,
         force_row_wise: bool = False, n_threads: int | None = None, **rules: Any,
     ) -> None:  # fmt: skip
+        self._of_rules = {name: rules.pop(name) for name in RULE_OPTIONS if name in rules}
         self.num_leaves = as_integer("num_leaves", num_leaves, 2)
         depth = float(max_depth) if as_integer("max_depth", max_depth) > 0 else np.inf
         self.policy = as_choice("grow_policy", grow_policy, tuple(POLICIES))
@@ -62,6 +67,24 @@ class GrowthOptions:
         self.limits = Limits(depth, 2 * criterion.rules.min_data_in_leaf, on_histogram is None)
         self.own_gain = None if gain is None else OwnGain(ds, gain, gain_params, category_key)
         self.asks_python = on_histogram is not None or choose is not None  # for each node
+
+    def further_rules(
+        self, ds: Dataset, sampler: FeatureSampler, memory: dict[str, Any]
+    ) -> list[Rule]:
+        """Those of the folder `rules`. If there are any, the criterion asks for offers."""
+        criterion, depth = self.criterion, self.limits.max_depth
+        setting = Setting(ds, criterion.monotone, self.num_leaves, depth, sampler, memory)
+        rules = rules_for(setting, self._of_rules) if self._of_rules else []
+        for rule in rules:
+            for other, clashes in {
+                "choose": criterion.choose is not None,
+                "a gain of your own": rule.needs_newton and self.own_gain is not None,
+                f'grow_policy="{self.policy}"': self.policy not in ("leafwise", "depthwise"),
+            }.items():
+                if clashes:
+                    raise ValueError(f"{rule.name} cannot be combined with {other}")
+            self.criterion = criterion._replace(by_offers=True)
+        return rules
 
     def current_criterion(self, is_grouped: bool) -> Criterion:
         """With the `gain_params` as they are now. It is the same object until they change."""
@@ -118,7 +141,15 @@ def checked_criterion(
 ) -> Criterion:  # fmt: skip
     """With `single_categories`, a category is only ever tried by itself."""
     for name in options.keys() - OPTIONS:
-        known = *OPTIONS, *(GrowthOptions.__init__.__kwdefaults__ or ()), "n_rows", "features"
+        if name in RULE_OPTIONS:
+            raise TypeError(f"{name} is a rule for whole trees; give it to TreeGrower or to train")
+        known = (
+            *OPTIONS,
+            *RULE_OPTIONS,
+            *(GrowthOptions.__init__.__kwdefaults__ or ()),
+            "n_rows",
+            "features",
+        )
         raise TypeError(f"unknown option {name!r}{nearest_name(name, known)}")
     given = {name: value for name, value in options.items() if value is not None}
     params = checked_gain_params(gain_params, ds)
@@ -168,6 +199,11 @@ def _compiled(gain: Any, category_key: Any, is_grouped: bool | None) -> tuple[An
             if str(grouped) != str(plain):
                 plain.add_note(f"For use with by=, {str(grouped).splitlines()[0]}")
             raise plain from None
+
+
+def leaf_rules(options: Mapping[str, Any]) -> SplitParams:
+    """Of a grower's options, those for Newton steps."""
+    return checked_rules({name: options[name] for name in LEAF_RULES if name in options})
 
 
 def checked_rules(given: dict[str, Any]) -> SplitParams:

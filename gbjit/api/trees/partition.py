@@ -3,19 +3,42 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gbjit.api.backends.grouped import sum_leaves_by_group
 from gbjit.api.backends.interface import Backend, NewBackend, Vector
-from gbjit.api.common.arrays import Array
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.common.scalars import as_leaf, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, backends_of, default_threads_of, state_of
 from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.dataset.state import DatasetState
 from gbjit.api.trees import quantiles
 from gbjit.api.trees.split_list import SplitList
+
+
+class RowsByLeaf(NamedTuple):
+    """Leaf k has rows[ptr[k]:ptr[k + 1]], in no given order."""
+
+    rows: Array
+    ptr: Array
+
+    @classmethod
+    def of_backend(cls, backend: Backend) -> Self:
+        """A leaf that was split in vain has its rows in the nodes below it."""
+        nodes, rows = backend.nodes.in_use, backend.hand_out(backend.leaf_rows(), False)
+        nodes = nodes[nodes["left"] == 0]
+        nodes = nodes[nodes["leaf"].argsort(kind="stable")]
+        firsts = nodes["leaf"].searchsorted(np.arange(backend.nodes.n_leaves + 1))
+        parts = [rows[start:stop] for start, stop in nodes[["start", "stop"]].tolist()]
+        return cls(np.concatenate(parts), offsets_of(nodes["stop"] - nodes["start"])[firsts])
+
+    @classmethod
+    def of_leaves(cls, leaves: Array, n_leaves: int) -> Self:
+        """From each row's leaf."""
+        rows = leaves.astype(np.min_scalar_type(n_leaves)).argsort(kind="stable")
+        return cls(rows.astype(np.int32), offsets_of(np.bincount(leaves, minlength=n_leaves)))
 
 
 class LeafRows:

@@ -15,7 +15,10 @@ MAX_LISTED = 8  # categories in one condition
 _BESIDE_ZERO = {ZERO: "<= 0", -ZERO: "< 0", np.nextafter(-ZERO, -1): "< 0"}
 
 
-def draw(binning: Binning, splits: Sequence[tuple[int, Split]], values: Array) -> str:
+def draw(
+    binning: Binning, splits: Sequence[tuple[int, Split]], values: Array,
+    models: Sequence[tuple[float, dict[int, float]]] | None,
+) -> str:  # fmt: skip
     later: list[list[int]] = [[] for _ in values]  # each leaf's splits, the next one last
     for s in reversed(range(len(splits))):
         later[splits[s][0]].append(s)
@@ -30,8 +33,20 @@ def draw(binning: Binning, splits: Sequence[tuple[int, Split]], values: Array) -
             stack += (depth + 1, s + 1, True), (depth + 1, leaf, False)
         else:
             numbers = ", ".join(f"{value:.6g}" for value in values[leaf].reshape(-1))
+            if models is not None:
+                numbers = _formula(binning, *models[leaf], numbers)
             lines.append(f"{_indent(depth)}leaf {leaf}: {numbers}")
     return "\n".join(lines)
+
+
+def _formula(binning: Binning, intercept: float, terms: dict[int, float], value: str) -> str:
+    parts = (f" {'-+'[c >= 0]} {abs(c):.6g} * {_name(binning, j)}" for j, c in terms.items())
+    return f"{intercept:.6g}{''.join(parts)}" + f", or {value} if missing" * bool(terms)
+
+
+def _name(binning: Binning, feature: int) -> str:
+    name = binning.describe(feature)
+    return name if name.isprintable() else repr(name)
 
 
 def _indent(depth: int) -> str:
@@ -50,8 +65,7 @@ def _is_below_a_cut(bound: float) -> bool:
 
 
 def _condition(binning: Binning, split: Split) -> str:
-    mapper, name = binning.mapper(split.feature), binning.describe(split.feature)
-    name = name if name.isprintable() else repr(name)
+    mapper, name = binning.mapper(split.feature), _name(binning, split.feature)
     if isinstance(split.threshold, int):
         bound = mapper.bin_to_value(split.threshold)
         if mapper.levels is not None:

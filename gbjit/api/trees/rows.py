@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.bins.bin_matrix import BinMatrix
 from gbjit.api.bins.storage.choice import Storage
 from gbjit.api.dataset import bridge, files
@@ -53,12 +55,28 @@ def pieces_of(X: Any, binning: Binning, n_threads: int) -> Iterator[tuple[int, I
 
 def read_whole(X: Any, binning: Binning, n_threads: int) -> BinMatrix | Batch:
     if isinstance(X, Dataset):
-        binning.check_aligned(X._binning, "the dataset")
+        try:
+            binning.check_aligned(X._binning, "the dataset")
+        except ValueError as error:
+            if X._raw is None:
+                raise ValueError(f"{error}, or with free_raw_data=False") from None
+            return binning.read(raw_rows(X), n_threads)
         return X._table
     if isinstance(X, QuantileDMatrix):
         check_same_names(X.feature_names, binning.known.names, "the matrix")
         return bridge.table_of(X, binning.over(X._mappers), Storage(enable_bundle=False), n_threads)
     return binning.read(X, n_threads)
+
+
+def raw_rows(X: Dataset | QuantileDMatrix) -> Batch:
+    """The values that a dataset has kept, with the meaning of its columns."""
+    if not isinstance(X, Dataset) or X._raw is None:
+        raise ValueError(
+            "linear leaves (linear_tree) need raw values; build each Dataset with "
+            "free_raw_data=False"
+        )
+    missing = np.nan if X._binning.kept.all_rounded else None
+    return replace(read_table(X._raw), schema=replace(X._binning.known, missing=missing))
 
 
 def count_rows(X: Any, n_threads: int) -> int:

@@ -11,6 +11,7 @@ from gbjit.api.common.scalars import as_leaf
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import Split, as_sums, checked_split
 from gbjit.api.inputs.arrays import as_floats, as_numbers
+from gbjit.api.trees.linear import LinearLeaves
 from gbjit.api.trees.split_list import SplitTable, joined_records
 from gbjit.api.trees.tree_data import TreeData, check_finite
 from gbjit.kernels.tree.made import MADE
@@ -28,7 +29,8 @@ _OF_SPLITS = (
     "has_gain",
     "gain",
 )
-_FLOATS = "gain", "sums", "values", "root_stats"
+_FLOATS = "gain", "sums", "values", "root_stats", "shrinkage", "coefficients", "offsets"
+_OF_LINEAR = "n_terms", "features", "coefficients", "offsets"
 _DTYPES = {1: "<i1", 2: "<i2", 4: "<i4", 8: "<f8"}  # by the bytes of an item
 
 
@@ -37,6 +39,7 @@ def to_bytes(trees: Sequence[TreeData]) -> dict[str, bytes]:
     tables = [tree.splits.table() for tree in trees]
     records, roots = joined_records(tables), [tree.root_stats for tree in trees]
     counts = [tree.counts for tree in trees]
+    linear = [tree.linear for tree in trees if tree.linear is not None]
     arrays = {
         "n_leaves": [tree.n_leaves for tree in trees],
         "width": [tree.width for tree in trees],
@@ -49,8 +52,18 @@ def to_bytes(trees: Sequence[TreeData]) -> dict[str, bytes]:
         "values": _joined([check_finite(tree.values) for tree in trees]),
         "counts": _joined([own for own in counts if own is not None]),
         "root_stats": [total for own in roots for total in own or ()],
+        "shrinkage": [tree.shrinkage or 0.0 for tree in trees],  # 0 if it is unknown
+        "is_linear": [tree.linear is not None for tree in trees],
+        "n_terms": _joined([np.diff(own.ptr) for own in linear]),
+        **{name: _joined([getattr(own, name) for own in linear]) for name in _OF_LINEAR[1:]},
     }
     return {name: _packed(name, np.asarray(array)) for name, array in arrays.items()}
+
+
+def upgraded(stored: Mapping[str, bytes], n_trees: int) -> dict[str, bytes]:
+    """From a booster of version 5, or a pickled tree of version 4."""
+    added = {"shrinkage": bytes(8 * n_trees), "is_linear": bytes(n_trees)}
+    return {**stored, **added, **dict.fromkeys(_OF_LINEAR, b"")}
 
 
 def _packed(name: str, array: Array) -> bytes:
@@ -113,7 +126,31 @@ def from_bytes(stored: Mapping[str, bytes], binnings: Sequence[Binning]) -> list
         own_counts = counts[a[4] : b[4]] if is_counted else None
         root_stats = None if n_root < 0 else root_list[a[5] : b[5]]
         trees.append(TreeData(binning, None, table, own_values, own_counts, root_stats))
+    if not np.isfinite(shrinkages := array("shrinkage", len(trees))).all():
+        raise ValueError("a tree's shrinkage is not finite")
+    for tree, shrinkage in zip(trees, shrinkages.tolist(), strict=True):
+        tree.shrinkage = shrinkage or None
+    linear = [trees[t] for t in np.flatnonzero(array("is_linear", len(trees)))]
+    n_terms = array("n_terms", [tree.n_leaves for tree in linear])
+    terms = (array(name, n_terms) for name in ("features", "coefficients"))
+    give_models(linear, n_terms, next(terms), next(terms), array("offsets", len(n_terms)))
     return trees
+
+
+def give_models(
+    trees: Sequence[TreeData], n_terms: Array, features: Array, coefficients: Array, offsets: Array
+) -> None:
+    """Make their leaves linear. The arrays go leaf after leaf, and their lengths are trusted."""
+    if (n_terms < 0).any() or any(tree.width for tree in trees):
+        raise ValueError("a linear leaf has a negative number of terms, or several outputs")
+    ptr, stop = offsets_of(n_terms), 0
+    for tree in trees:
+        leaves = slice(stop, stop := stop + tree.n_leaves)
+        own, terms = ptr[leaves.start : stop + 1], slice(ptr[leaves.start], ptr[stop])
+        tree.linear = LinearLeaves(
+            own - own[0], features[terms].astype(np.int64), coefficients[terms].astype(float),
+            offsets[leaves].astype(float),
+        ).checked(tree.binning.n_features)  # fmt: skip
 
 
 def _check_splits(

@@ -176,6 +176,7 @@ def node_frame(
 
 def prune(tree: TreeData, nodes: Array) -> None:
     """Make these nodes leaves. Leaves are numbered as if the other splits alone had been made."""
+    tree.refuse_linear("prune")
     table = tree.splits.table()
     links, is_cut = _Links(table), np.zeros(2 * len(table.records) + 1, bool)
     is_cut[nodes] = True
@@ -196,6 +197,7 @@ def prune(tree: TreeData, nodes: Array) -> None:
 
 def make_monotone(tree: TreeData, monotone: Array) -> None:
     """As `Tree.make_monotone`, with a direction for each feature."""
+    tree.refuse_linear("monotone_constraints")
     table = tree.splits.table()
     if not (directions := monotone[table.records["feature"]]).any():
         return
@@ -210,9 +212,11 @@ def make_monotone(tree: TreeData, monotone: Array) -> None:
 
 
 def without_stats(tree: TreeData) -> TreeData:
-    """A copy that has only its rules and its leaf values."""
+    """A copy that has only its rules and its leaves."""
     records, _, categories = tree.splits.table()
     records = records.copy()
     records["n_sums"], records["has_gain"], records["gain"] = -1, False, 0.0
     splits = SplitTable(records, np.empty((len(records), 2, 0)), categories)
-    return TreeData(tree.binning, tree.n_threads, splits, tree.values.copy())
+    bare = TreeData(tree.binning, tree.n_threads, splits, tree.values.copy())
+    bare.linear, bare.shrinkage = tree.linear, tree.shrinkage
+    return bare

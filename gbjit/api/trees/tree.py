@@ -27,7 +27,8 @@ from gbjit.api.trees.printing import draw
 from gbjit.api.trees.tree_data import TreeData
 
 # Up to 3, a dict for each split and no row counts; 1 also lacks missing_value, and 2 origin.
-PICKLE_VERSION = 4
+# 4 lacks shrinkage and linear leaves.
+PICKLE_VERSION = 5
 
 
 class Tree(HasBins):
@@ -78,7 +79,22 @@ class Tree(HasBins):
     @leaf_values.setter
     def leaf_values(self, given: Any) -> None:
         self._data.check_editable()
-        self._data.set_values(stored_trees.checked_values(given, self.n_leaves))
+        values = stored_trees.checked_values(given, self.n_leaves)
+        if values.ndim > 1:
+            self._data.refuse_linear("a vector in each leaf")
+        self._data.set_values(values)
+
+    @property
+    def leaf_models(self) -> tuple[tuple[float, dict[int, float]], ...] | None:
+        """With `linear_tree`, each leaf's intercept, and its coefficients by feature.
+
+        A row with NaN or infinity in one of those gets the leaf's value. A change of that value
+        moves the intercept with it, and leaves the coefficients as they are.
+        """
+        if (linear := self._data.linear) is None:
+            return None
+        intercepts = (self._data.values + linear.offsets).tolist()
+        return tuple((intercept, linear.terms(k)) for k, intercept in enumerate(intercepts))
 
     @property
     def leaf_stats(self) -> Array | None:
@@ -132,6 +148,7 @@ class Tree(HasBins):
         """
         data = self._data
         data.check_editable()
+        data.refuse_linear("split")
         rule = checked_split(split, data.binning.mappers, data.binning.feature_names)
         leaf = as_leaf(leaf, self.n_leaves)
         return data.add_split(leaf, rule, (data.values[leaf].copy(),) * 2)
@@ -180,7 +197,7 @@ class Tree(HasBins):
         return f"<Tree: {self.n_leaves:,} leaves{outputs}>"
 
     def __str__(self) -> str:
-        return draw(self._data.binning, self.splits, self._data.values)
+        return draw(self._data.binning, self.splits, self._data.values, self.leaf_models)
 
     def __copy__(self) -> "Tree":
         return tree_of(self._data.copy())
@@ -199,7 +216,9 @@ class Tree(HasBins):
         if state["version"] < 4:
             self._data = stored_trees.from_listed(state["tree"], binning)
         else:
-            (self._data,) = stored_trees.from_bytes(state["tree"], [binning])
+            arrays = state["tree"]
+            arrays = stored_trees.upgraded(arrays, 1) if state["version"] == 4 else arrays
+            (self._data,) = stored_trees.from_bytes(arrays, [binning])
         self._data.n_threads = check_threads(state["n_threads"])
 
     def _reference_bins(self) -> Binning:
@@ -224,7 +243,7 @@ def data_of(tree: Tree) -> TreeData:
 def add_by_dividing(
     tree: TreeData, values: Array, out: Any, new_backend: NewBackend, n: int
 ) -> None:
-    """As `add_to_scores`, on `n` threads of a back end that cannot route a row by itself."""
+    """As `Router.add`, on `n` threads of a back end that cannot route a row by itself."""
     with LeafRows(new_backend, n, None, tree.splits).divided() as backend:
         for k, of_output in enumerate(values.reshape(len(values), -1).T):
             backend.add_leaf_values(of_output.copy(), out[k])

@@ -8,6 +8,7 @@ import numpy as np
 from gbjit.api.common.arrays import Array, read_only
 from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.splitting import Split
+from gbjit.api.trees.linear import LinearLeaves
 from gbjit.api.trees.split_list import NO_SPLITS, SplitList, SplitTable
 
 IN_TRAINING = (
@@ -24,8 +25,8 @@ class Edits:
 
 class TreeData:
     __slots__ = (
-        "_counts", "_lent", "_values", "binning", "is_in_training", "n_reshapes", "n_threads",
-        "root_stats", "splits",
+        "_counts", "_lent", "_values", "binning", "is_in_training", "linear", "n_reshapes",
+        "n_threads", "root_stats", "shrinkage", "splits",
     )  # fmt: skip
 
     def __init__(
@@ -43,6 +44,8 @@ class TreeData:
         self._lent: Any = None  # a weak reference to the view that the user can write through
         self.n_reshapes = 0  # edits of its splits, or of the shape of its values
         self.is_in_training = False
+        self.linear: LinearLeaves | None = None
+        self.shrinkage: float | None = None  # what its Newton steps were multiplied by, if known
 
     @property
     def n_leaves(self) -> int:
@@ -82,6 +85,23 @@ class TreeData:
         self._values, self._lent = values, None
         Edits.latest = object()
 
+    def scale(self, factor: float) -> None:
+        self.set_values(check_finite(self.values * factor))
+        self.shrinkage = (self.shrinkage or 1.0) * factor
+        if (linear := self.linear) is not None:
+            slopes, offsets = linear.coefficients * factor, linear.offsets * factor
+            self.linear = linear._replace(coefficients=slopes, offsets=offsets)
+
+    def take_in(self, base_score: float) -> None:
+        """A refit must then find all of the values again, and not a share of a step."""
+        if base_score:
+            self.set_values(self.values + base_score)
+            self.shrinkage = 1.0
+
+    def refuse_linear(self, action: str) -> None:
+        if self.linear is not None:
+            raise ValueError(f"{action} cannot be combined with linear leaves (linear_tree)")
+
     def set_counts(self, counts: Array | None) -> None:
         self._counts = counts
 
@@ -110,7 +130,9 @@ class TreeData:
     def copy(self) -> "TreeData":
         counts = None if self.counts is None else self.counts.copy()
         splits, values = self.splits.table(), self.values.copy()
-        return TreeData(self.binning, self.n_threads, splits, values, counts, self.root_stats)
+        twin = TreeData(self.binning, self.n_threads, splits, values, counts, self.root_stats)
+        twin.linear, twin.shrinkage = self.linear, self.shrinkage
+        return twin
 
 
 def _with_sides(of_leaves: Any, must_copy: bool, leaf: int, new_leaf: int, sides: Any) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from gbjit.kernels.jit.compiler import In, Out, inlined, serial, signed, unsigned
 from gbjit.kernels.search import gain as rules
 from gbjit.kernels.search import state
+from gbjit.kernels.search.extra import ANY, draw_only
 from gbjit.kernels.search.gain import EPSILON, Parent, Sums
 from gbjit.kernels.search.state import BEST, Search, Task
 from gbjit.kernels.tree.nodes import copy
@@ -25,19 +26,22 @@ class Candidate(NamedTuple):
 
 
 @serial
-def search_categories(search: Search, task: Task, feature: np.void, parent: Parent) -> None:
-    """Improve the task's best split by one feature."""
+def search_categories(
+    search: Search, task: Task, feature: np.void, parent: Parent, states: Out | None
+) -> None:
+    """Improve the task's best split by one feature. `states` is as in `draw_only`."""
     params, bins = search.params, search.pool[state.bins_of(task, feature)]
     best = to_beat = rules.score_to_beat(parent, np.bool_(True), params, search.constrained)
     if len(bins) > params.max_cat_to_onehot:
-        best = _try_sorted(search, task, feature, bins, parent, to_beat)
+        best = _try_sorted(search, task, feature, bins, parent, to_beat, states)
     else:
-        moved = search.integers[task.thread, :1]
+        moved, only = search.integers[task.thread, :1], draw_only(states, feature, len(bins) - 1)
         for b in range(1, len(bins)):
             alone = Sums(bins[b, 0], bins[b, 1], rules.estimate_rows(bins[b, 1], parent.sums))
             rest = rules.rest_of(parent.sums, alone)
             rest = Sums(rest.grad, rest.hess - EPSILON, rest.n_rows)
-            if not (rules.is_too_small(alone, params) or rules.is_too_small(rest, params)):
+            is_small = rules.is_too_small(alone, params) or rules.is_too_small(rest, params)
+            if not is_small and (only == ANY or only == b - 1):
                 moved[0], left = b, Sums(alone.grad, alone.hess + EPSILON, alone.n_rows)
                 candidate = Candidate(moved, signed(0), left, rest, params.lambda_l2)
                 best = _offer(search, task, feature, candidate, parent, to_beat, best)
@@ -47,8 +51,9 @@ def search_categories(search: Search, task: Task, feature: np.void, parent: Pare
 
 @inlined
 def _try_sorted(
-    search: Search, task: Task, feature: np.void, bins: In, parent: Parent, to_beat: float
-) -> float:
+    search: Search, task: Task, feature: np.void, bins: In, parent: Parent, to_beat: float,
+    states: Out | None,
+) -> float:  # fmt: skip
     params, keys, common = search.params, search.floats[task.thread], search.integers[task.thread]
     kept_keys, order, n_common = keys[len(bins) :], common[len(bins) :], 0
     for b in range(1, len(bins)):
@@ -56,6 +61,7 @@ def _try_sorted(
         common[unsigned(n_common)], keys[unsigned(n_common)] = b, grad / (hess + params.cat_smooth)
         n_common += int(rules.estimate_rows(hess, parent.sums) >= params.cat_smooth)
     n_moves = int(min(params.max_cat_threshold, (n_common + 1) // 2))
+    only = draw_only(states, feature, n_moves - 1)
     best, l2 = to_beat, params.lambda_l2 + params.cat_l2
     for end in range(2):
         _sort_one_end(common[:n_common], keys, 1 - 2 * end, n_moves, kept_keys, order)
@@ -69,8 +75,9 @@ def _try_sorted(
                 break
             if left.n_rows - rows_at_last_try >= params.min_data_per_group:
                 rows_at_last_try = left.n_rows
-                candidate = Candidate(order[: i + 1], end, left, rest, l2)
-                best = _offer(search, task, feature, candidate, parent, to_beat, best)
+                if only in (ANY, i):
+                    candidate = Candidate(order[: i + 1], end, left, rest, l2)
+                    best = _offer(search, task, feature, candidate, parent, to_beat, best)
     return best
 
 

@@ -18,12 +18,12 @@ from gbjit.kernels.search.custom import OwnGain, scan_by_own_gain
 from gbjit.kernels.search.gain import EPSILON, Parent, SplitParams, Sums
 from gbjit.kernels.search.numerical import LANES
 from gbjit.kernels.search.state import BEST, Search, Task
-from gbjit.kernels.tree.nodes import NO_SPLIT, ZERO_SLOT, copy
+from gbjit.kernels.tree.nodes import NO_SPLIT, ZERO_SLOT
 from gbjit.kernels.tree.tasks import own_items, share_of
 
 
 @inlined
-def _prepare_bins(search: Search, task: Task, feature: np.void) -> bool:
+def prepare_bins(search: Search, task: Task, feature: np.void) -> bool:
     """Complete a feature's bins, unless the node has no use for it. Returns whether it has."""
     if not search.table.feature_masks[task.node, unsigned(feature["column"])]:
         return False
@@ -46,7 +46,7 @@ def _search_by_newton(search: Search, params: SplitParams, task: Task, wanted: I
     to_beat = rules.score_to_beat(parent, np.bool_(False), params, search.constrained)
     for j in wanted:
         feature = search.features[unsigned(j)]
-        if not _prepare_bins(search, task, feature):
+        if not prepare_bins(search, task, feature):
             continue
         if not search.inherits:
             parent = state.parent_of(search, task, feature)
@@ -54,7 +54,7 @@ def _search_by_newton(search: Search, params: SplitParams, task: Task, wanted: I
         if parent.sums.n_rows < 2 * params.min_data_in_leaf:
             continue
         if feature["is_categorical"]:
-            search_categories(search, task, feature, parent)
+            search_categories(search, task, feature, parent, None)
             continue
         if feature["n_bins"] == 2 and search.goal.kind == BEST:
             net_gain = numerical.only_score(search, task, feature, parent) - to_beat
@@ -93,7 +93,7 @@ def _search_share(
             _search_by_newton(search, params, task, own)
         if own_gain is not None:
             for j in own:
-                if _prepare_bins(search, task, search.features[j]):
+                if prepare_bins(search, task, search.features[j]):
                     scan_by_own_gain(search, own_gain, task, search.features[j])
 
 
@@ -108,17 +108,13 @@ def _cut(cost_ptr: In, cost: int, n_nodes: int) -> tuple[int, int]:
 @serial
 def _keep_best(search: Search, i: int, offers: range, n_known: int) -> None:
     """The scans have written the first `n_known` sums of each side."""
-    splits, split = search.table.splits, search.table.splits.records[i]
+    split = search.table.splits.records[i]
     split["feature"] = NO_SPLIT
     for at in offers:
         offer = search.best.records[at]
         j = signed(offer["feature"])
         if j != NO_SPLIT and state.is_better(offer["net_gain"], offer["gain"], j, split):
-            splits.records[i] = offer
-            n_categories = offer["threshold"] * offer["is_categorical"]
-            copy(search.best.categories[at, :n_categories], splits.categories[i])
-            for side in range(2):
-                copy(search.best.sides[at, side, :n_known], splits.sides[i, side])
+            state.copy_split(search.best, at, search.table.splits, i, n_known)
     if split["feature"] != NO_SPLIT and n_known < search.pool.shape[1]:
         state.sum_sides(search, i, search.features[split["feature"]], n_known, search.integers[0])
 

@@ -42,14 +42,14 @@ LANE = record(
 @serial
 def search_thresholds(search: Search, task: Task, lanes: Out, node: Parent) -> None:
     """Improve the task's best split by the features that `fill_lane` has put in these LANEs."""
-    parent = Parent(_sums_in_lanes(lanes["parent"]), node.output, node.lower, node.upper)
+    parent = Parent(sums_in_lanes(lanes["parent"]), node.output, node.lower, node.upper)
     for direction in DOWN, UP:
         n_steps = 0
         for lane in lanes:
-            n_steps += _prepare_lane(search, task, lane, signed(direction))
+            n_steps += prepare_lane(search, task, lane, signed(direction))
         if not n_steps:
             break
-        scores, n_steps = _scan(
+        scores, n_steps = scan(
             search.pool, lanes, signed(direction), parent, search.params, search.constrained,
             search.floats[task.thread],
         )  # fmt: skip
@@ -58,14 +58,14 @@ def search_thresholds(search: Search, task: Task, lanes: Out, node: Parent) -> N
             if search.goal.kind != BEST:
                 _report_gains(search, task, lane, signed(direction), steps, n_steps)
             elif scores[at] > lane["best"]:
-                _offer(search, task, lane, signed(direction), steps, scores[at], node)
+                offer(search, task, lane, signed(direction), steps, scores[at], node)
     for lane in lanes:
         if not lane["best"] > lane["to_beat"]:
             state.drop_feature(search, task, lane["feature"])
 
 
 @serial
-def _scan(
+def scan(
     pool: In, lanes: In, direction: int, parent: Parent, params: SplitParams, constrained: Const,
     steps: Out,
 ) -> tuple[Vector, int]:  # fmt: skip
@@ -76,7 +76,7 @@ def _scan(
     keep_apart()
     first_bins, n_steps = as_lanes(lanes["first_bin"], LANES), as_lanes(lanes["n_steps"], LANES)
     skipped, monotone = as_lanes(lanes["skipped_step"], LANES), as_lanes(lanes["monotone"], LANES)
-    scanned, l2 = _sums_in_lanes(lanes["start"]), params.lambda_l2
+    scanned, l2 = sums_in_lanes(lanes["start"]), params.lambda_l2
     best = ruled_out = n_steps - np.inf
     ceiling = n_steps + np.inf  # on a lane's scores; it falls to -inf when the lane ends
 
@@ -130,7 +130,7 @@ def _next_end(n_steps: Vector, step: int, latest: int) -> int:
 
 
 @inlined
-def _sums_in_lanes(sums: In) -> Sums:
+def sums_in_lanes(sums: In) -> Sums:
     grad, hess = as_lanes(sums["grad"], LANES), as_lanes(sums["hess"], LANES)
     return Sums(grad, hess, as_lanes(sums["n_rows"], LANES))
 
@@ -147,25 +147,25 @@ def fill_lane(lane: np.void, j: int, parent: Sums, to_beat: float) -> None:
 
 
 @inlined
-def _goes_both_ways(feature: np.void) -> bool:
+def goes_both_ways(feature: np.void) -> bool:
     return feature["missing_bin"] >= 0 and feature["n_bins"] > 2
 
 
 @inlined
-def _first_moved(feature: np.void, direction: int) -> int:
-    last = feature["n_bins"] - 1 - (_goes_both_ways(feature) and feature["nan_is_last"])
+def first_moved(feature: np.void, direction: int) -> int:
+    last = feature["n_bins"] - 1 - (goes_both_ways(feature) and feature["nan_is_last"])
     return 0 if direction == UP else last
 
 
 @inlined
-def _prepare_lane(search: Search, task: Task, lane: np.void, direction: int) -> int:
+def prepare_lane(search: Search, task: Task, lane: np.void, direction: int) -> int:
     """Returns the steps of its scan."""
     feature = search.features[lane["feature"]]
-    n_steps = first = _first_moved(feature, direction)
+    n_steps = first = first_moved(feature, direction)
     start, skipped_step = Sums(0.0, EPSILON, 0.0), -1
-    if _goes_both_ways(feature) and not feature["nan_is_last"]:
+    if goes_both_ways(feature) and not feature["nan_is_last"]:
         skipped_step = (feature["missing_bin"] - first) * direction
-    if direction == UP and _goes_both_ways(feature):
+    if direction == UP and goes_both_ways(feature):
         n_steps = feature["n_bins"] - 1
         if feature["nan_is_last"] and not feature["most_freq_bin"]:
             # LightGBM does not store bin 0 then, and rounds as the other bins leave it.
@@ -182,16 +182,23 @@ def _prepare_lane(search: Search, task: Task, lane: np.void, direction: int) -> 
 
 
 @inlined
-def _candidate(feature: np.void, direction: int, step: int) -> tuple[int, bool]:
+def skips_missing(feature: np.void, direction: int, step: int) -> bool:
+    """Such a step moves nothing, so it is no candidate."""
+    moved = first_moved(feature, direction) + direction * step
+    return goes_both_ways(feature) and moved == feature["missing_bin"]
+
+
+@inlined
+def candidate(feature: np.void, direction: int, step: int) -> tuple[int, bool]:
     """The threshold after a step, and whether missing values go left."""
     if direction == UP:
         return step, False
-    default_left = _goes_both_ways(feature) or not feature["nan_is_last"]
-    return _first_moved(feature, direction) - step - 1, default_left
+    default_left = goes_both_ways(feature) or not feature["nan_is_last"]
+    return first_moved(feature, direction) - step - 1, default_left
 
 
 @serial
-def _offer(
+def offer(
     search: Search, task: Task, lane: np.void, direction: int, steps: In, score: float, node: Parent
 ) -> None:
     """The first step with this score is the feature's best split, and may be the task's."""
@@ -203,7 +210,7 @@ def _offer(
         at = 0
         while steps[unsigned(at + SCORE)] != score:
             at += STEP_SIZE
-        threshold, default_left = _candidate(feature, direction, at // STEP_SIZE)
+        threshold, default_left = candidate(feature, direction, at // STEP_SIZE)
         state.write_split(split, feature, threshold, default_left, net_gain, gain)
         parent = Parent(_sums_of(lane["parent"]), node.output, node.lower, node.upper)
         scanned = Sums(steps[at + GRAD], steps[at + HESS], steps[at + N_ROWS])
@@ -217,9 +224,8 @@ def _report_gains(
 ) -> None:
     feature = search.features[lane["feature"]]
     for step in range(min(n_steps, int(lane["n_steps"]))):
-        threshold, default_left = _candidate(feature, direction, step)
-        moved = threshold + (direction == DOWN)
-        if not (step == lane["skipped_step"] and moved == feature["missing_bin"]):
+        threshold, default_left = candidate(feature, direction, step)
+        if not skips_missing(feature, direction, step):
             net_gain = steps[step * STEP_SIZE + SCORE] - lane["to_beat"]
             gain = net_gain + search.params.min_gain_to_split
             state.add_gain(search, task, feature, threshold, signed(default_left), gain)

@@ -8,7 +8,7 @@ from gbjit.kernels.jit.compiler import Const, In, Out, inlined, serial
 from gbjit.kernels.jit.structs import Struct
 from gbjit.kernels.search import gain as rules
 from gbjit.kernels.search.gain import EPSILON, Parent, Sums
-from gbjit.kernels.tree.nodes import NO_SPLIT, NodeTable, Splits, list_left_bins
+from gbjit.kernels.tree.nodes import NO_SPLIT, NodeTable, Splits, copy, list_left_bins
 
 BEST, TABLE, FORCED = range(3)
 
@@ -98,6 +98,15 @@ def write_split(
     split["feature"], split["is_categorical"] = feature["column"], feature["is_categorical"]
     split["threshold"], split["default_left"] = threshold, default_left
     split["net_gain"], split["gain"] = net_gain, gain
+
+
+@inlined
+def copy_split(source: Splits, at: int, target: Splits, i: int, n_sums: int) -> None:
+    target.records[i] = split = source.records[at]
+    n_categories = split["threshold"] * split["is_categorical"]
+    copy(source.categories[at, :n_categories], target.categories[i])
+    for side in range(2):
+        copy(source.sides[at, side, :n_sums], target.sides[i, side])
 
 
 @serial

@@ -6,7 +6,7 @@ from gbjit.kernels.jit.compiler import In, Out, Thread, kernel, parallel, serial
 
 
 @serial
-def _select(values: Out, weights: Out, needed: float) -> float:
+def select(values: Out, weights: Out, needed: float) -> float:
     """The least value whose weight and that of all below it reach `needed`. Reorders both arrays.
 
     It is quickselect. Each pass moves the values below a pivot, and then its equals, to the front.
@@ -56,7 +56,7 @@ def leaf_quantiles(
                 w = weight[unsigned(row)] if len(weight) else 1.0
                 own_values[n], own_weights[n] = column[unsigned(row)], w
                 n, total = n + (w > 0), total + w
-            out[i, k] = _select(own_values[:n], own_weights[:n], share * total) if n else np.nan
+            out[i, k] = select(own_values[:n], own_weights[:n], share * total) if n else np.nan
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from gbjit.api.boosting.cuda.objectives import on_device
 from gbjit.api.boosting.cuda.sampling import DeviceSampler
 from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.kernels.cuda import gradients
@@ -27,13 +28,20 @@ class DeviceGBDT(GBDT):
         self._stats = Buffer.empty(self.stats.size, np.float32)
         self.scores = [self._scores[k * n : (k + 1) * n] for k in outputs]
         self.stats = [DeviceArray.over(self._stats[2 * k * n :][: 2 * n], n, 2) for k in outputs]
-        self.row_sampler = DeviceSampler(self.ds, self.parameters)
+        self.learner.refuse_rules("training on CUDA")
         self._gradients = on_device(self.objective)
         self._noise: Buffer | None = None
 
     def start_round(self, iteration: int) -> Any:
         self._gradients(self._scores, self._stats)
         return self.row_sampler.draw(iteration, self._stats)
+
+    def reset(self, p: Parameters) -> None:
+        super().reset(p)
+        self.learner.refuse_rules("training on CUDA")
+
+    def new_row_sampler(self, p: Parameters) -> DeviceSampler:
+        return DeviceSampler(self.ds, p)
 
     def discretized(self, stats: DeviceArray) -> tuple[DeviceArray, Array]:
         n_rows, both = len(stats), stats.columns()

@@ -4,7 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gbjit.api.boosting.objectives import Binary, LambdaRank, Multiclass, Objective, Regression
+from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.objectives.classes import Binary, Multiclass
+from gbjit.api.boosting.objectives.ranking import LambdaRank
+from gbjit.api.boosting.objectives.regression import Regression
 from gbjit.kernels.cuda import gradients, ranking
 from gbjit.kernels.cuda.compiler import grid_for
 from gbjit.kernels.cuda.memory import Buffer
@@ -13,7 +16,8 @@ Gradients = Callable[[Buffer, Buffer], None]  # as `Objective.gradients`, but fl
 
 
 def on_device(objective: Objective) -> Gradients:
-    if not isinstance(objective, Regression | Binary | Multiclass | LambdaRank):
+    has_bias = isinstance(objective, LambdaRank) and objective.bias is not None
+    if has_bias or type(objective) not in (Regression, Binary, Multiclass, LambdaRank):
         return _through_the_host(objective)
     n_rows, label = len(objective.label), Buffer.of(objective.label)
     weight = None if objective.weight is None else Buffer.of(objective.weight)
@@ -53,7 +57,7 @@ def _lambdarank(objective: LambdaRank, label: Buffer, weight: Buffer | None) -> 
 
 
 def _through_the_host(objective: Objective) -> Gradients:
-    """A user's function gets NumPy scores on any device."""
+    """For those without a kernel on the device, such as a user's function."""
 
     def run(scores: Buffer, stats: Buffer) -> None:
         given = scores.read().reshape(len(objective.start), -1)

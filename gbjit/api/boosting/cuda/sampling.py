@@ -24,12 +24,12 @@ class DeviceSampler(RowSampler):
         self._by_stream: Grid = -(-len(self._states) // WARP), WARP, 0  # few, so spread them out
 
     def _new_bag(self) -> DeviceArray:
-        in_bag, chance = Buffer.empty(self._n_rows, np.uint8), self._parameters.bagging_fraction
+        in_bag, chance = Buffer.empty(self._n_rows, np.uint8), self.parameters.bagging_fraction
         sampling.flip_coins(self._by_stream, chance, self._n_rows, self._streams, in_bag)
         return DeviceArray.over(in_bag.view(bool))
 
     def _goss(self, stats: Any, n_top: int, n_others: int, factor: float) -> DeviceArray:
-        n_rows, n_outputs = self._n_rows, self._parameters.num_class
+        n_rows, n_outputs = self._n_rows, self.parameters.num_class
         sizes, picked = Buffer.empty(n_rows, np.float32), Buffer.empty(n_rows, np.uint8)
         sampling.measure_rows(grid_for(n_rows), stats, n_rows, n_outputs, sizes)
         keys = sizes.view(np.uint32)  # none is negative, so their bits sort as they do

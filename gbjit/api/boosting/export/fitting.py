@@ -1,13 +1,17 @@
-"""How a booster's leaves were fitted, so that another library can refit them or add to them."""
+"""How a booster's leaves were fitted, so that it, or another library, can refit them."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from gbjit.api.boosting.names import OBJECTIVES
+from gbjit.api.boosting.names import NOISES, OBJECTIVES
 from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_choice, as_flag, as_integer, as_real
 
-_OBJECTIVES = (*dict.fromkeys(OBJECTIVES.values()), "custom")
+_CHOICES = {
+    "objective": (*dict.fromkeys(OBJECTIVES.values()), "custom"),
+    "aft_loss_distribution": NOISES,
+}
 
 
 class Fitting(NamedTuple):
@@ -24,26 +28,40 @@ class Fitting(NamedTuple):
     lambdarank_norm: bool
     lambdarank_truncation_level: int
     label_gain: tuple[float, ...]
+    # Files up to version 5 lack the rest.
+    lambdarank_position_bias_regularization: float = 0.0
+    objective_seed: int = 5
+    reg_sqrt: bool = False
+    alpha: float = 0.9
+    fair_c: float = 1.0
+    poisson_max_delta_step: float = 0.7
+    tweedie_variance_power: float = 1.5
+    linear_lambda: float = 0.0
+    monotone_constraints: tuple[float, ...] = ()
+    aft_loss_distribution: str = "normal"
+    aft_loss_distribution_scale: float = 1.0
 
     @classmethod
-    def of(cls, parameters: Parameters) -> Self:
+    def of(cls, parameters: Parameters, monotone: Array | None) -> Self:
         given = vars(parameters) | parameters.grower
         record = {name: 0 if given.get(name) is None else given[name] for name in cls._fields}
+        record["monotone_constraints"] = () if monotone is None else monotone.tolist()
         is_custom = callable(parameters.objective)
         return cls.from_record(record | ({"objective": "custom"} if is_custom else {}))
 
     def to_record(self) -> dict[str, Any]:
-        return self._asdict() | {"label_gain": list(self.label_gain)}
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in self._asdict().items()}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         checks: dict[Any, Any] = {
-            str: lambda name, value: as_choice(name, value, _OBJECTIVES),
+            str: lambda name, value: as_choice(name, value, _CHOICES[name]),
             float: as_real,
             bool: as_flag,
             int: as_integer,
             tuple[float, ...]: lambda name, values: tuple(as_real(name, v) for v in values),
         }
+        record = {**cls._field_defaults, **record}
         return cls(
             *(checks[kind](name, record[name]) for name, kind in cls.__annotations__.items())
         )

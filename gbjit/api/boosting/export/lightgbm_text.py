@@ -13,6 +13,7 @@ from gbjit.api.bins.mapper import BinMapper
 from gbjit.api.boosting.export import fidelity
 from gbjit.api.boosting.export.conditions import Dialect, Question
 from gbjit.api.boosting.export.model import Model, Scored
+from gbjit.api.boosting.imports.lightgbm_text import LINKS
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.schema import check_unique
 
@@ -42,7 +43,7 @@ def encode(model: Model) -> bytes:
     if model.exact:
         fidelity.check_for_lightgbm(model)
     blocks = [
-        _lines({"Tree": i, **_tree(tree), "shrinkage": _shrinkage(model, i)})
+        _lines({"Tree": i, **_tree(tree), **_models(tree, model.is_linear)})
         for i, tree in enumerate(trees)
     ]
     ending = "end of trees\n", _parameters(model, objective), f"pandas_categorical:{levels}\n"
@@ -57,13 +58,17 @@ def _objective(model: Model) -> tuple[str | None, float]:
         raise ValueError("LightGBM averages over trees, so cannot hold rounds of several")
     if model.link in ("step", "argmax", "sort"):
         raise ValueError(_NO_OBJECTIVE.format(f"the {model.link} link"))
+    own = model.fitting.objective if model.fitting else "custom"
+    if own in LINKS.keys() - {"custom", "binary"} and n_outputs == 1:
+        if LINKS[own] == model.link:
+            return own, scale
+        if model.link == "signed_square":
+            return f"{own} sqrt", scale
     if model.link == "sigmoid":
         name = "binary" if n_outputs == 1 else f"multiclassova num_class:{n_outputs}"
         return (f"{name} sigmoid:{scale!r}", 1.0) if scale > 0 else (f"{name} sigmoid:1", scale)
     if model.link == "softmax":
         return f"multiclass num_class:{n_outputs}", scale
-    if model.fitting and model.fitting.objective == "lambdarank":
-        return "lambdarank", scale
     if n_outputs == 1:
         return _OBJECTIVES[model.link], scale
     if model.link != "identity":
@@ -120,17 +125,15 @@ def _parameters(model: Model, objective: str | None) -> str:
     name, *settings = (objective or "custom").split()
     parameters: dict[str, Any] = {"objective": name, "num_class": model.n_outputs}
     if model.fitting:
-        parameters |= model.fitting._asdict()
-        parameters["label_gain"] = ",".join(map(str, model.fitting.label_gain))
+        own = model.fitting._asdict()
+        own["objective"] = own["objective"] if own["objective"] in LINKS else "custom"
+        for name in "label_gain", "monotone_constraints":
+            own[name] = ",".join(str(x).removesuffix(".0") for x in own[name])
+        parameters |= {name: value for name, value in own.items() if not name.startswith("aft")}
+    parameters |= {"linear_tree": True} if model.is_linear else {}
     parameters |= dict(s.split(":") if ":" in s else ["reg_sqrt", "1"] for s in settings)
     lines = (f"[{k}: {int(v) if isinstance(v, bool) else v}]\n" for k, v in parameters.items())
     return f"parameters:\n{''.join(lines)}\nend of parameters\n"
-
-
-def _shrinkage(model: Model, i: int) -> float:
-    """What `refit` multiplies a new leaf value by. As in LightGBM, 1 beside a base score."""
-    has_base = i < model.n_outputs and model.base_score[i] != 0
-    return 1 if has_base or not model.fitting else model.fitting.learning_rate
 
 
 def _levels(model: Model) -> str:
@@ -146,7 +149,7 @@ def _levels(model: Model) -> str:
 
 
 def _tree(tree: Scored) -> dict[str, Any]:
-    nodes, values = tree
+    nodes, values = tree.nodes, tree.values
     questions, inner = nodes.questions, slice(len(nodes.questions))
     bitsets = [_bitset(question.categories) for question in questions if question.categories]
     places = iter(range(len(bitsets)))
@@ -170,7 +173,19 @@ def _tree(tree: Scored) -> dict[str, Any]:
     if bitsets:
         fields["cat_boundaries"] = offsets_of([bitset.count(" ") + 1 for bitset in bitsets])
         fields["cat_threshold"] = bitsets
-    return fields | {"is_linear": 0}
+    return fields
+
+
+def _models(tree: Scored, is_linear: bool) -> dict[str, Any]:
+    """LightGBM's refit needs every tree of a linear model to be linear."""
+    fields: dict[str, Any] = {"is_linear": int(is_linear)}
+    if is_linear:
+        models: Any = tree.models or [(value, {}) for value in tree.values.tolist()]
+        fields["leaf_const"] = [intercept for intercept, _ in models]
+        fields["num_features"] = [len(terms) for _, terms in models]
+        fields["leaf_features"] = [j for _, terms in models for j in terms]
+        fields["leaf_coeff"] = [c for _, terms in models for c in terms.values()]
+    return fields | {"shrinkage": tree.shrinkage}
 
 
 def _decision_type(question: Question) -> int:

@@ -25,6 +25,17 @@ MAX_FLOAT32_CATEGORY = 2**24 - 1
 class Scored(NamedTuple):
     nodes: Nodes
     values: Array  # one for each leaf
+    shrinkage: float = 1.0
+    models: tuple[tuple[float, dict[int, float]], ...] | None = None  # as `Tree.leaf_models`
+
+    def rescaled(self, start: float, scale: float) -> "Scored":
+        """As in LightGBM, a tree that takes in a base score has no shrinkage."""
+        models = self.models and tuple(
+            ((start + intercept) * scale, {j: c * scale for j, c in terms.items()})
+            for intercept, terms in self.models
+        )
+        values = (start + self.values) * scale
+        return Scored(self.nodes, values, 1.0 if start else self.shrinkage, models)
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,7 @@ class Model:
     link_scale: float
     exact: bool
     label_idx: int = 0
-    fitting: Fitting | None = None  # if the booster comes from `train`
+    fitting: Fitting | None = None  # if the booster comes from `train` or from LightGBM
     n_averaged: int = 0  # the rounds by which its sums are divided, if they are
     num_parallel_tree: int = 1
 
@@ -52,6 +63,10 @@ class Model:
     @property
     def n_features(self) -> int:
         return self.binnings[0].n_features
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return any(data_of(tree).linear for tree, _ in self.members)
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -107,9 +122,9 @@ class Model:
         trees: list[Scored] = []
         for trees_of_round in zip_longest(*by_output, fillvalue=Scored(ONE_LEAF, np.zeros(1))):
             starts = np.zeros(self.n_outputs) if trees else self.base_score
-            for start, (nodes, values) in zip(starts, trees_of_round, strict=True):
+            for start, tree in zip(starts.tolist(), trees_of_round, strict=True):
                 with np.errstate(over="ignore", invalid="ignore"):
-                    trees.append(Scored(nodes, (start + values) * scale))
+                    trees.append(tree.rescaled(start, scale))
                 if not (largest := abs(trees[-1].values).max()) <= limit:
                     raise ValueError(
                         f"a leaf would hold a value of size {largest:g}, but the format's "
@@ -145,8 +160,10 @@ class Model:
                 raise self._too_many_copies(tree, *error.args) from None
             room -= (len(nodes.leaves) - tree.n_leaves) * width
             nodes = nodes._replace(gains=nodes.gains / width)
+            own = tree.leaf_models
+            models = own and tuple(own[leaf] for leaf in nodes.leaves.tolist())
             for k, column in enumerate(values.T, output or 0):
-                yield k, Scored(nodes, column[nodes.leaves])
+                yield k, Scored(nodes, column[nodes.leaves], data_of(tree).shrinkage or 1.0, models)
 
     def _too_many_copies(self, tree: Tree, feature: int) -> ValueError:
         mapper = data_of(tree).binning.mappers[feature]

@@ -33,6 +33,8 @@ _BAD_CHARACTER = re.compile(r"[\[\]<\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def encode(model: Model) -> bytes:
+    if model.is_linear:
+        raise ValueError("XGBoost's model cannot hold linear leaves (linear_tree)")
     if model.link not in OBJECTIVES:
         raise ValueError(
             f"XGBoost has no objective with the {model.link} link in all its releases; put the "
@@ -65,7 +67,7 @@ def _objective(model: Model) -> dict[str, Any]:
     name, fitting = OBJECTIVES[model.link][0], model.fitting
     if model.link in ("softmax", "argmax"):
         return {"name": name, "softmax_multiclass_param": {"num_class": str(model.n_outputs)}}
-    if fitting and fitting.objective == "lambdarank":
+    if fitting and fitting.objective in ("lambdarank", "rank_xendcg"):
         return {"name": "rank:ndcg", "lambdarank_param": {}}
     weight = fitting.scale_pos_weight if fitting and fitting.objective == "binary" else 1
     return {"name": name, "reg_loss_param": {"scale_pos_weight": str(weight)}}
@@ -151,7 +153,7 @@ def _threshold(question: Question) -> float:
 
 
 def _tree(tree: Scored, n_features: int) -> dict[str, Any]:
-    nodes, values = tree
+    nodes, values = tree.nodes, tree.values
     order = _breadth_first(nodes)
     inner = np.flatnonzero(order >= 0)
     asked = [nodes.questions[node] for node in order[inner]]

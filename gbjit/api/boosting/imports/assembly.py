@@ -7,6 +7,7 @@ import numpy as np
 
 from gbjit.api.bins import stored_mappers
 from gbjit.api.bins.mapper import NAN_CATEGORY, NAN_MISSING, ZERO_MISSING, BinMappers
+from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.common.arrays import Array, offsets_of, spans
 from gbjit.api.dataset.binning import Binning, checked_names
 from gbjit.api.inputs.origin import Origin
@@ -25,6 +26,7 @@ class Imported(NamedTuple):
     trees: list[TreeData]
     outputs: list[int | None]
     label_idx: int = 0
+    fitting: Fitting | None = None
 
 
 class RawNodes(NamedTuple):
@@ -56,10 +58,11 @@ class Features(NamedTuple):
     missing_type: Callable[[int, Array], int]
 
 
-def assemble(raw: RawNodes, features: Features) -> list[TreeData]:
+def assemble(raw: RawNodes, features: Features) -> tuple[list[TreeData], Array]:
+    """The trees, and the node of each of their leaves."""
     n_trees, n_nodes = len(raw.node_ptr) - 1, len(raw.children)
     if not n_trees:
-        return []
+        return [], np.empty(0, np.int64)
     leaf_of, order, split_nodes, leaf_nodes = np.empty((4, n_nodes), np.int64)
     n_splits = np.empty(n_trees, np.int64)
     bad = number_leaves(
@@ -85,7 +88,7 @@ def assemble(raw: RawNodes, features: Features) -> list[TreeData]:
         table = SplitTable(own, np.empty((len(own), 2, 0)), listed)
         weights = counts[leaves] if counts[leaves].any() else None
         trees.append(TreeData(binning, None, table, values[leaves], weights))
-    return trees
+    return trees, leaf_nodes
 
 
 def _find_bins(

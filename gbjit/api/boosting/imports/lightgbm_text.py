@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,12 +11,17 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.mapper import NAN_MISSING, NONE_MISSING, ZERO_MISSING
+from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.imports.assembly import BELOW_ZERO, Features, Imported, RawNodes, assemble
+from gbjit.api.boosting.parameters import read_parameters
 from gbjit.api.boosting.scores import MAX_OUTPUTS
+from gbjit.api.boosting.text_values import parsed
 from gbjit.api.common.arrays import Array, offsets_of, spans
 from gbjit.api.common.scalars import as_integer, as_real
 from gbjit.api.inputs.origin import Origin, as_level_lists
 from gbjit.api.inputs.schema import Levels
+from gbjit.api.trees.stored_trees import give_models
+from gbjit.api.trees.tree_data import TreeData
 from gbjit.kernels.binning.bounds import ZERO
 
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of a decision_type; the next two are its missing type
@@ -51,8 +57,6 @@ def read(content: bytes) -> Imported:
     is_numbered = all(int(tree["Tree"]) == t for t, tree in enumerate(trees))
     if n_listed != len(trees) or len(trees) % n_outputs or not is_numbered:
         raise ValueError("some of its trees are missing, or out of order")
-    if any(tree.get("is_linear", "0") != "0" for tree in trees):
-        raise ValueError("it has linear leaves (linear_tree), which gbjit cannot hold")
 
     raw, missing_types = _nodes(trees)
     label_idx = as_integer("label_index", int(header.get("label_index", 0)), 0)
@@ -61,7 +65,50 @@ def read(content: bytes) -> Imported:
     settings["base_score"] = np.zeros(n_outputs) if n_outputs > 1 else 0.0
     settings["average_output"] = "average_output" in header
     outputs = [t % n_outputs for t in range(len(trees))]
-    return Imported(settings, assemble(raw, features), list(outputs), label_idx)
+    assembled, leaf_nodes = assemble(raw, features)
+    _add_fits(assembled, trees, leaf_nodes, raw.node_ptr)
+    fitting = _fitting(header.get("objective", "custom"), parameters_in(ending))
+    return Imported(settings, assembled, list(outputs), label_idx, fitting)
+
+
+def parameters_in(text: str) -> dict[str, Any]:
+    """Those that a model lists after its trees, less the empty ones."""
+    block = text.partition("\nparameters:\n")[2].partition("end of parameters")[0]
+    pairs = re.findall(r"^\[(\w+): (.+)]$", block, re.MULTILINE)
+    return {name: parsed(name, value) for name, value in pairs}
+
+
+def _fitting(objective: str, listed: dict[str, Any]) -> Fitting | None:
+    """Only `refit` needs it, so a model whose parameters we would refuse still predicts."""
+    name, *options = objective.split() or ["custom"]
+    given = {key: listed[key] for key in listed.keys() & Fitting._fields}
+    given |= {"objective": name, "reg_sqrt": "sqrt" in options}
+    given |= {"sigmoid": _link(objective)["link_scale"]} if LINKS[name] == "sigmoid" else {}
+    with suppress(TypeError, ValueError):
+        if listed.get("objective") != "custom":
+            monotone = np.array(given.get("monotone_constraints", ()), np.int64)
+            return Fitting.of(read_parameters(given, None, None), monotone)
+    return None
+
+
+def _add_fits(
+    assembled: list[TreeData], trees: Sequence[Fields], leaf_nodes: Array, node_ptr: Array
+) -> None:
+    """Give the trees their shrinkage and their linear leaves."""
+    first = 0
+    for t, (tree, fields) in enumerate(zip(assembled, trees, strict=True)):
+        tree.shrinkage = as_real("shrinkage", float(fields.get("shrinkage", 0))) or None
+        nodes = leaf_nodes[first : (first := first + tree.n_leaves)]
+        if fields.get("is_linear", "0") == "0":
+            continue
+        n_leaves = np.array([int(fields["num_leaves"])])
+        order = nodes - (node_ptr[t + 1] - n_leaves)  # the file's number for each of our leaves
+        sizes = _numbers([fields], "num_features", n_leaves, np.int32, first_tree=t).clip(0)
+        n_terms, terms = sizes.sum(keepdims=True), partial(_numbers, [fields], first_tree=t)
+        features, slopes = terms("leaf_features", n_terms, int), terms("leaf_coeff", n_terms, float)
+        offsets = terms("leaf_const", n_leaves, float)[order] - tree.values
+        places = spans(offsets_of(sizes)[order], sizes[order])
+        give_models([tree], sizes[order], features[places], slopes[places], offsets)
 
 
 def _fields(block: str) -> Fields:
@@ -79,11 +126,12 @@ def _link(objective: str) -> dict[str, Any]:
 
 
 def _numbers(
-    trees: Sequence[Fields], key: str, sizes: Array, dtype: Any, is_optional: bool = False
-) -> Array:
+    trees: Sequence[Fields], key: str, sizes: Array, dtype: Any, is_optional: bool = False,
+    first_tree: int = 0,
+) -> Array:  # fmt: skip
     """One field of all the trees, end to end. An optional one is 0 where it is absent."""
     words: list[str] = []
-    for t, (tree, size) in enumerate(zip(trees, sizes.tolist(), strict=True)):
+    for t, (tree, size) in enumerate(zip(trees, sizes.tolist(), strict=True), first_tree):
         own = tree.get(key, "").split() if size else []
         own = ["0"] * size if is_optional and not own else own
         if len(own) != size:

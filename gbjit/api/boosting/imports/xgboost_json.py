@@ -66,7 +66,7 @@ def read(content: bytes, missing: float) -> Imported:
         "num_parallel_tree", int(parameters.get("num_parallel_tree", 1)), 1
     )
     return Imported(
-        settings, assemble(raw, features), [None] * len(trees) if width > 1 else outputs.tolist()
+        settings, assemble(raw, features)[0], [None] * len(trees) if width > 1 else outputs.tolist()
     )
 
 

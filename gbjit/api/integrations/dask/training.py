@@ -3,10 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from gbjit.api.boosting import conflicts
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, Result, named_sets
+from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.loop import TrainingLoop
+from gbjit.api.boosting.objectives import BUILT_IN
 from gbjit.api.boosting.parameters import by_main_name, dataset_options
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer, check_threads
@@ -68,8 +71,6 @@ def train(
     """
     check_client(client)
     given = by_main_name(params)  # a misspelling should not have to wait for the data
-    if "tree_learner" in given:
-        raise ValueError('in place of tree_learner, give data_split_mode="row" or "col"')
     n_threads = check_threads(n_threads)
     n_threads = n_threads or max(as_integer("num_threads", given.get("num_threads", 0)), 0) or None
     if isinstance(X, Dataset):
@@ -85,11 +86,9 @@ def train(
         )  # fmt: skip
     followed = _valid_sets(client, valid_sets, ds)
     outlines = named_sets([valid._outline for valid in followed], valid_names, ds._outline)
-    loop = TrainingLoop(
-        params, ds._outline, num_boost_round, outlines, feval, callbacks, gain_params
-    )
-    if loop.parameters.device_type != "cpu":
-        raise ValueError("gbjit.dask trains on the workers' CPUs; leave out device_type")
+    hooks = Hooks(gain=gain, gain_params=gain_params)
+    loop = TrainingLoop(params, ds._outline, num_boost_round, outlines, feval, callbacks, hooks)
+    _refuse_local_parts(loop)
 
     team, binning = ds._team, ds._outline._binning
     shards = {name: valid._shard for name, valid in zip(outlines, followed, strict=True)}
@@ -110,7 +109,22 @@ def train(
             booster.append(tree, output=output)
         return trees, results
 
-    return loop.run(booster, run_round)
+    return loop.train(booster, run_round, lambda _: None)
+
+
+def _refuse_local_parts(loop: TrainingLoop) -> None:
+    p = loop.parameters
+    if p.device_type != "cpu":
+        raise ValueError("gbjit.dask trains on the workers' CPUs; leave out device_type")
+    conflicts.refuse_cpu_parts(p, "gbjit.dask")
+    for part, is_used in {
+        f"the objective {p.objective}": not callable(p.objective)
+        and BUILT_IN[p.objective].is_local,
+        "the metric cox-nloglik": "cox-nloglik" in p.metric,
+        "reset_parameter": loop.has_schedule,
+    }.items():
+        if is_used:
+            raise ValueError(f"{part} cannot be combined with gbjit.dask")
 
 
 def _valid_sets(client: Any, given: Any, ds: Dataset) -> list[Dataset]:

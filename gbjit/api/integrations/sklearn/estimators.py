@@ -1,4 +1,4 @@
-"""The regressor and the classifier. Pickles name this module, so it must keep its path."""
+"""The estimators. Pickles name this module, so it must keep its path."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,22 +8,60 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from gbjit.api.boosting.names import OBJECTIVES
-from gbjit.api.boosting.objectives import LinkedFunction
+from gbjit.api.boosting.names import METRICS, OBJECTIVES
+from gbjit.api.boosting.objectives.custom import LinkedFunction
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_choice
+from gbjit.api.integrations.sklearn.inputs import checked_target
 from gbjit.api.integrations.sklearn.model import Model
 from gbjit.api.integrations.sklearn.translation import Params, on_dataset
 
-_FOR_CLASSES = [name for name, main in OBJECTIVES.items() if main in ("binary", "multiclass")]
+_FOR_CLASSES = {
+    name: main
+    for name, main in OBJECTIVES.items()
+    if main in ("binary", "cross_entropy", "multiclass", "multiclassova")
+}
 
 
-class GBJitRegressor(RegressorMixin, Model):  # type: ignore[misc]
+class _OfNumbers(Model):
+    _default_objective: str
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        raw_score: bool = False,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        pred_interactions: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+    ) -> Array:
+        """Each row's prediction. The options are those of `Booster.predict`."""
+        return self._predict(
+            X, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib,
+            pred_interactions=pred_interactions, start_iteration=start_iteration,
+            num_iteration=num_iteration,
+        )  # fmt: skip
+
+    def _labels(self, y: Array, reset: bool) -> Array:
+        return check_array(y, ensure_2d=False, input_name="y")
+
+    def _choose_objective(self, params: Params) -> None:
+        self.objective_ = objective = params.setdefault("objective", self._default_objective)
+        if callable(objective):
+            params["objective"] = on_dataset("objective", objective)
+
+    def _metric_name(self, name: str | None, n_outputs: int) -> str:
+        return METRICS[self._default_objective] if name is None else name
+
+
+class GBJitRegressor(RegressorMixin, _OfNumbers):  # type: ignore[misc]
     """Boosted trees for regression, with the parameters and the results of `LGBMRegressor`.
 
     Parameters
     ----------
-    boosting_type : {"gbdt", "goss"}
+    boosting_type : {"gbdt", "goss", "dart", "rf"}
     num_leaves, max_depth : int
         Limits on each tree. A depth below 1 is no limit.
     learning_rate : float
@@ -71,34 +109,36 @@ class GBJitRegressor(RegressorMixin, Model):  # type: ignore[misc]
     array([0., 3.])
     """
 
-    def predict(
-        self,
-        X: Any,
-        *,
-        raw_score: bool = False,
-        pred_leaf: bool = False,
-        pred_contrib: bool = False,
-        pred_interactions: bool = False,
-        start_iteration: int = 0,
-        num_iteration: int | None = None,
-    ) -> Array:
-        """Each row's prediction. The options are those of `Booster.predict`."""
-        return self._predict(
-            X, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib,
-            pred_interactions=pred_interactions, start_iteration=start_iteration,
-            num_iteration=num_iteration,
-        )  # fmt: skip
+    _default_objective = "regression"
 
-    def _labels(self, y: Array, reset: bool) -> Array:
-        return check_array(y, ensure_2d=False, input_name="y")
 
-    def _choose_objective(self, params: Params) -> None:
-        self.objective_ = objective = params.setdefault("objective", "regression")
-        if callable(objective):
-            params["objective"] = on_dataset("objective", objective)
+class GBJitRanker(_OfNumbers):
+    """Boosted trees for ranking, with the parameters and the results of `LGBMRanker`.
 
-    def _metric_name(self, name: str | None, n_outputs: int) -> str:
-        return "l2" if name is None else name
+    `fit` needs `group`, and `eval_group` for each validation set. `predict` gives scores, by which
+    to sort a query's rows. The parameters and attributes are those of `GBJitRegressor`, and these.
+
+    Parameters
+    ----------
+    objective : {"lambdarank", "rank_xendcg"} or function, optional
+        A function may take (y_true, raw scores, weight, group).
+    eval_at : sequence of int, optional
+        The positions at which "ndcg" and "map" are measured.
+
+    Examples
+    --------
+    >>> X = np.tile(np.arange(4.0), 50)[:, None]
+    >>> model = GBJitRanker().fit(X, 3 - X[:, 0], group=[4] * 50)
+    >>> model.predict(X[:4]).argsort()
+    array([3, 2, 1, 0])
+    """
+
+    _default_objective = "lambdarank"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
 
 
 class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
@@ -109,7 +149,7 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
 
     Parameters
     ----------
-    objective : {"binary", "multiclass"} or function, optional
+    objective : {"binary", "cross_entropy", "multiclass", "multiclassova"} or function, optional
         By default, whichever fits the classes. A function gets each row's position in `classes_`
         as y_true, and scores of shape (n_rows,) for two classes, or else (n_rows, n_classes).
         Its scores become probabilities by the sigmoid or the softmax.
@@ -193,6 +233,12 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
             self.classes_ = present
         return self._codes(present.tolist())[positions]
 
+    def _earlier(self, init_model: Any, y: Any) -> Any:
+        theirs = getattr(init_model, "classes_", None)
+        if theirs is not None and not np.array_equal(own := np.unique(checked_target(y)), theirs):
+            raise ValueError(f"y has the classes {own.tolist()}, but init_model {theirs.tolist()}")
+        return super()._earlier(init_model, y)
+
     def _codes(self, labels: list[Any]) -> Array:
         codes = {label: code for code, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in labels if label not in codes]:
@@ -220,7 +266,9 @@ class GBJitClassifier(ClassifierMixin, Model):  # type: ignore[misc]
             params["objective"] = LinkedFunction(on_dataset("objective", objective))
             params["objective"].link = "sigmoid" if is_binary else "softmax"
         else:
-            is_binary = as_choice("objective", objective, _FOR_CLASSES) == "binary"
+            is_binary = not _FOR_CLASSES[
+                as_choice("objective", objective, _FOR_CLASSES)
+            ].startswith("multi")
         if is_binary and n_classes > 2:
             raise ValueError(f"the objective is binary, but y has {n_classes} classes")
         n_outputs = 1 if is_binary else n_classes

@@ -23,6 +23,7 @@ class Rows(NamedTuple):
     sample_weight: Any
     class_weight: Any
     init_score: Any
+    group: Any
 
 
 def checked_table(estimator: Any, X: Any, reset: bool, has_levels: bool) -> Any:

@@ -1,4 +1,4 @@
-"""What both estimators do: fit a booster, predict with it, and describe it."""
+"""What all the estimators do: fit a booster, predict with it, and describe it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -36,6 +36,7 @@ class Model(Settings, ABC):
         sample_weight: Any = None,
         *,
         init_score: Any = None,
+        group: Any = None,
         eval_set: Any = None,
         eval_X: Any = None,
         eval_y: Any = None,
@@ -43,10 +44,12 @@ class Model(Settings, ABC):
         eval_sample_weight: Any = None,
         eval_class_weight: Any = None,
         eval_init_score: Any = None,
+        eval_group: Any = None,
         eval_metric: Any = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Sequence[int | str] | Literal["auto"] = "auto",
         callbacks: Sequence[Callable[..., Any]] | None = None,
+        init_model: Any = None,
         by: Any = None,
     ) -> Self:
         """Bin the table and boost trees. If that fails, the estimator stays as it was.
@@ -58,19 +61,23 @@ class Model(Settings, ABC):
         y : array-like of shape (n_rows,)
         sample_weight, init_score : array-like, optional
             Each row's weight, and the raw score to start from, which `predict` does not add.
+        group : sequence of int, optional
+            For ranking, the number of rows in each query.
         eval_set : (X, y) or a list of such pairs, optional
             Measured after each round. The parameter `early_stopping_rounds` needs one.
         eval_X, eval_y : optional
             The same, given apart: a table and its targets, or a tuple of each.
-        eval_names, eval_sample_weight, eval_class_weight, eval_init_score : list, optional
-            An entry for each validation set.
+        eval_names, eval_sample_weight, eval_class_weight, eval_init_score, eval_group : list
+            If given, an entry for each validation set.
         eval_metric : str, function or a list of those, optional
             Metrics besides the objective's own. A function takes (y_true, y_pred) or
             (y_true, y_pred, weight), and returns (name, value, higher_is_better).
         feature_name, categorical_feature : sequence, default "auto"
             As in `Dataset`.
         callbacks : sequence of functions, optional
-            As in `train`. `lightgbm.early_stopping` works here too.
+            As in `train`.
+        init_model : Booster or fitted estimator, optional
+            Go on from its trees.
         by : whole numbers from 0, optional
             Each row's group, as in `train`.
 
@@ -82,18 +89,20 @@ class Model(Settings, ABC):
         params = translation.training_params(self._chosen())
         if not is_auto(categorical_feature):
             translation.add_categoricals(params, categorical_feature)
-        callbacks = translation.without_stopping(callbacks, params)
+        earlier = self._earlier(init_model, y)
         pairs = inputs.validation_pairs(eval_set, eval_X, eval_y)
         held_out = zip(
             pairs,
             inputs.for_each_set("eval_sample_weight", eval_sample_weight, len(pairs)),
             inputs.for_each_set("eval_class_weight", eval_class_weight, len(pairs)),
             inputs.for_each_set("eval_init_score", eval_init_score, len(pairs)),
+            inputs.for_each_set("eval_group", eval_group, len(pairs)),
             strict=True,
         )
         with self._unchanged_on_error():
-            own = Rows(X, y, sample_weight, self.class_weight, init_score)
-            ds = self._dataset(own, params, feature_name=feature_name)
+            own = Rows(X, y, sample_weight, self.class_weight, init_score, group)
+            frees = earlier is None and not params.get("linear_tree")
+            ds = self._dataset(own, params, feature_name=feature_name, free_raw_data=frees)
             valid_sets = [
                 self._valid_set(i, Rows(*pair, *fields), own, ds)
                 for i, (pair, *fields) in enumerate(held_out)
@@ -104,8 +113,10 @@ class Model(Settings, ABC):
             feval = self._choose_metrics(params, eval_metric, bool(pairs))
             self.booster_ = train(
                 params, ds, valid_sets=valid_sets, valid_names=eval_names, feval=feval,
-                callbacks=callbacks, by=by, **{name: getattr(self, name) for name in HOOKS},
+                callbacks=callbacks or (), init_model=earlier, by=by,
+                **{name: getattr(self, name) for name in HOOKS},
             )  # fmt: skip
+            self._n_earlier = 0 if earlier is None else earlier.n_rounds
         return self
 
     @property
@@ -143,8 +154,9 @@ class Model(Settings, ABC):
     @property
     def best_score_(self) -> dict[str, dict[str, float]]:
         """The same for the best round alone, or without early stopping, for the last."""
+        best = self.best_iteration_ and self.best_iteration_ - self._n_earlier
         return {
-            set_name: {name: values[self.best_iteration_ - 1] for name, values in metrics.items()}
+            set_name: {name: values[best - 1] for name, values in metrics.items()}
             for set_name, metrics in self.evals_result_.items()
         }
 
@@ -167,6 +179,9 @@ class Model(Settings, ABC):
     @abstractmethod
     def _metric_name(self, name: str | None, n_outputs: int) -> str:
         """The name that `train` knows; for None, the metric to go with a user's objective."""
+
+    def _earlier(self, init_model: Any, y: Any) -> Any:
+        return init_model._fitted() if isinstance(init_model, Model) else init_model
 
     def _class_weights(self, class_weight: Any, labels: Array) -> Array:
         return compute_sample_weight(class_weight, labels)
@@ -192,8 +207,8 @@ class Model(Settings, ABC):
             by_class = self._class_weights(rows.class_weight, labels)
             weight = by_class if weight is None else weight * by_class
         return Dataset(
-            X, labels, weight=weight, init_score=rows.init_score, n_threads=params["num_threads"],
-            **dataset_options(params), **options,
+            X, labels, weight=weight, init_score=rows.init_score, group=rows.group,
+            n_threads=params["num_threads"], **dataset_options(params), **options,
         )  # fmt: skip
 
     def _valid_set(self, number: int, rows: Rows, own: Rows, ds: Dataset) -> Dataset:
@@ -201,12 +216,13 @@ class Model(Settings, ABC):
         if rows.X is own.X and rows.y is own.y:
             if not all(map(_repeats, rows[2:], own[2:])):
                 raise ValueError(
-                    f"validation set {number} is the training set, so has its weights and "
+                    f"validation set {number} is the training set, so has its weights, groups and "
                     "init_score; to measure it with others, pass a copy of y"
                 )
             return ds
         try:
-            return self._dataset(rows, {"num_threads": ds._n_threads}, reference=ds)
+            params, frees = {"num_threads": ds._n_threads}, ds._raw is None
+            return self._dataset(rows, params, reference=ds, free_raw_data=frees)
         except (ValueError, TypeError) as error:
             error.add_note(f"This is about validation set {number}.")
             raise

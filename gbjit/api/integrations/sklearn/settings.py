@@ -12,7 +12,7 @@ from gbjit.api.boosting.parameters import by_main_name
 from gbjit.api.common.versions import check_version, stamped
 
 # A pickle holds the attributes as they are. To add or change one, raise this and migrate.
-PICKLE_VERSION = 2  # 1 lacks _LATER_HOOKS
+PICKLE_VERSION = 3  # 1 lacks _LATER_HOOKS, and 2 _n_earlier
 
 _LATER_HOOKS = "stats", "sample", "leaf_values", "category_key", "on_histogram", "choose"
 HOOKS = "gain", "gain_params", *_LATER_HOOKS
@@ -20,6 +20,8 @@ _NOT_FOR_TRAIN = "class_weight", "importance_type", *HOOKS
 
 
 class Settings(BaseEstimator):  # type: ignore[misc]
+    _n_earlier = 0  # the rounds of `init_model`
+
     def __init__(
         self,
         *,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.evaluation import Function, as_functions
+from gbjit.api.boosting.evaluation import Function
 from gbjit.api.boosting.parameters import by_main_name, derived_seed
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import MAX_SIZE, as_integer
@@ -81,7 +81,8 @@ def on_dataset(name: str, function: Callable[..., Any]) -> Function:
     def call(scores: Array, ds: Dataset) -> Any:
         bound = signature.bind_partial()
         bound.apply_defaults()
-        given = zip(takers, (ds.info.label, scores, ds.info.weight, None), strict=False)
+        sizes = None if ds.info.group_ptr is None else np.diff(ds.info.group_ptr)
+        given = zip(takers, (ds.info.label, scores, ds.info.weight, sizes), strict=False)
         bound.arguments.update({p.name: value for p, value in given})
         return function(*bound.args, **bound.kwargs)
 
@@ -101,22 +102,3 @@ def as_list(given: Any) -> list[Any]:
     if isinstance(given, set | frozenset):
         return sorted(given)
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-
-
-def without_stopping(callbacks: Any, params: Params) -> list[Any]:
-    """`lightgbm.early_stopping` needs LightGBM's Booster, so move its settings to `params`."""
-    others = []
-    for callback in as_functions("callbacks", callbacks):
-        if not hasattr(callback, "stopping_rounds"):
-            others.append(callback)
-            continue
-        if params.get("early_stopping_round", 0) > 0:
-            raise ValueError("early stopping is asked for twice; give a parameter or one callback")
-        params["early_stopping_round"] = callback.stopping_rounds
-        for name, value in [
-            ("early_stopping_min_delta", callback.min_delta),
-            ("first_metric_only", callback.first_metric_only),
-        ]:
-            if value and params.setdefault(name, value) != value:
-                raise ValueError(f"{name} is {params[name]}, but the callback has {value}")
-    return others

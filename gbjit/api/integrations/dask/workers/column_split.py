@@ -10,18 +10,18 @@ from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.gbdt import GBDT
-from gbjit.api.boosting.metrics import Metric
+from gbjit.api.boosting.metrics.base import Metric
 from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.prediction import Addend, kind_of
-from gbjit.api.boosting.sampling import FeatureSampler
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
 from gbjit.api.integrations.dask.workers.backends import ColumnBackend
 from gbjit.api.integrations.dask.workers.shard import Shard
-from gbjit.api.trees.tree import Tree, add_by_dividing, data_of
+from gbjit.api.trees.tree import add_by_dividing
+from gbjit.api.trees.tree_data import TreeData
 
 
 class ColumnShard(Shard):
@@ -71,8 +71,9 @@ class ColumnShard(Shard):
         n_threads, lacks_labels = self.threads(n_threads), self._is_federated and self.peers.rank
         own = None if lacks_labels else make_objective(self.ds, p, n_threads)
         objective: Any = SentObjective(own, self.peers) if self._is_federated else own
-        gbdt = GBDT(self.ds, self.new_backend, objective, p, n_threads, **hooks)
-        gbdt.feature_sampler, gbdt.can_predict = FeatureSampler(self._usable, p), False
+        gbdt = GBDT(self.ds, self.new_backend, objective, p, n_threads, None, self._usable, **hooks)
+        gbdt.learner.refuse_rules("gbjit.dask")
+        gbdt.can_predict = False
         new_set = partial(ColumnValidSet, sets)
         gbdt.follow({name: shard.ds for name, shard in sets.items()}, functions, new_set)
         return gbdt
@@ -81,10 +82,12 @@ class ColumnShard(Shard):
 class SentObjective:
     """Only the first worker has the labels. It sends the gradients to the others."""
 
+    sets_leaves = False
+
     def __init__(self, own: Objective | None, peers: Peers) -> None:
         self._own, self._peers = own, peers
-        found = own and (own.link, own.start, own.is_settled)
-        self.link, self.start, self.is_settled = peers.broadcast(found)
+        found = own and (own.link, own.link_scale, own.start, own.is_settled)
+        self.link, self.link_scale, self.start, self.is_settled = peers.broadcast(found)
 
     def gradients(self, scores: Array, stats: Array) -> None:
         if self._own is not None:
@@ -105,6 +108,7 @@ class ColumnValidSet(ValidSet):
     def _new_metrics(self, p: Parameters) -> dict[str, Metric]:
         return {} if self._shard.peers.rank else super()._new_metrics(p)
 
-    def _add(self, tree: Tree, output: int, n_threads: int) -> None:
-        scores, data = self._scores()[output:], data_of(tree)
-        add_by_dividing(data, data.values, scores, self._shard.new_backend, n_threads)
+    def _add(self, trees: Sequence[TreeData], outputs: Sequence[int]) -> None:
+        new_backend = self._shard.new_backend
+        for tree, k in zip(trees, outputs, strict=True):
+            add_by_dividing(tree, tree.values, self._scores()[k:], new_backend, self._n_threads)

@@ -10,7 +10,7 @@ from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, ValidSet, as_scores
 from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.boosting.labels import Rows
-from gbjit.api.boosting.metrics import Score
+from gbjit.api.boosting.metrics.base import Score
 from gbjit.api.boosting.objectives import make_objective
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.sampling import RowSampler
@@ -50,6 +50,7 @@ class RowShard(Shard):
         n_threads = self.threads(n_threads)
         objective = make_objective(self.ds, p, n_threads, SharedRows(self.peers))
         gbdt = GBDT(self.ds, self.new_backend, objective, p, n_threads, **hooks)
+        gbdt.learner.refuse_rules("gbjit.dask")
         gbdt.row_sampler = SharedSampler(self.rows, self._n_rows, p)
         if gbdt.discretizer:
             gbdt.discretizer = SharedDiscretizer(self.peers, p, n_threads)
@@ -77,7 +78,7 @@ class SharedSampler(RowSampler):
     def _new_bag(self) -> Any:
         in_bag = []
         for states, n_rows, own in self._spans:
-            flip_coins(self._parameters.bagging_fraction, states, heads := np.empty(n_rows, bool))
+            flip_coins(self.parameters.bagging_fraction, states, heads := np.empty(n_rows, bool))
             in_bag.append(heads[own])
         return np.flatnonzero(np.concatenate(in_bag)).astype(np.int32)
 

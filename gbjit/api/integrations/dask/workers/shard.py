@@ -33,4 +33,6 @@ class Shard:
         return partition_of(state_of(self.ds), leaf_rows)
 
     def learner(self, **options: Any) -> TreeLearner:
-        return TreeLearner(self.ds, self.new_backend, **options)
+        learner = TreeLearner(self.ds, self.new_backend, **options)
+        learner.refuse_rules("gbjit.dask")
+        return learner

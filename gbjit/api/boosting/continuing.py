@@ -1,0 +1,64 @@
+"""Where training starts: from a base score, or from an earlier model."""
+
+from typing import Any
+
+from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.members import Member, check_same_features
+from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.scores import starting_scores
+from gbjit.api.common.arrays import Array
+from gbjit.api.dataset.dataset import Dataset
+from gbjit.api.trees.tree import tree_of
+
+
+def booster_after(
+    earlier: Any, ds: Dataset, base_score: Array, objective: Objective, averages: bool
+) -> Booster:
+    """With copies of the earlier model's trees, and the objective's link."""
+    members = []
+    if averages and (earlier is not None or ds.info.base_margin is not None):
+        raise ValueError('boosting="rf" cannot be combined with init_model or init_score')
+    if earlier is not None:
+        _check_earlier(earlier, ds, len(base_score))
+        base_score, members = earlier._ensemble.base_from(0), earlier._members
+    booster = Booster(
+        base_score=base_score if len(base_score) > 1 else base_score[0], link=objective.link,
+        link_scale=objective.link_scale, average_output=averages,
+    )  # fmt: skip
+    copies = [(member.data.copy(), member.output) for member in members]
+    booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in copies])
+    booster._label_idx = ds.info.label_idx or 0
+    return booster
+
+
+def _check_earlier(earlier: Any, ds: Dataset, n_outputs: int) -> None:
+    if not isinstance(earlier, Booster):
+        raise TypeError(
+            f"init_model must be a gbjit.Booster, not {type(earlier).__name__}; see Booster.load "
+            "and Booster.from_lightgbm"
+        )
+    if earlier.average_output or earlier.num_parallel_tree > 1:
+        raise ValueError(
+            "init_model cannot be a random forest, to whose rounds no tree can be added"
+        )
+    if earlier.n_outputs != n_outputs:
+        raise ValueError(
+            f"init_model has {earlier.n_outputs} outputs, but num_class is {n_outputs}"
+        )
+    for member in earlier._members[:1]:
+        try:
+            check_same_features(member.data.binning, ds._binning)
+        except ValueError as error:
+            raise ValueError(f"init_model has other features than the dataset: {error}") from None
+
+
+def scores_of(booster: Booster, ds: Dataset, n_threads: int) -> Array:
+    """(n_outputs, n_rows): the booster's raw scores, plus any `init_score`."""
+    base = booster._ensemble.base_from(0)
+    if not booster.n_trees:
+        return starting_scores(ds.info, base)
+    try:
+        sums = booster.predict(ds, raw_score=True, n_threads=n_threads)
+    except ValueError as error:
+        raise ValueError(f"the model so far cannot score the rows: {error}") from None
+    return starting_scores(ds.info, base * 0) + sums.T
