@@ -60,7 +60,7 @@ def further_problem(part, seed, folder):
             fields |= {"weight": fields["weight"] + 0.1} if "weight" in fields else {}
         case "rank_xendcg":
             without("sigmoid", "lambdarank_truncation_level", "lambdarank_norm")
-            if "bagging_freq" in params:
+            if params.get("bagging_fraction", 1) < 0.5:
                 params["bagging_by_query"] = one_of(False, True)
         case "position":
             fields["position"] = rng.integers(0, 7, len(y))
@@ -123,5 +123,7 @@ def further_problem(part, seed, folder):
             params["bagging_freq"] = one_of(1, 2)
         case "by_query":
             without(*_SAMPLING)
-            params |= {"bagging_by_query": True, "bagging_fraction": 0.7, "bagging_freq": 1}
+            # Above a half, LightGBM moves the scores of the wrong rows outside the bag.
+            params |= {"bagging_by_query": True, "bagging_fraction": one_of(0.5, 0.3)}
+            params["bagging_freq"] = one_of(1, 2)
     return X, y, params, binning, fields

@@ -83,6 +83,8 @@ class Booster(Settled, HasBins):
         self._label_idx = 0  # of the training set, for LightGBM to predict files like its own
         self._fitting: Fitting | None = None  # for `refit`, ours or an export's
         self._best_iteration: int | None = None
+        # For metrics of probabilities. A user's objective has no link, but an init_model may.
+        self._chances = self._ensemble.link, self._ensemble.link_scale
         self.evals_result = {}
 
     @property
@@ -144,7 +146,7 @@ class Booster(Settled, HasBins):
     @property
     def n_rounds(self) -> int:
         """Round i is each output's tree number i, or its group number i of `num_parallel_tree`."""
-        return max(self._ensemble.round_numbers(), default=-1) + 1
+        return self._ensemble.n_rounds
 
     @property
     def n_outputs(self) -> int:
@@ -475,6 +477,11 @@ class Booster(Settled, HasBins):
                 "else give one of its trees"
             )
         return binnings[0]
+
+    def _keep_best(self, n_rounds: int) -> None:
+        pairs = zip(self._members, self._ensemble.round_numbers(), strict=True)
+        self._ensemble.hold([member for member, number in pairs if number < n_rounds])
+        self._best_iteration = n_rounds
 
     def _place(self, index: Any) -> int:
         return _from_either_end("tree", index, self.n_trees)

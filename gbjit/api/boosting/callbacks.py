@@ -16,7 +16,7 @@ class Progress:
     iteration: int
     begin_iteration: int
     end_iteration: int
-    evaluation_result_list: Any  # of Result or FoldsResult; None before a round
+    evaluation_result_list: Any  # of Results; None before a round
     training_sets: frozenset[str] = frozenset()  # the names of the sets that are trained on
 
 
@@ -28,7 +28,7 @@ class EarlyStop(Exception):
         self.best_iteration, self.best_score = best_iteration, best_score
 
 
-class _Callback:
+class Callback:
     """Callbacks are called by their `order`. One without it has 0."""
 
     before_iteration = False
@@ -46,7 +46,7 @@ def _described(results: Sequence[Any], show_stdv: bool = True) -> str:
     return "\t".join(one(*result) for result in results)
 
 
-class log_evaluation(_Callback):
+class log_evaluation(Callback):
     """A callback that prints the metrics.
 
     Parameters
@@ -68,7 +68,7 @@ class log_evaluation(_Callback):
             self.say(f"[{number}]\t{_described(results, self.show_stdv)}")
 
 
-class record_evaluation(_Callback):
+class record_evaluation(Callback):
     """A callback that lists each round's metrics, by the set's name and then the metric's.
 
     Parameters
@@ -98,7 +98,7 @@ def record(results: Sequence[Any], history: MutableMapping[str, dict[str, list[f
             own.setdefault(f"{name}-stdv", []).append(result.metric_std_dev)
 
 
-class reset_parameter(_Callback):
+class reset_parameter(Callback):
     """A callback that changes parameters before each round.
 
     Parameters
@@ -139,7 +139,7 @@ class reset_parameter(_Callback):
         return changes
 
 
-class early_stopping(_Callback):
+class early_stopping(Callback):
     """A callback that ends training when a metric stops improving, and goes back to its best round.
 
     Any metric on any set but the training set can end it.

@@ -5,6 +5,7 @@ from typing import Any
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.members import Member, check_same_features
 from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.objectives.custom import Custom
 from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.common.arrays import Array
 from gbjit.api.dataset.dataset import Dataset
@@ -27,6 +28,8 @@ def booster_after(
     )  # fmt: skip
     copies = [(member.data.copy(), member.output) for member in members]
     booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in copies])
+    if earlier is not None and isinstance(objective, Custom) and objective.link == "identity":
+        booster._chances = earlier._chances
     booster._label_idx = ds.info.label_idx or 0
     return booster
 

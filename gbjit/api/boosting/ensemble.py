@@ -40,6 +40,13 @@ class Ensemble:
     def default_threads(self) -> int | None:
         return self.n_threads or (self.members[0].data.n_threads if self.members else None)
 
+    @property
+    def n_rounds(self) -> int:
+        """It takes no time if all the rounds have been packed."""
+        if (whole := self._packed.get((0, 0))) is not None and whole.predictor.is_current():
+            return whole.n_rounds
+        return max(self.round_numbers(), default=-1) + 1
+
     def round_numbers(self) -> list[int]:
         return list(rounds_of(self.members, self.n_outputs, self.n_parallel))
 
@@ -110,6 +117,7 @@ class Ensemble:
         is_vector = bool(members and members[0].data.width)
         return Rounds(
             members=chosen,
+            n_rounds=len(wanted),
             predictor=Predictor([member.data for member in chosen], outputs, all_trees),
             start=self.base_from(start)[:, None],
             link=self.link,

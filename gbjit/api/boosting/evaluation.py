@@ -1,7 +1,8 @@
 """Following a model on validation sets."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,42 +23,39 @@ from gbjit.api.trees.tree_data import TreeData
 Function = Callable[[Array, Dataset], Any]
 
 
-class Result(NamedTuple):
-    """One metric on one set. LightGBM's callbacks read it by these names."""
+class Result(tuple[Any, ...]):
+    """One metric on one set. In `cv` its value is the folds' mean, and their spread follows.
 
-    dataset_name: str
-    metric_name: str
-    metric_value: float
-    maximize: bool
+    LightGBM's callbacks read it by these names.
+    """
+
+    def __new__(
+        cls, dataset_name: str, metric_name: str, metric_value: float, maximize: bool,
+        metric_std_dev: float | None = None,
+    ) -> Self:  # fmt: skip
+        spread = () if metric_std_dev is None else (metric_std_dev,)
+        return super().__new__(cls, (dataset_name, metric_name, metric_value, maximize, *spread))
+
+    dataset_name, metric_name, metric_value, maximize = (property(itemgetter(k)) for k in range(4))
 
     @property
-    def metric_std_dev(self) -> None:
-        return None
+    def metric_std_dev(self) -> float | None:
+        return self[4] if self.is_cv_result() else None
 
     def is_cv_result(self) -> bool:
-        return False
+        return len(self) > 4
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return tuple(self)
 
 
-class FoldsResult(NamedTuple):
-    """The same over the folds of `cv`. The value is their mean."""
-
-    dataset_name: str
-    metric_name: str
-    metric_value: float
-    maximize: bool
-    metric_std_dev: float
-
-    def is_cv_result(self) -> bool:
-        return True
-
-
-def over_folds(folds: Sequence[Sequence[Any]]) -> list[FoldsResult]:
+def over_folds(folds: Sequence[Sequence[Any]]) -> list[Result]:
     values: dict[tuple[str, str, bool], list[float]] = {}
     for results in folds:
         for set_name, name, value, maximize, *_ in results:
             values.setdefault((set_name, name, maximize), []).append(value)
     return [
-        FoldsResult(set_name, name, float(np.mean(own)), maximize, float(np.std(own)))
+        Result(set_name, name, float(np.mean(own)), maximize, float(np.std(own)))
         for (set_name, name, maximize), own in values.items()
     ]
 
@@ -73,7 +71,7 @@ class ValidSet:
         self.name, self.ds, self.is_training, self._booster = name, ds, scores is not None, booster
         self._n_threads, self._router = n_threads, Router(ds, n_threads)
         self._has_own_objective = callable(parameters.objective)
-        if self._has_own_objective and booster.link == "identity":
+        if self._has_own_objective and booster._chances[0] == "identity":
             for metric in sorted({*parameters.metric} & {*OF_PROBABILITIES}):
                 raise ValueError(
                     f"the metric {metric} needs probabilities, but an objective of your own gives "
@@ -101,7 +99,10 @@ class ValidSet:
             predicted = by_row(linked(raw, self._booster.link, self._booster.link_scale))
         scores = []
         for name, metric in self._metrics.items():
-            scores += metric(by_row(raw) if name in BY_RANK else predicted)
+            if self._has_own_objective and name in OF_PROBABILITIES:
+                scores += metric(by_row(linked(raw, *self._booster._chances)))
+            else:
+                scores += metric(by_row(raw) if name in BY_RANK else predicted)
         # As in LightGBM, a user's metric sees the same scores as that user's objective.
         shown = by_row(raw) if self._has_own_objective else predicted
         for function in functions:

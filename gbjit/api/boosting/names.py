@@ -85,8 +85,8 @@ ALIASES = _by_alias(
 # These cannot change a result: they tune what gbjit does another way, or LightGBM's command line.
 HARMLESS = frozenset([
     "deterministic", "enable_bundle", "gpu_use_dp", "is_enable_sparse",
-    "is_provide_training_metric", "local_listen_port", "metric_freq", "pre_partition", "time_out",
-    "top_k", "two_round",
+    "is_provide_training_metric", "local_listen_port", "metric_freq", "pre_partition",
+    "precise_float_parser", "time_out", "top_k", "two_round",
 ])  # fmt: skip
 
 
@@ -110,7 +110,7 @@ REFUSED = {
     ),
     **_refused(
         "give it to Dataset, with the file", header=False, label_column="", weight_column="",
-        group_column="", ignore_column="", precise_float_parser=False,
+        group_column="", ignore_column="",
     ),
     **_refused("gbjit loads no parsers", parser_config_file=""),
     **_refused("give decay_rate to refit", refit_decay_rate=0.9),

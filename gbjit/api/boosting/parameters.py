@@ -193,7 +193,7 @@ def read_parameters(
 ) -> Parameters:
     """From parameters by their main names."""
     if ds is not None:
-        _check_binning(given, ds)
+        check_binning(given, ds)
     own = {name: check(name, given[name]) for name, check in _CHECKS.items() if name in given}
     if num_boost_round is not None:
         rounds = _count("num_boost_round", num_boost_round)
@@ -254,7 +254,7 @@ def by_main_name(params: Any) -> dict[str, Any]:
     return given
 
 
-def _check_binning(given: dict[str, Any], ds: Dataset) -> None:
+def check_binning(given: dict[str, Any], ds: Dataset) -> None:
     """The bins exist already, so these can only repeat what the dataset was told."""
     for name in given.keys() & BINNING:
         value = given[name]

@@ -38,6 +38,7 @@ def kind_of(raw_score: Any, pred_leaf: Any, pred_contrib: Any, pred_interactions
 
 class Rounds(NamedTuple):
     members: Sequence[Member]
+    n_rounds: int
     predictor: Predictor
     start: Array  # (n_outputs, 1)
     link: str

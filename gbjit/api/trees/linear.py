@@ -1,7 +1,8 @@
 """Linear leaves. A leaf's model adds to its value, unless a feature that it reads is not finite."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -39,7 +40,8 @@ class LinearLeaves(NamedTuple):
         return dict(zip(self.features[own].tolist(), self.coefficients[own].tolist(), strict=True))
 
 
-class Values(NamedTuple):
+@dataclass(frozen=True)
+class Values:
     """The raw values of some features, which ascend."""
 
     features: Array
@@ -60,6 +62,13 @@ class Values(NamedTuple):
             columns.values, np.empty(len(owners), dtype)
         )
         return cls(features, table)
+
+    def have_nan(self, features: Array) -> bool:
+        return bool(self._has_nan[self.features.searchsorted(features)].any())
+
+    @cached_property
+    def _has_nan(self) -> Any:
+        return np.isnan(self.table).any(axis=0)
 
     def add(self, linear: LinearLeaves, leaves: Array, out: Array, n_threads: int) -> None:
         """Add the models of these rows' leaves."""

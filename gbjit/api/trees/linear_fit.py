@@ -43,7 +43,8 @@ def solve(
     out, is_slope = np.full(sides.sum(), np.nan), np.ones(sides.sum(), bool)
     fit_leaves(
         values.table, ptr, values.features.searchsorted(features), *by_leaf, stats, ridge,
-        balanced_blocks(costs, n_threads), scratch, out, n_threads=n_threads,
+        values.have_nan(features), balanced_blocks(costs, n_threads), scratch, out,
+        n_threads=n_threads,
     )  # fmt: skip
     is_slope[sides.cumsum() - 1] = False
     return out[is_slope], out[~is_slope]

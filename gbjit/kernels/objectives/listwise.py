@@ -7,13 +7,14 @@ import numpy as np
 from gbjit.kernels.jit.compiler import In, Out, Thread, parallel, serial, signed
 from gbjit.kernels.objectives.sampling import next_state
 from gbjit.kernels.search.gain import EPSILON
+from gbjit.kernels.tree.leaf_values import greatest
 
 
 @serial
 def _of_query(scores: In, gains: In, state: int, scratch: Out, stats: Out) -> int:
     """Returns the state of the query's random numbers."""
     chances, terms, rows = scratch[0], scratch[1], range(len(scores))
-    top, total, of_gains = scores.max(), 0.0, 0.0
+    top, total, of_gains = greatest(scores), 0.0, 0.0
     for i in rows:
         state = next_state(state)
         chances[i], terms[i] = math.exp(scores[i] - top), gains[i] - (state >> 16 & 0x7FFF) / 0x8000

@@ -110,7 +110,8 @@ def _offer_thresholds(search: Search, terms: Terms, task: Task, lanes: Out, node
         for at, lane in enumerate(lanes):
             steps, score, outputs = search.floats[task.thread, at:], scores[at], (0.0, 0.0)
             own, n_own = _of_feature(task, lane["feature"]), min(n_steps, int(lane["n_steps"]))
-            if (only := terms.only[task.thread, at]) != ANY:
+            only = terms.only[task.thread, at]
+            if only != ANY:
                 score = _keep_only(search.features[lane["feature"]], direction, only, steps, n_own)
             if len(terms.bounds):
                 score, outputs = _score_by_bin(search, terms, own, lane, direction, steps, n_own)

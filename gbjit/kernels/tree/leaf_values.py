@@ -6,6 +6,14 @@ from gbjit.kernels.jit.compiler import In, Out, Thread, kernel, parallel, serial
 
 
 @serial
+def greatest(values: In) -> float:
+    most = -np.inf
+    for value in values:
+        most = max(most, value)
+    return most
+
+
+@serial
 def select(values: Out, weights: Out, needed: float) -> float:
     """The least value whose weight and that of all below it reach `needed`. Reorders both arrays.
 

@@ -39,9 +39,14 @@ def _add_batch(batch: In, side: int, lanes: Out) -> None:
 
 
 @serial
-def _sum_rows(table: In, columns: In, rows: In, stats: In, batch: Out, lanes: Out) -> int:
-    """Sum the upper half of X'HX, with -X'g after each line. Returns the rows that count."""
-    side, n_rows = len(columns) + 1, signed(0)
+def _sum_rows(
+    table: In, columns: In, rows: In, stats: In, batch: Out, lanes: Out
+) -> tuple[int, int]:
+    """Sum the upper half of X'HX, with -X'g after each line.
+
+    Returns the rows that count, and the values that come before their row's first missing one.
+    """
+    side, n_rows, n_values = len(columns) + 1, signed(0), signed(0)
     lanes[: side * (side + 3) // 2] = 0
     batch[: side + 2] = 1
     for row in rows:
@@ -49,6 +54,7 @@ def _sum_rows(table: In, columns: In, rows: In, stats: In, batch: Out, lanes: Ou
         for a, column in enumerate(columns):
             batch[a, i] = table[unsigned(row), unsigned(column)]
             total += batch[a, i]
+            n_values += total == total
         batch[side, i], batch[side + 1, i] = stats[unsigned(row), 0], stats[unsigned(row), 1]
         if math.isfinite(total):
             n_rows += 1
@@ -56,7 +62,7 @@ def _sum_rows(table: In, columns: In, rows: In, stats: In, batch: Out, lanes: Ou
                 _add_batch(batch, side, lanes)
     batch[: side + 2, n_rows % LANES :] = 0
     _add_batch(batch, side, lanes)
-    return n_rows
+    return n_rows, n_values
 
 
 @serial
@@ -89,16 +95,22 @@ def _solve(system: Out, side: int, out: Out) -> None:
 
 @parallel
 def fit_leaves(
-    table: In, term_ptr: In, columns: In, rows: In, ptr: In, stats: In, ridge: float, blocks: In,
-    scratch: Scratch, out: Out, thread: Thread,
+    table: In, term_ptr: In, columns: In, rows: In, ptr: In, stats: In, ridge: float,
+    has_nan: bool, blocks: In, scratch: Scratch, out: Out, thread: Thread,
 ) -> None:  # fmt: skip
-    """`out` has each leaf's coefficients and intercept. Those of too few rows stay as they are."""
+    """`out` has each leaf's coefficients and intercept. Those of too few rows stay as they are.
+
+    If a feature of the tree `has_nan`, LightGBM counts values in place of rows, and so do we.
+    """
     t = thread.number
     batch, lanes, system = scratch.batch[t], scratch.lanes[t], scratch.system[t]
     for leaf in range(blocks[t], blocks[t + 1]):
         own = columns[term_ptr[leaf] : term_ptr[leaf + 1]]
         side, at = len(own) + 1, 0
-        if _sum_rows(table, own, rows[ptr[leaf] : ptr[leaf + 1]], stats, batch, lanes) < side:
+        n_rows, n_values = _sum_rows(
+            table, own, rows[ptr[leaf] : ptr[leaf + 1]], stats, batch, lanes
+        )
+        if not n_rows or (n_values if has_nan else n_rows) < side:
             continue
         for a in range(side):
             for b in range(a, side):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbjit.kernels.jit.compiler import In, Out, Thread, parallel, serial, signed, unsigned
-from gbjit.kernels.tree.leaf_values import select
+from gbjit.kernels.tree.leaf_values import greatest, select
 
 
 @serial
@@ -13,12 +13,15 @@ def _nth_least(values: Out, n: int) -> tuple[float, float]:
     while True:
         state = (state * 48271) % 2147483647
         pivot = values[first + state % (stop - first)]
-        if n < (end := _to_front(values, first, stop, np.nextafter(pivot, -np.inf))):
+        end = _to_front(values, first, stop, np.nextafter(pivot, -np.inf))
+        if n < end:
             stop = end
         elif end > first:
             first = end
-        elif n < (first := _to_front(values, first, stop, pivot)):  # the pivot was the least
-            return pivot if n > end else values[:n].max(), pivot
+        else:  # the pivot is the least
+            first = _to_front(values, first, stop, pivot)
+            if n < first:
+                return pivot if n > end else greatest(values[:n]), pivot
 
 
 @serial
@@ -34,10 +37,11 @@ def _to_front(values: Out, first: int, stop: int, most: float) -> int:
 @serial
 def _unweighted(values: Out, alpha: float) -> tuple[float, float, float]:
     place = (len(values) - 1) * (1 - alpha)  # from the top
-    if int(place) + 1 >= len(values):
-        return values.min(), values.min(), 0.0
-    low, high = _nth_least(values, len(values) - 1 - int(place))
-    return high, low, place - int(place)
+    if len(values) == 1:
+        return values[0], values[0], 0.0
+    n_above = min(int(place), len(values) - 2)
+    low, high = _nth_least(values, len(values) - 1 - n_above)
+    return high, low, place - n_above
 
 
 @serial

@@ -37,7 +37,8 @@ LINKS = {
 Fields = dict[str, str]
 
 
-def read(content: bytes) -> Imported:
+def parts_of(content: bytes) -> tuple[Fields, list[Fields], str]:
+    """The header, the trees, and what follows them."""
     if content.lstrip().startswith(b"{"):
         raise ValueError(
             "it is JSON, but LightGBM's model is the text of save_model, not dump_model"
@@ -50,6 +51,11 @@ def read(content: bytes) -> Imported:
     if not is_whole:
         raise ValueError('it is cut short: the line "end of trees" is missing')
     header, *trees = map(_fields, re.split(r"\n(?=Tree=)", body))
+    return header, trees, ending
+
+
+def read(content: bytes) -> Imported:
+    header, trees, ending = parts_of(content)
     n_outputs = as_integer(
         "its number of outputs", int(header["num_tree_per_iteration"]), 1, MAX_OUTPUTS
     )

@@ -23,7 +23,7 @@ _FOR_CLASSES = {
 }
 
 
-class _OfNumbers(Model):
+class OfNumbers(Model):
     _default_objective: str
 
     def predict(
@@ -53,10 +53,10 @@ class _OfNumbers(Model):
             params["objective"] = on_dataset("objective", objective)
 
     def _metric_name(self, name: str | None, n_outputs: int) -> str:
-        return METRICS[self._default_objective] if name is None else name
+        return METRICS[self._default_objective or "l2"] if name is None else name
 
 
-class GBJitRegressor(RegressorMixin, _OfNumbers):  # type: ignore[misc]
+class GBJitRegressor(RegressorMixin, OfNumbers):  # type: ignore[misc]
     """Boosted trees for regression, with the parameters and the results of `LGBMRegressor`.
 
     Parameters
@@ -112,7 +112,7 @@ class GBJitRegressor(RegressorMixin, _OfNumbers):  # type: ignore[misc]
     _default_objective = "regression"
 
 
-class GBJitRanker(_OfNumbers):
+class GBJitRanker(OfNumbers):
     """Boosted trees for ranking, with the parameters and the results of `LGBMRanker`.
 
     `fit` needs `group`, and `eval_group` for each validation set. `predict` gives scores, by which

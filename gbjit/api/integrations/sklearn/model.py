@@ -86,7 +86,7 @@ class Model(Settings, ABC):
         The estimator
         """
         as_choice("importance_type", self.importance_type, ("split", "gain"))
-        params = translation.training_params(self._chosen())
+        params = self._training_params()
         if not is_auto(categorical_feature):
             translation.add_categoricals(params, categorical_feature)
         earlier = self._earlier(init_model, y)
@@ -111,8 +111,8 @@ class Model(Settings, ABC):
                 translation.check_takes_weights(params["objective"], ds.info.weight)
             self._choose_objective(params)
             feval = self._choose_metrics(params, eval_metric, bool(pairs))
-            self.booster_ = train(
-                params, ds, valid_sets=valid_sets, valid_names=eval_names, feval=feval,
+            self.booster_ = self._train(
+                params, ds, valid_sets, valid_names=eval_names, feval=feval,
                 callbacks=callbacks or (), init_model=earlier, by=by,
                 **{name: getattr(self, name) for name in HOOKS},
             )  # fmt: skip
@@ -180,6 +180,12 @@ class Model(Settings, ABC):
     def _metric_name(self, name: str | None, n_outputs: int) -> str:
         """The name that `train` knows; for None, the metric to go with a user's objective."""
 
+    def _training_params(self) -> Params:
+        return translation.training_params(self._chosen())
+
+    def _train(self, params: Params, ds: Dataset, valid_sets: Any, **options: Any) -> Booster:
+        return train(params, ds, valid_sets=valid_sets, **options)
+
     def _earlier(self, init_model: Any, y: Any) -> Any:
         return init_model._fitted() if isinstance(init_model, Model) else init_model
 
@@ -228,16 +234,21 @@ class Model(Settings, ABC):
             raise
 
     def _predict(self, X: Any, **options: Any) -> Array:
-        booster = self._fitted()
-        has_levels = any(member.data.binning.levels for member in booster._members[:1])
-        X = inputs.checked_table(self, X, False, has_levels)
+        X = self._checked(X)
         # n_jobs may have changed since the booster inherited it.
         n_threads = translation.thread_count(parsed("num_threads", self.n_jobs))
-        return booster.predict(X, n_threads=n_threads, **options)
+        return self.booster_.predict(X, n_threads=n_threads, **options)
+
+    def _checked(self, X: Any) -> Any:
+        has_levels = any(member.data.binning.levels for member in self._fitted()._members[:1])
+        return inputs.checked_table(self, X, False, has_levels)
 
     def _fitted(self) -> Booster:
-        check_is_fitted(self)
+        self._check_fitted()
         return self.booster_
+
+    def _check_fitted(self) -> None:
+        check_is_fitted(self)
 
     @contextmanager
     def _unchanged_on_error(self) -> Iterator[None]:

@@ -94,7 +94,8 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         """Change parameters, which may be any that `gbjit.train` knows. Returns the estimator."""
         known = self.get_params()
         further = [name for name in params if name not in known and "__" not in name]
-        by_main_name(dict.fromkeys(further))  # refuses unknown names
+        for name in further:
+            self._check_name(name)
         self._further_names += tuple(further)
         self.__dict__.update(dict.fromkeys(further))
         return super().set_params(**params)
@@ -106,7 +107,7 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         # A subclass may keep attributes of its own.
         if is_new and type(self).__module__.startswith("gbjit."):
             try:
-                by_main_name({name: None})
+                self._check_name(name)
             except ValueError as error:
                 raise AttributeError(str(error)) from None
             self._further_names += (name,)
@@ -118,6 +119,9 @@ class Settings(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, PICKLE_VERSION)
         self.__dict__.update(dict.fromkeys(_LATER_HOOKS) | state["attributes"])
+
+    def _check_name(self, name: str) -> None:
+        by_main_name({name: None})
 
     def _chosen(self) -> dict[str, Any]:
         """Those for `train`. Defaults are left out, or they would clash with their aliases."""

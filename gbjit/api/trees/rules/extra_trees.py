@@ -26,16 +26,17 @@ class ExtraTrees(Rule):
         seed, table = as_seed(extra_seed, "extra_seed"), state_of(setting.ds).table
         if self.name:
             states = np.zeros(len(table.features), np.int64)
-            states[_shuffled(table.usable, table.n_rows)] = seed + np.arange(len(table.usable))
+            # LightGBM seeds features in the order in which it stores them, as here for dense data.
+            states[shuffled(table.usable, table.n_rows)] = seed + np.arange(len(table.usable))
             self._states = setting.memory.setdefault(f"extra_seed {seed}", states)
 
     def start(self, growth: Growth, features: Array) -> None:
         growth.backend.search.ask(states=self._states)
 
 
-def _shuffled(features: Array, state: int) -> list[int]:
-    """LightGBM seeds features in the order in which it stores them. This is that of dense data."""
-    order = features.tolist()
+def shuffled(items: Array, state: int) -> list[int]:
+    """By LightGBM's random numbers."""
+    order = items.tolist()
     for i in range(len(order) - 1):
         state = next_state(state)
         j = i + 1 + (state >> 16 & 0x7FFF) % (len(order) - i - 1)

@@ -1,0 +1,1 @@
+"""LightGBM's Python interface, translated onto gbjit's classes. It holds no algorithm."""
