@@ -53,6 +53,10 @@ CLASSES = {
     "Split": (best_split, "feature=0, threshold="),
     "Tree": (lambda: next(gb.TreeGrower(ds()).steps((Y, 1 + 0 * Y))), "2 leaves"),
     "TreeGrower": (lambda: gb.TreeGrower(ds()), "leafwise, up to 31 leaves"),
+    "early_stopping": (lambda: gb.early_stopping(3), "a callback"),
+    "log_evaluation": (gb.log_evaluation, "a callback"),
+    "record_evaluation": (lambda: gb.record_evaluation({}), "a callback"),
+    "reset_parameter": (lambda: gb.reset_parameter(eta=[0.1] * 500), "a callback"),
 }
 HANDED_OUT = {
     "BinMapper: 3": (lambda: ds().bin_mappers, "... 27 more ..."),

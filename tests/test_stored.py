@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gbjit as gb
+from gbjit.api.trees.tree import data_of
 from tests.api.boosting.problems import shop
 
 DATA = Path(__file__).parent / "data"
@@ -118,3 +119,51 @@ def test_an_estimator_keeps_its_hooks():
 
 def every_other(iteration, stats):
     return np.arange(0, len(stats), 2)
+
+
+def linear(library):
+    """How the models below were made, with `gb` and with `gb.lightgbm`."""
+    ds = library.Dataset(RAMP, 2 * RAMP[:, 0], free_raw_data=False)
+    return library.train({"linear_tree": True, "num_leaves": 2, "eta": 0.5}, ds, 2)
+
+
+RAMP = np.arange(100.0)[:, None]
+
+
+@pytest.mark.parametrize(
+    "name", ["models/v6/booster.json", "pickles/v6/booster.pkl", "pickles/v1/lightgbm_booster.pkl"]
+)
+def test_a_model_keeps_its_linear_leaves_and_their_shrinkage(name):
+    model, fresh, rows = opened(name), linear(gb), np.array([[10.5], [np.nan], [500]])
+    assert_allclose(model.predict(rows), fresh.predict(rows))
+    assert model.predict(rows)[2] > 500
+    refitted = [each.refit(RAMP, RAMP[:, 0]).predict(rows) for each in (model, fresh)]
+    assert_allclose(*refitted)
+
+
+def test_a_tree_keeps_its_linear_leaves():
+    assert [terms for _, terms in opened("pickles/v5/tree.pkl").leaf_models] == [
+        pytest.approx(terms) for _, terms in linear(gb).trees[1].leaf_models
+    ]
+
+
+def test_an_earlier_model_is_refitted_at_its_learning_rate():
+    trees = opened("models/v5/booster.json").trees
+    assert [data_of(tree).shrinkage for tree in trees] == [1.0]
+    assert data_of(opened("pickles/v4/tree.pkl")).shrinkage is None
+
+
+@pytest.mark.parametrize("name", ["v3/ranker.pkl", "v3/lightgbm_regressor.pkl"])
+def test_an_estimator_keeps_where_it_went_on_from(name):
+    """Two rounds on RAMP after two others, with the labels RAMP // 50, and measured on them."""
+    model = opened(f"pickles/{name}")
+    (losses,), (best,) = (
+        own["valid_0"].values() for own in (model.evals_result_, model.best_score_)
+    )
+    assert model.n_iter_ == model.best_iteration_ == 2 + 1 + losses.index(best)
+    assert np.diff(model.predict([[0.0], [99.0]])) > 0
+
+
+def test_the_boosters_of_a_cross_validation_open():
+    folds = opened("pickles/v1/lightgbm_folds.pkl")  # two, of one round on RAMP and itself
+    assert folds.num_trees() == [1, 1] and (np.diff(folds.predict(RAMP[::99])) > 0).all()

@@ -64,6 +64,12 @@ def queries(n_queries):
     return Data(X, y, *graded(1), group=np.full(len(y) // QUERY_ROWS, QUERY_ROWS))
 
 
+def labelled_by(label):
+    """100k rows, whose labels are a function of their noisy scores."""
+    (X, score), (X_test, held) = (workloads.scored(100_000, 28, seed) for seed in (0, 1))
+    return Data(X, label(score).astype(np.float32), X_test, label(held).astype(np.float32))
+
+
 def digits(n_rows):
     return Data(*workloads.digits(n_rows), *workloads.digits(20_000, seed=1))
 
@@ -72,9 +78,9 @@ def digits(n_rows):
 class Job:
     """`changes` are to `DEFAULTS`. Without `peer`, it meets all libraries that can do the same.
 
-    If `exact`, predictions must equal column-wise LightGBM's. They need not where it bundles
-    features, which loses values, or samples by thread. The fastest peer's held-out loss must be
-    within `tolerance` of ours, which is wider where few rows or small leaves make that vary.
+    If `exact`, predictions must be within `atol` of column-wise LightGBM's. They need not where it
+    bundles features, which loses values, or samples by thread. The fastest peer's held-out loss
+    must be within `tolerance` of ours, which is wider where few rows or small leaves vary it.
     """
 
     name: str
@@ -85,6 +91,7 @@ class Job:
     peer: str | None = None
     gain: Callable[..., float] | None = None
     exact: bool = True
+    atol: float = 1e-12
     tolerance: float = 0.01
 
     @property
@@ -108,6 +115,19 @@ TEN_CLASSES = {"objective": "multiclass", "num_class": 10}
 RANKING = {"objective": "lambdarank"}
 GOSS, QUANTIZED = {"data_sample_strategy": "goss"}, {"use_quantized_grad": True}
 _million = partial(normal, 1_000_000)
+_numbers = partial(labelled_by, lambda score: score)
+_amounts = partial(labelled_by, lambda score: np.exp(score / 3))
+_counts = partial(labelled_by, lambda score: np.floor(np.exp(score / 3)))
+_chances = partial(labelled_by, lambda score: 1 / (1 + np.exp(-score)))
+_three_classes = partial(labelled_by, lambda score: np.digitize(score, [-1, 1]))
+
+
+def _further(name, data, changes=(), **options):
+    changes = {"objective": name} | dict(changes)
+    return Job(
+        f"100k x 28, {name}", data, 1.5, changes, peer="LightGBM", **{"atol": 1e-10} | options
+    )
+
 
 FAMILIES = {
     "train_small": [
@@ -161,6 +181,29 @@ FAMILIES = {
             exact=False,
             tolerance=0.05,
         )
+    ],
+    "train_objectives": [
+        *(
+            _further(name, _numbers)
+            for name in ("regression_l1", "huber", "fair", "quantile", "mape")
+        ),
+        _further("poisson", _counts),
+        _further("gamma", _amounts),
+        _further("tweedie", _counts),
+        _further("multiclassova", _three_classes, {"num_class": 3}),
+        _further("cross_entropy", _chances),
+        _further("cross_entropy_lambda", _chances),
+        _further("rank_xendcg", partial(queries, 1_000), tolerance=0.02),
+    ],
+    "train_boosters": [
+        _further("DART", partial(normal, 100_000), {"objective": "binary", "boosting": "dart"}),
+        _further(
+            "linear leaves",
+            _numbers,
+            {"objective": "regression", "linear_tree": True},
+            binning={"free_raw_data": False},
+            atol=1e-6,
+        ),
     ],
     "train_wide": [Job("200k x 500", partial(normal, 200_000, 500), 2)],
 }

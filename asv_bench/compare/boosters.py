@@ -23,7 +23,10 @@ def _ours(job, data, n_threads, n_rounds=N_ROUNDS):
     return job.train(data, n_rounds, n_threads).predict
 
 
-def _loss(data, predictions):
+def _loss(job, data, predictions):
+    if data.group is None and job.params["objective"] not in ("binary", "multiclass"):
+        targets = np.eye(3)[data.y_test.astype(int)] if predictions.ndim > 1 else data.y_test
+        return np.mean((predictions - targets) ** 2)
     if data.group is None:
         return log_loss(data.y_test, predictions)
     gains, scores = (own.reshape(-1, jobs.QUERY_ROWS) for own in (2**data.y_test - 1, predictions))
@@ -34,8 +37,8 @@ def _race(job, data, n_threads, others, **goal):
     def check(ours, peer, theirs):
         ours, theirs = ours(data.X_test), theirs(data.X_test)
         if peer == "LightGBM column-wise" and job.exact:
-            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
-        return _loss(data, theirs) / _loss(data, ours)
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=job.atol)
+        return _loss(job, data, theirs) / _loss(job, data, ours)
 
     _ours(job, data, n_threads, min(N_ROUNDS, 12))  # compiles, for GOSS too
     ours = partial(_ours, job, data, n_threads)
@@ -79,7 +82,7 @@ def by_hand(n_threads):
     }
 
     def check(ours, _, theirs):
-        return _loss(data, theirs(data.X_test)) / _loss(data, ours(data.X_test))
+        return _loss(job, data, theirs(data.X_test)) / _loss(job, data, ours(data.X_test))
 
     hooks.by_hand(data, 1, n_threads)  # compiles
     ours = partial(hooks.by_hand, data, N_ROUNDS, n_threads)

@@ -140,3 +140,25 @@ def test_a_grower_with_a_hook_and_three_statistics(cpu, gpu):
     ]
     assert trees[0].splits == trees[1].splits and len(trees[0].splits) == 2
     assert_array_equal(*seen)
+
+
+@pytest.mark.parametrize("objective", ["quantile", "poisson", "rank_xendcg"])
+def test_an_objective_without_a_kernel_goes_through_the_host(objective):
+    assert_trains_alike(*problem("lambdarank"), {"objective": objective})
+
+
+def test_training_goes_on_from_a_model_by_a_schedule():
+    X, ds = problem("regression")
+    schedule = gb.reset_parameter(eta=lambda i: 0.3 / (1 + i), bagging_fraction=lambda i: 0.9**i)
+    earlier = gb.train(PARAMS, ds, 1)
+    assert_trains_alike(X, ds, {"bagging_freq": 1}, init_model=earlier, callbacks=[schedule])
+
+
+def test_rules_are_refused_by_name():
+    ds = problem("regression")[1]
+    for start in (
+        lambda: gb.train({"extra_trees": True, "device": "cuda"}, ds),
+        lambda: gb.TreeGrower(ds.to("cuda"), extra_trees=True),
+    ):
+        with pytest.raises(ValueError, match=r"extra_trees cannot be combined with .* CUDA"):
+            start()

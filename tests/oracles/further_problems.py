@@ -72,6 +72,9 @@ def further_problem(part, seed, folder):
             params |= {"boosting": "dart", "drop_rate": one_of(0.1, 0.6), "max_drop": one_of(50, 2)}
             params |= {"skip_drop": one_of(0.5, 0.0), "uniform_drop": one_of(False, True)}
             params["xgboost_dart_mode"] = one_of(False, True)
+            # After a round without a split, LightGBM's scores leave its model.
+            without("max_delta_step", "min_gain_to_split", "lambda_l1", "min_sum_hessian_in_leaf")
+            without("feature_fraction", "min_data_in_leaf")
         case "rf":
             without("init_score", "learning_rate", *_SAMPLING)
             params |= {"boosting": "rf", "bagging_fraction": one_of(0.4, 0.7), "bagging_freq": 1}
@@ -81,11 +84,13 @@ def further_problem(part, seed, folder):
                 params["num_class"] = 4
             params["feature_fraction"] = one_of(1.0, 0.9)  # LightGBM's stumps lose the average
         case "linear":
-            # With fewer rows or few distinct values, rounding decides among equal fits.
+            # Where a feature is constant in a leaf, rounding decides whether NaN in it matters.
+            X[:, 1:4], X[:, 7:] = np.nan_to_num(X[:, 1:4]), np.nan_to_num(X[:, 7:])
             without("zero_as_missing", "max_bin", "lambda_l1", "max_delta_step", "path_smooth")
             params |= {"linear_tree": True, "linear_lambda": one_of(0.01, 1.0), "lambda_l2": 0}
             params |= {"min_data_in_leaf": 60, "num_leaves": one_of(4, 12)}
         case "extra_trees":
+            X[:, 2] = rng.normal(size=len(X))  # a sparse feature may be bundled, and so moved
             params |= {"extra_trees": True} | one_of({}, {"extra_seed": 77})
         case "bynode":
             params["feature_fraction_bynode"] = one_of(0.2, 0.5, 0.9)
@@ -95,8 +100,11 @@ def further_problem(part, seed, folder):
             params |= one_of({}, {"feature_fraction_bynode": 0.6})
         case "intermediate" | "advanced" | "monotone_penalty":
             X = np.nan_to_num(X)  # LightGBM's bounds forget where missing values go
-            without("zero_as_missing")
+            without("zero_as_missing", "path_smooth")  # with which it breaks the constraints
+            # Clipped outputs make gains of 0 and ties, which rounding would decide.
+            params["min_gain_to_split"] = max(params.get("min_gain_to_split", 0), 1e-6)
             params["monotone_constraints"] = [*rng.integers(-1, 2, 6).tolist(), 1, 0, 0]
+            X[:, 3] = rng.normal(size=len(X))
             if part == "monotone_penalty":
                 params["monotone_penalty"] = one_of(0.5, 1.0, 2.5)
             else:
@@ -112,7 +120,9 @@ def further_problem(part, seed, folder):
             )
         case "forced":
             without("max_depth", "max_bin", "feature_fraction", "zero_as_missing")
-            params["num_leaves"] = max(params["num_leaves"], 7)
+            # LightGBM reads another leaf's output at the root, and no histogram of a small leaf.
+            without("path_smooth", "min_gain_to_split", "min_sum_hessian_in_leaf", "lambda_l1")
+            params |= {"num_leaves": max(params["num_leaves"], 7), "min_data_in_leaf": 5}
             splits = {"feature": 4, "threshold": 0.5, "left": {"feature": 0, "threshold": -0.2}}
             splits |= one_of({}, {"right": {"feature": 1, "threshold": 1}})
             (path := folder / "splits.json").write_text(json.dumps(splits))

@@ -35,7 +35,7 @@ class Callback:
     say: Callable[[str], Any] = staticmethod(print)
 
     def __repr__(self) -> str:
-        return f"<callback {type(self).__name__}>"
+        return f"<{type(self).__name__}: a callback>"
 
 
 def _described(results: Sequence[Any], show_stdv: bool = True) -> str:

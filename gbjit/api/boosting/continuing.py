@@ -1,5 +1,6 @@
 """Where training starts: from a base score, or from an earlier model."""
 
+from dataclasses import replace
 from typing import Any
 
 from gbjit.api.boosting.booster import Booster
@@ -8,6 +9,7 @@ from gbjit.api.boosting.objectives import Objective
 from gbjit.api.boosting.objectives.custom import Custom
 from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.common.arrays import Array
+from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.trees.tree import tree_of
 
@@ -27,11 +29,25 @@ def booster_after(
         link_scale=objective.link_scale, average_output=averages,
     )  # fmt: skip
     copies = [(member.data.copy(), member.output) for member in members]
+    binnings = {id(data.binning): data.binning for data, _ in copies}
+    renamed = {key: reading_like(own, ds._binning) for key, own in binnings.items()}
+    for data, _ in copies:
+        data.binning = renamed[id(data.binning)]
     booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in copies])
     if earlier is not None and isinstance(objective, Custom) and objective.link == "identity":
         booster._chances = earlier._chances
     booster._label_idx = ds.info.label_idx or 0
     return booster
+
+
+def reading_like(own: Binning, other: Binning) -> Binning:
+    """Old trees and new ones must find a frame's columns alike, though only one may have names."""
+    spelled = own.known.spelled(other.feature_names or ())
+    is_renamed = own.column_names is None and own.feature_names == spelled
+    if other.known.names in (None, own.known.names) or not (is_renamed or own.known.names is None):
+        return own
+    origin = replace(own.origin, names_lack_spaces=other.origin.names_lack_spaces)
+    return replace(own, column_names=other.known.names, origin=origin)
 
 
 def _check_earlier(earlier: Any, ds: Dataset, n_outputs: int) -> None:

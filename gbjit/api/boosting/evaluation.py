@@ -37,13 +37,17 @@ class Result(tuple[Any, ...]):
         return super().__new__(cls, (dataset_name, metric_name, metric_value, maximize, *spread))
 
     dataset_name, metric_name, metric_value, maximize = (property(itemgetter(k)) for k in range(4))
+    metric_std_dev = property(itemgetter(4))
 
-    @property
-    def metric_std_dev(self) -> float | None:
-        return self[4] if self.is_cv_result() else None
+    def __getitem__(self, index: Any) -> Any:
+        return None if index == 4 == len(self) else super().__getitem__(index)
 
     def is_cv_result(self) -> bool:
         return len(self) > 4
+
+    def __repr__(self) -> str:
+        names = "dataset_name", "metric_name", "metric_value", "maximize", "metric_std_dev"
+        return f"Result({', '.join(f'{k}={v!r}' for k, v in zip(names, self, strict=False))})"
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return tuple(self)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gbjit.api.backends.interface import NewBackend
 from gbjit.api.boosting.booster import Booster
-from gbjit.api.boosting.continuing import booster_after, scores_of
+from gbjit.api.boosting.continuing import booster_after, reading_like, scores_of
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.leaves import Leaves
@@ -80,7 +80,9 @@ class GBDT:
         self.scores += self._base_of_trees[:, None]
         self.stats: Any = np.empty((*self.scores.shape, 2), np.float32)  # gradients and Hessians
         self._n_grown = 0  # rounds in which some tree split
-        self._n_earlier = self.booster.n_trees
+        self._n_earlier, self._binning = self.booster.n_trees, self.learner.data.binning
+        for member in self.booster._members[:1]:
+            self._binning = reading_like(self._binning, member.data.binning)
         self.valid_sets: list[ValidSet] = []
         self.functions: Sequence[Function] = ()
 
@@ -172,6 +174,7 @@ class GBDT:
             self._move_scores(data, output, rows)
         if self._is_first:
             data.take_in(self._base_of_trees[output])
+        data.binning = self._binning
         return tree
 
     def _move_scores(self, tree: TreeData, output: int, rows: Any) -> None:

@@ -110,7 +110,8 @@ class _LeafFit:
         self._objective, self._decay, self._n_threads = objective, decay, n_threads
         self._rules = leaf_rules(objective.parameters.grower)
         if linear := [(tree.binning, tree.linear) for tree in trees if tree.linear]:
-            rows = linear[0][0].read(raw_rows(X) if isinstance(X, Dataset) else X, n_threads)
+            binning = linear[0][0]
+            rows = binning.read(raw_rows(X, binning) if isinstance(X, Dataset) else X, n_threads)
             features = np.unique(np.concatenate([own.features for _, own in linear]))
             self._raw = Values.of(rows, features, np.float32)
 

@@ -61,7 +61,11 @@ class Predictor:
     def sums(self, X: Any, start: Array, n_threads: Any, default_threads: int | None) -> Array:
         """(n_outputs, n_rows): the column `start` plus the trees. It checks `n_threads`."""
         if self._is_linear:
-            X = raw_rows(X) if isinstance(X, Dataset | QuantileDMatrix) else X
+            X = (
+                raw_rows(X, self.trees[0].binning)
+                if isinstance(X, Dataset | QuantileDMatrix)
+                else X
+            )
             n_threads = resolve_threads(n_threads, default_threads)
             return _added(X, self._with_models, self.values, start, n_threads)
         if len(self.forests) == 1 and (n_threads is None or check_threads(n_threads)):

@@ -60,7 +60,7 @@ def read_whole(X: Any, binning: Binning, n_threads: int) -> BinMatrix | Batch:
         except ValueError as error:
             if X._raw is None:
                 raise ValueError(f"{error}, or with free_raw_data=False") from None
-            return binning.read(raw_rows(X), n_threads)
+            return binning.read(raw_rows(X, binning), n_threads)
         return X._table
     if isinstance(X, QuantileDMatrix):
         check_same_names(X.feature_names, binning.known.names, "the matrix")
@@ -68,15 +68,17 @@ def read_whole(X: Any, binning: Binning, n_threads: int) -> BinMatrix | Batch:
     return binning.read(X, n_threads)
 
 
-def raw_rows(X: Dataset | QuantileDMatrix) -> Batch:
-    """The values that a dataset has kept, with the meaning of its columns."""
+def raw_rows(X: Dataset | QuantileDMatrix, reader: Binning | None = None) -> Batch:
+    """The values that a dataset has kept, with the meaning of its columns, for a model to read."""
     if not isinstance(X, Dataset) or X._raw is None:
         raise ValueError(
             "linear leaves (linear_tree) need raw values; build each Dataset with "
             "free_raw_data=False"
         )
-    missing = np.nan if X._binning.kept.all_rounded else None
-    return replace(read_table(X._raw), schema=replace(X._binning.known, missing=missing))
+    schema, missing = X._binning.known, np.nan if X._binning.kept.all_rounded else None
+    # A model that has not met a frame knows the features' names, and not the columns'.
+    names = X.feature_names if reader and reader.column_names is None else schema.names
+    return replace(read_table(X._raw), schema=replace(schema, names=names, missing=missing))
 
 
 def count_rows(X: Any, n_threads: int) -> int:

@@ -1,14 +1,16 @@
 """No parameter of LightGBM's is ignored: each takes effect, warns or raises."""
 
 import json
+from pathlib import Path
 
+import lightgbm as lgb
 import numpy as np
 import pytest
 from lightgbm.basic import _ConfigAliases
 
 import gbjit as gb
-from gbjit.api.boosting.names import ALIASES, UNSUPPORTED
-from gbjit.api.boosting.parameters import BINNING, FIXED
+from gbjit.api.boosting.names import ALIASES, HARMLESS, REFUSED
+from gbjit.api.boosting.parameters import BINNING
 from tests.api.boosting.problems import small_set
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -18,6 +20,8 @@ BINARY, RANK = {"objective": "binary"}, {"objective": "lambdarank"}
 BAG, GOSS = {"bagging_fraction": 0.5, "bagging_freq": 1}, {"boosting": "goss", "eta": 0.6}
 STOP = {"early_stopping_round": 1, "eta": 0.6}
 GROUPS, QUANTIZED = {"min_data_per_group": 5}, {"use_quantized_grad": True}
+CLASSES, MONOTONE = {"objective": "multiclass", "num_class": 3}, {"mc": [1, 0, 0, 0, 0]}
+DART = {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5}
 
 # A value, and the other parameters that let it matter.
 EFFECTS = {
@@ -66,6 +70,38 @@ EFFECTS = {
     "min_data_per_group": (5, {}),
     "cat_smooth": (1, GROUPS),
     "cat_l2": (1, GROUPS),
+    "reg_sqrt": (True, {}),
+    "alpha": (0.2, {"objective": "huber"}),
+    "fair_c": (3, {"objective": "fair"}),
+    "poisson_max_delta_step": (0.2, {"objective": "poisson"}),
+    "tweedie_variance_power": (1.1, {"objective": "tweedie"}),
+    "objective_seed": (9, {"objective": "rank_xendcg"}),
+    "lambdarank_position_bias_regularization": (9, RANK),
+    "multi_error_top_k": (2, CLASSES | {"metric": "multi_error"}),
+    "auc_mu_weights": ([0, 1, 9, 1, 0, 1, 1, 1, 0], CLASSES | {"metric": "auc_mu"}),
+    "drop_rate": (0.9, DART),
+    "skip_drop": (1, DART),
+    "max_drop": (1, DART),
+    "uniform_drop": (True, DART | {"max_drop": 1}),
+    "xgboost_dart_mode": (True, DART),
+    "drop_seed": (9, DART),
+    "linear_tree": (True, {}),
+    "linear_lambda": (9, {"linear_tree": True}),
+    "pos_bagging_fraction": (0.5, BINARY | {"bagging_freq": 1}),
+    "neg_bagging_fraction": (0.5, BINARY | {"bagging_freq": 1}),
+    "bagging_by_query": (True, BAG),
+    "extra_trees": (True, {}),
+    "extra_seed": (9, {"extra_trees": True}),
+    "feature_fraction_bynode": (0.5, {}),
+    "interaction_constraints": ([[0, 1], [2]], {}),
+    "monotone_constraints_method": ("advanced", MONOTONE),
+    "monotone_penalty": (2, MONOTONE),
+    "feature_contri": ([0.1, 1, 1, 1, 1], {}),
+    "cegb_penalty_split": (0.1, {}),
+    "cegb_tradeoff": (9, {"cegb_penalty_split": 0.01}),
+    "cegb_penalty_feature_coupled": ([999, 0, 0, 0, 0], {}),
+    "cegb_penalty_feature_lazy": ([9, 0, 0, 0, 0], {}),
+    "forcedsplits_filename": (str(Path(__file__).parents[2] / "data/forced_splits.json"), {}),
 }
 # These change how training runs, and not what it gives.
 RUNNING = {
@@ -76,13 +112,16 @@ RUNNING = {
     "force_col_wise",
     "force_row_wise",
 }
-SUPPORTED = {*EFFECTS, *RUNNING, *BINNING, *FIXED}
+
+
+KEPT = {"free_raw_data": False}
 
 
 def outcome(params):
     kind = "binary" if params.get("objective") == "binary" else "lambdarank"
-    ds = gb.Dataset(**small_set(kind), categorical_feature=[4])
-    valid = gb.Dataset(**small_set(kind, 1), reference=ds)
+    position = np.arange(600) % 20 if params.get("objective") == "lambdarank" else None
+    ds = gb.Dataset(**small_set(kind), position=position, categorical_feature=[4], **KEPT)
+    valid = gb.Dataset(**small_set(kind, 1), reference=ds, **KEPT)
     booster = gb.train(params, ds, None if "num_iterations" in params else 5, valid_sets=valid)
     return booster.predict(valid).tolist(), booster.best_iteration, booster.evals_result
 
@@ -94,7 +133,11 @@ def test_a_parameter_takes_effect(name):
 
 
 def test_aliases_are_exactly_lightgbms():
-    assert {a: name for name in SUPPORTED for a in THEIRS[name] if a != name} == ALIASES
+    assert {a: name for name in THEIRS for a in THEIRS[name] if a != name} == ALIASES
+
+
+def test_each_of_lightgbms_parameters_is_of_one_kind():
+    assert sorted([*EFFECTS, *BINNING, *RUNNING, *HARMLESS, *REFUSED]) == sorted(THEIRS)
 
 
 def test_an_alias_acts_as_its_main_name_and_none_as_the_default():
@@ -102,20 +145,34 @@ def test_an_alias_acts_as_its_main_name_and_none_as_the_default():
     assert outcome(given) == outcome({"learning_rate": 0.5, "num_leaves": 4})
 
 
-def test_all_of_lightgbms_other_names_are_refused_as_unsupported(ds):
-    others = {alias for name in THEIRS.keys() - SUPPORTED for alias in THEIRS[name]}
-    assert others == UNSUPPORTED
-    for name in others:
-        with pytest.raises(ValueError, match=f"'{name}' is not supported.*gbjit lacks it$"):
-            gb.train({name: 1}, ds)
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_parameter_for_something_else_is_refused_by_name_unless_at_its_default(ds, name):
+    for alias in THEIRS[name]:
+        with pytest.raises(ValueError, match=f"the parameter '{alias}' cannot be 7: "):
+            gb.train({alias: 7}, ds)
+    assert gb.train({name: REFUSED[name][0]}, ds, 1).n_trees == 1
 
 
-def test_what_is_always_so_is_accepted_and_nothing_else(ds):
-    expected = outcome({})
-    for name, values in FIXED.items():
-        assert all(outcome({name: value}) == expected for value in values)
-        with pytest.raises(ValueError, match=f"{name}='other' is not supported; it can be"):
-            gb.train({name: "other"}, ds)
+@pytest.mark.parametrize("name", sorted(HARMLESS))
+def test_a_harmless_parameter_changes_neither_our_model_nor_lightgbms(name):
+    fields, models = small_set("regression"), set()
+    for value in (
+        (3, 7) if name in ("local_listen_port", "metric_freq", "time_out", "top_k") else (0, 1)
+    ):
+        params = {name: value if value > 1 else bool(value), "verbose": -1, "num_threads": 1}
+        assert outcome(params) == outcome({})
+        theirs = lgb.train(params, lgb.Dataset(fields["X"], fields["label"]), 3)
+        models.add(theirs.predict(fields["X"]).round(12).tobytes())
+    assert len(models) == 1
+
+
+def test_all_the_parameters_that_lightgbm_saves_are_accepted(table):
+    trained = lgb.train({"verbose": -1}, lgb.Dataset(*table), 2)
+    params = lgb.Booster(model_str=trained.model_to_string()).params
+    assert len(params) > 90
+    ds = gb.Dataset(*table, feature_pre_filter=True)
+    ours = gb.train(params, ds, valid_sets=ds)
+    np.testing.assert_allclose(ours.predict(table[0]), trained.predict(table[0]), atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -135,6 +192,16 @@ def test_what_is_always_so_is_accepted_and_nothing_else(ds):
         {"quant_train_renew_leaf": True},
         {"early_stopping_min_delta": 1},
         {"first_metric_only": True},
+        {"alpha": 0.5},
+        {"fair_c": 2},
+        {"poisson_max_delta_step": 1},
+        {"tweedie_variance_power": 1.2},
+        {"reg_sqrt": True, "objective": "huber"},
+        {"drop_rate": 0.5},
+        {"linear_lambda": 1},
+        {"bagging_by_query": True},
+        {"pos_bagging_fraction": 0.5, "bagging_freq": 1},
+        {"aft_loss_distribution": "extreme"},
     ],
     ids=lambda params: next(iter(params)),
 )
@@ -196,9 +263,11 @@ def test_other_values_as_text():
     [
         ({"num_leafs": 3}, ValueError, "'num_leafs' is unknown; did you mean 'num_leaves'"),
         ({"reg_lamda": 3}, ValueError, "did you mean 'lambda_l2'"),
-        ({"feature_fraction_bynode": 0.5}, ValueError, "gbjit lacks it$"),
-        ({"objective": "regression_l1"}, ValueError, "which LightGBM has and gbjit lacks"),
-        ({"metric": "auc_mu"}, ValueError, "which LightGBM has and gbjit lacks"),
+        ({"metric": "auc_mu"}, ValueError, "does not fit num_class=1"),
+        ({"drop_rate": 2}, ValueError, "must be from 0 to 1"),
+        ({"monotone_penalty": 1}, ValueError, "no effect without monotone_constraints"),
+        ({"cegb_tradeoff": 2}, ValueError, "no effect without cegb_penalty_split"),
+        ({"feature_contri": [1]}, ValueError, "for each of the 4 features"),
         (GOSS | {"data_sample_strategy": "bagging"}, ValueError, "disagree"),
         ({"objective": max, "boost_from_average": True}, ValueError, "an objective of your own"),
         (RANK | {"label_gain": [0, 3, 1]}, ValueError, "label_gain must not fall"),
@@ -216,7 +285,7 @@ def test_other_values_as_text():
         ({"metric": "multi_error"}, ValueError, "does not fit num_class=1"),
         ({"eval_at": []}, ValueError, "at least one position"),
         ({"eval_at": [0]}, ValueError, "eval_at must be between"),
-        ({"boosting": "dart"}, ValueError, "boosting cannot be 'dart'"),
+        ({"boosting": "darts"}, ValueError, "did you mean 'dart'"),
         ({"learning_rate": 0}, ValueError, "must be above 0"),
         ({"learning_rate": np.nan}, ValueError, "must be finite"),
         ({"feature_fraction": 1.5}, ValueError, "at most 1"),

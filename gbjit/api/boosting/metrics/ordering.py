@@ -21,7 +21,8 @@ def _two_sides(name: str, info: MetaInfo, p: Parameters, rows: Rows) -> list[Arr
         is_positive = binary_labels(info, rows, f"the metric {name}")
     weight = info.row_weights
     sides = [side if weight is None else side * weight for side in (is_positive, ~is_positive)]
-    if not rows.total([np.count_nonzero(side) for side in sides]).all():
+    # Precision, unlike AUC, has a meaning without negative rows.
+    if not rows.total([np.count_nonzero(side) for side in sides[: 1 + (name == "auc")]]).all():
         raise ValueError(
             f"the metric {name} needs rows of both classes, but there is only one class with any "
             "weight; stratify the split, or use binary_logloss"

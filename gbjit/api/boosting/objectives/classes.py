@@ -66,7 +66,10 @@ class OneAgainstAll(Objective):
 
     def gradients(self, scores: Array, stats: Array) -> None:
         for k, part in enumerate(self._parts):
-            part.gradients(scores[k : k + 1], stats[k : k + 1])
+            if self.is_settled[k]:
+                stats[k] = 0  # or GOSS would go by them
+            else:
+                part.gradients(scores[k : k + 1], stats[k : k + 1])
 
 
 class CrossEntropy(Pointwise):

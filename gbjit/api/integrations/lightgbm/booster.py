@@ -15,16 +15,17 @@ from gbjit.api.boosting.early_exit import scores_until_clear
 from gbjit.api.boosting.export import lightgbm_text
 from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.hooks import Hooks
+from gbjit.api.boosting.loop import replaced
 from gbjit.api.boosting.prediction import RAW_SCORES, SCORES
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.files import blaming, opened, replacing
 from gbjit.api.common.notices import notify
 from gbjit.api.common.scalars import as_index, as_integer, as_leaf, as_real
 from gbjit.api.common.versions import check_version, stamped
-from gbjit.api.inputs.readers import is_path
 from gbjit.api.inputs.selection import feature_mask, is_auto
 from gbjit.api.integrations.lightgbm import fields, parameters, tables
 from gbjit.api.integrations.lightgbm.dataset import Dataset
+from gbjit.api.integrations.lightgbm.errors import as_lightgbm_errors
 from gbjit.api.integrations.lightgbm.model_text import ModelText, node_rows
 from gbjit.api.integrations.lightgbm.parameters import Params
 from gbjit.api.integrations.lightgbm.stepping import Stepping
@@ -62,14 +63,17 @@ class Booster(Stepping):
                 "Booster needs train_set, for which hooks are; model_file; or model_str"
             )
         if model_file is not None:
-            with opened(model_file) as file, blaming(f"cannot load {model_file}"):
+            with (
+                as_lightgbm_errors(),
+                opened(model_file) as file,
+                blaming(f"cannot load {model_file}"),
+            ):
                 self._load(file.read())
         else:
             self.model_from_string(model_str or "")
         if params:
             notify("params has no effect on a model that is loaded, which brings its own")
-        self.params = self._text().parameters
-        self.params |= {k: v.split(",") for k, v in self.params.items() if k == "metric"}
+        self.params = parameters.as_loaded(self._text().parameters)
 
     def to_gbjit(self) -> core.Booster:
         """A copy of the rounds that `predict` uses."""
@@ -103,7 +107,7 @@ class Booster(Stepping):
         return model.predict(
             data, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib,
             pred_interactions=pred_interactions, start_iteration=rounds.start,
-            num_iteration=None if rounds.stop == model._ensemble.n_rounds else len(rounds), **options,
+            num_iteration=None if rounds.stop == model.n_rounds else len(rounds), **options,
         )  # fmt: skip
 
     def refit(
@@ -126,7 +130,11 @@ class Booster(Stepping):
             group=group, init_score=init_score, n_threads=parameters.for_predict(kwargs)[0],
             **{name: given[name] for name in given.keys() & Fitting._fields},
         )  # fmt: skip
-        booster = self._of(model, self.params | (dataset_params or {}))
+        params = replaced(self.params, dataset_params or {})
+        listed = parameters.for_training(params).get("categorical_feature")
+        booster = self._of(
+            model, replaced(params, {"categorical_column": listed} if listed else {})
+        )
         booster.train_set = Dataset(
             data, label, reference, weight, group, init_score, feature_name, categorical_feature,
             booster.params, free_raw_data,
@@ -144,7 +152,7 @@ class Booster(Stepping):
         start_iteration: int = 0, importance_type: str = "split",
     ) -> Self:  # fmt: skip
         text = self.model_to_string(num_iteration, start_iteration, importance_type)
-        with replacing(filename) as file:
+        with as_lightgbm_errors(), replacing(filename) as file:
             file.write(text.encode())
         return self
 
@@ -271,7 +279,6 @@ class Booster(Stepping):
     def _begin(self) -> None:
         self.best_iteration = -1
         self.best_score: dict[str, dict[str, float]] = {}
-        self.free_dataset()
 
     def _load(self, content: bytes) -> None:
         self._model, self._source = core.Booster.from_lightgbm(content), content
@@ -291,9 +298,12 @@ class Booster(Stepping):
         )
 
     def _arranged(self, data: Any, validate_features: bool | None) -> Any:
-        if validate_features is None or is_path(data):
+        if validate_features is None and not hasattr(data, "iloc"):
             return data
-        return tables.by_position(data, self._binning.known.names, validate_features)
+        names = self._binning.known.names
+        if validate_features is None and not tables.is_unnamed(data, names):
+            return data
+        return tables.by_position(data, names, bool(validate_features))
 
     def _rounds(self, start: int, count: int | None) -> range:
         """By default, up to the best one."""
@@ -311,8 +321,6 @@ class Booster(Stepping):
         given = {
             k: v for k, v in given.items() if k not in text.parameters.keys() - {"learning_rate"}
         }
-        is_categorical = self._binning.mappers.is_categorical
-        given["categorical_feature"] = np.flatnonzero(is_categorical).tolist()
         if directions := text.parameters.get("monotone_constraints"):
             text.header["monotone_constraints"] = " ".join(map(str, directions))
         return text._replace(parameters=text.parameters | given)

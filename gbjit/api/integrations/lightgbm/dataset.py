@@ -18,6 +18,7 @@ from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.inputs.readers import is_path
 from gbjit.api.inputs.selection import as_indices, is_auto
 from gbjit.api.integrations.lightgbm import fields, parameters, tables
+from gbjit.api.integrations.lightgbm.errors import as_lightgbm_errors
 from gbjit.api.integrations.lightgbm.parameters import OF_DATASETS, Params, main_name
 
 
@@ -80,10 +81,18 @@ class Dataset:
 
     def add_features_from(self, other: "Dataset") -> Self:
         ours, theirs = (ds._constructed("add_features_from") for ds in (self, other))
+        if ours.feature_names and theirs.feature_names:
+            info = theirs.info.copy()
+            info.feature_names = fields.apart(theirs.feature_names, ours.feature_names)
+            if info.feature_names != theirs.feature_names:
+                theirs = core.Dataset._of(
+                    theirs._contents._replace(info=info, column_names=None), None
+                )
         self._hold(ours.add_features_from(theirs))
         self.data, self.categorical_feature = tables.side_by_side(self.data, other.data), "auto"
         return self
 
+    @as_lightgbm_errors()
     def save_binary(self, filename: str | os.PathLike[str]) -> Self:
         """If LightGBM's format would lose something, the file is in gbjit's, with a warning."""
         built = self.to_gbjit()
@@ -213,6 +222,7 @@ class Dataset:
         self._names = built.feature_names
         self.feature_name = self.get_feature_name()
 
+    @as_lightgbm_errors()
     def _build(self) -> core.Dataset:
         given = parameters.for_training(self.params)
         self._keeps_values |= bool(given.get("linear_tree"))
@@ -220,6 +230,7 @@ class Dataset:
         if self.reference is not None:
             options["reference"] = whole = check_dataset(self.reference, "reference").to_gbjit()
             self._keeps_values |= whole._raw is not None
+            self.params = replaced(self.reference.get_params(), self.params or {})
             if self.used_indices is not None:
                 return whole.subset(as_indices("row", self.used_indices, whole.n_rows))
         elif is_path(self.data) and files.is_binary(self.data):  # it has its bins
@@ -268,8 +279,6 @@ class Dataset:
         bins = trained.to_gbjit()
         if self._built is not None and not bins.check_align(self._built) and self.reference:
             self._start_over("the validation set has other bins than the training set")
-        if self._built is None and self.used_indices is None:
-            self.params = replaced(parameters.for_files(trained.params), self.params or {})
         if trained._keeps_values or not self._has_bins_of(earlier):
             self._keep_values()
         bins._binning.check_aligned(self.to_gbjit()._binning, "the validation set")

@@ -6,8 +6,10 @@ import numpy as np
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.common.notices import notify
+from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset import dataset as core
-from gbjit.api.integrations.lightgbm import engine, tables
+from gbjit.api.inputs.series import DataFrame, as_frame
+from gbjit.api.integrations.lightgbm import engine
 from gbjit.api.integrations.lightgbm.dataset import Dataset
 from gbjit.api.integrations.lightgbm.parameters import Params, main_name
 from gbjit.api.integrations.sklearn import estimators, translation
@@ -52,14 +54,38 @@ class LGBMModel(estimators.OfNumbers):
         return self._predict(X, validate_features=validate_features, **options, **kwargs)
 
     @property
+    def n_features_in_(self) -> int:
+        if "_n_features" not in vars(self):
+            self._check_fitted()
+        return self._n_features
+
+    @n_features_in_.setter
+    def n_features_in_(self, n_features: int) -> None:
+        self._n_features = n_features
+
+    @property
     def n_features_(self) -> int:
-        self._fitted()
         return self.n_features_in_
 
     @property
     def feature_name_(self) -> list[str]:
         self._fitted()
         return self.booster_.feature_name()
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """As in LightGBM, they are the booster's. So what scikit-learn assigns is not kept."""
+        if self._fitted().feature_names is None:
+            raise AttributeError("the training data had no feature names")
+        return np.array(self.feature_name_)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, _: Any) -> None:
+        pass
+
+    @feature_names_in_.deleter
+    def feature_names_in_(self) -> None:
+        pass
 
     @property
     def feature_importances_(self) -> Any:
@@ -71,7 +97,8 @@ class LGBMModel(estimators.OfNumbers):
         params = translation.training_params(own)
         if self._default_objective is None and "objective" not in params:
             raise ValueError("LGBMModel needs an objective")
-        return {"feature_pre_filter": True} | params
+        n_threads = resolve_threads(params["num_threads"])
+        return {"feature_pre_filter": True} | params | {"num_threads": n_threads}
 
     def _check_name(self, name: str) -> None:
         if not name.startswith("pred_early_stop"):
@@ -85,21 +112,29 @@ class LGBMModel(estimators.OfNumbers):
         sets = [own if valid is ds else Dataset._of(valid) for valid in valid_sets]
         return engine.train(params, own, valid_sets=sets, **options)
 
+    def _table(self, X: Any, reset: bool, has_levels: bool) -> Any:
+        """A frame's columns are for the booster to match."""
+        if reset:
+            vars(self).pop("booster_", None)  # whose names would pass for the new ones
+        if not isinstance(frame := as_frame("X", X), DataFrame):
+            return super()._table(X, reset, has_levels)
+        if reset:
+            self.n_features_in_ = len(frame.columns)
+        return X
+
     def _fitted(self) -> Booster:
         self._check_fitted()
         return self.booster_._model
 
-    def _predict(self, X: Any, validate_features: bool | None = None, **options: Any) -> Any:
-        self._fitted()
-        if validate_features is not None:
-            X = tables.by_position(X, self.booster_._binning.known.names, validate_features)
+    def _predict(self, X: Any, **options: Any) -> Any:
+        X = self._checked(X)
         own = {k: v for k, v in self._chosen().items() if k.startswith("pred_early_stop")}
         threads = [
             v for k, v in (self._chosen() | options).items() if main_name(k) == "num_threads"
         ]
         options = {k: v for k, v in options.items() if main_name(k) != "num_threads"}
         n_threads = translation.thread_count(threads[-1] if threads else None)
-        return self.booster_.predict(self._checked(X), **own | options, num_threads=n_threads)
+        return self.booster_.predict(X, **own | options, num_threads=n_threads)
 
 
 class LGBMRegressor(LGBMModel, estimators.GBJitRegressor):

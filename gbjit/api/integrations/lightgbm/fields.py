@@ -1,6 +1,7 @@
 """A dataset's fields, in the shapes that LightGBM takes and gives."""
 
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,16 @@ def spelled(names: Sequence[str] | None, n_features: int) -> list[str]:
     if names is None:
         return [f"Column_{j}" for j in range(n_features)]
     return [name.replace(" ", "_") for name in names]
+
+
+def apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """A name that is taken becomes "D2_name", or else "D3_name"."""
+    used, renamed = set(taken), []
+    for name in names:
+        choices = chain([name], (f"D{k}_{name}" for k in count(2)))
+        renamed.append(next(choice for choice in choices if choice not in used))
+        used.add(renamed[-1])
+    return renamed
 
 
 def as_label(given: Any) -> Any:

@@ -18,12 +18,20 @@ from gbjit.api.boosting.training import new_gbdt
 from gbjit.api.common.arrays import Array
 from gbjit.api.integrations.lightgbm import parameters
 from gbjit.api.integrations.lightgbm.dataset import Dataset, check_dataset
-from gbjit.api.integrations.lightgbm.parameters import NO_OBJECTIVE, Params
+from gbjit.api.integrations.lightgbm.errors import as_lightgbm_errors
+from gbjit.api.integrations.lightgbm.parameters import NO_OBJECTIVE, Params, with_categoricals
+
+_OF_TRAINING = (
+    "train_set", "valid_sets", "name_valid_sets", "_gbdt", "_followed", "_hooks", "_fobj",
+    "_own_objective",
+)  # fmt: skip
 
 
 class Stepping:
     params: Params
     train_set: Dataset
+    valid_sets: list[Dataset]
+    name_valid_sets: list[str]
     _model: Booster
     _version: int  # of the training set, when the objective read it
     _gbdt: GBDT | None = None
@@ -60,6 +68,7 @@ class Stepping:
         self._training("rollback_one_iter").roll_back()
         return self
 
+    @as_lightgbm_errors()
     def reset_parameter(self, params: Mapping[str, Any]) -> Self:
         if params and (gbdt := self._gbdt) is not None:
             changes = parameters.for_training(params)
@@ -86,12 +95,11 @@ class Stepping:
 
     def free_dataset(self) -> Self:
         """End training, and let go of all that it holds."""
-        for name in "_gbdt", "_followed", "_hooks", "_fobj", "_own_objective", "train_set":
+        for name in _OF_TRAINING:
             vars(self).pop(name, None)
-        self.valid_sets: list[Dataset] = []
-        self.name_valid_sets: list[str] = []
         return self
 
+    @as_lightgbm_errors()
     def _start(
         self, params: Params, train_set: Dataset, earlier: Booster | None, hooks: Hooks
     ) -> GBDT:
@@ -106,7 +114,10 @@ class Stepping:
         if train_set.reference is not None:  # whose bins it has
             given = {k: v for k, v in given.items() if k not in BINNING}
         p = settings.checked(given, ds, None, hooks, True)
-        self._gbdt = gbdt = new_gbdt(ds, p, hooks, earlier, None)
+        gbdt = new_gbdt(ds, p, hooks, earlier, None)
+        if self._gbdt is None:
+            self.valid_sets, self.name_valid_sets = [], []
+        self._gbdt, params = gbdt, with_categoricals(params, ds._binning)
         self.params, self.train_set, self._model, self._hooks = (
             params,
             train_set,

@@ -34,8 +34,9 @@ def _sequences(data: Any) -> list[Sequence] | None:
 
 def _batches(parts: list[Sequence]) -> Iterator[Any]:
     for part in parts:
-        for start in range(0, len(part), part.batch_size):
-            yield np.asarray(part[start : min(start + part.batch_size, len(part))])
+        size = part.batch_size or Sequence.batch_size
+        for start in range(0, len(part), size):
+            yield np.asarray(part[start : min(start + size, len(part))])
 
 
 def rows_of(data: Any, rows: list[int]) -> Any:
@@ -74,6 +75,12 @@ def side_by_side(left: Any, right: Any) -> Any:
     both = left.set_axis(range(first), axis=1)
     both[added.columns] = added
     return both
+
+
+def is_unnamed(frame: Any, names: tuple[str, ...] | None) -> bool:
+    """Whether its columns have only the numbers that pandas gave them, which the model lacks."""
+    columns = getattr(frame, "columns", np.empty(0))
+    return columns.dtype.kind in "iu" and set(names or ()).isdisjoint(map(str, columns))
 
 
 def by_position(data: Any, names: tuple[str, ...] | None, must_match: bool) -> Any:

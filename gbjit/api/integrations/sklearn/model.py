@@ -205,7 +205,7 @@ class Model(Settings, ABC):
     def _dataset(self, rows: Rows, params: Params, **options: Any) -> Dataset:
         reset = "reference" not in options
         has_levels = not reset and bool(options["reference"]._binning.mappers.levels)
-        X = inputs.checked_table(self, rows.X, reset, has_levels)
+        X = self._table(rows.X, reset, has_levels)
         labels, weight = self._labels(inputs.checked_target(rows.y), reset), None
         if rows.sample_weight is not None:
             weight = inputs.checked_weights(rows.sample_weight, len(labels))
@@ -241,7 +241,10 @@ class Model(Settings, ABC):
 
     def _checked(self, X: Any) -> Any:
         has_levels = any(member.data.binning.levels for member in self._fitted()._members[:1])
-        return inputs.checked_table(self, X, False, has_levels)
+        return self._table(X, False, has_levels)
+
+    def _table(self, X: Any, reset: bool, has_levels: bool) -> Any:
+        return inputs.checked_table(self, X, reset, has_levels)
 
     def _fitted(self) -> Booster:
         self._check_fitted()

@@ -91,7 +91,7 @@ def on_dataset(name: str, function: Callable[..., Any]) -> Function:
 
 def metrics_of(eval_metric: Any) -> tuple[list[str], list[Function]]:
     """The built-in metrics, and the user's own."""
-    items = as_list(eval_metric)
+    items = [item for item in as_list(eval_metric) if item is not None]
     if not all(isinstance(item, str) or callable(item) for item in items):
         raise TypeError("eval_metric must be a metric's name, a function, or a list of those")
     functions = [on_dataset("eval_metric", item) for item in items if callable(item)]

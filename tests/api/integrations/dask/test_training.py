@@ -301,3 +301,31 @@ def test_workers_get_the_present_globals_of_a_helper(client):
         booster = gb.dask.train(client, {"num_leaves": 2, "n_iter": 1}, ds, gain=gain)
         sizes.append(booster.trees[0].n_leaves)
     assert sizes == [2, 1]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "tweedie"},
+        {"objective": "huber"},
+        {"objective": "ova", "num_class": 3, "sigmoid": 2},
+    ],
+    ids=str,
+)
+def test_further_objectives_that_take_a_row_at_a_time(client, split, params):
+    fields = small_set("multiclass", weighted=True)
+    assert_alike(*both(client, split, params, fields), split, fields["X"])
+
+
+@pytest.mark.parametrize(
+    ("params", "part"),
+    [
+        ({"objective": "quantile"}, "quantile"),
+        ({"boosting": "dart"}, "dart"),
+        ({"linear_tree": True}, "linear_tree"),
+        ({"extra_trees": True}, "extra_trees"),
+    ],
+)
+def test_a_part_that_needs_one_process_is_refused_by_name(client, split, params, part):
+    with pytest.raises(ValueError, match=f"{part}.? cannot be combined with gbjit.dask"):
+        both(client, split, params, small_set("regression"))
