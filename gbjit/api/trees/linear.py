@@ -68,6 +68,8 @@ class Values:
 
     @cached_property
     def _has_nan(self) -> Any:
+        if not np.isnan(self.table.max(initial=0)):  # which is the faster test
+            return np.zeros(len(self.features), bool)
         return np.isnan(self.table).any(axis=0)
 
     def add(self, linear: LinearLeaves, leaves: Array, out: Array, n_threads: int) -> None:

@@ -8,7 +8,7 @@ from gbjit.api.trees.partition import RowsByLeaf
 from gbjit.api.trees.tree_data import TreeData
 from gbjit.kernels.binning.bounds import ZERO
 from gbjit.kernels.jit.threads import balanced_blocks, threads_for
-from gbjit.kernels.tree.linear import LANES, Scratch, fit_leaves
+from gbjit.kernels.tree.linear import BATCH, LANES, Scratch, fit_leaves
 
 
 def fit_paths(
@@ -36,7 +36,7 @@ def solve(
     side, costs = int(sides.max()), offsets_of(np.diff(by_leaf.ptr) * sides * (sides + 8))
     n_threads = threads_for(int(costs[-1]) // 4, n_threads)
     scratch = Scratch(
-        np.empty((n_threads, side + 2, LANES)),
+        np.empty((n_threads, side + 2, BATCH)),
         np.empty((n_threads, side * (side + 3) // 2, LANES)),
         np.empty((n_threads, side + 4, side + 2)),
     )

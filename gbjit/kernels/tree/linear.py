@@ -9,10 +9,13 @@ import math
 import numpy as np
 
 from gbjit.kernels.jit.compiler import In, Out, Thread, parallel, serial, signed, unsigned
+from gbjit.kernels.jit.intrinsics import prefetch
 from gbjit.kernels.jit.structs import Struct
+from gbjit.kernels.jit.vectors import load_vector, store_vector
 from gbjit.kernels.tree.tasks import own_range
 
-LANES = 32  # rows that are summed side by side, so that the loop over them vectorises
+BATCH, LANES = 64, 8  # rows that are gathered at a time, and that are then summed side by side
+AHEAD = 16  # rows that are fetched before their turn
 _ULP = float(np.finfo(np.float64).eps)
 _COLLINEAR = 1e-13  # the share of a column that rounding can leave, after others have explained it
 
@@ -20,7 +23,7 @@ _COLLINEAR = 1e-13  # the share of a column that rounding can leave, after other
 class Scratch(Struct):
     """For each thread. A side is the most terms of a leaf, and one more for the intercept."""
 
-    batch: Out  # (side + 2, LANES): the terms' values and ones, then gradients and Hessians
+    batch: Out  # (side + 2, BATCH): the terms' values and ones, then gradients and Hessians
     lanes: Out  # (side * (side + 3) / 2, LANES)
     system: Out  # (side, side + 2)
 
@@ -29,13 +32,14 @@ class Scratch(Struct):
 def _add_batch(batch: In, side: int, lanes: Out) -> None:
     at = 0
     for a in range(side):
-        for b in range(a, side):
-            for i in range(batch.shape[1]):
-                lanes[at, i] += batch[a, i] * batch[side + 1, i] * batch[b, i]
+        for b in range(a, side + 1):
+            total = load_vector(lanes[at], 0, LANES)
+            for i in range(0, BATCH, LANES):
+                other = load_vector(batch[b], i, LANES)  # after the last term, the gradient
+                other = other * load_vector(batch[side + 1], i, LANES) if b < side else -other
+                total = total + load_vector(batch[a], i, LANES) * other
+            store_vector(lanes[at], 0, total)
             at += 1
-        for i in range(batch.shape[1]):
-            lanes[at, i] -= batch[a, i] * batch[side, i]
-        at += 1
 
 
 @serial
@@ -49,8 +53,12 @@ def _sum_rows(
     side, n_rows, n_values = len(columns) + 1, signed(0), signed(0)
     lanes[: side * (side + 3) // 2] = 0
     batch[: side + 2] = 1
-    for row in rows:
-        i, total = n_rows % LANES, 0.0
+    for at, row in enumerate(rows):
+        ahead = unsigned(rows[min(at + AHEAD, len(rows) - 1)])
+        prefetch(stats[ahead], 0)
+        for column in columns[:: max(1, len(columns) - 1)]:  # the first and the last
+            prefetch(table[ahead], column)
+        i, total = unsigned(n_rows) % unsigned(BATCH), 0.0
         for a, column in enumerate(columns):
             batch[a, i] = table[unsigned(row), unsigned(column)]
             total += batch[a, i]
@@ -58,9 +66,9 @@ def _sum_rows(
         batch[side, i], batch[side + 1, i] = stats[unsigned(row), 0], stats[unsigned(row), 1]
         if math.isfinite(total):
             n_rows += 1
-            if i == LANES - 1:
+            if i == BATCH - 1:
                 _add_batch(batch, side, lanes)
-    batch[: side + 2, n_rows % LANES :] = 0
+    batch[: side + 2, n_rows % BATCH :] = 0
     _add_batch(batch, side, lanes)
     return n_rows, n_values
 

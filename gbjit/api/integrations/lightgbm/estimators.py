@@ -115,7 +115,7 @@ class LGBMModel(estimators.OfNumbers):
     def _table(self, X: Any, reset: bool, has_levels: bool) -> Any:
         """A frame's columns are for the booster to match."""
         if reset:
-            vars(self).pop("booster_", None)  # whose names would pass for the new ones
+            self.__dict__.pop("booster_", None)  # whose names would pass for the new ones
         if not isinstance(frame := as_frame("X", X), DataFrame):
             return super()._table(X, reset, has_levels)
         if reset:
