@@ -11,8 +11,8 @@ PAGE = Path(__file__).with_name("reference.md")
 MODULES = "gbjit", "gbjit.kernels", "gbjit.dask", "gbjit.sklearn", "gbjit.plot"
 INTRO = """# API reference
 
-The names on this page are public, and everything else is private. `make docs` writes the page from
-the docstrings, so make changes there."""
+The names on this page are public, and so are [those of `gbjit.lightgbm`](lightgbm.md). Everything
+else is private. `make docs` writes the page from the docstrings, so make changes there."""
 
 LISTS = "Parameters", "Attributes", "Returns", "Yields", "Raises"  # of terms and their meanings
 WIDTH = 100

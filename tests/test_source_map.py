@@ -22,9 +22,10 @@ USES = """
         sizes = gb.train(quiet | {"num_leaves": 2} | rule, ds, 1).trees[0].partition(ds).leaf_sizes
         return float(sizes.min() / sizes.sum())
 
-    huber = quiet | {"objective": "huber", "force_col_wise": True}
-    theirs = lgb.train(huber, lgb.Dataset(X, y), 5).predict(X)
-    gap = abs(gb.train(huber, ds, 5).predict(X) - theirs).max()
+    own = {"objective": lambda scores, _: (np.tanh(scores - y), 1 + 0 * y), "force_col_wise": True}
+    theirs = lgb.train(quiet | own, lgb.Dataset(X, y), 5).predict(X)
+    ours = gb.train(quiet | {"objective": "log_cosh", "boost_from_average": False}, ds, 5)
+    gap = abs(ours.predict(X) - theirs).max()
 
     tree = gb.train(quiet | {"grow_policy": "largest", "num_leaves": 6}, ds, 1).trees[0]
     partition, were_largest = gb.Partition(ds), []
