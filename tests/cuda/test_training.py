@@ -98,7 +98,7 @@ def test_a_tree_that_cannot_split_learns_the_average():
 
 def test_goss_keeps_the_cpus_top_rows_and_as_many_others():
     n_rows = max(3000, SIZE)
-    parameters = Parameters({}, data_sample_strategy="goss", learning_rate=1.0)
+    parameters = Parameters({}, {}, data_sample_strategy="goss", learning_rate=1.0)
     stats = np.random.default_rng(0).normal(size=(1, n_rows, 2)).astype(np.float32)
     on_host, on_device = stats.copy(), Buffer.of(stats)
     theirs = RowSampler(n_rows, parameters).draw(1, on_host)
@@ -114,7 +114,7 @@ def test_goss_keeps_the_cpus_top_rows_and_as_many_others():
 
 def test_goss_draws_a_share_of_less_than_a_row_for_each_stream():
     n_rows = 20 * 1024
-    parameters = Parameters({}, data_sample_strategy="goss", learning_rate=1.0, other_rate=4e-4)
+    parameters = Parameters({}, {}, data_sample_strategy="goss", learning_rate=1.0, other_rate=4e-4)
     stats = np.random.default_rng(0).normal(size=(n_rows, 2)).astype(np.float32)
     sampler = DeviceSampler(gb.Dataset(np.zeros((n_rows, 0))), parameters)
     n_others = np.count_nonzero(sampler.draw(1, Buffer.of(stats))) - n_rows // 5
@@ -144,7 +144,8 @@ def test_a_grower_with_a_hook_and_three_statistics(cpu, gpu):
 
 @pytest.mark.parametrize("objective", ["quantile", "poisson", "rank_xendcg"])
 def test_an_objective_without_a_kernel_goes_through_the_host(objective):
-    assert_trains_alike(*problem("lambdarank"), {"objective": objective})
+    kind = "regression" if objective == "quantile" else "lambdarank"
+    assert_trains_alike(*problem(kind), {"objective": objective})
 
 
 def test_training_goes_on_from_a_model_by_a_schedule():

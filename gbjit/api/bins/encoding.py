@@ -149,8 +149,9 @@ def _scratch(n_blocks: int) -> encoding.Scratch:
 
 
 def _no_category(schema: Schema, row: int, column: int, value: Any) -> ValueError:
+    advice = "; round the column, or leave it out of categorical_feature"
     return RowError(
         "", row, f", {schema.describe(column)} holds {value}, "
         f"but a category is a whole number up to {MAX_SIZE:,}"
-        + "; round the column, or leave it out of categorical_feature" * (abs(value) < MAX_SIZE),
+        + (advice if abs(value) < MAX_SIZE else ""),
     )  # fmt: skip

@@ -5,7 +5,7 @@ from typing import Any
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.members import Member, check_same_features
-from gbjit.api.boosting.objectives import Objective
+from gbjit.api.boosting.objectives import Objective, check_link
 from gbjit.api.boosting.objectives.custom import Custom
 from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.common.arrays import Array
@@ -23,6 +23,9 @@ def booster_after(
         raise ValueError('boosting="rf" cannot be combined with init_model or init_score')
     if earlier is not None:
         _check_earlier(earlier, ds, len(base_score))
+        is_raw = earlier._fitting is None or earlier._fitting.objective == "custom"
+        if not (is_raw and earlier.link == "identity"):
+            check_link(objective, earlier, "init_model")
         base_score, members = earlier._ensemble.base_from(0), earlier._members
     booster = Booster(
         base_score=base_score if len(base_score) > 1 else base_score[0], link=objective.link,
@@ -30,7 +33,10 @@ def booster_after(
     )  # fmt: skip
     copies = [(member.data.copy(), member.output) for member in members]
     binnings = {id(data.binning): data.binning for data, _ in copies}
-    renamed = {key: reading_like(own, ds._binning) for key, own in binnings.items()}
+    renamed = {
+        key: reading_like(_with_placed_levels(own, ds._binning), ds._binning)
+        for key, own in binnings.items()
+    }
     for data, _ in copies:
         data.binning = renamed[id(data.binning)]
     booster._ensemble.hold([Member(tree_of(data), data, output) for data, output in copies])
@@ -50,11 +56,22 @@ def reading_like(own: Binning, other: Binning) -> Binning:
     return replace(own, column_names=other.known.names, origin=origin)
 
 
+def _with_placed_levels(own: Binning, other: Binning) -> Binning:
+    """LightGBM's model may not say which columns its lists of levels are for. New data does."""
+    lists = own.origin.unplaced_levels
+    if not lists or len(lists) != len(other.levels):
+        return own
+    mappers = replace(own.mappers, levels=dict(zip(other.levels, lists, strict=True)))
+    origin = replace(own.origin, unplaced_levels=())
+    return replace(own, kept=mappers, columns=None, width=0, origin=origin)
+
+
 def _check_earlier(earlier: Any, ds: Dataset, n_outputs: int) -> None:
     if not isinstance(earlier, Booster):
+        kind = f"{type(earlier).__module__.split('.')[0]}.{type(earlier).__name__}"
         raise TypeError(
-            f"init_model must be a gbjit.Booster, not {type(earlier).__name__}; see Booster.load "
-            "and Booster.from_lightgbm"
+            f"init_model must be a gbjit.Booster, not {kind.removeprefix('builtins.')}; see "
+            "Booster.load and Booster.from_lightgbm"
         )
     if earlier.average_output or earlier.num_parallel_tree > 1:
         raise ValueError(

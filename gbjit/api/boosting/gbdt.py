@@ -142,6 +142,7 @@ class GBDT:
         if any(getattr(p, name) != getattr(self.parameters, name) for name in _OF_BAGS):
             self.row_sampler = self.new_row_sampler(p)
         self.parameters = self.row_sampler.parameters = p
+        self.booster._fitting = Fitting.of(p, self.learner.options.criterion.monotone)
         self._draw_features()  # as at the start
 
     @property

@@ -13,7 +13,6 @@ from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import nearest_name
 from gbjit.api.inputs.selection import as_indices, feature_mask
 from gbjit.api.trees.stored_trees import checked_values
-from gbjit.api.trees.structure import make_monotone
 from gbjit.api.trees.tree import Tree, data_of
 from gbjit.kernels.search.callbacks import sees_node
 
@@ -149,8 +148,7 @@ class HookedGBDT(GBDT):
             found = f"{type(given).__name__}{getattr(given, 'shape', '')}"
             raise ValueError(f"leaf_values must return an array of shape {shape}, not {found}")
         data.set_values(checked_values(given, data.n_leaves))
-        if (monotone := self.learner.options.criterion.monotone) is not None:
-            make_monotone(data, monotone)
+        self.leaves.keep_monotone(data)
 
     def _own_scores(self) -> Array:
         return by_row(self.scores).copy()

@@ -94,7 +94,7 @@ class Queries:
         labels = whole_labels(info, len(table), "one for each label_gain")
         if info.group_ptr is None:
             raise ValueError(
-                "ranking needs queries; build the dataset with Dataset(X, y, group=sizes)"
+                "ranking needs queries; give their sizes as group, or in fit as eval_group too"
             )
         self.ptr = info.group_ptr
         self.gains = table[labels]

@@ -6,6 +6,7 @@ import numpy as np
 
 from gbjit.api.dataset.dataset import state_of
 from gbjit.api.trees import linear_fit
+from gbjit.api.trees.leaf_order import LeafOrder
 from gbjit.api.trees.linear import LinearLeaves
 from gbjit.api.trees.options import leaf_rules
 from gbjit.api.trees.partition import RowsByLeaf
@@ -70,5 +71,13 @@ class Leaves:
         if (linear := tree.linear) is not None:  # the models stay as they are
             tree.linear = linear._replace(offsets=linear.offsets + (tree.values - values))
         tree.set_values(values)
-        if (monotone := gbdt.learner.options.criterion.monotone) is not None:
+        self.keep_monotone(tree)
+
+    def keep_monotone(self, tree: TreeData) -> None:
+        """For values that the search has not bounded."""
+        if (monotone := self._gbdt.learner.options.criterion.monotone) is None:
+            return
+        if self._gbdt.parameters.grower.get("monotone_constraints_method", "basic") == "basic":
             make_monotone(tree, monotone)
+        else:
+            LeafOrder(tree, monotone).restore()

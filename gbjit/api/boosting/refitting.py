@@ -9,7 +9,7 @@ from gbjit.api.boosting import conflicts, idle
 from gbjit.api.boosting.ensemble import Ensemble
 from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.labels import LOCAL_ROWS
-from gbjit.api.boosting.objectives import BUILT_IN, Objective, make_objective
+from gbjit.api.boosting.objectives import BUILT_IN, Objective, check_link, make_objective
 from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
 from gbjit.api.boosting.scores import starting_scores
 from gbjit.api.common.arrays import Array
@@ -19,11 +19,11 @@ from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.matrix.described import MatrixBase
 from gbjit.api.trees import linear_fit
 from gbjit.api.trees.by_feature import checked_monotone
+from gbjit.api.trees.leaf_order import LeafOrder
 from gbjit.api.trees.linear import LinearLeaves, Values
 from gbjit.api.trees.options import leaf_rules
 from gbjit.api.trees.partition import RowsByLeaf
 from gbjit.api.trees.rows import raw_rows
-from gbjit.api.trees.structure import make_monotone
 from gbjit.api.trees.tree_data import TreeData, check_finite
 from gbjit.kernels.search.gain import EPSILON, leaf_output
 
@@ -46,11 +46,7 @@ def refit(
         raise ValueError("refit needs trees, and cannot be combined with vector leaves")
     p = _parameters(ensemble, fitting, given)
     objective = _objective(X, info, p, n_threads)
-    if not callable(p.objective) and objective.link != ensemble.link:
-        raise ValueError(
-            f"the objective {p.objective} has the {objective.link} link, and the booster the "
-            f"{ensemble.link} link"
-        )
+    check_link(objective, ensemble, "the booster")
     monotone = None
     if directions := p.grower.get("monotone_constraints", ()):
         monotone = checked_monotone(directions, as_reference(members[0].tree))
@@ -60,17 +56,27 @@ def refit(
     ensemble.set_base(ensemble.base * 0 if ensemble.has_width else 0.0)
     scores = starting_scores(info, base * 0)
     stats, numbers = np.empty((*scores.shape, 2), np.float32), ensemble.round_numbers()
-    for _, own in groupby(np.argsort(numbers, kind="stable").tolist(), numbers.__getitem__):
-        objective.gradients(scores, stats)
-        for t in own:
-            tree, k = members[t].data, members[t].output or 0
-            if "learning_rate" in given:
+    for number, own in groupby(np.argsort(numbers, kind="stable").tolist(), numbers.__getitem__):
+        trees = [(t, members[t].data, members[t].output or 0) for t in own]
+        is_first = ensemble.average_output or not number
+        for _, tree, k in trees:
+            if is_first and tree.shrinkage in (0, 1):  # it may hold the base score
+                tree.shrinkage = 1.0
+            elif "learning_rate" in given:
                 tree.shrinkage = p.learning_rate
             tree.take_in(base[k])  # as in LightGBM, which has no base score
             base[k] = 0
-            leaf_fit.move(tree, leaves[t], scores[k], stats[k])
-            if monotone is not None:
-                make_monotone(tree, monotone)
+        # From 0, one Newton step would overshoot the logarithm of a large mean without bound.
+        is_far = objective.link == "exp" and info.base_margin is None
+        start = objective.start * (is_far and is_first and trees[0][1].shrinkage == 1)
+        objective.gradients(scores + start[:, None] if start.any() else scores, stats)
+        for t, tree, k in trees:
+            order = None if monotone is None else LeafOrder(tree, monotone)
+            # The trees of an init_model may have grown without the constraints.
+            was_free = order and order.is_broken and "monotone_constraints" not in given
+            leaf_fit.move(tree, leaves[t], scores[k], stats[k], start[k])
+            if order and not was_free:
+                order.restore()
             if not ensemble.average_output:
                 leaf_fit.add(tree, leaves[t], scores[k])
     if base.any():
@@ -86,7 +92,10 @@ def _parameters(ensemble: Ensemble, fitting: Fitting | None, given: dict[str, An
     own = {} if fitting is None else fitting._asdict()
     if own.get("objective", "custom") == "custom" and "objective" not in given:
         raise ValueError("the booster does not know its objective; give refit objective=")
-    if "learning_rate" not in given and not all(m.data.shrinkage for m in ensemble.members):
+    if ensemble.average_output:
+        if "learning_rate" in given:
+            raise ValueError("learning_rate has no effect in the refit of a random forest")
+    elif "learning_rate" not in given and not all(m.data.shrinkage for m in ensemble.members):
         raise ValueError("a tree does not know its learning rate; give refit learning_rate=")
     p = read_parameters(own | given | {"num_class": ensemble.n_outputs}, None, None)
     conflicts.check_parameters(p)
@@ -115,15 +124,17 @@ class _LeafFit:
             features = np.unique(np.concatenate([own.features for _, own in linear]))
             self._raw = Values.of(rows, features, np.float32)
 
-    def move(self, tree: TreeData, leaves: Array, scores: Array, stats: Array) -> None:
-        """A leaf without rows decays towards 0."""
+    def move(
+        self, tree: TreeData, leaves: Array, scores: Array, stats: Array, start: float
+    ) -> None:
+        """A leaf without rows decays towards `start`, where the gradients were taken."""
         n_leaves, share = tree.n_leaves, (1 - self._decay) * (tree.shrinkage or 1)
         if self._objective.sets_leaves:
             steps = self._objective.leaf_values(RowsByLeaf.of_leaves(leaves, n_leaves), scores)
         else:
             grad, hess = (np.bincount(leaves, column, n_leaves) for column in stats.T)
             steps = leaf_output(grad, hess + EPSILON, self._rules)
-        values = check_finite(self._decay * tree.values + share * steps)
+        values = check_finite(self._decay * tree.values + share * (start + steps))
         if (old := tree.linear) is not None:
             slopes, intercepts = linear_fit.solve(
                 old.ptr, old.features, self._raw, RowsByLeaf.of_leaves(leaves, n_leaves), stats,

@@ -24,7 +24,7 @@ def ordered_callbacks(
     given: Any, p: Parameters, can_stop: bool, verbose: bool = False
 ) -> list[Any]:
     """The user's, and the one that `early_stopping_round` stands for."""
-    callbacks = list(map(_as_ours, as_functions("callbacks", given)))
+    callbacks = list(map(as_ours, as_functions("callbacks", given)))
     if p.early_stopping_round > 0:
         settings = p.first_metric_only, verbose, p.early_stopping_min_delta
         callbacks.append(early_stopping(p.early_stopping_round, *settings))
@@ -39,7 +39,7 @@ def ordered_callbacks(
     return sorted(callbacks, key=lambda callback: getattr(callback, "order", 0))
 
 
-def _as_ours(callback: Any) -> Any:
+def as_ours(callback: Any) -> Any:
     """LightGBM's own callbacks for these two jobs need its Booster."""
     if type(callback).__module__ == "lightgbm.callback" and hasattr(callback, "stopping_rounds"):
         settings = callback.first_metric_only, callback.verbose, callback.min_delta
@@ -73,4 +73,8 @@ def run_rounds(
                 break
     except EarlyStop as stop:
         return stop
+    except Exception as error:
+        if type(error).__name__ != "EarlyStopException":  # LightGBM's, which we cannot import
+            raise
+        return EarlyStop(**vars(error))
     return next((c.best for c in after if isinstance(c, early_stopping) and c.best), None)

@@ -7,6 +7,7 @@ from gbjit.api.boosting import conflicts, idle
 from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.names import HARMLESS
 from gbjit.api.boosting.parameters import GROWER, Parameters, by_main_name, read_parameters, same
+from gbjit.api.common.notices import notify
 from gbjit.api.dataset.dataset import Dataset
 
 # The model, or the scores, would not follow a change of any other.
@@ -25,6 +26,9 @@ def checked(
     conflicts.check_parameters(p)
     hooks.check(p)
     idle.check_parameters(p, given, has_valid_sets)
+    draws_features = p.feature_fraction < 1 or p.grower.get("feature_fraction_bynode", 1) != 1
+    if ds.info.feature_weights is not None and not draws_features:
+        notify("feature_weights have no effect without feature_fraction or feature_fraction_bynode")
     if p.boosting == "rf" and not (p.is_sampled or hooks.sample or hooks.is_random or _draws(p)):
         raise ValueError(
             'boosting="rf" would grow one tree over and over; give it bagging_fraction and '

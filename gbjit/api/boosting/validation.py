@@ -67,8 +67,8 @@ def cv(
     --------
     >>> X = np.linspace(0, 1, 500)[:, None]
     >>> result = cv({"metric": "l1"}, Dataset(X, X[:, 0]), 50)
-    >>> round(result["valid l1-mean"][-1], 2)
-    0.01
+    >>> len(result["valid l1-mean"]), result["valid l1-mean"][-1] < 0.01
+    (50, True)
     """
     ds, given = check_dataset(train_set, "train_set"), Hooks.of(hooks, "cv")
     names = ["train", "valid"] if as_flag("eval_train_metric", eval_train_metric) else ["valid"]

@@ -11,6 +11,8 @@ class FeatureSampler:
 
     def __init__(self, seed: int, weights: Array | None = None) -> None:
         self._state = seed % 2**32
+        if weights is not None and len(weights) and not weights.any():
+            raise ValueError("feature_weights are all 0, so no feature could be drawn")
         is_even = weights is None or (weights == weights[:1]).all()
         self._weights = None if is_even else weights
         self._rng = None if is_even else np.random.default_rng(self._state)
@@ -18,7 +20,7 @@ class FeatureSampler:
     def draw(self, features: Array, fraction: float, n_all: int | None = None) -> Array:
         """Some of these feature numbers: that share of them, or of `n_all`."""
         size = min(len(features), max(1, int((n_all or len(features)) * fraction + 0.5)))
-        if self._weights is None or self._rng is None or size == len(features):
+        if self._weights is None or self._rng is None:
             picked, self._state = pick(len(features), size, self._state)
             return features[picked]
         # Each waits for a time at the rate of its weight, and the first to come are taken.

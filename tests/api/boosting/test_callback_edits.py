@@ -85,7 +85,7 @@ def test_a_callback_may_change_a_copy_of_the_model(ds):
 def test_the_parameters_can_be_logged_but_not_changed(ds, edit):
     params, seen = {"eta": 0.5, "mc": {0: 1}, "metric": ["l1"]}, []
     gb.train(params, ds, 1, valid_sets=ds, callbacks=[seen.append])
-    with pytest.raises(TypeError, match="cannot be changed during training"):
+    with pytest.raises(TypeError, match="use the callback reset_parameter"):
         edit(seen[0].params)
     assert seen[0].params["metric"] == ("l1",)
     assert json.dumps(seen[0].params) == json.dumps(params)

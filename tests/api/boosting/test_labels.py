@@ -5,6 +5,7 @@ import pytest
 
 import gbjit as gb
 from gbjit.api.boosting import objectives
+from gbjit.kernels.objectives import ranking
 from tests.api.boosting.problems import small_set
 
 X, Y = small_set("binary").values()
@@ -66,10 +67,8 @@ def test_lambdarank_in_many_short_calls_gives_the_same_model(monkeypatch, n_thre
     ds = gb.Dataset(**small_set("lambdarank") | {"group": [0, 5, 300, 0, 1, 94, 100, 100, 0]})
     params = {"objective": "lambdarank", "num_threads": n_threads}
     expected, calls = gb.train(params, ds, 2).predict(ds), []
-    kernel = objectives.ranking.sum_pairs
-    monkeypatch.setattr(objectives, "PAIRS_PER_THREAD", 500)
-    monkeypatch.setattr(
-        objectives.ranking, "sum_pairs", lambda *args, **kw: calls.append(kernel(*args, **kw))
-    )
+    kernel = ranking.sum_pairs
+    monkeypatch.setattr(objectives.ranking, "PAIRS_PER_THREAD", 500)
+    monkeypatch.setattr(ranking, "sum_pairs", lambda *args, **kw: calls.append(kernel(*args, **kw)))
     assert (gb.train(params, ds, 2).predict(ds) == expected).all()
     assert len(calls) >= 60  # the query of 300 rows takes one for each of its 30 leading ranks

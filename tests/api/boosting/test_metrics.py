@@ -64,7 +64,7 @@ def test_auc_is_the_share_of_ordered_pairs_and_half_that_of_ties(values):
     positives = scores[is_positive, None]
     negatives = scores[~is_positive]
     expected = np.mean((positives > negatives) + (positives == negatives) / 2)
-    assert metrics._area(scores, is_positive) == expected
+    assert metrics.ordering._area(scores, is_positive) == expected
 
 
 @pytest.mark.parametrize("label", [0, 1])
@@ -78,10 +78,15 @@ def test_a_validation_set_of_one_class(label):
 @pytest.mark.parametrize("name", ["objective", "metric"])
 def test_other_names_of_objectives_and_metrics(name):
     for alias, main in (names.OBJECTIVES if name == "objective" else names.METRICS).items():
-        kind = main if name == "objective" else "multiclass" if "multi" in main else "lambdarank"
+        if main.startswith(("survival", "aft", "cox", "interval")):  # XGBoost's
+            continue
+        has_classes = "multi" in main or main == "auc_mu"
+        kind = main if name == "objective" else "multiclass" if has_classes else "lambdarank"
         train, params = small_set(kind, n_rows=100), params_for(kind) | {name: alias}
-        if main.startswith("binary_"):
+        if main.startswith(("binary_", "cross_entropy", "kullback", "average_p")):
             train["label"] = train["label"].clip(0, 1)
+        if main.startswith("gamma"):
+            train["label"] = train["label"] + 1
         ours, _, history = validate_both(train, [train], params, 1)
         assert_same_history(ours, history)
 

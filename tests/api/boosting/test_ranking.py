@@ -54,13 +54,13 @@ def plain_lambdarank(scores, gains, p):
 def test_gradients_have_the_bits_of_the_plain_loop(
     monkeypatch, n_threads, options, spread, pairs_per_thread
 ):
-    monkeypatch.setattr(objectives, "PAIRS_PER_THREAD", pairs_per_thread)
+    monkeypatch.setattr(objectives.ranking, "PAIRS_PER_THREAD", pairs_per_thread)
     sizes = [0, 1, 2, 140, 0, 31, 7, 0]
     rng = np.random.default_rng(spread)
     weight = rng.random(sum(sizes), np.float32)
     scores = rng.normal(size=(1, sum(sizes))).round(1) * spread
     ds = ranking_set(sizes, weight=weight)
-    p = Parameters({}, objective="lambdarank", **options)
+    p = Parameters({}, {}, objective="lambdarank", **options)
     stats = np.full((1, ds.n_rows, 2), np.nan, np.float32)
     objectives.make_objective(ds, p, n_threads).gradients(scores, stats)
     ends = np.cumsum(sizes)[:-1]
@@ -84,7 +84,7 @@ def test_rows_are_ranked_stably_at_any_size_of_query(n_threads):
 @pytest.mark.parametrize("n_threads", [1, 16])
 def test_a_huge_query_is_cut_into_calls_short_enough_for_ctrl_c(n_threads):
     queries = Queries(ranking_set([10, 60_000, 10]).info, ())
-    calls = objectives._short_calls(queries, 20_000, n_threads)
+    calls = objectives.ranking._short_calls(queries, 20_000, n_threads)
     ranks = [range(*ends) for blocks, ends in calls if blocks[0] <= 1 < blocks[-1]]
     assert [rank for part in ranks for rank in part] == list(range(20_000))
-    assert max(map(len, ranks)) * 60_000 <= objectives.PAIRS_PER_THREAD
+    assert max(map(len, ranks)) * 60_000 <= objectives.ranking.PAIRS_PER_THREAD

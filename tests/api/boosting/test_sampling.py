@@ -26,7 +26,7 @@ def streams(seed):
 @pytest.mark.parametrize("n_rows", [1, 1024, 2500])
 @pytest.mark.parametrize("fraction", [0.001, 0.5, 0.999])
 def test_bags(n_threads, n_rows, fraction):
-    p = Parameters({}, bagging_fraction=fraction, bagging_freq=1, bagging_seed=-2)
+    p = Parameters({}, {}, bagging_fraction=fraction, bagging_freq=1, bagging_seed=-2)
     sampler = RowSampler(n_rows, p, n_threads)
     draw = streams(p.bagging_seed)
     for iteration in range(3):
@@ -38,7 +38,7 @@ def test_bags(n_threads, n_rows, fraction):
 @pytest.mark.parametrize("n_outputs", [1, 3])
 @pytest.mark.parametrize("decimals", [0, 9])  # few decimals make many rows tie for the top
 def test_goss(n_threads, n_rows, n_outputs, decimals):
-    p = Parameters({}, data_sample_strategy="goss", learning_rate=1.0)
+    p = Parameters({}, {}, data_sample_strategy="goss", learning_rate=1.0)
     sampler = RowSampler(n_rows, p, n_threads)
     draw = streams(p.bagging_seed)
     n_top = max(1, int(n_rows * p.top_rate))

@@ -41,11 +41,12 @@ def test_lightgbm_can_log_and_record(ds, capsys):
     assert capsys.readouterr().out == f"[2]\ttraining's l2: {history['training']['l2'][1]:g}\n"
 
 
-def test_callbacks_that_need_lightgbms_booster_are_refused(ds):
-    with pytest.raises(ValueError, match="early_stopping_round"):
-        gb.train({}, ds, callbacks=[lgb.early_stopping(3)])
-    with pytest.raises(ValueError, match="cannot change parameters"):
-        gb.train({}, ds, callbacks=[lgb.reset_parameter(learning_rate=lambda i: 0.1)])
+def test_a_callback_may_stop_with_lightgbms_exception(ds):
+    def stop(progress):
+        if progress.iteration == 3:
+            raise lgb.EarlyStopException(1, [])
+
+    assert gb.train({}, ds, callbacks=[stop]).n_rounds == 2
 
 
 @pytest.mark.parametrize(("is_terminal", "verbosity"), [(True, 1), (True, 0), (False, 1)])

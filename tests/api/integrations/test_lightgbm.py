@@ -294,3 +294,39 @@ def test_it_imports_neither_lightgbm_nor_scikit_learn():
         "print(sorted({'lightgbm', 'sklearn'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def frame_with(**columns):
+    town = pd.Categorical(np.array(list("abc"))[np.argsort(Y).argsort() // 200])
+    return pd.DataFrame({"a b": X[:, 0], "town": town, **columns})
+
+
+@pytest.mark.parametrize("writer", [lightgbm, ours])
+@pytest.mark.parametrize("levels", [["x", "y"], [7, 3]])
+def test_training_goes_on_from_a_file_that_does_not_place_its_levels(writer, levels, tmp_path):
+    frame = frame_with(idle=pd.Categorical(levels[:1] * 600, levels))
+    writer.train(QUIET, writer.Dataset(frame, Y), 2).save_model(path := tmp_path / "m")
+    theirs, own = (
+        lgb.train(QUIET, lgb.Dataset(frame, Y), 2, init_model=path) for lgb in (lightgbm, ours)
+    )
+    assert_allclose(own.predict(frame), theirs.predict(frame), atol=1e-9)
+    saved = lightgbm.Booster(model_str=own.model_to_string())
+    assert_allclose(saved.predict(frame), theirs.predict(frame), atol=1e-9)
+
+
+def test_a_column_without_categories_keeps_its_list():
+    frame = frame_with(empty=pd.Categorical([None] * 600))
+    booster = ours.train(QUIET, ours.Dataset(frame, Y), 2)
+    for lgb in lightgbm, ours:
+        loaded = lgb.Booster(model_str=booster.model_to_string())
+        assert_allclose(loaded.predict(frame), booster.predict(frame), atol=1e-12)
+
+
+def test_a_frame_may_have_the_names_that_the_booster_shows_or_other_numbers():
+    booster = ours.train(QUIET, ours.Dataset(frame := frame_with(), Y), 2)
+    renamed = frame.set_axis(booster.feature_name(), axis=1)
+    assert_array_equal(booster.predict(renamed), booster.predict(frame))
+    numbered = pd.DataFrame(X, columns=range(1, X.shape[1] + 1))
+    booster = ours.train(QUIET, ours.Dataset(numbered, Y), 2)
+    assert_array_equal(booster.predict(pd.DataFrame(X)), booster.predict(X))
+    assert_array_equal(booster.predict(numbered.iloc[:, ::-1]), booster.predict(X))

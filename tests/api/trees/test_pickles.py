@@ -57,7 +57,7 @@ def test_a_pickled_tree_holds_no_rows():
 def test_a_newer_format_asks_for_an_upgrade(name):
     original = load(name)
     with pytest.raises(ValueError, match="upgrade gbjit"):
-        object.__new__(type(original)).__setstate__(original.__getstate__() | {"version": 5})
+        object.__new__(type(original)).__setstate__(original.__getstate__() | {"version": 6})
 
 
 @pytest.mark.parametrize("field", ["leaf", "feature", "threshold"])

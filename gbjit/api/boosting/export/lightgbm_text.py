@@ -145,7 +145,10 @@ def _levels(model: Model) -> str:
                     f"{model.describe(j)} has categories such as {level!r}, but LightGBM's must "
                     "be text or numbers; convert them before training"
                 )
-    return json.dumps(list(model.levels.values()) or model.binnings[0].origin.unplaced_levels)
+    first = model.binnings[0]
+    # A frame's column may have no categories, and counts all the same. A file's is an ignored one.
+    listed = model.levels if first.origin.file_options else first.mappers.levels
+    return json.dumps(list(listed.values()) or first.origin.unplaced_levels)
 
 
 def _tree(tree: Scored) -> dict[str, Any]:

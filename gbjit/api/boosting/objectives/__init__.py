@@ -1,5 +1,7 @@
 """The objectives, by their main names. `names.py` has their other names, and default metrics."""
 
+from typing import Any
+
 from gbjit.api.boosting.labels import LOCAL_ROWS, Rows
 from gbjit.api.boosting.objectives import classes, percentiles, ranking, regression, survival
 from gbjit.api.boosting.objectives.base import Objective
@@ -37,3 +39,16 @@ def make_objective(
     if callable(parameters.objective):
         return Custom(ds, parameters, n_threads, rows)
     return BUILT_IN[parameters.objective](ds.info, parameters, n_threads, rows)
+
+
+def check_link(objective: Objective, model: Any, name: str) -> None:
+    """An objective would misread the raw scores of a model with another link."""
+    ours, theirs = (
+        f"the {own.link} link"
+        + (f" with sigmoid={own.link_scale:g}" if own.link_scale != 1 else "")
+        for own in (objective, model)
+    )
+    if ours != theirs and not callable(objective.parameters.objective):
+        raise ValueError(
+            f"the objective {objective.parameters.objective} has {ours}, and {name} {theirs}"
+        )

@@ -301,7 +301,7 @@ class Booster(Stepping):
         if validate_features is None and not hasattr(data, "iloc"):
             return data
         names = self._binning.known.names
-        if validate_features is None and not tables.is_unnamed(data, names):
+        if validate_features is None and not tables.is_in_order(data, names, self.feature_name):
             return data
         return tables.by_position(data, names, bool(validate_features))
 

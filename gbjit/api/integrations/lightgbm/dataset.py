@@ -100,7 +100,8 @@ class Dataset:
             built.save_binary(filename)
         except ValueError as error:
             built.save(filename)
-            notify(f"{filename} has gbjit's format, which LightGBM cannot read, since {error}")
+            cause = str(error).partition(";")[0]  # the advice is for gbjit's own Dataset
+            notify(f"{filename} has gbjit's format, which LightGBM cannot read, since {cause}")
         return self
 
     def num_data(self) -> int:

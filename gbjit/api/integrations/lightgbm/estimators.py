@@ -35,7 +35,7 @@ class LGBMModel(estimators.OfNumbers):
         eval_class_weight: Any = None, eval_init_score: Any = None, eval_group: Any = None,
         eval_metric: Any = None, feature_name: Any = "auto", categorical_feature: Any = "auto",
         callbacks: Any = None, init_model: Any = None, *, eval_X: Any = None, eval_y: Any = None,
-        by: Any = None,
+        eval_at: Any = None, by: Any = None,
     ) -> Self:  # fmt: skip
         given = {
             name: value for name, value in locals().items() if name not in ("self", "__class__")
@@ -177,16 +177,6 @@ class LGBMRanker(LGBMModel, estimators.GBJitRanker):
     """As `lightgbm.LGBMRanker`."""
 
     _default_objective = "lambdarank"
-
-    def fit(self, X: Any, y: Any, *args: Any, eval_at: Any = None, **options: Any) -> Self:
-        self._eval_at = eval_at
-        return super().fit(X, y, *args, **options)
-
-    def _training_params(self) -> Params:
-        """As in LightGBM, the estimator's `eval_at` wins over that of `fit`."""
-        return (
-            {} if self._eval_at is None else {"eval_at": self._eval_at}
-        ) | super()._training_params()
 
 
 def _is_raw(args: tuple[Any, ...], options: Params) -> bool:

@@ -1,7 +1,7 @@
 """The kinds of `data` that LightGBM takes, and what its Dataset does with them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -77,10 +77,13 @@ def side_by_side(left: Any, right: Any) -> Any:
     return both
 
 
-def is_unnamed(frame: Any, names: tuple[str, ...] | None) -> bool:
-    """Whether its columns have only the numbers that pandas gave them, which the model lacks."""
+def is_in_order(frame: Any, names: tuple[str, ...] | None, shown: Callable[[], list[str]]) -> bool:
+    """Whether its columns are not the model's `names`, but only numbers, or the names `shown`."""
     columns = getattr(frame, "columns", np.empty(0))
-    return columns.dtype.kind in "iu" and set(names or ()).isdisjoint(map(str, columns))
+    own = tuple(map(str, columns))
+    if names is None or own == names or set(own) == set(names):
+        return False
+    return columns.dtype.kind in "iu" or [name.replace(" ", "_") for name in own] == shown()
 
 
 def by_position(data: Any, names: tuple[str, ...] | None, must_match: bool) -> Any:

@@ -46,6 +46,7 @@ class Model(Settings, ABC):
         eval_init_score: Any = None,
         eval_group: Any = None,
         eval_metric: Any = None,
+        eval_at: Sequence[int] | None = None,
         feature_name: Sequence[str] | Literal["auto"] = "auto",
         categorical_feature: Sequence[int | str] | Literal["auto"] = "auto",
         callbacks: Sequence[Callable[..., Any]] | None = None,
@@ -72,6 +73,8 @@ class Model(Settings, ABC):
         eval_metric : str, function or a list of those, optional
             Metrics besides the objective's own. A function takes (y_true, y_pred) or
             (y_true, y_pred, weight), and returns (name, value, higher_is_better).
+        eval_at : sequence of int, optional
+            For "ndcg" and "map". As in LightGBM, the estimator's own parameter comes first.
         feature_name, categorical_feature : sequence, default "auto"
             As in `Dataset`.
         callbacks : sequence of functions, optional
@@ -86,7 +89,8 @@ class Model(Settings, ABC):
         The estimator
         """
         as_choice("importance_type", self.importance_type, ("split", "gain"))
-        params = self._training_params()
+        params = ({} if eval_at is None else {"eval_at": eval_at}) | self._training_params()
+        callbacks = translation.with_stopping_settings(callbacks, params)
         if not is_auto(categorical_feature):
             translation.add_categoricals(params, categorical_feature)
         earlier = self._earlier(init_model, y)
@@ -113,7 +117,7 @@ class Model(Settings, ABC):
             feval = self._choose_metrics(params, eval_metric, bool(pairs))
             self.booster_ = self._train(
                 params, ds, valid_sets, valid_names=eval_names, feval=feval,
-                callbacks=callbacks or (), init_model=earlier, by=by,
+                callbacks=callbacks, init_model=earlier, by=by,
                 **{name: getattr(self, name) for name in HOOKS},
             )  # fmt: skip
             self._n_earlier = 0 if earlier is None else earlier.n_rounds

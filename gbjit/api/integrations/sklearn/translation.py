@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gbjit.api.boosting.evaluation import Function
+from gbjit.api.boosting.callbacks import early_stopping
+from gbjit.api.boosting.evaluation import Function, as_functions
 from gbjit.api.boosting.parameters import by_main_name, derived_seed
+from gbjit.api.boosting.rounds import as_ours
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import MAX_SIZE, as_integer
 from gbjit.api.dataset.dataset import Dataset
@@ -15,6 +17,8 @@ from gbjit.api.inputs.selection import is_auto
 from gbjit.kernels.jit.threads import default_threads
 
 Params = dict[str, Any]
+
+_OF_STOPPING = {"early_stopping_min_delta": "min_delta", "first_metric_only": "first_metric_only"}
 
 
 def training_params(given: Params) -> Params:
@@ -102,3 +106,22 @@ def as_list(given: Any) -> list[Any]:
     if isinstance(given, set | frozenset):
         return sorted(given)
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def with_stopping_settings(callbacks: Any, params: Params) -> list[Any]:
+    """Without `early_stopping_round`, its two settings go from `params` to a stopping callback."""
+    callbacks = list(map(as_ours, as_functions("callbacks", callbacks or ())))
+    places = [i for i, callback in enumerate(callbacks) if isinstance(callback, early_stopping)]
+    if params.get("early_stopping_round") or not places or params.keys().isdisjoint(_OF_STOPPING):
+        return callbacks
+    old, settings = callbacks[places[0]], {}
+    for name, own_name in _OF_STOPPING.items():
+        ours, theirs = params.pop(name, 0), getattr(old, own_name)
+        if ours and theirs and ours != theirs:
+            raise ValueError(f"{name} is {ours}, but the callback has {theirs}")
+        settings[own_name] = ours or theirs
+    callbacks[places[0]] = new = early_stopping(
+        old.stopping_rounds, verbose=old.verbose, **settings
+    )
+    new.say = old.say
+    return callbacks

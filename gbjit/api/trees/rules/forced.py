@@ -36,6 +36,8 @@ class ForcedSplits(Rule):
     needs_newton = True
 
     def __init__(self, setting: Setting, forcedsplits_filename: Any) -> None:
+        if not isinstance(forcedsplits_filename, str | os.PathLike):
+            raise TypeError(f"forcedsplits_filename must be a path, not {forcedsplits_filename!r}")
         self.setting, path = setting, os.fspath(forcedsplits_filename)
         if not path:
             return

@@ -195,11 +195,6 @@ def test_a_file_that_an_editor_saved_again(tmp_path, encoding, newline, padding)
 
 
 def test_what_cannot_be_held_is_refused_by_name():
-    X, y = models.table(np.random.default_rng(0))
-    linear = lgb.train(QUIET | {"linear_tree": True}, lgb.Dataset(X, y), 2)
-    with pytest.raises(ValueError, match="linear leaves"):
-        gb.Booster.from_lightgbm(linear)
-
     x = np.tile([np.nan, -2, -1, 0, 1, 2], 50)[:, None]
     params = QUIET | {"num_leaves": 2, "learning_rate": 1}
     first = lgb.train(params, lgb.Dataset(x, np.isnan(x[:, 0]) | (x[:, 0] > 1)), 1)

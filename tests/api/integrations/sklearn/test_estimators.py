@@ -87,7 +87,7 @@ def test_threads_change_nothing(n_jobs, eager_threads):
     [
         ({"num_leafs": 3}, {}, "did you mean 'num_leaves'"),
         ({"reg_lambda": 1, "lambda_l2": 2}, {}, "are one parameter"),
-        ({"boosting_type": "dart"}, {}, "cannot be 'dart'"),
+        ({"boosting_type": "dirt"}, {}, "cannot be 'dirt'"),
         ({"importance_type": "cover"}, {}, "importance_type cannot be"),
         ({"objective": "binary"}, {}, "y has 3 classes"),
         ({"objective": "regression"}, {}, "objective cannot be"),
@@ -106,7 +106,6 @@ def test_threads_change_nothing(n_jobs, eager_threads):
         ({}, {"y": np.array([None, *Y[1:]])}, "null"),
         ({"gain": gain_without, "min_child_weight": 1}, {}, "do not apply with a gain"),
         ({"early_stopping_rounds": 2}, {}, "early stopping needs"),
-        ({"early_stopping_rounds": 2}, {"callbacks": [lgb.early_stopping(3)]}, "twice"),
         ({}, {"y": ["low"] * len(Y)}, "only one class"),
         ({}, {"y": np.ma.masked_equal(Y, "low")}, "masked"),
         ({}, {"y": pd.Series([None, *Y[1:]], dtype="string")}, "null"),
@@ -217,7 +216,7 @@ def test_a_version_1_classifier_opens():
 
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="upgrade gbjit"):
-        GBJitRegressor().__setstate__(GBJitRegressor().__getstate__() | {"version": 3})
+        GBJitRegressor().__setstate__(GBJitRegressor().__getstate__() | {"version": 4})
 
 
 def test_weights_reach_their_own_argument_of_an_objective():
