@@ -20,14 +20,15 @@ COMPILE = """
     import importlib, pickle
     from gbjit.kernels.cuda.cache import Variant, machine_code, to_ptx
 
-    found = []
+    found, magic = [], set()
     for module, name, kinds in pickle.load(open(os.environ["VARIANTS"], "rb")):
         variant = Variant(getattr(importlib.import_module(module), name).__wrapped__, kinds)
         for major in 8, 9:
             ptx = to_ptx(variant, (major, 0))
             entry = ptx[ptx.index(".entry") :].split(")")[0]
             found.append([name, f".target sm_{major}0" in ptx, entry.count("64 ") == len(kinds)])
-    report(found, machine_code(variant, (9, 0))[1][:4].hex())
+        magic.add(machine_code(variant, (9, 0))[1][:4].hex())
+    report(found, *magic)
 """
 
 
@@ -36,6 +37,7 @@ def launch_every_kernel():
         {"use_quantized_grad": True}, {"bagging_fraction": 0.9, "bagging_freq": 1},
         {"data_sample_strategy": "goss", "learning_rate": 2, "min_gain_to_split": 1e9}, {},
     ]  # fmt: skip
+    extras[0] |= {"max_delta_step": 9}  # the constrained search
     for objective, extra in zip(OBJECTIVES, extras, strict=True):
         ds = gb.Dataset(**small_set(objective, n_rows=40), device="cuda")
         gb.train(params_for(objective) | {"num_leaves": 3, "min_data_in_leaf": 5} | extra, ds, 1)

@@ -27,6 +27,7 @@ NO_ROWS = np.empty(0, np.int32)
 
 class CpuBackend:
     empty: Any = staticmethod(np.empty)
+    wave_share = 1 / 6
 
     def __init__(self, matrix: BinMatrix, n_threads: int) -> None:
         self.matrix = matrix
@@ -82,6 +83,9 @@ class CpuBackend:
         self._mark.run(self.matrix.stored_columns, table, wave, rows, self.marks)
         self.share_marks(wave)
         self._place.run(table.nodes, wave, rows, self.marks, self.buffer)
+
+    def settle(self) -> None:
+        """The CPU counts at once."""
 
     def share_marks(self, wave: Array) -> None:
         """Workers that each have some of the features exchange their `marks` here."""

@@ -26,6 +26,8 @@ class Backend(Protocol):
     search: Any  # a SplitSearch, once `start` has had a criterion
     n_threads: int
     n_bins: int  # of a whole histogram
+    # A wave takes up to this share of the remaining splits. More makes fewer waves, and more waste.
+    wave_share: float
 
     def read_rows(self, given: Any) -> Vector:
         """Check row numbers or a mask, and return int32 numbers, which may be the given ones."""
@@ -43,7 +45,13 @@ class Backend(Protocol):
         """Let go of the caller's arrays."""
 
     def partition(self, wave: Array) -> None:
-        """Divide each node's rows between its children by its split, and count them."""
+        """Divide each node's rows between its children by its split, and count them.
+
+        In a growing tree, children may keep their parent's count until `find_splits` or `settle`.
+        """
+
+    def settle(self) -> None:
+        """Wait for the counts."""
 
     def build_histograms(self, wave: Array) -> None:
         """Sum each node's rows into its slot of the pool. The root also gets its sums."""

@@ -65,6 +65,14 @@ class Criterion(NamedTuple):
         """Whether a histogram's last column must count its rows."""
         return isinstance(self.rules, UserGain) and self.rules.min_data_in_leaf > -np.inf
 
+    @property
+    def is_constrained(self) -> bool:
+        """Whether the built-in gain's outputs are clipped, smoothed or bounded."""
+        rules = self.rules
+        return isinstance(rules, SplitParams) and (
+            rules.max_delta_step > 0 or rules.path_smooth > EPSILON or self.monotone is not None
+        )
+
     def new_nodes(self, matrix: BinMatrix, n_sums: int) -> Nodes:
         rules, features = self.rules, matrix.features
         most = int(features["n_bins"][features["is_categorical"]].max(initial=0))
@@ -93,7 +101,7 @@ class SplitSearch:
         features = matrix.features.copy()
         features["monotone"] = 0 if criterion.monotone is None else criterion.monotone
         n_sums, most_bins = nodes.sums.shape[1], int(features["n_bins"].max(initial=0))
-        rules, params, is_constrained, self._own_gain = criterion.rules, None, False, None
+        rules, params, self._own_gain = criterion.rules, None, None
         n_stats, self.sees_node = layout.n_stats, criterion.choose is not None
         if isinstance(rules, UserGain):
             if n_stats < 2 and criterion.monotone is not None:
@@ -111,12 +119,11 @@ class SplitSearch:
                 "pass (grad, hess), or a gain of your own"
             )
         else:
-            is_clipped = rules.max_delta_step > 0 or rules.path_smooth > EPSILON
-            params, is_constrained = rules, is_clipped or criterion.monotone is not None
+            params = rules
         self._search = Search(
             goal=_BEST_SPLITS, table=nodes.table, pool=np.empty((0, 0)), flat_pool=np.empty(0),
             n_bins=matrix.n_bins, features=features, inherits=criterion.inherits,
-            best=empty_splits(0, 0, 0), params=params, constrained=int(is_constrained),
+            best=empty_splits(0, 0, 0), params=params, constrained=int(criterion.is_constrained),
             count_column=n_stats * (n_sums > n_stats), lanes=per_thread(n_threads, LANES, LANE),
             floats=per_thread(n_threads, STEP_SIZE * most_bins, np.float64),
             integers=per_thread(n_threads, 3 * most_bins, np.int64),

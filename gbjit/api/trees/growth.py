@@ -11,9 +11,6 @@ from gbjit.api.common.arrays import Array
 from gbjit.kernels.tree import slots, waves
 from gbjit.kernels.tree.nodes import N_FREE, N_SLOTS, NO_SLOT, ZERO_SLOT
 
-# A wave takes up to this share of the splits that remain. More makes fewer waves, and wastes more.
-WAVE_SHARE = 1 / 6
-
 Hook = Callable[[Array, int], Any]
 
 _choose_wave = waves.choose_wave.specialize()
@@ -37,8 +34,8 @@ class Growth:
     def split_best(self, searched: Array, by_depth: bool) -> Array:
         """As `Nodes.split`, for the wave that `kernels/tree/waves.py` chooses. It is returned."""
         self.nodes.reserve_children(most := self.wave_size)
-        table = self.nodes.table
-        size = _choose_wave.run(table, searched, self.num_leaves, by_depth, most, WAVE_SHARE)
+        table, share = self.nodes.table, self.backend.wave_share
+        size = _choose_wave.run(table, searched, self.num_leaves, by_depth, most, share)
         return table.wave[:size]
 
     def build_root(self) -> None:
@@ -68,6 +65,7 @@ class Growth:
 
     def counts(self, some: Array) -> Array:
         """The rows of some nodes. With a hook they are its counts, which may have noise."""
+        self.backend.settle()
         nodes = self.nodes
         return nodes.records["n_rows"][some] if self._hook is None else nodes.sums[some, -1].clip(0)
 

@@ -2,8 +2,12 @@
 
 A store is cut into parts: tiles of up to 32 lanes, or multi-value feature groups. A lane is a dense
 feature group, or half of a 4-bit one. Part p has the places starts[p]:starts[p + 1] of `sums`,
-which has a plane of `n_places` for each statistic. A block sums some rows of one part in its shared
-memory, and then adds that to `sums`.
+counted from its job's first, in a plane of `n_places` for each statistic. A job is one node of a
+wave. A block sums a share of one job's rows, for one part, in its shared memory, and then adds that
+to `sums`.
+
+Node i has the rows at spans[2 * i]:spans[2 * i + 1]. The host does not wait to learn those, so it
+names two siblings, and the smaller is summed. A node that has to be summed is its own sibling.
 
 `fixed` has `width` int64 statistics for each row, one or two. Rows and stored bins are trusted.
 """
@@ -16,6 +20,11 @@ from gbjit.kernels.jit.compiler import Const, In, Out, signed
 
 WORD_BITS = 64  # of a tile, read at once
 ABSENT, DERIVED = -1, -2  # the place of a bin that is not wanted, and of one that is not stored
+
+# The columns of `shares`. The job's rows are cut into N_SHARES, of which this is one.
+NODE, SIBLING, FIRST_PLACE, NUMBER, N_SHARES, SHARE_SIZE = range(6)
+# Those of `jobs` begin alike, and go on with the two nodes' slots in the pool.
+SLOT, SIBLING_SLOT, JOB_SIZE = range(3, 6)
 
 Pair = tuple[int, int]
 
@@ -63,10 +72,19 @@ def _flush(halves: In, n_shared: Const, width: Const, start: int, n_places: int,
 
 
 @device
-def _share(n_parts: int) -> tuple[int, int, int]:
-    """This block's part, this thread's first row, and the step to its next."""
-    first = cuda.blockIdx.x // n_parts * cuda.blockDim.x + cuda.threadIdx.x
-    return cuda.blockIdx.x % n_parts, first, cuda.gridDim.x // n_parts * cuda.blockDim.x
+def _smaller(spans: In, node: int, sibling: int) -> int:
+    n_rows = spans[2 * node + 1] - spans[2 * node]
+    return sibling if spans[2 * sibling + 1] - spans[2 * sibling] < n_rows else node
+
+
+@device
+def _share(shares: In, spans: In, n_parts: int) -> tuple[int, int, int, int]:
+    """The first place of this block's job, and the start, stop and step of this thread's rows."""
+    at = cuda.blockIdx.x // n_parts * SHARE_SIZE
+    node = _smaller(spans, shares[at + NODE], shares[at + SIBLING])
+    start = spans[2 * node] + shares[at + NUMBER] * cuda.blockDim.x + cuda.threadIdx.x
+    step = shares[at + N_SHARES] * cuda.blockDim.x
+    return shares[at + FIRST_PLACE], start, spans[2 * node + 1], step
 
 
 @kernel
@@ -84,18 +102,20 @@ def fill_tiles(
 def sum_tiles(
     tiles: In, tile_rows: int, bin_bits: Const, n_lanes: Const,
     starts: In, n_parts: int, n_shared: Const, spills: Const, n_places: int, width: Const,
-    fixed: In, sums: Out, rows: In | None, n_rows: int,
+    fixed: In, sums: Out, rows: In | None, shares: In, spans: In,
 ) -> None:  # fmt: skip
     """Group bin b is at b * n_lanes + lane, so each lane has a bank of shared memory to itself.
 
     The threads of a warp start at different lanes, so they never meet in a bank, whatever the data.
     If some part `spills` over `n_shared` places, the rest go straight to `sums`.
     """
-    halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
+    halves, part = cuda.shared.array(0, uint32), cuda.blockIdx.x % n_parts
+    place, start, stop, step = _share(shares, spans, n_parts)
+    place += starts[part]
     _clear(halves, n_shared, width)
     per_word, turn = WORD_BITS // bin_bits, cuda.threadIdx.x & n_lanes - 1
     n_words = n_lanes // per_word
-    for i in range(first, n_rows, step):
+    for i in range(start, stop, step):
         row = i if rows is None else signed(rows[i])
         values = fixed[row * width], fixed[row * width + width - 1]
         for j in range(n_words):
@@ -106,41 +126,44 @@ def sum_tiles(
                 stored_bin = word >> c * bin_bits & (1 << bin_bits) - 1
                 at = stored_bin * n_lanes | w * per_word | c
                 if spills and at >= n_shared:
-                    _add_to_sums(sums, n_places, starts[part] + at, values, width)
+                    _add_to_sums(sums, n_places, place + at, values, width)
                 else:
                     _add(halves, n_shared, at, values, width)
-    _flush(halves, n_shared, width, starts[part], n_places, sums)
+    _flush(halves, n_shared, width, place, n_places, sums)
 
 
 @kernel
 def sum_entries(
     stored: In, row_ptr: In, stride: int,
     starts: In, n_parts: int, n_shared: Const, spills: Const, n_places: int, width: Const,
-    fixed: In, sums: Out, rows: In | None, n_rows: int,
+    fixed: In, sums: Out, rows: In | None, shares: In, spans: In,
 ) -> None:  # fmt: skip
     """The same for multi-value groups. Row r has the stored bins row_ptr[r]:row_ptr[r + 1]."""
-    halves, (part, first, step) = cuda.shared.array(0, uint32), _share(n_parts)
+    halves, part = cuda.shared.array(0, uint32), cuda.blockIdx.x % n_parts
+    place, start, stop, step = _share(shares, spans, n_parts)
+    place += starts[part]
     _clear(halves, n_shared, width)
-    for i in range(first, n_rows, step):
+    for i in range(start, stop, step):
         row = i if rows is None else signed(rows[i])
         values = fixed[row * width], fixed[row * width + width - 1]
         for entry in range(row_ptr[part * stride + row], row_ptr[part * stride + row + 1]):
             at = signed(stored[entry])
             if spills and at >= n_shared:
-                _add_to_sums(sums, n_places, starts[part] + at, values, width)
+                _add_to_sums(sums, n_places, place + at, values, width)
             else:
                 _add(halves, n_shared, at, values, width)
-    _flush(halves, n_shared, width, starts[part], n_places, sums)
+    _flush(halves, n_shared, width, place, n_places, sums)
 
 
 @kernel
 def sum_rows(
-    place: int, n_places: int, width: Const, fixed: In, sums: Out, rows: In | None, n_rows: int
+    n_places: int, width: Const, fixed: In, sums: Out, rows: In | None, shares: In, spans: In
 ) -> None:
-    """Add the totals of the rows to one place."""
+    """Add the totals of each job's rows to its first place."""
     halves, first, second = cuda.shared.array(0, uint32), 0, 0
+    place, start, stop, step = _share(shares, spans, 1)
     _clear(halves, 1, width)
-    for i in range(cuda.grid(1), n_rows, cuda.gridsize(1)):
+    for i in range(start, stop, step):
         row = i if rows is None else signed(rows[i])
         first, second = first + fixed[row * width], second + fixed[row * width + width - 1]
     _add(halves, 1, 0, (signed(first), signed(second)), width)
@@ -149,22 +172,25 @@ def sum_rows(
 
 @kernel
 def write_bins(
-    places: In, n_bins: int, derived: In, n_derived: int, sums: In, n_places: int, n_sums: int,
-    units: In, hist: Out,
+    places: In, owners: In, n_bins: int, n_sums: int, sums: In, n_places: int,
+    jobs: In, n_jobs: int, spans: In, pool: Out,
 ) -> None:  # fmt: skip
-    """Turn `sums` into a histogram: each bin is the sum at its place, times its column's unit.
+    """Turn `sums` into histograms. If a job has a sibling, that one's slot holds their parent's.
 
-    `derived` has three numbers for each feature whose most frequent bin is not stored: the
-    feature's first bin, its end, and that bin. It is the total, at place 0, minus the others.
+    A DERIVED bin is the job's total less its feature's other bins. Bin b's feature has the bins
+    owners[2 * b]:owners[2 * b + 1].
     """
-    for i in range(cuda.grid(1), n_bins * n_sums, cuda.gridsize(1)):
-        place, k = places[i // n_sums], i % n_sums
-        if place != DERIVED:
-            hist[i] = 0 if place == ABSENT else sums[k * n_places + place] * units[k]
-    for i in range(cuda.grid(1), n_derived * n_sums, cuda.gridsize(1)):
-        d, k = divmod(i, n_sums)
-        rest = sums[k * n_places]
-        for b in range(derived[3 * d], derived[3 * d + 1]):
-            if places[b] != DERIVED:
-                rest -= sums[k * n_places + places[b]]
-        hist[derived[3 * d + 2] * n_sums + k] = rest * units[k]
+    size = n_bins * n_sums
+    for i in range(cuda.grid(1), n_jobs * size, cuda.gridsize(1)):
+        job, item = i // size * JOB_SIZE, i % size
+        b, first = item // n_sums, item % n_sums * n_places + jobs[job + FIRST_PLACE]
+        value = 0 if places[b] == ABSENT else sums[first + max(places[b], 0)]
+        if places[b] == DERIVED:
+            for other in range(owners[2 * b], owners[2 * b + 1]):
+                value -= 0 if other == b else sums[first + places[other]]
+        node, sibling = jobs[job + NODE], jobs[job + SIBLING]
+        if sibling != node:
+            theirs = jobs[job + SIBLING_SLOT] * size + item
+            value = value if _smaller(spans, node, sibling) == node else pool[theirs] - value
+            pool[theirs] -= value
+        pool[jobs[job + SLOT] * size + item] = value

@@ -101,6 +101,22 @@ class Buffer:
         """A flat copy."""
         return cls.empty(array.size, array.dtype).write(array)
 
+    @classmethod
+    def sent(cls, array: NDArray[Any]) -> Self:
+        """As `of` without a wait, for our own arrays: the driver reads unpinned memory at once."""
+        source, buffer = np.ascontiguousarray(array), cls.empty(array.size, array.dtype)
+        if source.size:
+            gpu().copy(buffer.address, source.ctypes.data, source.nbytes)
+        return buffer
+
+    def with_room(self, size: int) -> "Buffer":
+        """Itself, or if it is shorter than `size`, a longer one that begins with its items."""
+        if size <= self.size:
+            return self
+        longer = Buffer.empty(size + size // 4, self.dtype)
+        longer[:] = self
+        return longer
+
     def __len__(self) -> int:
         return self.size
 

@@ -88,7 +88,8 @@ def test_other_names_of_objectives_and_metrics(name):
         if main.startswith("gamma"):
             train["label"] = train["label"] + 1
         ours, _, history = validate_both(train, [train], params, 1)
-        assert_same_history(ours, history)
+        # LightGBM's gamma subtracts log(label) in float32 from the same in float64.
+        assert_same_history(ours, history, 1e-7 if main == "gamma" else 1e-12)
 
 
 @pytest.mark.parametrize("objective", ["binary", "multiclass"])

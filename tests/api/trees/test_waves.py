@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from gbjit.api.backends.cpu import CpuBackend
-from gbjit.api.trees import growth, learner, policies
+from gbjit.api.trees import learner, policies
 from gbjit.kernels.tree.nodes import N_SLOTS
 from tests.api.trees.problems import (
     CUSTOM,
@@ -42,7 +42,7 @@ def waves(monkeypatch):
 def grown(ds, stats, rows, size, share, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(learner, "MAX_WAVE", size)
-        patch.setattr(growth, "WAVE_SHARE", share)
+        patch.setattr(CpuBackend, "wave_share", share)
         grower = gb.TreeGrower(ds, **options)
         tree = grower.grow(stats, rows=rows)
     return tree, [grower.partition.rows(leaf).tolist() for leaf in range(tree.n_leaves)]
@@ -85,7 +85,7 @@ def test_waves_are_fewer_than_splits_and_some_splits_are_wasted(ds, stats, waves
         assert waves == [1] * 11
         waves.clear()
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(growth, "WAVE_SHARE", 1.0)
+            patch.setattr(CpuBackend, "wave_share", 1.0)
             tree = gb.TreeGrower(ds, **options).grow(stats)
     assert len(waves) < 11 < sum(waves)
     assert_same_tree(tree, expected)
@@ -94,7 +94,7 @@ def test_waves_are_fewer_than_splits_and_some_splits_are_wasted(ds, stats, waves
 def test_scores_follow_the_kept_leaves_though_more_were_split(monkeypatch, waves):
     X, _, stats = problem()
     ds, params = gb.Dataset(X, stats[:, 0]), {"num_leaves": 12, "min_data_in_leaf": 3}
-    monkeypatch.setattr(growth, "WAVE_SHARE", 9.0)
+    monkeypatch.setattr(CpuBackend, "wave_share", 9.0)
     booster = gb.train(params | {"metric": "l2"}, ds, 5, valid_sets=[ds])
     assert sum(waves) > 5 * 11
     loss = np.mean((booster.predict(X) - stats[:, 0]) ** 2)
@@ -120,7 +120,7 @@ def test_a_gain_may_raise_on_nodes_that_best_first_growth_never_searches(
             - parent[0] ** 2 / parent[1]
         )
 
-    monkeypatch.setattr(growth, "WAVE_SHARE", 9.0)
+    monkeypatch.setattr(CpuBackend, "wave_share", 9.0)
     stats = np.column_stack([stats, np.random.default_rng(0).integers(0, 2**30, ds.n_rows)])
     options = {"num_leaves": 10, "n_threads": n_threads}
     expected = gb.TreeGrower(ds, gain=plain_gain, **options).grow(stats)

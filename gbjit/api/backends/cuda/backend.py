@@ -1,6 +1,10 @@
-"""The `Backend` of a dataset on a GPU. Histograms come to the host, and are searched there."""
+"""The `Backend` of a dataset on a GPU.
 
-from functools import lru_cache
+With the built-in rules, histograms stay in a pool on the device, and the host waits once a wave,
+for the children's sizes and their best splits together. Otherwise each wave's histograms come to
+the host, and are searched there.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -8,8 +12,12 @@ import numpy as np
 from gbjit.api.backends.cpu import CpuBackend
 from gbjit.api.backends.cuda.builder import DeviceBuilder
 from gbjit.api.backends.cuda.matrix import DeviceMatrix
-from gbjit.api.backends.cuda.statistics import FixedPoint, device_columns
-from gbjit.api.backends.statistics import Stats, refuse_overflow
+from gbjit.api.backends.cuda.search import DeviceSearch, suits_the_device
+from gbjit.api.backends.cuda.splitter import DeviceSplitter, nonzero
+from gbjit.api.backends.cuda.statistics import FixedPoint, Shares, device_columns
+from gbjit.api.backends.nodes import ROOT
+from gbjit.api.backends.search import Criterion
+from gbjit.api.backends.statistics import NO_STATS, Stats, refuse_overflow
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_flag, check_shape
 from gbjit.api.inputs.device_arrays import DeviceArray
@@ -17,17 +25,32 @@ from gbjit.api.inputs.devices import is_on_device
 from gbjit.kernels.cuda import columns, partition
 from gbjit.kernels.cuda.compiler import grid_for
 from gbjit.kernels.cuda.memory import Buffer
-from gbjit.kernels.cuda.runtime import WARP, gpu
+from gbjit.kernels.cuda.runtime import gpu
 from gbjit.kernels.tree.partition import children_start, lay_out_children
 
 
 class CudaBackend(CpuBackend):
     empty = Buffer.empty
+    wave_share = 1 / 3  # a wait costs more than a split in vain
 
     def __init__(self, uploaded: DeviceMatrix, n_threads: int) -> None:
         super().__init__(uploaded.host, n_threads)
         self.builder = DeviceBuilder(uploaded)
         self.uploaded, self._splitter = uploaded, DeviceSplitter()
+        self._searcher: DeviceSearch | None = None
+        self._pool = Buffer.empty(0, np.int64)
+
+    def start(self, rows: Any, stats: Stats = NO_STATS, criterion: Criterion | None = None) -> bool:
+        has_features = super().start(rows, stats, criterion)
+        self._splitter.start(self.size)
+        self._unsettled = ROOT[:0]  # the nodes whose children have only their parent's size
+        if criterion is None or not suits_the_device(criterion, stats):
+            self._searcher = None
+        elif self._searcher is None or self._searcher.criterion is not criterion:
+            self._searcher = DeviceSearch(self.matrix, criterion, self.nodes)
+        if self._searcher is not None:
+            self._searcher.start(stats.feature_mask)
+        return has_features
 
     def read_rows(self, given: Any) -> Buffer:
         if isinstance(given, DeviceArray) or is_on_device(given):
@@ -43,7 +66,7 @@ class CudaBackend(CpuBackend):
             return None
         check_shape(len(given), 0)
         if given.dtype == bool and len(given) == n_rows:
-            return self._splitter.nonzero(given.gathered(np.int8))
+            return nonzero(given.gathered(np.int8))
         if given.dtype.kind not in "iu":
             return None
         low, high = given.extremes()
@@ -59,19 +82,78 @@ class CudaBackend(CpuBackend):
         return Stats(tuple(found))
 
     def partition(self, wave: Array) -> None:
+        self.settle()
         records, splits = self.nodes.records, self.nodes.table.splits
         self.reserve_rows(wave)
-        for i in wave.tolist():
-            rows, start = self.rows_of(i) if i else self.sample, int(children_start(records, i))
-            out = self.buffer[start:][: int(records["stop"][i] - records["start"][i])]
-            stored, goes_left = self.uploaded.going_left(splits, i)
-            lay_out_children(records, i, self._splitter.divide(stored, bytes(goes_left), rows, out))
+        targets = np.array([children_start(records, i) for i in wave.tolist()])
+        read = [self.uploaded.column_of(splits, i) for i in wave.tolist()]
+        stores, rows = self.uploaded.stores, self._rows_of_wave(wave)
+        self._splitter.divide(records[wave], targets, read, stores, rows, self.buffer)
+        self._unsettled = wave.copy()
+        if self._searcher is None:
+            self.settle()
+
+    def settle(self) -> None:
+        if len(self._unsettled):
+            self._wait()
+
+    def _wait(self) -> None:
+        gpu().wait()
+        for i, n_left in zip(self._unsettled.tolist(), self._splitter.n_lefts, strict=False):
+            lay_out_children(self.nodes.records, i, n_left)
+        self._unsettled = ROOT[:0]
+
+    def build_histograms(self, wave: Array) -> None:
+        if self._searcher is None:
+            return super().build_histograms(wave)
+        records, size = self.nodes.records, self.builder.slot_size
+        others = (wave + 2 * (wave % 2) - 1).clip(0)  # left children are odd
+        is_paired = records["sibling_slot"][others] == records["slot"][wave]
+        pairs = np.column_stack([wave, np.where(is_paired, others, wave)])
+        slots = records["slot"][pairs]
+        self._pool = self._pool.with_room((int(slots.max()) + 1) * size)
+        self._build(pairs, slots, self._pool)
+        if not wave.item(0):
+            with np.errstate(over="ignore"):  # the root has slot 1, which ends with its totals
+                self.nodes.sums[0] = self._pool[: 2 * size][-2:].read() * self.builder.units
+            refuse_overflow(self.nodes.sums[:1])
 
     def sum_rows(self, wave: Array, totals: Array | None, pool: Array) -> Array:
-        for i in wave.tolist():
-            hist = pool[self.nodes.records["slot"][i]]
-            sums = self.builder.build(self.rows_of(i) if i else self.sample, i == 0, hist)
-        return sums[None]
+        landing = Buffer.empty(len(wave) * self.builder.slot_size, np.int64, on_host=True)
+        self._build(np.column_stack([wave, wave]), np.indices((len(wave), 2))[0], landing)
+        gpu().wait()
+        with np.errstate(over="ignore"):
+            found = landing.on_host().reshape(len(wave), -1, pool.shape[2]) * self.builder.units
+        pool[self.nodes.records["slot"][wave]] = found[:, :-1]
+        if not wave.item(0):
+            refuse_overflow(found[:, -1])
+        return found[:, -1]
+
+    def _build(self, pairs: Array, slots: Array, pool: Buffer) -> None:
+        own, rows = self.nodes.records[pairs[:, 0]], self._rows_of_wave(pairs[0])
+        sizes = (own["stop"] - own["start"]) // (1 + (pairs[:, 0] != pairs[:, 1]))
+        self.builder.build(pairs, slots, sizes, rows, self._splitter.spans, pool)
+
+    def _rows_of_wave(self, wave: Array) -> Buffer | None:
+        return self.buffer if wave.item(0) else self.sample
+
+    def find_splits(self, wave: Array) -> None:
+        if self._searcher is None:
+            return super().find_splits(wave)
+        if not len(wave):
+            return self.settle()
+        lefts = self.nodes.in_use["left"]
+        divided, parents = np.flatnonzero(lefts), np.zeros(len(lefts), np.int64)
+        parents[lefts[divided]] = parents[lefts[divided] + 1] = divided
+        self._searcher.launch(wave, parents[wave], self.builder, self._pool, self._splitter.spans)
+        self._wait()
+        self._searcher.collect(wave)
+
+    def add_gains(self, wave: Array, total: Array) -> None:
+        if self._searcher is not None:  # an oblivious tree, at its root
+            self._searcher = None
+            self.build_histograms(wave)
+        super().add_gains(wave, total)
 
     def rows_of(self, node: int) -> Buffer:
         if node or self.sample is not None:
@@ -84,8 +166,15 @@ class CudaBackend(CpuBackend):
         leaves = self.nodes.leaves
         fixed = FixedPoint(stats.columns, False, self.sample, self.matrix.n_rows)
         sums = Buffer.empty(len(fixed.units) * len(leaves), np.int64).clear()
-        for place, rows in enumerate(map(self.rows_of, leaves.tolist())):
-            fixed.add_totals(rows, len(rows), place, len(leaves), sums)
+        own, jobs = (
+            self.nodes.records[leaves],
+            np.column_stack([leaves, leaves, range(len(leaves))]),
+        )
+        shares = Shares.of(
+            jobs, own["stop"] - own["start"], 2 * gpu().n_processors, self._rows_of_wave(leaves),
+            self._splitter.spans,
+        )  # fmt: skip
+        fixed.add_totals(shares, len(leaves), sums)
         with np.errstate(over="ignore"):
             found = np.ascontiguousarray(sums.read().reshape(-1, len(leaves)).T * fixed.units)
         refuse_overflow(found)
@@ -97,50 +186,10 @@ class CudaBackend(CpuBackend):
         used = nodes[(nodes["left"] == 0) & (nodes["stop"] > nodes["start"])]
         used = used[(used["start"] % max(1, len(out))).argsort()]
         partition.add_leaf_values(
-            grid_for(len(out)), self.leaf_rows(), len(out), Buffer.of(used["start"]), len(used),
-            Buffer.of(values[used["leaf"]]), out,
+            grid_for(len(out)), self.leaf_rows(), len(out), Buffer.sent(used["start"]), len(used),
+            Buffer.sent(values[used["leaf"]]), out,
         )  # fmt: skip
         return out
 
     def hand_out(self, vector: Buffer, on_device: Any) -> DeviceArray | Array:
         return DeviceArray.over(vector) if as_flag("on_device", on_device) else vector.read()
-
-
-@lru_cache(512)
-def _uploaded(flags: bytes) -> Buffer:
-    """Features with as many bins share their flags, so most splits upload nothing."""
-    return Buffer.of(np.frombuffer(flags, np.uint8))
-
-
-class DeviceSplitter:
-    """The buffers for dividing one set of rows at a time."""
-
-    def __init__(self) -> None:
-        self._n_threads = gpu().block_threads
-        self._most_blocks = 2 * gpu().n_processors
-        self._marks = Buffer.empty(1, np.uint32)
-        self._warp_starts = Buffer.empty(self._most_blocks * self._n_threads // WARP, np.int32)
-        self._counts = Buffer.empty(self._most_blocks, np.int64, on_host=True)
-        self._counts_here = self._counts.on_host()
-
-    def nonzero(self, mask: Buffer) -> Buffer:
-        """The rows whose bytes are not 0."""
-        out = Buffer.empty(len(mask), np.int32)
-        return out[: self.divide(mask.view(np.uint8), b"\0" + b"\1" * 255, None, out)]
-
-    def divide(self, stored: Buffer, goes_left: bytes, rows: Buffer | None, out: Buffer) -> int:
-        """Write the rows whose stored bins go left and then the others, and count the former."""
-        if not (n_rows := len(out)):
-            return 0
-        per_thread = -(-n_rows // (self._most_blocks * self._n_threads))
-        n_blocks = -(-n_rows // (per_thread * self._n_threads))
-        grid, span = (n_blocks, self._n_threads, partition.SHARED_BYTES), per_thread * WARP
-        if n_rows // WARP >= len(self._marks):
-            self._marks = Buffer.empty(n_rows // WARP + 1, np.uint32)
-        marks, starts, flags = self._marks, self._warp_starts, _uploaded(goes_left)
-        partition.mark_rows(grid, stored, flags, rows, n_rows, span, marks, starts, self._counts)
-        gpu().wait()
-        counts = self._counts_here[:n_blocks]
-        n_left = counts.cumsum(out=counts).item(-1)
-        partition.place_rows(grid, rows, n_rows, span, marks, starts, self._counts, n_left, out)
-        return n_left

@@ -1,12 +1,12 @@
-"""The buffers and the order of launches that build a histogram on the device."""
+"""The buffers and the order of launches that build a wave's histograms on the device."""
 
 from typing import Any
 
 import numpy as np
 
 from gbjit.api.backends.cuda.matrix import PLACE_BYTES, DeviceMatrix, Launch, Tiles
-from gbjit.api.backends.cuda.statistics import FixedPoint
-from gbjit.api.backends.statistics import Stats, refuse_overflow
+from gbjit.api.backends.cuda.statistics import FixedPoint, Shares
+from gbjit.api.backends.statistics import Stats
 from gbjit.api.common.arrays import Array
 from gbjit.kernels.cuda import histogram
 from gbjit.kernels.cuda.compiler import grid_for
@@ -16,75 +16,66 @@ from gbjit.kernels.cuda.runtime import gpu
 
 
 class DeviceBuilder:
-    """Sums in fixed point."""
+    """Histograms are in fixed point, to be multiplied by `units`. A last bin has the totals."""
 
     def __init__(self, uploaded: DeviceMatrix) -> None:
         self._uploaded = uploaded
         self._n_rows = uploaded.host.n_rows
-        self._purpose: Any = None
+        self._mask_bytes: bytes | None = None
+        ptr = uploaded.host.bin_offsets
+        self._owners = Buffer.sent(np.column_stack([ptr[:-1], ptr[1:]]).repeat(np.diff(ptr), 0))
 
     def load(self, stats: Stats, rows: Buffer | None) -> None:
         """Take statistics that are to be summed over parts of `rows`."""
-        if (purpose := (stats.n_sums, stats.feature_mask.tobytes())) != self._purpose:
-            self._prepare(stats.n_sums, stats.feature_mask)
-            self._purpose = purpose
+        if (mask_bytes := stats.feature_mask.tobytes()) != self._mask_bytes:
+            self._choose(stats.feature_mask)
+            self._mask_bytes = mask_bytes
         self._fixed: Any = FixedPoint(stats.columns, stats.counted, rows, self._n_rows)
-        units = self._fixed.units
+        self.units: Array = self._fixed.units
         if stats.scales is not None:
-            units = np.append(stats.scales, np.ones(int(stats.counted)))
-        self._units = Buffer.of(units)
-        self._out = self._landing.view(units.dtype)
-        self._landed = self._out.on_host().reshape(-1, stats.n_sums)
+            self.units = np.append(stats.scales, np.ones(int(stats.counted)))
+        self.slot_size = len(self._places) * len(self.units)
 
     def unload(self) -> bool:
         self._fixed = None
         return True
 
-    def _prepare(self, n_sums: int, feature_mask: Array) -> None:
+    def _choose(self, feature_mask: Array) -> None:
         uploaded, matrix = self._uploaded, self._uploaded.host
         self._launches = [each for each in uploaded.launches if feature_mask[each.features].any()]
         places = np.where(feature_mask.repeat(matrix.features["n_bins"]), uploaded.places, ABSENT)
-        bins = np.flatnonzero(places == DERIVED)
-        after = matrix.bin_offsets.searchsorted(bins, "right")
-        derived = np.column_stack([matrix.bin_offsets[after - 1], matrix.bin_offsets[after], bins])
-        self._n_derived, self._derived = len(derived), Buffer.of(derived)
-        self._places = Buffer.of(np.append(places, 0))  # a last bin gets the totals
-        self._sums = Buffer.empty(n_sums * uploaded.n_places, np.int64)
-        self._landing = Buffer.empty(self._places.size * n_sums, np.int64, on_host=True)
+        self._needs_totals = bool((places == DERIVED).any())
+        self._places = Buffer.sent(np.append(places, 0))
 
-    def build(self, rows: Buffer | None, needs_totals: bool, hist: Array) -> Array:
-        """Fill a histogram, and return the rows' sums, which mean nothing unless needed."""
-        device, n_places, sums = gpu(), self._uploaded.n_places, self._sums.clear()
-        n_rows = self._n_rows if rows is None else len(rows)
-        if needs_totals or self._n_derived:
-            self._fixed.add_totals(rows, n_rows, 0, n_places, sums)
+    def build(
+        self, pairs: Array, slots: Array, sizes: Array, rows: Buffer | None, spans: Buffer,
+        pool: Buffer,
+    ) -> None:  # fmt: skip
+        """Queue the work for (node, sibling) pairs. The smaller of each has up to `sizes` rows."""
+        stride, n_sums = self._uploaded.n_places, len(self.units)
+        n_places = len(pairs) * stride
+        jobs = np.column_stack([pairs, np.arange(0, n_places, stride)])
+        sums = Buffer.empty(n_sums * n_places, np.int64).clear()
+        if self._needs_totals or not pairs.item(0):
+            shares = Shares.of(jobs, sizes, 2 * gpu().n_processors, rows, spans)
+            self._fixed.add_totals(shares, n_places, sums)
         for launch in self._launches:
-            self._sum_store(launch, rows, n_rows)
+            # Each block ends by adding a whole part to the sums, so there is one for a processor.
+            shares = Shares.of(jobs, sizes, gpu().n_processors // launch.n_parts, rows, spans)
+            self._sum_store(launch, shares, n_places, sums)
         histogram.write_bins(
-            grid_for(self._out.size), self._places, self._places.size, self._derived,
-            self._n_derived, sums, n_places, hist.shape[1], self._units, self._out,
+            grid_for(len(jobs) * self.slot_size), self._places, self._owners, len(self._places),
+            n_sums, sums, n_places, Buffer.sent(np.hstack([jobs, slots])), len(jobs), spans, pool,
         )  # fmt: skip
-        device.wait()
-        hist[...] = self._landed[:-1]
-        if needs_totals:
-            refuse_overflow(self._landed[-1:])
-        return self._landed[-1].copy()
 
-    def _sum_store(self, launch: Launch, rows: Buffer | None, n_rows: int) -> None:
+    def _sum_store(self, launch: Launch, shares: Shares, n_places: int, sums: Buffer) -> None:
         _, stored, starts, n_parts, n_shared, spills = launch
-        device, n_places = gpu(), self._uploaded.n_places
-        # Each block ends by adding a whole part to the sums, so there is one for a processor.
-        n_shares = min(-(-n_rows // device.block_threads), device.n_processors // n_parts or 1)
         for first, width, fixed in self._fixed.groups:
-            grid = n_shares * n_parts, device.block_threads, n_shared * width * PLACE_BYTES
-            sums = self._sums[first * n_places :]
+            grid = shares.size * n_parts, gpu().block_threads, n_shared * width * PLACE_BYTES
+            common = starts, n_parts, n_shared, spills, n_places, width, fixed
+            last = sums[first * n_places :], shares.rows, shares.lines, shares.spans
             if isinstance(stored, Tiles):
-                histogram.sum_tiles(
-                    grid, stored.words, self._n_rows, stored.bin_bits, stored.n_lanes,
-                    starts, n_parts, n_shared, spills, n_places, width, fixed, sums, rows, n_rows,
-                )  # fmt: skip
+                tiles = stored.words, self._n_rows, stored.bin_bits, stored.n_lanes
+                histogram.sum_tiles(grid, *tiles, *common, *last)
             else:
-                histogram.sum_entries(
-                    grid, stored.bins, stored.row_ptr, stored.stride,
-                    starts, n_parts, n_shared, spills, n_places, width, fixed, sums, rows, n_rows,
-                )  # fmt: skip
+                histogram.sum_entries(grid, *stored, *common, *last)

@@ -10,7 +10,7 @@ from gbjit.api.bins.storage.multi_value import MultiValueStore
 from gbjit.api.bins.storage.store import Store, next_power_of_two
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.kernels.binning.stores import NIBBLE_BINS, NIBBLES
-from gbjit.kernels.cuda import columns, histogram, partition
+from gbjit.kernels.cuda import histogram
 from gbjit.kernels.cuda.compiler import grid_for
 from gbjit.kernels.cuda.memory import Buffer
 from gbjit.kernels.cuda.runtime import gpu
@@ -34,6 +34,23 @@ class RowEntries(NamedTuple):
     stride: int  # of `row_ptr`, from one feature group to the next
 
 
+class Stored(NamedTuple):
+    """A store by columns. With `rows`, each column is a list of entries."""
+
+    bins: Buffer
+    rows: Buffer | None = None
+
+
+class Column(NamedTuple):
+    """What a split reads, as in `kernels/cuda/partition.py`."""
+
+    store: int
+    start: int
+    stop: int
+    absent_bin: int
+    goes_left: Array  # a byte for each stored bin
+
+
 class Launch(NamedTuple):
     """The launch that sums one store."""
 
@@ -52,7 +69,7 @@ class DeviceMatrix:
         self.n_places = 1  # place 0 has the totals
         self.places = np.empty(matrix.bin_offsets[-1], np.int64)
         self.launches: list[Launch] = []
-        self._columns: dict[int, Buffer] = {}  # by store
+        self.stores: dict[int, Stored] = {}
         self._list_left = list_left.specialize()
         for store in matrix.stores:
             if isinstance(store, DenseStore):
@@ -60,27 +77,19 @@ class DeviceMatrix:
             elif isinstance(store, MultiValueStore):
                 self._add_multi_value(store)
 
-    def going_left(self, splits: Splits, i: int) -> tuple[Buffer, Array]:
-        """Each row's stored bin for split i, and for each stored bin whether it goes left."""
+    def column_of(self, splits: Splits, i: int) -> Column:
         host, feature = self.host, splits.records["feature"].item(i)
         number, group, _, n_group_bins, index = host.stored_columns.places.item(feature)
         by_bin, by_stored_bin = np.zeros((2, max(256, n_group_bins)), np.uint8)
         self._list_left.run(host.stored_columns, splits, i, by_bin, by_stored_bin)
-        n_rows = host.n_rows
-        if number in self._columns:
-            return self._columns[number][group * n_rows : (group + 1) * n_rows], by_stored_bin
-        indptr, rows, bins = self._entries
-        own = slice(*indptr[index : index + 2].tolist())
-        n_entries = own.stop - own.start
-        column = Buffer.empty(n_rows, bins.dtype)
-        most_freq_bin = host.features["most_freq_bin"].item(feature)
-        columns.gather(grid_for(n_rows), None, most_freq_bin, 0, n_rows, column)
-        partition.spread(grid_for(n_entries), rows[own], bins[own], n_entries, column)
-        return column, by_bin
+        if self.stores[number].rows is None:
+            return Column(number, group * host.n_rows, 0, 0, by_stored_bin)
+        start, stop = self._indptr[index : index + 2].tolist()
+        return Column(number, start, stop, host.features["most_freq_bin"].item(feature), by_bin)
 
     def _add_dense(self, store: DenseStore) -> None:
         n_groups, n_rows = store.columns.shape
-        self._columns[store.number] = stored = Buffer.of(store.columns)
+        self.stores[store.number] = Stored(stored := Buffer.of(store.columns))
         groups = store.places["group"].astype(np.int64)
         if store.number == NIBBLES:  # each half of a group is a lane
             lanes_per_group = 2
@@ -110,8 +119,8 @@ class DeviceMatrix:
         self._place_bins(store.feature_info, firsts, n_lanes, is_derived)
 
     def _add_multi_value(self, store: MultiValueStore) -> None:
-        _, indptr, rows, bins = store.entries
-        self._entries = indptr, Buffer.of(rows), Buffer.of(bins)
+        _, self._indptr, rows, bins = store.entries
+        self.stores[store.number] = Stored(Buffer.of(bins), Buffer.of(rows))
         stride = store.row_ptr.shape[1]
         stored = RowEntries(Buffer.of(store.by_row), Buffer.of(store.row_ptr), stride)
         starts = self._add_launch(store, stored, store.n_group_bins)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gbjit.api.backends import statistics
 from gbjit.api.backends.cuda.matrix import MAX_WIDTH, PLACE_BYTES
 from gbjit.api.backends.statistics import SUM_LIMIT, as_columns, sum_dtype
-from gbjit.api.common.arrays import Array
+from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs.arrays import as_numbers
 from gbjit.api.inputs.device_arrays import DeviceArray
 from gbjit.api.inputs.devices import is_on_device
@@ -17,6 +17,7 @@ from gbjit.kernels.cuda import histogram
 from gbjit.kernels.cuda.columns import to_fixed
 from gbjit.kernels.cuda.compiler import grid_for
 from gbjit.kernels.cuda.memory import Buffer
+from gbjit.kernels.cuda.runtime import gpu
 
 MAX_EXPONENT = 1000  # so that a factor and its inverse are ordinary floats
 
@@ -46,6 +47,26 @@ def _uploaded(stats: Any, n_rows: int) -> list[DeviceArray]:
     return [DeviceArray.of(column) for column in columns]
 
 
+class Shares(NamedTuple):
+    """Which rows each block sums, as in `kernels/cuda/histogram.py`."""
+
+    size: int
+    lines: Buffer
+    rows: Buffer | None
+    spans: Buffer
+
+    @classmethod
+    def of(
+        cls, jobs: Array, sizes: Array, n_wanted: int, rows: Buffer | None, spans: Buffer
+    ) -> Self:
+        """A job gets shares by its size: no more than its rows can fill, and at least one."""
+        fair = sizes * n_wanted // max(1, sizes.sum())
+        counts = np.minimum(fair, -(-sizes // gpu().block_threads)).clip(1)
+        numbers = np.arange(counts.sum()) - offsets_of(counts)[:-1].repeat(counts)
+        lines = np.column_stack([jobs.repeat(counts, 0), numbers, counts.repeat(counts)])
+        return cls(len(lines), Buffer.sent(lines), rows, spans)
+
+
 class FixedPoint:
     """Statistics as int64, in groups of MAX_WIDTH. A sum times its column's unit is the real one.
 
@@ -64,7 +85,7 @@ class FixedPoint:
             factors = [0.0] * len(columns)
         walks = [column.walk for column in columns]
         if count:
-            walks.append((Buffer.of(np.ones(1, np.int8)), 0, 0))
+            walks.append((Buffer.sent(np.ones(1, np.int8)), 0, 0))
             factors.append(0.0)
         self.units: Array = np.array([1 / f if f else 1 for f in factors], sum_dtype(columns))
         self.groups: list[tuple[int, int, Buffer]] = []  # first column, width, values
@@ -76,14 +97,11 @@ class FixedPoint:
                 (values, start, step), factor = walks[first + k], factors[first + k]
                 to_fixed(grid, values, start, step, rows, n_summed, factor, width, fixed[k:])
 
-    def add_totals(
-        self, rows: Buffer | None, n_rows: int, place: int, n_places: int, sums: Buffer
-    ) -> None:
-        n_blocks, n_threads, _ = grid_for(n_rows)
+    def add_totals(self, shares: Shares, n_places: int, sums: Buffer) -> None:
         for first, width, fixed in self.groups:
             histogram.sum_rows(
-                (n_blocks, n_threads, width * PLACE_BYTES), place, n_places, width, fixed,
-                sums[first * n_places :], rows, n_rows,
+                (shares.size, gpu().block_threads, width * PLACE_BYTES), n_places, width, fixed,
+                sums[first * n_places :], shares.rows, shares.lines, shares.spans,
             )  # fmt: skip
 
 

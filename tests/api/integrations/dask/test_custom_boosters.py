@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gbjit as gb
-from gbjit.api.trees import growth
+from gbjit.api.backends.cpu import CpuBackend
 from tests.api.boosting.problems import small_set
 from tests.api.integrations.dask.clusters import spread
 
@@ -108,7 +108,7 @@ def test_a_gain_may_raise_on_one_worker_for_a_node_that_is_split_in_vain(
             raise ValueError("an unlisted node")
         return left[0] ** 2 / (left[1] + 1) + right[0] ** 2 / (right[1] + 1)
 
-    monkeypatch.setattr(growth, "WAVE_SHARE", 9.0)
+    monkeypatch.setattr(CpuBackend, "wave_share", 9.0)
     names = np.random.default_rng(0).integers(0, 2**30, len(Y))
     stats, options = np.column_stack([np.round(99 * Y), Y * 0 + 1, names]), {"num_leaves": 9}
     options |= {"gain": fussy_gain, "min_data_in_leaf": 5}
