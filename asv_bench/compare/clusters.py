@@ -13,7 +13,8 @@ from asv_bench.benchmarks.workloads import TRAINING
 from asv_bench.compare.peers import xgboost_params
 from asv_bench.compare.timing import Race
 
-N_ROWS, N_COLS = 4_000_000, 28
+N_COLS = 28
+SIZES = {"400k": (400_000, 1.5), "4M": (4_000_000, 2)}  # rows, and the target
 
 
 def _ours(client, X, y, n_rounds=N_ROUNDS):
@@ -39,15 +40,16 @@ def train_dask():
         return log_loss(y_test, theirs(X_test)) / log_loss(y_test, ours(X_test))
 
     with clusters.cluster() as client:
-        data = client, *clusters.persisted(client, *workloads.labelled(N_ROWS, N_COLS))
-        peers = {
-            "lightgbm.dask by row": partial(_lightgbm, *data, "row"),
-            "lightgbm.dask by col": partial(_lightgbm, *data, "col"),
-            "xgboost.dask": partial(_xgboost, *data),
-        }
-        _ours(*data, 2)  # compiles
-        race = Race("train on 2 workers, 4M x 28", partial(_ours, *data), peers, 1, check=check)
-        yield race
+        for size, (n_rows, target) in SIZES.items():
+            data = client, *clusters.persisted(client, *workloads.labelled(n_rows, N_COLS))
+            peers = {
+                "lightgbm.dask by row": partial(_lightgbm, *data, "row"),
+                "lightgbm.dask by col": partial(_lightgbm, *data, "col"),
+                "xgboost.dask": partial(_xgboost, *data),
+            }
+            _ours(*data, 2)  # compiles
+            name = f"train on 2 workers, {size} x 28"
+            yield (race := Race(name, partial(_ours, *data), peers, target, check=check))
         for name, seconds in race.first_seconds.items():
             print(f"  {name + ', first run':36} {'':9} {seconds * 1e3:9.2f}")
         for name, options in clusters.SPLITS.items():

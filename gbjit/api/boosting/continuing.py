@@ -22,7 +22,7 @@ def booster_after(
     if averages and (earlier is not None or ds.info.base_margin is not None):
         raise ValueError('boosting="rf" cannot be combined with init_model or init_score')
     if earlier is not None:
-        _check_earlier(earlier, ds, len(base_score))
+        check_earlier(earlier, ds, len(base_score))
         is_raw = earlier._fitting is None or earlier._fitting.objective == "custom"
         if not (is_raw and earlier.link == "identity"):
             check_link(objective, earlier, "init_model")
@@ -66,7 +66,7 @@ def _with_placed_levels(own: Binning, other: Binning) -> Binning:
     return replace(own, kept=mappers, columns=None, width=0, origin=origin)
 
 
-def _check_earlier(earlier: Any, ds: Dataset, n_outputs: int) -> None:
+def check_earlier(earlier: Any, ds: Dataset, n_outputs: int) -> None:
     if not isinstance(earlier, Booster):
         kind = f"{type(earlier).__module__.split('.')[0]}.{type(earlier).__name__}"
         raise TypeError(

@@ -119,6 +119,24 @@ class GBDT:
             self.scheme.end_round(list(map(data_of, trees)))
         return trees
 
+    def replay(self, trees: Sequence[tuple[Tree, int]]) -> None:
+        """A round whose trees, with their outputs, are known. Random numbers move as they did."""
+        self.start_round(self._n_grown)
+        for output in np.flatnonzero(~self.is_settled):
+            if self.discretizer:
+                self.discretized(self.stats[output])
+            self.features()
+            self.learner.skip_tree()
+        self._n_grown += self.keeps_stumps or any(tree.n_leaves > 1 for tree, _ in trees)
+        self.adopt(trees)
+
+    def adopt(self, trees: Sequence[tuple[Tree, int]]) -> None:
+        """One by one, so that the scores have the bits that growing them would give."""
+        for tree, output in trees:
+            self.booster.append(tree, output=output)
+            self.add_to_training([data_of(tree)], [output])
+            self.add_to_valid_sets([data_of(tree)], [output])
+
     def roll_back(self) -> None:
         """Take the last round out, if there is one beyond the earlier model's."""
         members, n_trees = self.booster._members, len(self.is_settled)

@@ -90,6 +90,9 @@ class TreeLearner:
             raise
         return trees
 
+    def skip_tree(self) -> None:
+        next(self._numbers)
+
     def partition(self) -> Partition:
         if self.latest is None:
             raise ValueError("the grower has no partition until it grows a tree")

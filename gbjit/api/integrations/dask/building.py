@@ -2,13 +2,16 @@
 
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+import pickle
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import check_shape
 from gbjit.api.dataset.dataset import Dataset
@@ -33,6 +36,10 @@ _REFUSED = {
 }
 _FIELDS = {"label": "label", "weight": "weight", "init_score": "base_margin"}
 
+# From the old shards, the ranks that have lost theirs, and the bins, to new shards.
+Reload = Callable[[Held, Sequence[int], BinMappers], Held]
+Built = tuple[Spread, Held, Reload]
+
 
 @dataclass(frozen=True)
 class Order:
@@ -49,24 +56,26 @@ class Order:
         for name in self.options.keys() & _REFUSED:
             raise TypeError(f"gbjit.dask.Dataset takes no {name}: {_REFUSED[name]}")
 
-    def from_file(self, path: Any) -> tuple[Spread, Held]:
+    def from_file(self, path: Any) -> Built:
         if self.by_columns:
             raise ValueError("a file is split by rows; for columns, read it as a Dask data frame")
         team = self._team(placement.all_workers(self.client))
-        shard = team.keep(
-            calls.load_file, os.path.join(os.getcwd(), os.fsdecode(path)), self.options, team.peers,
-            self.n_threads or team.n_threads,
+        load = partial(
+            team.keep, calls.load_file, os.path.join(os.getcwd(), os.fsdecode(path)), self.options,
+            team.peers, self.n_threads or team.n_threads,
         )  # fmt: skip
+        shard = load(None)
         ptr = team.call(calls.row_offsets, team.keep(attrgetter("ds"), shard), team.peers)
-        return Spread(team, Spans.of(ptr, range(len(team.workers))), None), shard
+        spread = Spread(team, Spans.of(ptr, range(len(team.workers))), None)
+        return spread, shard, lambda old, *_: load(old.if_there)
 
-    def from_collections(self, X: Any, fields: Mapping[str, Any]) -> tuple[Spread, Held]:
+    def from_collections(self, X: Any, fields: Mapping[str, Any]) -> Built:
         known = inspect.signature(Dataset).parameters
         readers.refuse_options(
             X, {k: v for k, v in self.options.items() if k not in known}, Dataset
         )
         grids = grids_of(self.client, {"X": X, **fields})
-        table = grids.pop("X")
+        table = grids["X"]
         check_lengths(grids.values(), table.n_rows)
         check_shape(table.n_rows, table.n_columns)
         schema = schema_of(self.client, X, table)
@@ -80,18 +89,35 @@ class Order:
             spread = self._spread_rows(table, group_ptr)
 
         whole = Whole(table.n_rows, len(order), schema, self.options, self.n_threads)
-        team, given = spread.team, _binned(whole, table, order, spread)
-        for rank, own in enumerate(given):
-            rows, has_labels = spread.rows_of(rank), not (self.federated and rank)
-            sizes = None if group_ptr is None else placement.query_sizes(rows, group_ptr)
-            own["rows"] = rows
-            own["fields"] = {_FIELDS[k]: grid.cut(rows) for k, grid in grids.items() if has_labels}
-            own["group"] = sizes if has_labels else None
-        del table, grids  # Dask may now free each raw block once it is binned
-        arguments = whole, team.deliver(given), team.peers, self.n_threads or team.n_threads
-        if self.by_columns:
-            return spread, team.keep(calls.load_columns, *arguments, self.federated)
-        return spread, team.keep(calls.load_rows, *arguments)
+        del table  # so that `load` can let go of it
+
+        def load(
+            grids: dict[str, Grid], old: Held | None, ranks: Sequence[int], bins: BinMappers | None
+        ) -> Held:
+            team, given = spread.team, _binned(whole, grids.pop("X"), order, spread, ranks, bins)
+            for rank in ranks:
+                rows, has_labels = spread.rows_of(rank), not (self.federated and rank)
+                sizes = None if group_ptr is None else placement.query_sizes(rows, group_ptr)
+                own = {_FIELDS[k]: grid.cut(rows) for k, grid in grids.items() if has_labels}
+                given[rank] |= {"fields": own, "group": sizes if has_labels else None}
+            grids.clear()  # Dask may now free each raw block once it is binned
+            arguments = (
+                whole,
+                team.deliver(given),
+                team.peers,
+                self.n_threads or team.n_threads,
+                old,
+            )
+            if self.by_columns:
+                return team.keep(calls.load_columns, *arguments, self.federated)
+            return team.keep(calls.load_rows, *arguments)
+
+        def reload(old: Held, ranks: Sequence[int], bins: BinMappers) -> Held:
+            again = grids_of(self.client, {"X": X, **fields, "qid": None})
+            check_lengths(again.values(), spread.n_rows)
+            return load(again, old.if_there, ranks, bins)
+
+        return spread, load(grids, None, spread.ranks, None), reload
 
     def _column_order(self, table: Grid, schema: Schema) -> Array:
         """Where each feature is in the table. A frame is matched to a reference by name."""
@@ -126,29 +152,42 @@ class Order:
         return WorkerGroup(self.client, workers) if self.like is None else self.like.team
 
 
-def _binned(whole: Whole, table: Grid, order: Array, spread: Spread) -> list[dict[str, Any]]:
-    """For each worker, its columns, and futures of their mappers and of their chunks of bins."""
+def _binned(
+    whole: Whole, table: Grid, order: Array, spread: Spread, wanted: Sequence[int],
+    bins: BinMappers | None,
+) -> list[dict[str, Any]]:  # fmt: skip
+    """Each worker's rows and columns; and if it is wanted, its mappers and chunks of bins."""
     team, owners = spread.team, spread.owners
+    given: list[dict[str, Any]] = [
+        {
+            "rows": spread.rows_of(r),
+            "columns": None if owners is None else (owners == r).nonzero()[0],
+        }
+        for r in spread.ranks
+    ]
 
     def submit(rank: int, *task: Any) -> Any:
         # Other blocks are binned wherever they are, since bins cost less to move.
         return team.submit(rank if table.was_persisted else None, *task)
 
-    def share_bins(ranks: Sequence[int], columns: Array | None) -> list[dict[str, Any]]:
+    def share_bins(ranks: Sequence[int]) -> None:
+        columns = given[ranks[0]]["columns"]
         plan = team.submit(None, binning.plan_for, whole, columns)
         places = None if columns is None else np.sort(order[columns])
         has_columns = columns is None or len(columns)
         lines = {
-            rank: table.lines(spread.rows_of(rank), places).items() if has_columns else ()
-            for rank in ranks
+            r: table.lines(given[r]["rows"], places).items() if has_columns else () for r in ranks
         }
-        pieces = [submit(r, binning.sample_of, plan, *line) for r in ranks for line in lines[r]]
-        mappers = team.submit(ranks[0], binning.find_mappers, plan, pieces)
-        chunks = (
-            [submit(r, binning.bins_of, plan, mappers, *line) for line in lines[r]] for r in ranks
-        )
-        return [{"columns": columns, "mappers": mappers, "chunks": own} for own in chunks]
+        if bins is None:
+            pieces = [submit(r, binning.sample_of, plan, *line) for r in ranks for line in lines[r]]
+            mappers = team.submit(ranks[0], binning.find_mappers, plan, pieces)
+        else:
+            known = pickle.dumps(bins if columns is None else bins.take(columns))
+            mappers = team.submit(ranks[0], pickle.loads, known)
+        for r in ranks:
+            chunks = [submit(r, binning.bins_of, plan, mappers, *line) for line in lines[r]]
+            given[r] |= {"mappers": mappers, "chunks": chunks}
 
-    if owners is None:
-        return share_bins(spread.ranks, None)
-    return [share_bins([rank], np.flatnonzero(owners == rank))[0] for rank in spread.ranks]
+    for ranks in [wanted] if owners is None else [[rank] for rank in wanted]:
+        share_bins(ranks)
+    return given

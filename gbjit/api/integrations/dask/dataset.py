@@ -1,5 +1,8 @@
 """A dataset whose bins lie on the workers of a Dask cluster."""
 
+from asyncio import CancelledError
+from collections.abc import Callable
+from functools import partial
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -14,10 +17,15 @@ from gbjit.api.dataset import dataset as local
 from gbjit.api.dataset.dataset import RemoteDataset, as_reference
 from gbjit.api.inputs import readers
 from gbjit.api.inputs.settled import Settled
-from gbjit.api.integrations.dask.building import Order
+from gbjit.api.integrations.dask.building import Built, Order
+from gbjit.api.integrations.dask.cluster.roster import (
+    ShareLostError,
+    WorkerLostError,
+    await_workers,
+    surviving,
+)
 from gbjit.api.integrations.dask.cluster.team import Held, check_client
 from gbjit.api.integrations.dask.grid import check_table, is_dask
-from gbjit.api.integrations.dask.spreading import Spread
 from gbjit.api.integrations.dask.workers import calls, loading
 
 Mode = Literal["row", "col"]
@@ -27,6 +35,7 @@ class Dataset(RemoteDataset, Settled):
     """A `gbjit.Dataset` shared out among workers, with the bins that one process would find.
 
     `gbjit.Tree` and `gbjit.find_best_split` take it too. The workers free it when you drop it.
+    It keeps `X` and the fields, from which it makes a lost worker's share again.
 
     Parameters
     ----------
@@ -43,16 +52,13 @@ class Dataset(RemoteDataset, Settled):
     federated : bool, optional
         With "col", give labels, weights and queries only to the first worker. If `label` is
         persisted, that is the one which has it. Nothing is encrypted.
-    reference : gbjit.dask.Dataset or gbjit.Dataset, optional
+    reference : gbjit.dask.Dataset, gbjit.Dataset or a model, optional
         Use its bins. A distributed one also brings its workers, and how it is split among them.
     n_threads : int, optional
         On each worker. By default, as many as Dask gave the worker.
     **options
         The names, binning options, file options and `cache_dir` of `gbjit.Dataset`.
     """
-
-    _spread: Spread
-    _shard: Held
 
     def __init__(
         self,
@@ -65,7 +71,7 @@ class Dataset(RemoteDataset, Settled):
         qid: Any = None,
         data_split_mode: Mode | None = None,
         federated: bool | None = None,
-        reference: "Dataset | local.Dataset | None" = None,
+        reference: Any = None,
         n_threads: int | None = None,
         **options: Any,
     ) -> None:
@@ -83,13 +89,43 @@ class Dataset(RemoteDataset, Settled):
         if readers.is_path(X):
             for name in (name for name, value in fields.items() if value is not None):
                 raise TypeError(f"a file brings its own fields, so leave out {name}")
-            self._spread, self._shard = order.from_file(X)
+            build = partial(order.from_file, X)
         else:
-            self._spread, self._shard = order.from_collections(check_table(X, "or a path"), fields)
-        self._team = self._spread.team
-        self._outline = self._team.call(calls.method, self._shard, "outline")
+            build = partial(order.from_collections, check_table(X, "or a path"), fields)
+        n_workers = len(client.nthreads())
+        surviving(lambda: self._hold(build), lambda: await_workers(client, n_workers))
         self._outline._n_threads = None  # the workers' threads are not the client's
-        self._last_stats: tuple[str, Held] | None = None
+        self._last_stats: tuple[Any, Held] | None = None
+
+    def _hold(self, build: Callable[[], Built]) -> None:
+        self._spread, self._held, self._reload = build()
+        self._team = team = self._spread.team
+        self._generation = team.generation
+        self._outline: local.Dataset = team.call(calls.method, self._held, "outline")
+        self._fingerprints = team.call(calls.method, self._held, "fingerprints")
+
+    @property
+    def _shard(self) -> Held:
+        """Any share that was lost is first made again."""
+        with (team := self._team).lock:
+            team.make_ready()
+            if lost := [rank for rank, when in enumerate(team.joined) if when > self._generation]:
+                self._held, self._generation = self._restored(lost), team.generation
+        return self._held
+
+    def _restored(self, lost: list[int]) -> Held:
+        try:
+            held = self._reload(self._held, lost, self._outline._table.mappers)
+            if self._team.call(calls.method, held, "fingerprints") != self._fingerprints:
+                raise ValueError("it came out otherwise than at first")
+        except WorkerLostError:
+            raise
+        except (Exception, CancelledError) as error:
+            raise ShareLostError(
+                "a Dask worker was lost, and its share of the dataset cannot be made again, which "
+                f"needs data that Dask can compute anew, with the same rows in order: {error}"
+            ) from error
+        return held
 
     @property
     def n_rows(self) -> int:
@@ -160,7 +196,8 @@ class Dataset(RemoteDataset, Settled):
         parts = named_parts(stats)
         if not all(map(is_dask, parts.values())):
             return self._spread.deliver(parts)
-        last, token = self._last_stats, tokenize(*parts.values())
+        self._team.make_ready()
+        last, token = self._last_stats, (tokenize(*parts.values()), self._team.generation)
         if last is None or last[0] != token:
             self._last_stats = last = None  # so that the workers need no room for both
             self._last_stats = last = token, self._spread.deliver(parts)

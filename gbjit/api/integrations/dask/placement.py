@@ -9,6 +9,7 @@ import numpy as np
 
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.inputs import groups
+from gbjit.api.integrations.dask.cluster.roster import WorkerLostError
 from gbjit.api.integrations.dask.grid import Grid
 from gbjit.kernels.jit.threads import even_blocks
 
@@ -63,7 +64,7 @@ def all_workers(client: Any) -> list[str]:
 def holders(client: Any, blocks: Sequence[Any]) -> list[str]:
     found = client.who_has(list(blocks))
     if not all(found.get(block.key) for block in blocks):
-        raise RuntimeError("a Dask worker died with part of the data; try again")
+        raise WorkerLostError("a Dask worker died with part of the data")
     return [min(found[block.key]) for block in blocks]
 
 

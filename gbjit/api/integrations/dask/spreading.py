@@ -35,7 +35,7 @@ class Spread:
 
     def deliver(self, given: Mapping[str, Any]) -> Held:
         """Give each worker a tuple of arrays: its rows of each of these."""
-        self.team.check_usable()
+        self.team.make_ready()
         grids = grids_of(self.team.client, dict(given)).values()
         check_lengths(grids, self.n_rows)
         blocks = [[grid.cut(self.rows_of(rank)) for grid in grids] for rank in self.ranks]

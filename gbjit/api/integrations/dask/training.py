@@ -6,22 +6,19 @@ from typing import Any
 from gbjit.api.boosting import conflicts
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Progress
-from gbjit.api.boosting.evaluation import Function, Result, named_sets
+from gbjit.api.boosting.evaluation import Function, named_sets
 from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.loop import TrainingLoop
 from gbjit.api.boosting.objectives import BUILT_IN
 from gbjit.api.boosting.parameters import by_main_name, dataset_options
-from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import as_integer, check_threads
 from gbjit.api.inputs.readers import is_path
 from gbjit.api.integrations.dask.cluster.team import check_client
 from gbjit.api.integrations.dask.dataset import Dataset, Mode, check_dataset, splitting
 from gbjit.api.integrations.dask.grid import check_table
-from gbjit.api.integrations.dask.workers import calls
-from gbjit.api.trees.options import OwnGain
-from gbjit.api.trees.stored_trees import from_bytes
-from gbjit.api.trees.tree import Tree, tree_of
-from gbjit.kernels.search.snapshots import copy_of
+from gbjit.api.integrations.dask.run import Run
+
+_LOCAL_HOOKS = "sample", "leaf_values", "by", "on_histogram", "choose"
 
 
 def train(
@@ -37,11 +34,13 @@ def train(
     valid_names: Sequence[str] | None = None,
     feval: Function | Sequence[Function] | None = None,
     callbacks: Sequence[Callable[[Progress], Any]] = (),
-    gain: Callable[..., float] | None = None,
-    gain_params: Sequence[float] | Array = (),
+    init_model: Booster | None = None,
     n_threads: int | None = None,
+    **hooks: Any,
 ) -> Booster:
-    """`gbjit.train` on the workers of a Dask cluster. If one of them dies, it raises RuntimeError.
+    """`gbjit.train` on the workers of a Dask cluster.
+
+    It goes on if one of them dies. If it cannot, its `WorkerLostError` has the model so far.
 
     Parameters
     ----------
@@ -64,13 +63,21 @@ def train(
         `info`, `n_rows`, `n_features` and `feature_names`.
     callbacks : sequence of functions
         They run in your process.
-    valid_names, gain, gain_params
+    init_model : Booster, optional
+        A dataset needs its bins, as from `reference=init_model`. `X` is given them.
+    valid_names
         As in `gbjit.train`.
     n_threads : int, optional
         On each worker. By default the parameter `num_threads`, or else the dataset's.
+    **hooks
+        `gain`, `gain_params`, `category_key` and `stats`, as in `gbjit.train`. The last runs on
+        each worker, for its rows.
     """
     check_client(client)
     given = by_main_name(params)  # a misspelling should not have to wait for the data
+    own = Hooks.of(hooks, "train")
+    for name in (name for name in _LOCAL_HOOKS if getattr(own, name) is not None):
+        raise ValueError(f"{name}= cannot be combined with gbjit.dask, where no worker sees it all")
     n_threads = check_threads(n_threads)
     n_threads = n_threads or max(as_integer("num_threads", given.get("num_threads", 0)), 0) or None
     if isinstance(X, Dataset):
@@ -80,36 +87,22 @@ def train(
             )
         splitting(client, data_split_mode, federated, ds := X)
     else:
+        has_bins = isinstance(init_model, Booster) and init_model.n_trees
         ds = Dataset(
             client, X, y, data_split_mode=data_split_mode, federated=federated,
-            n_threads=n_threads, **dataset_options(given),
+            n_threads=n_threads, reference=init_model if has_bins else None,
+            **dataset_options(given),
         )  # fmt: skip
     followed = _valid_sets(client, valid_sets, ds)
     outlines = named_sets([valid._outline for valid in followed], valid_names, ds._outline)
-    hooks = Hooks(gain=gain, gain_params=gain_params)
-    loop = TrainingLoop(params, ds._outline, num_boost_round, outlines, feval, callbacks, hooks)
+    loop = TrainingLoop(params, ds._outline, num_boost_round, outlines, feval, callbacks, own)
     _refuse_local_parts(loop)
-
-    team, binning = ds._team, ds._outline._binning
-    shards = {name: valid._shard for name, valid in zip(outlines, followed, strict=True)}
-    own_gain = OwnGain(ds._outline, gain, gain_params)
-    # A copy, or a worker would use the globals that it had when it first met the function.
-    gbdt = team.keep(
-        calls.method, ds._shard, "gbdt", shards, loop.functions, loop.parameters,
-        n_threads, gain=copy_of(gain), gain_params=own_gain.params,
-    )  # fmt: skip
-    booster: Booster = team.call(getattr, gbdt, "booster")
-
-    def run_round() -> tuple[list[Tree], list[Result]]:
-        if gain is not None and own_gain.refresh():
-            team.call(calls.set_gain_params, gbdt, own_gain.params)
-        record, n_trees, results = team.call(calls.run_round, gbdt)
-        trees = list(map(tree_of, from_bytes(record, [binning] * n_trees)))
-        for output, tree in enumerate(trees):
-            booster.append(tree, output=output)
-        return trees, results
-
-    return loop.train(booster, run_round, lambda _: None)
+    if own.stats and ds._is_federated:
+        raise ValueError(
+            "stats= cannot be combined with federated, where one worker has the labels"
+        )
+    run = Run(ds, dict(zip(outlines, followed, strict=True)), loop, own, init_model, n_threads)
+    return loop.train(run.booster, run.run_round, lambda _: None)
 
 
 def _refuse_local_parts(loop: TrainingLoop) -> None:

@@ -70,7 +70,7 @@ def test_a_reference_passes_on_its_columns_both_ways(client, tmp_path):
 def test_workers_must_have_the_same_file(client, tmp_path):
     def load_own(peers):
         np.savetxt(path := tmp_path / f"{peers.rank}.csv", np.eye(3) + peers.rank, delimiter=",")
-        return calls.load_file(str(path), {"reference": gb.Dataset(np.eye(2))}, peers, 1)
+        return calls.load_file(str(path), {"reference": gb.Dataset(np.eye(2))}, peers, 1, None)
 
     team = WorkerGroup(client, list(client.nthreads()))
     with pytest.raises(ValueError, match="not the same file"):

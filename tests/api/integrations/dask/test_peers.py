@@ -41,3 +41,17 @@ def test_an_error_reaches_the_client_and_leaves_no_message_behind(nine, failing)
     with pytest.raises(KeyError, match=f"mine.*\n.*worker {failing}:"):
         team.call(fail, team.peers)
     assert team.call(lambda peers: peers.allreduce(100), team.peers) == 700
+
+
+def scatter(peers):
+    own = np.random.default_rng(peers.rank).normal(size=(peers.n_shares, 5))
+    whole, part = peers.allreduce(own), peers.reduce_scatter(list(own))
+    return peers.gather((peers.share, part is None or (part == whole[peers.share]).all()))
+
+
+@pytest.mark.parametrize("size", range(1, 10))
+def test_each_share_is_summed_on_one_worker_with_the_same_bits(nine, size):
+    team = WorkerGroup(nine, sorted(nine.nthreads())[:size])
+    shares, are_same = zip(*team.call(scatter, team.peers), strict=True)
+    assert [s for s in shares if s is not None] == list(range(2 ** int(np.log2(size))))
+    assert all(are_same)

@@ -329,3 +329,38 @@ def test_further_objectives_that_take_a_row_at_a_time(client, split, params):
 def test_a_part_that_needs_one_process_is_refused_by_name(client, split, params, part):
     with pytest.raises(ValueError, match=f"{part}.? cannot be combined with gbjit.dask"):
         both(client, split, params, small_set("regression"))
+
+
+@pytest.mark.parametrize("objective", ["regression", "multiclass"])
+def test_training_goes_on_from_a_model(client, split, objective):
+    params, fields = params_for(objective), small_set(objective, 1)
+    earlier = gb.train(params, gb.Dataset(**small_set(objective)), 2)
+    X, y = da.from_array(fields["X"], chunks=200), fields["label"]
+    ours = gb.dask.train(client, params, X, y, 3, init_model=earlier, valid_sets=(X, y), **split)
+    ds, valid = (gb.Dataset(**fields, reference=earlier) for _ in range(2))
+    theirs = gb.train(params, ds, 3, init_model=earlier, valid_sets=valid)
+    assert ours.n_rounds == 5 and earlier.n_rounds == 2
+    assert_alike(ours, theirs, split, fields["X"])
+    np.testing.assert_allclose(
+        *(list(b.evals_result["valid_0"].values()) for b in (ours, theirs)), 1e-6
+    )
+    with pytest.raises(ValueError, match="reference=init_model"):
+        gb.dask.train(client, params, spread(client, fields), init_model=earlier)
+
+
+def test_the_hook_stats_runs_beside_the_labels(client, split):
+    def stats(scores, ds):
+        return np.tanh(scores - ds.info.label), np.ones(len(scores))
+
+    fields = small_set("regression")
+    if split.get("federated"):
+        with pytest.raises(ValueError, match="stats= cannot be combined with federated"):
+            both(client, split, {}, fields, stats=stats)
+    else:
+        assert_alike(*both(client, split, {}, fields, stats=stats), split, fields["X"])
+
+
+@pytest.mark.parametrize("hook", ["sample", "leaf_values", "by", "on_histogram", "choose"])
+def test_other_hooks_are_refused_by_name(client, hook):
+    with pytest.raises(ValueError, match=rf"{hook}= cannot be combined with gbjit\.dask"):
+        gb.dask.train(client, {}, da.ones((9, 1)), np.ones(9), **{hook: print})

@@ -20,38 +20,49 @@ PEERS, N_THREADS = 0, 1  # the names of what every agent holds from the start
 
 Reply = tuple[bool, bytes]  # whether a call failed, and its error or result
 
-# By team and address, since several workers may share a process. Dask's actors own them.
-_agents = weakref.WeakValueDictionary[tuple[str, str], "Agent"]()
+# By team, rank and address: workers may share a process, and ranks a worker. Actors own them.
+_agents = weakref.WeakValueDictionary[tuple[str, int, str], "Agent"]()
 _running = threading.local()
+
+
+class Gone(Exception):
+    """A call needs something that the rank's earlier worker held."""
 
 
 class Agent:
     """It is a Dask actor, so it is never moved or spilled, and goes when its client does."""
 
-    def __init__(self, team: str, addresses: Sequence[str]) -> None:
+    def __init__(self, team: str, rank: int, size: int) -> None:
         worker = distributed.get_worker()
-        self._team, self.rank = team, addresses.index(worker.address)
-        mate, others = partners(self.rank, len(addresses))
-        self.channels = {
-            other: Channel(worker.loop.asyncio_loop, addresses[other])
-            for other in (others if mate is None else [mate, *others])
-        }
-        self._peers = Peers(self.rank, len(addresses), self.channels)
+        self._team, self.rank = team, rank
+        self.channels: dict[int, Channel] = {}
+        self._peers = Peers(rank, size, self.channels)
         self.held: dict[int, Any] = {PEERS: self._peers, N_THREADS: worker.state.nthreads}
         # Not one of the worker's threads: two teams could each wait for those of the other.
         self._thread = ThreadPoolExecutor(1, "gbjit")
         self._serving: list[asyncio.Task[None]] = []
-        weakref.finalize(self, _close, list(self.channels.values()))
-        _agents[team, worker.address] = self
-        for handler in _connect, _accept, _call, _free, _cancel:
+        weakref.finalize(self, _close, self.channels.values())
+        _agents[team, rank, worker.address] = self
+        for handler in _link, _connect, _accept, _call, _free, _cancel:
             worker.handlers[f"gbjit{handler.__name__}"] = MethodType(handler, worker)
+
+    def link(self, addresses: Sequence[str]) -> None:
+        """All the agents must have new channels before any connects."""
+        mate, others = partners(self.rank, len(addresses))
+        for other in others if mate is None else [mate, *others]:
+            self.channels[other] = Channel(asyncio.get_running_loop(), addresses[other])
+
+    async def cancel(self) -> None:
+        """End any call, and wait for that, so that it cannot go on with the next channels."""
+        _close(self.channels.values())
+        await asyncio.wrap_future(self._thread.submit(int))
 
     async def connect(self, worker: Any) -> None:
         for other, channel in self.channels.items():
             if other < self.rank:
                 comm = await distributed.comm.connect(channel.address, **worker.connection_args)
                 opening = {"op": "gbjit_accept", "reply": False}
-                await comm.write(opening | {"team": self._team, "rank": self.rank})
+                await comm.write(opening | {"team": self._team, "rank": other, "caller": self.rank})
                 self._serving.append(asyncio.create_task(channel.serve(comm)))
 
     async def call(self, *request: Any) -> Reply:
@@ -81,18 +92,25 @@ class Agent:
 
 def look_up(name: int) -> Any:
     """What a `Held` becomes when it is unpickled for a call."""
-    return _running.held[name]
+    try:
+        return _running.held[name]
+    except KeyError:
+        raise Gone from None
 
 
-def store(team: str, name: int, value: Any) -> None:
+def look_up_if_there(name: int) -> Any:
+    return _running.held.get(name)
+
+
+def store(team: str, name: int, rank: int, value: Any) -> None:
     """A Dask task, so that Dask brings the futures in `value` to this worker."""
-    _own(distributed.get_worker(), team).held[name] = value
+    _own(distributed.get_worker(), team, rank).held[name] = value
 
 
 def rows_of(team: str, name: int, rank: int, start: int, stop: int) -> Any:
     """A Dask task, whose result is a chunk of a Dask array. Dask may run it again elsewhere."""
-    agent = _agents.get((team, distributed.get_worker().address))
-    if agent is None or agent.rank != rank or name not in agent.held:
+    agent = _agents.get((team, rank, distributed.get_worker().address))
+    if agent is None or name not in agent.held:
         raise RuntimeError("a worker was lost with part of this array; compute the array anew")
     return agent.held[name][start:stop].copy()
 
@@ -107,9 +125,9 @@ def _report(error: BaseException, rank: int) -> bytes:
     return report
 
 
-def _own(worker: Any, team: str) -> Agent:
+def _own(worker: Any, team: str, rank: int) -> Agent:
     try:
-        return _agents[team, worker.address]
+        return _agents[team, rank, worker.address]
     except KeyError:
         raise Lost(worker.address) from None
 
@@ -119,24 +137,31 @@ def _close(channels: Iterable[Channel]) -> None:
         channel.close()
 
 
-async def _connect(worker: Any, team: str) -> bool:
-    await _own(worker, team).connect(worker)
+async def _link(worker: Any, team: str, rank: int, addresses: Sequence[str]) -> bool:
+    _own(worker, team, rank).link(addresses)
     return True
 
 
-async def _accept(worker: Any, comm: Any, team: str, rank: int) -> None:
-    await _own(worker, team).channels[rank].serve(comm)
+async def _connect(worker: Any, team: str, rank: int) -> bool:
+    await _own(worker, team, rank).connect(worker)
+    return True
 
 
-async def _call(worker: Any, team: str, request: Sequence[Any]) -> Reply:
-    return await _own(worker, team).call(*request)
+async def _accept(worker: Any, comm: Any, team: str, rank: int, caller: int) -> None:
+    await _own(worker, team, rank).channels[caller].serve(comm)
 
 
-def _free(worker: Any, team: str, names: Sequence[int]) -> None:
-    if (agent := _agents.get((team, worker.address))) is not None:
+async def _call(worker: Any, team: str, rank: int, request: Sequence[Any]) -> Reply:
+    return await _own(worker, team, rank).call(*request)
+
+
+def _free(worker: Any, team: str, rank: int, names: Sequence[int]) -> None:
+    if (agent := _agents.get((team, rank, worker.address))) is not None:
         agent.free(names)
 
 
-def _cancel(worker: Any, team: str) -> None:
-    if (agent := _agents.get((team, worker.address))) is not None:
-        _close(agent.channels.values())
+async def _cancel(worker: Any, team: str, rank: int) -> bool:
+    """Returns whether the agent is still there."""
+    if (agent := _agents.get((team, rank, worker.address))) is not None:
+        await agent.cancel()
+    return agent is not None

@@ -61,6 +61,33 @@ class Peers:
     def allreduce(self, numbers: Any) -> Array:
         return self.reduce(np.asarray(numbers), operator.add)
 
+    @property
+    def n_shares(self) -> int:
+        """Of `reduce_scatter`. A worker that hands in its values has none."""
+        return 1 << self.size.bit_length() - 1
+
+    @property
+    def share(self) -> int | None:
+        if self._mate is None:
+            return self.rank - (self.size - self.n_shares)
+        return None if self._mate < self.rank else self.rank // 2
+
+    def reduce_scatter(self, shares: list[Array]) -> Array | None:
+        """The sum of this worker's share, with the bits that `allreduce` would give it.
+
+        Each step sends half of what is left, so in all less than one whole.
+        """
+        if (own := self.share) is None:
+            self._send(self.rank - 1, shares)
+            return None
+        if self._mate is not None:
+            shares = list(map(operator.add, shares, self._receive(self._mate)))
+        for step, other in enumerate(self._partners):
+            side = own >> step & 1
+            self._send(other, shares[1 - side :: 2])
+            shares = list(map(operator.add, shares[side::2], self._receive(other)))
+        return shares[0]
+
     def broadcast(self, value: Value | None) -> Any:
         """The value of the first worker whose value is not None."""
         return self.reduce(value, lambda lower, higher: higher if lower is None else lower)

@@ -17,8 +17,9 @@ from typing import Any, NoReturn
 import distributed
 from distributed.protocol.pickle import dumps
 
-from gbjit.api.integrations.dask.cluster import agent
+from gbjit.api.integrations.dask.cluster import agent, roster
 from gbjit.api.integrations.dask.cluster.channel import Abandoned, Lost
+from gbjit.api.integrations.dask.cluster.roster import WorkerLostError
 
 PATIENCE = 1.0  # seconds of waiting, before asking the scheduler whether all are still there
 LONGEST_PAUSE = 300.0  # seconds for which Dask may pause a worker that a task is waiting for
@@ -37,30 +38,69 @@ def check_client(client: Any) -> Any:
 class Held:
     """Something of which each worker holds its own. In a call's arguments, it stands for that."""
 
-    def __init__(self, name: int) -> None:
-        self.name = name
+    def __init__(self, name: int, look_up: Callable[[int], Any] = agent.look_up) -> None:
+        self.name, self._look_up = name, look_up
+
+    @property
+    def if_there(self) -> "Held":
+        """It stands for None on a lost worker's successor."""
+        return Held(self.name, agent.look_up_if_there)
 
     def __reduce__(self) -> Any:
-        return agent.look_up, (self.name,)
+        return self._look_up, (self.name,)
 
 
 class WorkerGroup:
-    """An error in a call leaves the team usable. The loss of a worker ends it."""
+    """An error in a call leaves the team usable.
+
+    The loss of a worker raises `WorkerLostError`. At the next use its rank gets a successor, which
+    holds nothing. Each such mending is a `generation`, and `joined` has that of each rank's worker.
+    """
 
     peers, n_threads = Held(agent.PEERS), Held(agent.N_THREADS)
 
     def __init__(self, client: Any, workers: Sequence[str]) -> None:
         self.client, self.workers, self._key = client, list(workers), uuid.uuid4().hex
         self._numbers, self._freed = itertools.count(agent.N_THREADS + 1), deque[int]()
-        self._lock, self._failure = threading.Lock(), ""
+        self.lock = threading.RLock()
+        self.generation, self.joined = 0, [0] * len(workers)
+        self._cancels: list[futures.Future[Any]] = []  # since a loss, one for each rank
         self._replies: list[futures.Future[Any]] = []
         self._last_task: tuple[float, Any] = time.monotonic(), None
-        self._agents = [
-            self.submit(rank, agent.Agent, self._key, self.workers, actor=True)
-            for rank in range(len(workers))
-        ]
-        self.wait(self._agents)
+        self._agents: dict[int, Any] = {}
+        roster.protect_agents(client)
+        self._start(range(len(workers)))
+
+    def _start(self, ranks: Sequence[int]) -> None:
+        for rank in ranks:
+            key = f"{roster.AGENT_PREFIX}-{uuid.uuid4().hex}"
+            place = self._key, rank, len(self.workers)
+            self._agents[rank] = self.submit(rank, agent.Agent, *place, actor=True, key=key)
+        self.wait([self._agents[rank] for rank in ranks])
+        self._ask("gbjit_link", addresses=self.workers)
         self._ask("gbjit_connect")
+
+    def make_ready(self) -> None:
+        """Replace any workers that were lost."""
+        check_client(self.client)
+        if not self._cancels:
+            return
+        with self.lock:
+            if self._cancels:
+                lost = [rank for rank in range(len(self.workers)) if not self._has_survived(rank)]
+                self.workers = roster.with_successors(self.client, self.workers, lost)
+                self.generation, self._cancels = self.generation + 1, []
+                for rank in lost:
+                    self.joined[rank] = self.generation
+                self._start(lost)
+
+    def _has_survived(self, rank: int) -> bool:
+        """The scheduler may hear of a death later than we do."""
+        reply = self._cancels[rank]
+        while not futures.wait([reply], PATIENCE / 10).done:
+            if not self.client.nthreads([self.workers[rank]]):
+                return False
+        return not reply.exception() and bool(reply.result())
 
     def call(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         """Run it on all the workers, and return the first one's result."""
@@ -76,7 +116,7 @@ class WorkerGroup:
         """Have each worker hold its own value, with the results of any futures in it."""
         held = self._new_held()
         store = partial(agent.store, self._key, held.name)
-        self.wait([self.submit(rank, store, value) for rank, value in enumerate(values)])
+        self.wait([self.submit(rank, store, rank, value) for rank, value in enumerate(values)])
         return held
 
     def chunks(self, held: Held, spans: Sequence[tuple[int, int, int]]) -> list[Any]:
@@ -91,7 +131,7 @@ class WorkerGroup:
 
     def submit(self, rank: int | None, function: Any, *args: Any, **options: Any) -> Any:
         """A Dask task on the worker of that rank, or on any."""
-        self.check_usable()
+        self.make_ready()
         workers = None if rank is None else [self.workers[rank]]
         return self.client.submit(function, *args, pure=False, workers=workers, **options)
 
@@ -99,12 +139,15 @@ class WorkerGroup:
         """For Dask's futures. Raises the error of any."""
         # Not `distributed.wait`, whose timeouts leave cycles that keep the caller's futures alive.
         done, paused_since = threading.Semaphore(0), dict[str, float]()
+        generation = self.generation
         for task in tasks:
             task.add_done_callback(lambda _: done.release())
         try:
             for _ in tasks:
                 while not done.acquire(timeout=PATIENCE):
                     self._check_present()
+                    if self.generation != generation:  # by another thread
+                        raise WorkerLostError("a Dask worker died")
                     paused_since = self._check_paused(paused_since)
         except BaseException:
             if self.client.status == "running":
@@ -113,7 +156,10 @@ class WorkerGroup:
         for task in tasks:
             if task.status != "finished":
                 self._check_present()
-                task.result()
+                try:
+                    task.result()
+                except Lost as error:  # its worker has come back at the same address
+                    self._give_up(str(error))
 
     def _new_held(self) -> Held:
         held = Held(next(self._numbers))
@@ -129,7 +175,7 @@ class WorkerGroup:
 
     def _run(self, work: Callable[[], Any], name: int | None) -> Any:
         pickled = dumps(work)
-        with self._lock:
+        with self.lock:
             self._await_replies()  # of a call that was interrupted here, and went on there
             freed = self._take_freed()
             replies = self._ask("gbjit_call", request=(next(self._numbers), pickled, name, freed))
@@ -142,21 +188,25 @@ class WorkerGroup:
         for error in errors:
             if isinstance(error, Lost):
                 self._give_up(str(error))
+        if any(isinstance(error, agent.Gone) for error in errors):
+            return WorkerLostError(
+                "this grower, partition or set of rows was lost with a Dask worker; make it anew"
+            )
         out_of_step = "the workers fell out of step; a gain must give the same result on each"
         return next((e for e in errors if not isinstance(e, Abandoned)), RuntimeError(out_of_step))
 
     def _ask(self, op: str, **message: Any) -> list[Any]:
         self._keep_awake()
-        self._replies = self._post(op, self.workers, **message)
+        self._replies = self._post(op, **message)
         return self._await_replies()
 
-    def _post(self, op: str, workers: Sequence[str], **message: Any) -> list[futures.Future[Any]]:
+    def _post(self, op: str, **message: Any) -> list[futures.Future[Any]]:
         """By way of the scheduler, as a client may not be able to reach the workers."""
         proxy, loop = self.client.scheduler.proxy, self.client.loop.asyncio_loop
         message |= {"op": op, "team": self._key}
         return [
-            asyncio.run_coroutine_threadsafe(proxy(worker=worker, msg=message), loop)
-            for worker in workers
+            asyncio.run_coroutine_threadsafe(proxy(worker=to, msg=message | {"rank": rank}), loop)
+            for rank, to in enumerate(self.workers)
         ]
 
     def _await_replies(self) -> list[Any]:
@@ -171,23 +221,18 @@ class WorkerGroup:
                 return [reply.result() for reply in replies]
             self._check_present()
 
-    def check_usable(self) -> None:
-        check_client(self.client)
-        if self._failure:
-            raise RuntimeError(self._failure)
-
     def _keep_awake(self) -> None:
         """Calls are no tasks, and a scheduler that sees none may shut down as idle."""
-        self.check_usable()
+        self.make_ready()
         if time.monotonic() > self._last_task[0] + PATIENCE:
             self._last_task = time.monotonic(), self.submit(0, int)
 
     def _check_present(self) -> None:
-        self._keep_awake()
         present = self.client.nthreads(self.workers)
         for worker in self.workers:
             if worker not in present:
                 self._give_up(worker)
+        self._keep_awake()
 
     def _check_paused(self, earlier: dict[str, float]) -> dict[str, float]:
         """Since when each is paused. One that has nothing left to spill never resumes."""
@@ -204,14 +249,12 @@ class WorkerGroup:
 
     def _give_up(self, worker: str, cause: BaseException | None = None) -> NoReturn:
         check_client(self.client)
-        self._failure = self._failure or (
-            f"the Dask worker {worker} died or cannot be reached, and its share of the dataset is "
-            "lost. Its log says why, such as a lack of memory. Any Dataset must be made anew"
-        )
-        with suppress(OSError):
-            self._post("gbjit_cancel", list(self.client.nthreads(self.workers)))
-        self._agents, self._replies, self._last_task = [], [], (0.0, None)
-        raise RuntimeError(self._failure) from cause
+        self._cancels = self._cancels or self._post("gbjit_cancel")
+        self._replies, self._last_task = [], (0.0, None)
+        raise WorkerLostError(
+            f"the Dask worker {worker} died or cannot be reached. Its log says why, such as a lack "
+            "of memory"
+        ) from cause
 
 
 def _note_unused(owner: "weakref.ref[WorkerGroup]", name: int) -> None:
@@ -224,5 +267,5 @@ def _note_unused(owner: "weakref.ref[WorkerGroup]", name: int) -> None:
 
 def _free_unused(owner: "weakref.ref[WorkerGroup]") -> None:
     team = owner()
-    if team and team._agents and team.client.status == "running" and (names := team._take_freed()):
-        team._post("gbjit_free", team.workers, names=names)
+    if team and team.client.status == "running" and (names := team._take_freed()):
+        team._post("gbjit_free", names=names)

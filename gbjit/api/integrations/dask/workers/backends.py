@@ -54,8 +54,87 @@ def _add_counts(ours: tuple[Any, Array], theirs: tuple[Any, Array]) -> tuple[Any
     return ours[0], ours[1] + theirs[1]
 
 
-class ColumnBackend(CpuBackend):
-    """For a share of the columns. The best of the workers' splits wins, and its finder marks rows.
+class _SharedSearch(CpuBackend):
+    """Each worker searches some features, and the best of their splits wins."""
+
+    _peers: Peers
+
+    def find_splits(self, wave: Array) -> None:
+        try:
+            super().find_splits(wave)
+        except Exception as error:  # of a user's gain; all the workers must then start again
+            return self._agree(wave, error)
+        self._agree(wave)
+
+    def _agree(self, wave: Array, error: Exception | None = None) -> None:
+        """Give each node the best of the workers' splits, or raise the first worker's error."""
+        records, sides, categories = self.nodes.table.splits
+        offers = error or [
+            (record, sides[i], categories[i, : record["threshold"] * record["is_categorical"]])
+            for i, record in zip(wave, records[wave], strict=True)
+        ]
+        winners = self._peers.reduce(offers, _better)
+        if isinstance(winners, Exception):
+            raise winners
+        for i, (record, of_sides, listed) in zip(wave.tolist(), winners, strict=True):
+            self.nodes.set_split(i, 0, tuple(listed.tolist()), False)  # makes room for them
+            self.nodes.splits[i] = record
+            self.nodes.table.splits.sides[i] = of_sides
+
+
+class WideBackend(RowBackend, _SharedSearch):
+    """For a share of the rows of many features. A worker sums and searches some of those."""
+
+    def __init__(self, matrix: BinMatrix, peers: Peers, n_threads: int) -> None:
+        super().__init__(matrix, peers, n_threads)
+        n_bins = matrix.features["n_bins"]
+        shares = matrix.bin_offsets[:-1] * peers.n_shares // (matrix.n_bins + 1)
+        self._is_own = shares == peers.share
+        self._share_of_bin = shares.repeat(n_bins)
+
+    def start(self, rows: Any, stats: Stats = NO_STATS, criterion: Criterion | None = None) -> bool:
+        has_features = super().start(rows, stats, criterion)
+        if criterion is not None:
+            self.search.choose(stats.feature_mask & self._is_own)
+            is_sent = stats.feature_mask.repeat(self.matrix.features["n_bins"])
+            shares = range(self._peers.n_shares)
+            self._bins = [_run_or_list(is_sent & (self._share_of_bin == k)) for k in shares]
+        return has_features
+
+    def sum_rows(self, wave: Array, totals: Array | None, pool: Array) -> Array:
+        sums = CpuBackend.sum_rows(self, wave, None, pool)
+        slots = self.nodes.records["slot"][wave]
+        places = [(slots if isinstance(b, slice) else slots[:, None], b) for b in self._bins]
+        summed = self._peers.reduce_scatter([pool[place] for place in places])
+        if (share := self._peers.share) is not None:
+            pool[places[share]] = summed
+        return sums if wave[0] else self._peers.allreduce(sums[:1])
+
+    def add_gains(self, wave: Array, total: Array) -> None:
+        super().add_gains(wave, total)
+        is_own = self._share_of_bin == self._peers.share
+        _share_gains(self._peers, is_own, total[is_own], total)
+
+    def force_splits(self, wave: Array, at_bin: int, side: int) -> None:
+        if self._share_of_bin[at_bin] == self._peers.share:
+            super().force_splits(wave, at_bin, side)
+        self._agree(wave)
+
+
+def _run_or_list(mask: Array) -> slice | Array:
+    """NumPy copies a slice several times faster."""
+    places = np.flatnonzero(mask)
+    is_run = len(places) and places[-1] - places[0] == len(places) - 1
+    return slice(places[0], places[-1] + 1) if is_run else places
+
+
+def _share_gains(peers: Peers, is_own: Array, own: Array, total: Array) -> None:
+    for is_theirs, gains in peers.reduce([(is_own, own)], list.__add__):
+        total[is_theirs] = gains
+
+
+class ColumnBackend(_SharedSearch):
+    """For a share of the columns. The worker that has a split's feature marks its rows.
 
     Features have their numbers in the whole, and `is_own_bin` covers a whole histogram.
     """
@@ -83,38 +162,15 @@ class ColumnBackend(CpuBackend):
         sums = super().sum_rows(wave, totals, pool)
         return sums if wave[0] else self._peers.broadcast(sums[:1] if self._has_features else None)
 
-    def find_splits(self, wave: Array) -> None:
-        try:
-            super().find_splits(wave)
-        except Exception as error:  # of a user's gain; all the workers must then start again
-            return self._agree(wave, error)
-        self._agree(wave)
-
     def add_gains(self, wave: Array, total: Array) -> None:
         own = total[self._is_own_bin]
         super().add_gains(wave, own)
-        for is_theirs, gains in self._peers.reduce([(self._is_own_bin, own)], list.__add__):
-            total[is_theirs] = gains
+        _share_gains(self._peers, self._is_own_bin, own, total)
 
     def force_splits(self, wave: Array, at_bin: int, side: int) -> None:
         if self._is_own_bin[at_bin]:
             super().force_splits(wave, int(self._is_own_bin[:at_bin].sum()), side)
         self._agree(wave)
-
-    def _agree(self, wave: Array, error: Exception | None = None) -> None:
-        """Give each node the best of the workers' splits, or raise the first worker's error."""
-        records, sides, categories = self.nodes.table.splits
-        offers = error or [
-            (record, sides[i], categories[i, : record["threshold"] * record["is_categorical"]])
-            for i, record in zip(wave, records[wave], strict=True)
-        ]
-        winners = self._peers.reduce(offers, _better)
-        if isinstance(winners, Exception):
-            raise winners
-        for i, (record, of_sides, listed) in zip(wave.tolist(), winners, strict=True):
-            self.nodes.set_split(i, 0, tuple(listed.tolist()), False)  # makes room for them
-            self.nodes.splits[i] = record
-            self.nodes.table.splits.sides[i] = of_sides
 
 
 def _better(ours: Any, theirs: Any) -> Any:

@@ -11,6 +11,7 @@ from gbjit.api.boosting.evaluation import Result
 from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.common.arrays import Array, offsets_of
 from gbjit.api.common.files import opened
+from gbjit.api.dataset.binning import Binning
 from gbjit.api.dataset.dataset import Dataset
 from gbjit.api.dataset.splitting import Split
 from gbjit.api.inputs.readers import Request
@@ -23,30 +24,40 @@ from gbjit.api.integrations.dask.workers.row_split import RowShard
 from gbjit.api.integrations.dask.workers.shard import Shard
 from gbjit.api.trees.learner import TreeLearner
 from gbjit.api.trees.partition import Partition, leaf_rows_of
-from gbjit.api.trees.stored_trees import to_bytes
-from gbjit.api.trees.tree import data_of
+from gbjit.api.trees.stored_trees import from_bytes, to_bytes
+from gbjit.api.trees.tree import Tree, data_of, tree_of
 
 TreeRecord = dict[str, bytes]  # trees without their bins, which the client has
+Round = tuple[TreeRecord, Sequence[int]]  # and the output of each
 
 _COMPARED_BYTES = 1 << 20
 
 
-def load_rows(whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
-    return RowShard(loading.load(whole, given, n_threads), peers, given["rows"], whole.n_rows)
+def load_rows(
+    whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int, old: Shard | None
+) -> Shard:
+    """While a lost worker's successor loads its share, the others keep their `old` ones."""
+    ds = old.ds if old else loading.load(whole, given, n_threads)
+    return RowShard(ds, peers, given["rows"], whole.n_rows)
 
 
 def load_columns(
-    whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int, federated: bool
+    whole: Whole, given: Mapping[str, Any], peers: Peers, n_threads: int, old: Shard | None,
+    federated: bool,
+) -> Shard:  # fmt: skip
+    ds = old.ds if old else loading.load(whole, given, n_threads)
+    return ColumnShard(ds, peers, given["columns"], federated)
+
+
+def load_file(
+    path: str, options: Mapping[str, Any], peers: Peers, n_threads: int, old: Shard | None
 ) -> Shard:
-    return ColumnShard(loading.load(whole, given, n_threads), peers, given["columns"], federated)
-
-
-def load_file(path: str, options: Mapping[str, Any], peers: Peers, n_threads: int) -> Shard:
     with opened(Request.of(path, {}, Dataset).path) as file:
         mark = zlib.crc32(file.read(_COMPARED_BYTES)), file.seek(0, os.SEEK_END)
     if peers.broadcast(mark) != mark:
         raise ValueError(f"{path} is not the same file on each worker; each takes its own share")
-    ds = Dataset(path, rank=peers.rank, num_machines=peers.size, n_threads=n_threads, **options)
+    share: Any = {"rank": peers.rank, "num_machines": peers.size, "n_threads": n_threads}
+    ds = old.ds if old else Dataset(path, **share, **options)
     ptr = row_offsets(ds, peers)
     return RowShard(ds, peers, [range(*ptr[peers.rank :][:2])], int(ptr[-1]))
 
@@ -66,9 +77,22 @@ def set_gain_params(trainer: GBDT | TreeLearner, params: Array) -> None:
     own_gain.given_params = params
 
 
-def run_round(gbdt: GBDT) -> tuple[TreeRecord, int, list[Result]]:
+def run_round(gbdt: GBDT) -> tuple[Round, list[Result]]:
     trees, results = gbdt.run_round()
-    return to_bytes(list(map(data_of, trees))), len(trees), results
+    return (to_bytes(list(map(data_of, trees))), range(len(trees))), results
+
+
+def catch_up(gbdt: GBDT, binning: Binning, earlier: Round, rounds: Sequence[Round]) -> None:
+    """Add the trees of an `init_model`, and then those of the rounds that have been run."""
+    gbdt.adopt(trees_in(earlier, binning))
+    for own in rounds:
+        gbdt.replay(trees_in(own, binning))
+
+
+def trees_in(stored: Round, binning: Binning) -> list[tuple[Tree, int]]:
+    record, outputs = stored
+    trees = from_bytes(record, [binning] * len(outputs)) if outputs else []
+    return list(zip(map(tree_of, trees), outputs, strict=True))
 
 
 def grow(learner: TreeLearner, *request: Any) -> TreeRecord:

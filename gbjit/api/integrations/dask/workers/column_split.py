@@ -10,6 +10,7 @@ from gbjit.api.bins.mapper import BinMappers
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, Result, ValidSet
 from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.metrics.base import Metric
 from gbjit.api.boosting.objectives import Objective, make_objective
 from gbjit.api.boosting.parameters import Parameters
@@ -65,14 +66,13 @@ class ColumnShard(Shard):
 
     def gbdt(
         self, sets: Mapping[str, Any], functions: Sequence[Function], p: Parameters,
-        n_threads: int | None, **hooks: Any,
+        n_threads: int | None, hooks: Hooks, earlier: Booster | None,
     ) -> GBDT:  # fmt: skip
         """Unless it is federated, each worker works out the same gradients and samples."""
         n_threads, lacks_labels = self.threads(n_threads), self._is_federated and self.peers.rank
         own = None if lacks_labels else make_objective(self.ds, p, n_threads)
-        objective: Any = SentObjective(own, self.peers) if self._is_federated else own
-        gbdt = GBDT(self.ds, self.new_backend, objective, p, n_threads, None, self._usable, **hooks)
-        gbdt.learner.refuse_rules("gbjit.dask")
+        objective: Any = SentObjective(own, self.peers, p) if self._is_federated else own
+        gbdt = self.new_gbdt(objective, p, n_threads, hooks, earlier, self._usable)
         gbdt.can_predict = False
         new_set = partial(ColumnValidSet, sets)
         gbdt.follow({name: shard.ds for name, shard in sets.items()}, functions, new_set)
@@ -84,10 +84,11 @@ class SentObjective:
 
     sets_leaves = False
 
-    def __init__(self, own: Objective | None, peers: Peers) -> None:
+    def __init__(self, own: Objective | None, peers: Peers, p: Parameters) -> None:
         self._own, self._peers = own, peers
         found = own and (own.link, own.link_scale, own.start, own.is_settled)
         self.link, self.link_scale, self.start, self.is_settled = peers.broadcast(found)
+        self.parameters = p
 
     def gradients(self, scores: Array, stats: Array) -> None:
         if self._own is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.evaluation import Function, ValidSet, as_scores
 from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.labels import Rows
 from gbjit.api.boosting.metrics.base import Score
 from gbjit.api.boosting.objectives import make_objective
@@ -20,9 +21,11 @@ from gbjit.api.dataset.discretizer import GradientDiscretizer
 from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.integrations.dask.cluster.peers import Peers
 from gbjit.api.integrations.dask.workers import loading
-from gbjit.api.integrations.dask.workers.backends import RowBackend
+from gbjit.api.integrations.dask.workers.backends import RowBackend, WideBackend
 from gbjit.api.integrations.dask.workers.shard import Shard
 from gbjit.kernels.objectives.sampling import ROWS_PER_STREAM, flip_coins
+
+WIDE_BINS = 2**15  # from here on, a third exchange for each wave costs less than it saves
 
 
 class RowShard(Shard):
@@ -32,7 +35,8 @@ class RowShard(Shard):
         super().__init__(ds, peers)
         self.rows = rows
         self._n_rows = n_rows
-        self.new_backend = partial(RowBackend, self.matrix, peers)
+        is_wide = peers.size > 1 and self.matrix.n_bins >= WIDE_BINS
+        self.new_backend = partial(WideBackend if is_wide else RowBackend, self.matrix, peers)
 
     def outline(self) -> Dataset:
         return loading.outline(self.ds, self.matrix.mappers)
@@ -45,12 +49,11 @@ class RowShard(Shard):
 
     def gbdt(
         self, sets: Mapping[str, Any], functions: Sequence[Function], p: Parameters,
-        n_threads: int | None, **hooks: Any,
+        n_threads: int | None, hooks: Hooks, earlier: Booster | None,
     ) -> GBDT:  # fmt: skip
         n_threads = self.threads(n_threads)
         objective = make_objective(self.ds, p, n_threads, SharedRows(self.peers))
-        gbdt = GBDT(self.ds, self.new_backend, objective, p, n_threads, **hooks)
-        gbdt.learner.refuse_rules("gbjit.dask")
+        gbdt = self.new_gbdt(objective, p, n_threads, hooks, earlier)
         gbdt.row_sampler = SharedSampler(self.rows, self._n_rows, p)
         if gbdt.discretizer:
             gbdt.discretizer = SharedDiscretizer(self.peers, p, n_threads)

@@ -1,8 +1,18 @@
 """A worker's share of a dataset."""
 
+import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from gbjit.api.backends.interface import NewBackend
+from gbjit.api.boosting.booster import Booster
+from gbjit.api.boosting.gbdt import GBDT
+from gbjit.api.boosting.hooks import HookedGBDT, Hooks
+from gbjit.api.boosting.parameters import Parameters
+from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
 from gbjit.api.dataset.dataset import Dataset, default_threads_of, state_of
 from gbjit.api.integrations.dask.cluster.peers import Peers
@@ -26,6 +36,26 @@ class Shard:
 
     def threads(self, given: int | None) -> int:
         return resolve_threads(given, default_threads_of(self.ds))
+
+    def fingerprints(self) -> list[int]:
+        """One for each worker. It changes with a field, a bin, or the order of the rows."""
+        # Whole numbers add up exactly on any threads, and float32 pairs need no further kernel.
+        tags = np.random.default_rng(0).integers(0, 2**12, (self.ds.n_rows, 2), np.int16)
+        mark, info = zlib.crc32(self.ds.construct_histograms(tags.astype(np.float32))), self.ds.info
+        for field in info.label, info.weight, info.base_margin, info.group_ptr:
+            mark = mark if field is None else zlib.crc32(np.ascontiguousarray(field), mark)
+        return self.peers.gather(mark)
+
+    def new_gbdt(
+        self, objective: Any, p: Parameters, n_threads: int, hooks: Hooks, earlier: Booster | None,
+        usable: Array | None = None,
+    ) -> GBDT:  # fmt: skip
+        kind: Callable[..., GBDT] = partial(HookedGBDT, hooks) if hooks.given else GBDT
+        given = self.ds, self.new_backend, objective, p, n_threads, earlier, usable
+        gbdt = kind(*given, **hooks.of_grower)
+        gbdt.learner.refuse_rules("gbjit.dask")
+        gbdt.keeps_rounds = hooks.is_random
+        return gbdt
 
     def partition(self, rows: Any = None) -> Partition:
         sample = None if rows is None else self.new_backend(1).read_rows(rows).copy()
