@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-slow lint docs bench bench-recipes asv-smoke
+.PHONY: demo test test-slow lint docs bench bench-recipes large-machine asv-smoke
 
 demo: .venv/.demo
 	$(BIN)/python -u -m examples.demo
@@ -29,6 +29,10 @@ COMPARE = $(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY)) $(if $
 # For one row of training: make bench ROW="255 leaves"
 bench: .venv/.bench
 	$(COMPARE)
+
+# For a GPU and up to 16 cores: its tests and times, within eight minutes.
+large-machine: .venv/.dev
+	$(BIN)/python -m asv_bench.large_machine
 
 bench-recipes: .venv/recipes/.installed
 	.venv/recipes/bin/python -m asv_bench.compare.recipes $(ONLY)

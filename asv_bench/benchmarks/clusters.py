@@ -1,6 +1,5 @@
 """Training on two Dask workers of one thread each, on the loopback address."""
 
-import time
 from contextlib import ExitStack, contextmanager
 
 import dask.array as da
@@ -51,19 +50,6 @@ def bytes_per_split(client, ds, n_rounds):
     before = sent()
     booster = gb.dask.train(client, workloads.TRAINING, ds, num_boost_round=n_rounds)
     return (sent() - before) / sum(tree.n_leaves - 1 for tree in booster.trees)
-
-
-def exchange_seconds(ds, n_repeats=500):
-    """What a split of rows spends on summing a pair of counts and a histogram."""
-    shape = int(ds.bin_offsets[-1]), 2
-
-    def timed(peers):
-        counts, hist, start = np.zeros(2, int), np.zeros(shape), time.perf_counter()
-        for _ in range(n_repeats):
-            peers.allreduce(counts), peers.allreduce(hist)
-        return (time.perf_counter() - start) / n_repeats
-
-    return ds._team.call(timed, ds._team.peers)
 
 
 class Cluster:

@@ -49,11 +49,4 @@ def train_dask():
             }
             _ours(*data, 2)  # compiles
             name = f"train on 2 workers, {size} x 28"
-            yield (race := Race(name, partial(_ours, *data), peers, target, check=check))
-        for name, seconds in race.first_seconds.items():
-            print(f"  {name + ', first run':36} {'':9} {seconds * 1e3:9.2f}")
-        for name, options in clusters.SPLITS.items():
-            size = clusters.bytes_per_split(client, gb.dask.Dataset(*data, **options), N_ROUNDS)
-            print(f"  {f'bytes sent per split, {name}':36} {size:9,.0f}", flush=True)
-        seconds = clusters.exchange_seconds(gb.dask.Dataset(*data))
-        print(f"  {'the exchanges of a split, row':36} {seconds * 1e3:9.2f}", flush=True)
+            yield Race(name, partial(_ours, *data), peers, target, check=check)

@@ -7,13 +7,10 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
-import lightgbm as lgb
 import numba
 import numpy as np
 import scipy.sparse
 import xgboost as xgb
-from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import threadpool_limits
 
 from asv_bench.benchmarks.jobs import N_ROUNDS
 
@@ -21,6 +18,8 @@ LEARNING_RATE, MAX_BIN, MIN_DATA_IN_LEAF = 0.1, 255, 20  # LightGBM's defaults
 
 
 def lightgbm(params, data, n_threads, mode):
+    import lightgbm as lgb  # a machine for the GPU may have XGBoost alone
+
     params = params | {"num_threads": n_threads, f"force_{mode}_wise": True}
     ds = lgb.Dataset(data.X, data.y, group=data.group)
     valid = [ds.create_valid(data.X_test, data.y_test)] if "metric" in params else []
@@ -77,6 +76,8 @@ def xgboost(params, data, n_threads):
 
 
 def sklearn(params, data, n_threads):
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
     model = HistGradientBoostingClassifier(
         learning_rate=LEARNING_RATE / _hessian_factor(params),
         max_iter=N_ROUNDS,
@@ -88,6 +89,8 @@ def sklearn(params, data, n_threads):
 
 def limited(n_threads):
     """scikit-learn takes no thread count. Setting the limit is slow, so it is not timed."""
+    from threadpoolctl import threadpool_limits
+
     return threadpool_limits(n_threads, "openmp")
 
 

@@ -23,8 +23,9 @@ def started(n_workers, **options):
         "protocol": "tcp",
     } | options
     options["memory_limit"] = 0  # or workers in pytest's process would pause for its memory
+    options["host"] = "127.0.0.1" if options["protocol"] == "tcp" else None
     with (
-        LocalCluster(n_workers=n_workers, host="127.0.0.1", **options) as cluster,
+        LocalCluster(n_workers=n_workers, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client

@@ -6,9 +6,10 @@ from gbjit.api.integrations.dask.cluster.team import WorkerGroup
 from tests.api.integrations.dask.clusters import started
 
 
-@pytest.fixture(scope="module")
-def nine():
-    with started(9, processes=False) as client:
+@pytest.fixture(scope="module", params=["tcp", "inproc"])
+def nine(request):
+    """Over sockets, and over Dask's own connections, as with TLS."""
+    with started(9, processes=False, protocol=request.param) as client:
         yield client
 
 
@@ -45,8 +46,11 @@ def test_an_error_reaches_the_client_and_leaves_no_message_behind(nine, failing)
 
 def scatter(peers):
     own = np.random.default_rng(peers.rank).normal(size=(peers.n_shares, 5))
-    whole, part = peers.allreduce(own), peers.reduce_scatter(list(own))
-    return peers.gather((peers.share, part is None or (part == whole[peers.share]).all()))
+    whole, flat, k = peers.allreduce(own).copy(), own.flatten(), peers.share
+    peers.sum_in_place(flat)
+    peers.reduce_scatter(list(own))
+    is_same = (flat == whole.ravel()).all() and (k is None or (own[k] == whole[k]).all())
+    return peers.gather((k, is_same))
 
 
 @pytest.mark.parametrize("size", range(1, 10))
@@ -55,3 +59,17 @@ def test_each_share_is_summed_on_one_worker_with_the_same_bits(nine, size):
     shares, are_same = zip(*team.call(scatter, team.peers), strict=True)
     assert [s for s in shares if s is not None] == list(range(2 ** int(np.log2(size))))
     assert all(are_same)
+
+
+@pytest.mark.parametrize("failing", range(3))
+def test_a_message_beyond_a_sockets_buffer_waits_for_no_one_who_has_left(nine, failing):
+    def add_up(peers, fails):
+        if fails and peers.rank == failing:
+            raise KeyError("mine")
+        peers.sum_in_place(floats := np.ones(3_000_000))
+        return floats.min(), floats.max()
+
+    team = WorkerGroup(nine, sorted(nine.nthreads())[:3])
+    with pytest.raises(KeyError, match="mine"):
+        team.call(add_up, team.peers, True)
+    assert team.call(add_up, team.peers, False) == (3, 3)

@@ -15,6 +15,7 @@ from distributed.protocol.pickle import dumps
 
 from gbjit.api.integrations.dask.cluster.channel import Channel, Lost
 from gbjit.api.integrations.dask.cluster.peers import Peers, partners
+from gbjit.api.integrations.dask.cluster.socket_channel import SocketChannel
 
 PEERS, N_THREADS = 0, 1  # the names of what every agent holds from the start
 
@@ -35,12 +36,11 @@ class Agent:
     def __init__(self, team: str, rank: int, size: int) -> None:
         worker = distributed.get_worker()
         self._team, self.rank = team, rank
-        self.channels: dict[int, Channel] = {}
+        self.channels: dict[int, Channel | SocketChannel] = {}
         self._peers = Peers(rank, size, self.channels)
         self.held: dict[int, Any] = {PEERS: self._peers, N_THREADS: worker.state.nthreads}
         # Not one of the worker's threads: two teams could each wait for those of the other.
         self._thread = ThreadPoolExecutor(1, "gbjit")
-        self._serving: list[asyncio.Task[None]] = []
         weakref.finalize(self, _close, self.channels.values())
         _agents[team, rank, worker.address] = self
         for handler in _link, _connect, _accept, _call, _free, _cancel:
@@ -50,7 +50,10 @@ class Agent:
         """All the agents must have new channels before any connects."""
         mate, others = partners(self.rank, len(addresses))
         for other in others if mate is None else [mate, *others]:
-            self.channels[other] = Channel(asyncio.get_running_loop(), addresses[other])
+            if (address := addresses[other]).startswith("tcp://"):
+                self.channels[other] = SocketChannel(address)
+            else:  # such as TLS
+                self.channels[other] = Channel(asyncio.get_running_loop(), address)
 
     async def cancel(self) -> None:
         """End any call, and wait for that, so that it cannot go on with the next channels."""
@@ -63,7 +66,7 @@ class Agent:
                 comm = await distributed.comm.connect(channel.address, **worker.connection_args)
                 opening = {"op": "gbjit_accept", "reply": False}
                 await comm.write(opening | {"team": self._team, "rank": other, "caller": self.rank})
-                self._serving.append(asyncio.create_task(channel.serve(comm)))
+                await channel.serve(comm, True)
 
     async def call(self, *request: Any) -> Reply:
         return await asyncio.wrap_future(self._thread.submit(self._run, *request))
@@ -132,7 +135,7 @@ def _own(worker: Any, team: str, rank: int) -> Agent:
         raise Lost(worker.address) from None
 
 
-def _close(channels: Iterable[Channel]) -> None:
+def _close(channels: Iterable[Channel | SocketChannel]) -> None:
     for channel in channels:
         channel.close()
 
@@ -148,7 +151,7 @@ async def _connect(worker: Any, team: str, rank: int) -> bool:
 
 
 async def _accept(worker: Any, comm: Any, team: str, rank: int, caller: int) -> None:
-    await _own(worker, team, rank).channels[caller].serve(comm)
+    await _own(worker, team, rank).channels[caller].serve(comm, False)
 
 
 async def _call(worker: Any, team: str, rank: int, request: Sequence[Any]) -> Reply:

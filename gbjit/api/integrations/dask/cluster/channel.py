@@ -1,6 +1,7 @@
 """One of Dask's connections between two workers, for a thread that waits on it."""
 
 import asyncio
+from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import Any
 
@@ -24,8 +25,13 @@ class Channel:
         self._inbox = SimpleQueue[Any]()
         self._is_lost = False
 
-    async def serve(self, comm: Any) -> None:
-        """Carry messages both ways until either end closes."""
+    async def serve(self, comm: Any, is_caller: bool) -> None:
+        """Carry messages both ways until either end closes. The caller does not wait for that."""
+        self._carrying = asyncio.create_task(self._carry(comm))
+        if not is_caller:
+            await self._carrying
+
+    async def _carry(self, comm: Any) -> None:
         writing = asyncio.create_task(self._write(comm))
         try:
             while True:
@@ -37,9 +43,11 @@ class Channel:
             comm.abort()
             self.close()
 
-    def send(self, call: int, content: bytes) -> None:
-        """Without waiting. Empty content says that this worker has left the call."""
-        pieces = (content[i : i + PIECE_BYTES] for i in range(0, len(content), PIECE_BYTES))
+    def send(self, call: int, parts: Sequence[Any]) -> None:
+        """The parts may change once this returns. None at all say that we have left the call."""
+        content = b"".join(parts)
+        starts = range(0, len(content) + bool(parts), PIECE_BYTES)
+        pieces = (content[i : i + PIECE_BYTES] for i in starts)
         self._post([call, *pieces])
 
     def receive(self, call: int) -> bytes:

@@ -10,13 +10,14 @@ Six workers take two steps, after the two that a power of two has no room for ha
 
 import operator
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gbjit.api.common.arrays import Array
-from gbjit.api.integrations.dask.cluster.channel import Channel
+from gbjit.api.integrations.dask.cluster.channel import Abandoned, Channel
+from gbjit.api.integrations.dask.cluster.socket_channel import SocketChannel
 
 Value = TypeVar("Value")
 
@@ -36,7 +37,9 @@ def partners(rank: int, size: int) -> tuple[int | None, list[int]]:
 class Peers:
     """The workers of one call. Each must use these methods in the same order."""
 
-    def __init__(self, rank: int, size: int, channels: Mapping[int, Channel]) -> None:
+    def __init__(
+        self, rank: int, size: int, channels: Mapping[int, Channel | SocketChannel]
+    ) -> None:
         self.rank, self.size, self._channels = rank, size, channels
         self._mate, self._partners = partners(rank, size)
         self.call = 0
@@ -72,21 +75,30 @@ class Peers:
             return self.rank - (self.size - self.n_shares)
         return None if self._mate < self.rank else self.rank // 2
 
-    def reduce_scatter(self, shares: list[Array]) -> Array | None:
-        """The sum of this worker's share, with the bits that `allreduce` would give it.
-
-        Each step sends half of what is left, so in all less than one whole.
-        """
-        if (own := self.share) is None:
-            self._send(self.rank - 1, shares)
-            return None
+    def sum_in_place(self, floats: Array) -> None:
+        """As `allreduce`, without a copy. `floats` is flat float64."""
+        if self.share is None:
+            self._send_parts(self.rank - 1, [floats])
+            floats[:] = self._receive_floats(self.rank - 1, len(floats))
+            return
         if self._mate is not None:
-            shares = list(map(operator.add, shares, self._receive(self._mate)))
+            self._add_received(self._mate, [floats])
+        for other in self._partners:
+            self._send_parts(other, [floats])
+            self._add_received(other, [floats])
+        if self._mate is not None:
+            self._send_parts(self._mate, [floats])
+
+    def reduce_scatter(self, shares: list[Array]) -> None:
+        """The same, for this worker's share alone. Each step sends half of what is left."""
+        if (own := self.share) is None:
+            return self._send_parts(self.rank - 1, shares)
+        if self._mate is not None:
+            self._add_received(self._mate, shares)
         for step, other in enumerate(self._partners):
             side = own >> step & 1
-            self._send(other, shares[1 - side :: 2])
-            shares = list(map(operator.add, shares[side::2], self._receive(other)))
-        return shares[0]
+            self._send_parts(other, shares[1 - side :: 2])
+            self._add_received(other, shares := shares[side::2])
 
     def broadcast(self, value: Value | None) -> Any:
         """The value of the first worker whose value is not None."""
@@ -105,12 +117,26 @@ class Peers:
     def leave(self) -> None:
         """Whoever still waits for this worker in this call then fails, rather than hangs."""
         for channel in self._channels.values():
-            channel.send(self.call, b"")
+            channel.send(self.call, [])
 
     def _send(self, other: int, value: Any) -> None:
-        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        self.bytes_sent += len(content)
-        self._channels[other].send(self.call, content)
+        self._send_parts(other, [memoryview(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))])
+
+    def _send_parts(self, other: int, parts: Sequence[Any]) -> None:
+        self.bytes_sent += sum(part.nbytes for part in parts)
+        self._channels[other].send(self.call, parts)
+
+    def _receive_floats(self, other: int, size: int) -> Array:
+        content = self._channels[other].receive(self.call)
+        if len(content) != 8 * size:
+            raise Abandoned("the workers sum different histograms")
+        return np.frombuffer(content)
+
+    def _add_received(self, other: int, parts: Sequence[Array]) -> None:
+        theirs = self._receive_floats(other, sum(map(len, parts)))
+        for part in parts:
+            part += theirs[: len(part)]
+            theirs = theirs[len(part) :]
 
     def _receive(self, other: int) -> Any:
         return pickle.loads(self._channels[other].receive(self.call))

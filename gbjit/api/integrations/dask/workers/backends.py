@@ -20,10 +20,12 @@ class RowBackend(CpuBackend):
 
     def __init__(self, matrix: BinMatrix, peers: Peers, n_threads: int) -> None:
         super().__init__(matrix, n_threads)
-        self._peers = peers
+        self._peers, self._parcel = peers, np.empty(0)
 
     def start(self, rows: Any, stats: Stats = NO_STATS, criterion: Criterion | None = None) -> bool:
         has_features = super().start(rows, stats, criterion)
+        if criterion is not None:
+            self._bins = self._shares_of(stats.feature_mask.repeat(self.matrix.features["n_bins"]))
         self.nodes.records["n_rows"][0] = self._peers.allreduce(self.size)
         return has_features
 
@@ -37,12 +39,28 @@ class RowBackend(CpuBackend):
 
     def sum_rows(self, wave: Array, totals: Array | None, pool: Array) -> Array:
         sums = super().sum_rows(wave, None, pool)  # the totals include other workers' rows
-        is_sent = self.stats.feature_mask.repeat(self.matrix.features["n_bins"])
-        slots = self.nodes.records["slot"][wave]
-        sent = slots if is_sent.all() else np.ix_(slots, is_sent)
-        summed = self._peers.allreduce(np.concatenate([pool[sent], sums[wave, None]], 1))
-        pool[sent], sums[wave] = summed[:, :-1], summed[:, -1]
-        return sums
+        slots = self.nodes.records["slot"][wave].tolist()
+        size = len(slots) * sum(map(len, self._bins)) * pool.shape[2]
+        if size > len(self._parcel):
+            self._parcel = np.empty(size)
+        ends = np.cumsum([len(slots) * len(bins) * pool.shape[2] for bins in self._bins])
+        shares = np.split(self._parcel[:size], ends[:-1])
+        for share, bins in zip(shares, self._bins, strict=True):
+            for line, slot in zip(share.reshape(len(slots), -1, pool.shape[2]), slots, strict=True):
+                line[:] = pool[slot, _run_or_list(bins)]
+        if (k := self._exchange(shares)) is not None:
+            summed, bins = shares[k].reshape(len(slots), -1, pool.shape[2]), self._bins[k]
+            for line, slot in zip(summed, slots, strict=True):
+                pool[slot, _run_or_list(bins)] = line
+        return sums if wave[0] else self._peers.allreduce(sums[:1])
+
+    def _shares_of(self, is_sent: Array) -> list[Array]:
+        return [np.flatnonzero(is_sent)]
+
+    def _exchange(self, shares: list[Array]) -> int | None:
+        """Returns the share that now has its sums."""
+        self._peers.sum_in_place(shares[0])
+        return 0
 
     def sum_leaves(self, stats: Stats) -> Array:
         return self._peers.allreduce(super().sum_leaves(stats))
@@ -96,19 +114,15 @@ class WideBackend(RowBackend, _SharedSearch):
         has_features = super().start(rows, stats, criterion)
         if criterion is not None:
             self.search.choose(stats.feature_mask & self._is_own)
-            is_sent = stats.feature_mask.repeat(self.matrix.features["n_bins"])
-            shares = range(self._peers.n_shares)
-            self._bins = [_run_or_list(is_sent & (self._share_of_bin == k)) for k in shares]
         return has_features
 
-    def sum_rows(self, wave: Array, totals: Array | None, pool: Array) -> Array:
-        sums = CpuBackend.sum_rows(self, wave, None, pool)
-        slots = self.nodes.records["slot"][wave]
-        places = [(slots if isinstance(b, slice) else slots[:, None], b) for b in self._bins]
-        summed = self._peers.reduce_scatter([pool[place] for place in places])
-        if (share := self._peers.share) is not None:
-            pool[places[share]] = summed
-        return sums if wave[0] else self._peers.allreduce(sums[:1])
+    def _shares_of(self, is_sent: Array) -> list[Array]:
+        shares = range(self._peers.n_shares)
+        return [np.flatnonzero(is_sent & (self._share_of_bin == k)) for k in shares]
+
+    def _exchange(self, shares: list[Array]) -> int | None:
+        self._peers.reduce_scatter(shares)
+        return self._peers.share
 
     def add_gains(self, wave: Array, total: Array) -> None:
         super().add_gains(wave, total)
@@ -121,9 +135,8 @@ class WideBackend(RowBackend, _SharedSearch):
         self._agree(wave)
 
 
-def _run_or_list(mask: Array) -> slice | Array:
+def _run_or_list(places: Array) -> slice | Array:
     """NumPy copies a slice several times faster."""
-    places = np.flatnonzero(mask)
     is_run = len(places) and places[-1] - places[0] == len(places) - 1
     return slice(places[0], places[-1] + 1) if is_run else places
 

@@ -25,7 +25,7 @@ from gbjit.api.integrations.dask.workers.backends import RowBackend, WideBackend
 from gbjit.api.integrations.dask.workers.shard import Shard
 from gbjit.kernels.objectives.sampling import ROWS_PER_STREAM, flip_coins
 
-WIDE_BINS = 2**15  # from here on, a third exchange for each wave costs less than it saves
+WIDE_BINS = 25_000  # from here on, a third exchange for each wave costs less than it saves
 
 
 class RowShard(Shard):
