@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-slow lint docs bench bench-recipes large-machine asv-smoke
+.PHONY: demo test test-slow lint docs package bench bench-recipes large-machine asv-compare asv-smoke
 
 demo: .venv/.demo
 	$(BIN)/python -u -m examples.demo
@@ -20,8 +20,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.dev
-	$(BIN)/python docs/reference.py
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/site
+
+package: .venv/.dev
+	.ci/package
 
 COMPARE = $(BIN)/python -m asv_bench.compare $(if $(ONLY),--only $(ONLY)) $(if $(ROW),--row "$(ROW)")
 
@@ -42,16 +45,23 @@ bench-recipes: .venv/recipes/.installed
 	.venv/recipes/bin/python -m pip install --quiet --editable ".[recipe-peers]"
 	touch $@
 
-# Every benchmark once, at a small size, so that none rots. HOME keeps your own asv settings out.
+# This keeps your own asv settings out.
+ASV = cd asv_bench && mkdir -p .asv && HOME="$$PWD/.asv" ../$(BIN)/asv
+BASE ?= main
+
+asv-compare: .venv/.dev
+	$(ASV) machine --yes >/dev/null
+	$(ASV) continuous $(BASE) HEAD $(if $(BENCH),--bench "$(BENCH)")
+
+# Every benchmark once, at a small size, so that none rots.
 asv-smoke: export GBJIT_BENCH_SCALE = 0.01
-asv-smoke: ASV = cd asv_bench && mkdir -p .asv && HOME="$$PWD/.asv" ../$(BIN)/asv
 asv-smoke: .venv/.dev
 	$(COMPARE)
 	$(ASV) machine --yes >/dev/null
 	$(ASV) run --python=same --quick --show-stderr
 
-# .venv/.demo, .venv/.dev and .venv/.bench record that the extra of that name is installed.
-.venv/.demo .venv/.dev .venv/.bench: .venv/.%: pyproject.toml
+# Each of these records that the extra of that name is installed.
+.venv/.demo .venv/.dev .venv/.docs .venv/.bench: .venv/.%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

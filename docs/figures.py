@@ -29,7 +29,7 @@ def pressure_at_departure(X):
 
 
 def tour():
-    """Feature 0 of the table in tour.md."""
+    """Feature 0 of the table in change/kernels.md."""
     ds = gb.Dataset([[5], [np.nan], [0], [5], [3], [0]], min_data_in_bin=1)
     hist = ds.construct_histograms(np.array([2, 1, -2, 3, -1, -3]), count=True)
     ax = pyplot.subplots(figsize=(7.5, 3.4), layout="constrained")[1]

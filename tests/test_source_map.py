@@ -1,4 +1,4 @@
-"""docs/source.md names code that exists, and its three edits do what it says."""
+"""docs/change/source.md names code that exists, and its three edits do what it says."""
 
 import re
 import shutil
@@ -7,7 +7,7 @@ import pytest
 
 from tests.kernels.processes import PACKAGE, run_script
 
-DOCS = PACKAGE.parent / "docs"
+DOCS = PACKAGE.parent / "docs" / "change"
 PAGE = (DOCS / "source.md").read_text("utf-8")
 
 USES = """

@@ -1,4 +1,4 @@
-"""Each name in the gbjit and Notes columns of docs/upstream.md is part of the public API.
+"""Each name in the gbjit and Notes columns of docs/reference/upstream.md is part of the public API.
 
 The page writes them as Python expressions in which a class stands for one of its instances.
 """
@@ -15,7 +15,7 @@ import pytest
 
 import gbjit as gb
 
-PAGE = Path(__file__).parent.parent / "docs" / "upstream.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "upstream.md"
 TABLE = re.compile(r"^\| Upstream \| gbjit \| Notes \|\n[-|]+\n((?:\|.*\n)+)", re.M)
 NO_NAME = "None needed"
 MODULES = "dask", "kernels"

@@ -25,7 +25,7 @@ class Foreign:
 
 
 def assert_within_bound(hist, cpu, stats, rows=None, **options):
-    """The bound of docs/gpu.md, around sums that are exact: these, of floats cut into integers."""
+    """The manual's bound, around sums that are exact: these, of floats cut into integers."""
     chosen = stats if rows is None else stats[rows]
     largest = np.abs(chosen).max(axis=0, initial=0).astype(float)
     unit = 2.0 ** (np.frexp(largest)[1] - 40)

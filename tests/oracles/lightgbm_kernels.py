@@ -8,6 +8,7 @@ other version or platform.
 from __future__ import annotations
 
 import ctypes as ct
+import platform
 import sys
 
 import lightgbm as lgb
@@ -15,6 +16,7 @@ import numpy as np
 from lightgbm.basic import _LIB
 
 VERSION = "4.7.0"
+HAS_SYMBOLS = sys.platform == "linux" and platform.machine() == "x86_64"
 PARITY = {"enable_bundle": False, "feature_pre_filter": False, "verbose": -1}
 _DATASET = "_ZNK8LightGBM7Dataset"
 _FLAGS = "RKSt6vectorIaSaIaEE"
@@ -74,8 +76,8 @@ class LightGBMKernels:
     """
 
     def __init__(self, dataset: lgb.Dataset, *, col_wise: bool, n_threads: int) -> None:
-        if lgb.__version__ != VERSION or sys.platform != "linux":
-            raise RuntimeError(f"needs the Linux wheel of lightgbm {VERSION}")
+        if lgb.__version__ != VERSION or not HAS_SYMBOLS:
+            raise RuntimeError(f"needs lightgbm {VERSION} for Linux on x86-64")
         self._dataset = dataset.construct()
         self._handle = dataset._handle
         self._n_threads = n_threads

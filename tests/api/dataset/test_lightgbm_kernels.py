@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.oracles.lightgbm_kernels import LightGBMKernels
+from tests.oracles.lightgbm_kernels import HAS_SYMBOLS, LightGBMKernels
 from tests.oracles.lightgbm_settings import both
+
+pytestmark = pytest.mark.skipif(
+    not HAS_SYMBOLS, reason="calls LightGBM's C++ symbols, which needs Linux on x86-64"
+)
 
 OPTIONS = {"nan": {}, "zero": {"zero_as_missing": True}, "none": {"use_missing": False}}
 
