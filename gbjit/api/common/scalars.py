@@ -19,7 +19,8 @@ def as_integer(name: str, value: Any, low: int | None = None, high: int = MAX_SI
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if low is not None and not low <= value <= high:
-        raise ValueError(f"{name} must be between {low:,} and {high:,}, not {value:,}")
+        shown = f"{value:,}" if abs(int(value)) < 10**30 else "a number of over 30 digits"
+        raise ValueError(f"{name} must be between {low:,} and {high:,}, not {shown}")
     return operator.index(value)
 
 

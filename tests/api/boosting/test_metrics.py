@@ -83,6 +83,9 @@ def test_other_names_of_objectives_and_metrics(name):
         has_classes = "multi" in main or main == "auc_mu"
         kind = main if name == "objective" else "multiclass" if has_classes else "lambdarank"
         train, params = small_set(kind, n_rows=100), params_for(kind) | {name: alias}
+        params |= {"num_class": 3} if has_classes else {}
+        if main == "rank_xendcg":
+            train["group"] = [20] * 5
         if main.startswith(("binary_", "cross_entropy", "kullback", "average_p")):
             train["label"] = train["label"].clip(0, 1)
         if main.startswith("gamma"):

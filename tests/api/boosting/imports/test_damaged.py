@@ -115,9 +115,14 @@ def test_other_content_is_refused(content):
         assert attempt(read, content, None) == "refused"
 
 
+def model_in(record):
+    booster = record["learner"]["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]  # XGBoost 3.2 nests that of DART
+
+
 def test_a_cycle_is_refused(xgboost):
     record = json.loads(xgboost[0].save_raw("json"))
-    record["learner"]["gradient_booster"]["gbtree"]["model"]["trees"][0]["left_children"][1] = 0
+    model_in(record)["trees"][0]["left_children"][1] = 0
     with pytest.raises(ValueError, match="the nodes of tree 0 do not form a tree"):
         gb.Booster.from_xgboost(json.dumps(record))
 
@@ -125,7 +130,7 @@ def test_a_cycle_is_refused(xgboost):
 def test_a_huge_width_costs_nothing(xgboost, tmp_path):
     record = json.loads(xgboost[0].save_raw("json"))
     record["learner"]["learner_model_param"]["num_feature"] = str(2**31 - 1)
-    record["learner"]["gradient_booster"]["gbtree"]["model"]["cats"]["enc"] = []
+    model_in(record)["cats"]["enc"] = []
     tracemalloc.start()
     gb.Booster.from_xgboost(json.dumps(record)).save(tmp_path / "m")
     booster = gb.Booster.load(tmp_path / "m")
