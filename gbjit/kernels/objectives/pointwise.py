@@ -32,7 +32,7 @@ def absolute_error(
 
 @parallel
 def pinball(scores: In, label: In, weight: In, alpha: float, stats: Out, thread: Thread) -> None:
-    above, below = np.float64(np.float32(1 - alpha)), -alpha  # which is a float32 already
+    above, below = np.float64(np.float32(1 - alpha)), np.float64(-alpha)  # a float32 already
     for i in own_range(len(label), thread):
         _store(above if np.float32(scores[0, i] - label[i]) >= 0 else below, 1.0, weight, i, stats)
 
@@ -89,13 +89,14 @@ def cross_entropy(scores: In, label: In, weight: In, stats: Out, thread: Thread)
 def cross_entropy_of_rate(scores: In, label: In, exposure: In, stats: Out, thread: Thread) -> None:
     """Events come at the rate softplus(score), and a label is the chance that one has."""
     for i in own_range(len(label), thread):
+        y = np.float64(label[i])
         if not len(exposure):
             chance = 1 / (1 + math.exp(-scores[0, i]))
-            stats[0, i, 0], stats[0, i, 1] = chance - label[i], chance * (1 - chance)
+            stats[0, i, 0], stats[0, i, 1] = chance - y, chance * (1 - chance)
             continue
         time, odds = np.float64(exposure[i]), math.exp(scores[0, i])
         events = time * math.log1p(odds)
         chance, slope = -math.expm1(-events), time * odds / (1 + odds)
         bend = (1 - chance) * (1 + time * odds) - 1
-        stats[0, i, 0] = (1 - label[i] / chance) * slope
-        stats[0, i, 1] = slope / (1 + odds) * (1 + label[i] * bend / (chance * chance))
+        stats[0, i, 0] = (1 - y / chance) * slope
+        stats[0, i, 1] = slope / (1 + odds) * (1 + y * bend / (chance * chance))
