@@ -54,7 +54,7 @@ def _weighted(
         weights[i] = weight[unsigned(row)]
         total += weights[i]
     value = select(values, weights, np.nextafter(alpha * total, np.inf))
-    n_below, below, before, first = 0, 0.0, -np.inf, len(label)
+    n_below, below, before, first = 0, np.float64(0), -np.inf, len(label)
     for row in rows:
         residual = label[unsigned(row)] - scores[unsigned(row)]
         n_below += residual < value
