@@ -31,7 +31,7 @@ def chart(found):
     ax.axvline(1, color="black", linewidth=0.8)
     ax.set(
         xscale="log",
-        xlabel="The fastest peer's time over gbjit's, on 2 cores",
+        xlabel="The named peer's time over gbjit's, on 2 cores",
         ylim=(len(found), -1),
     )
     ticks = [0.7, 1, 2, 3, 5, 10, 20]
