@@ -76,8 +76,7 @@ class Race(Contest):
             seconds, result = _timed(peer)
             losses[name] = self.check(expected, name, result)
             theirs[name] = [seconds]
-        self.first_seconds = {name: times[0] for name, times in theirs.items()}
-        best = {name: self._best(name, first) for name, first in self.first_seconds.items()}
+        best = {name: self._best(name, times[0]) for name, times in theirs.items()}
         reach = OUT_OF_REACH * min(best.values())
         theirs = {name: times for name, times in theirs.items() if best[name] <= reach}
         while len(ours) < self.n_rounds or (

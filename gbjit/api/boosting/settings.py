@@ -26,19 +26,16 @@ def checked(
     conflicts.check_parameters(p)
     hooks.check(p)
     idle.check_parameters(p, given, has_valid_sets)
-    draws_features = p.feature_fraction < 1 or p.grower.get("feature_fraction_bynode", 1) != 1
-    if ds.info.feature_weights is not None and not draws_features:
+    draws_by_node = p.grower.get("feature_fraction_bynode", 1) != 1
+    if ds.info.feature_weights is not None and not (p.feature_fraction < 1 or draws_by_node):
         notify("feature_weights have no effect without feature_fraction or feature_fraction_bynode")
-    if p.boosting == "rf" and not (p.is_sampled or hooks.sample or hooks.is_random or _draws(p)):
+    draws = p.is_sampled or draws_by_node or p.grower.get("extra_trees")
+    if p.boosting == "rf" and not (draws or hooks.sample or hooks.is_random):
         raise ValueError(
             'boosting="rf" would grow one tree over and over; give it bagging_fraction and '
             "bagging_freq, or feature_fraction"
         )
     return p
-
-
-def _draws(p: Parameters) -> bool:
-    return bool(p.grower.get("extra_trees")) or p.grower.get("feature_fraction_bynode", 1) != 1
 
 
 def changed(p: Parameters, changes: Mapping[str, Any], ds: Dataset, hooks: Hooks) -> Parameters:

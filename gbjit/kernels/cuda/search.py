@@ -13,10 +13,10 @@ from gbjit.kernels.cuda.compiler import device, kernel
 from gbjit.kernels.jit.compiler import Const, In, Out, signed
 from gbjit.kernels.search import gain as rules
 from gbjit.kernels.search.gain import EPSILON, Parent, SplitParams, Sums
+from gbjit.kernels.search.numerical import DOWN, UP
 from gbjit.kernels.tree.nodes import NO_SPLIT
 
 N_PARAMS = 12  # the fields of SplitParams that `_params` reads
-DOWN, UP = -1, 1
 
 # A line of `nodes`, which are floats.
 NODE, PARENT, SLOT, GRAD, HESS, OUTPUT, LOWER, UPPER, NODE_SIZE = range(9)
