@@ -21,8 +21,10 @@ class LeafOrder:
 
     @property
     def is_broken(self) -> bool:
-        values = self._tree.values
-        return self._pairs is not None and (values[self._pairs[0]] > values[self._pairs[1]]).any()
+        if self._pairs is None:
+            return False
+        lower, higher = self._pairs
+        return bool((self._tree.values[lower] > self._tree.values[higher]).any())
 
     def restore(self) -> None:
         """A leaf goes midway between the highest that should lie below it and the lowest above."""

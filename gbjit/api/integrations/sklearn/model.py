@@ -111,8 +111,8 @@ class Model(Settings, ABC):
                 self._valid_set(i, Rows(*pair, *fields), own, ds)
                 for i, (pair, *fields) in enumerate(held_out)
             ]
-            if callable(params.get("objective")):
-                translation.check_takes_weights(params["objective"], ds.info.weight)
+            if callable(objective := params.get("objective")):
+                translation.check_takes_weights(objective, ds.info.weight)
             self._choose_objective(params)
             feval = self._choose_metrics(params, eval_metric, bool(pairs))
             self.booster_ = self._train(

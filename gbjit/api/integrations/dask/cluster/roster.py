@@ -57,7 +57,7 @@ def protect_agents(client: Any) -> None:
     prefix = AGENT_PREFIX
 
     # It is pickled whole, being local, so the scheduler needs no gbjit.
-    class KeepAgents(distributed.SchedulerPlugin):
+    class KeepAgents(distributed.SchedulerPlugin):  # type: ignore[misc]
         name, idempotent = prefix, True
 
         def valid_workers_downscaling(self, scheduler: Any, workers: list[Any]) -> list[Any]:

@@ -41,9 +41,9 @@ class Shard:
         """One for each worker. It changes with a field, a bin, or the order of the rows."""
         # Whole numbers add up exactly on any threads, and float32 pairs need no further kernel.
         tags = np.random.default_rng(0).integers(0, 2**12, (self.ds.n_rows, 2), np.int16)
-        mark, info = zlib.crc32(self.ds.construct_histograms(tags.astype(np.float32))), self.ds.info
-        for field in info.label, info.weight, info.base_margin, info.group_ptr:
-            mark = mark if field is None else zlib.crc32(np.ascontiguousarray(field), mark)
+        sums, info, mark = self.ds.construct_histograms(tags.astype(np.float32)), self.ds.info, 0
+        for part in sums, info.label, info.weight, info.base_margin, info.group_ptr:
+            mark = mark if part is None else zlib.crc32(np.ascontiguousarray(part).data, mark)
         return self.peers.gather(mark)
 
     def new_gbdt(
