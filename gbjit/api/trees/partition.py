@@ -14,6 +14,7 @@ from gbjit.api.common.scalars import as_leaf, resolve_threads
 from gbjit.api.dataset.dataset import Dataset, backends_of, default_threads_of, state_of
 from gbjit.api.dataset.splitting import Split, checked_split
 from gbjit.api.dataset.state import DatasetState
+from gbjit.api.inputs.meta_info import MetaInfo
 from gbjit.api.trees import quantiles
 from gbjit.api.trees.split_list import SplitList
 
@@ -103,6 +104,11 @@ class Partition:
         n_threads = resolve_threads(n_threads, default_threads_of(ds))
         sample = None if rows is None else new_backend(n_threads).read_rows(rows).copy()
         self._leaf_rows = LeafRows(new_backend, n_threads, sample)
+
+    @property
+    def info(self) -> MetaInfo:
+        """The dataset's labels, weights and groups. In a hook of `cv` they are the fold's."""
+        return self._data.info
 
     @property
     def n_leaves(self) -> int:

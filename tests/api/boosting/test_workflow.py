@@ -146,6 +146,15 @@ def test_cv_takes_hooks_and_gives_a_splitter_the_queries():
     assert sizes == [400] * 6 and len(set(result["valid l2-mean"])) == 1
 
 
+def test_a_hook_finds_its_folds_labels_in_the_partition():
+    def means(tree, partition, scores):
+        return partition.sums(partition.info.label - scores)[:, 0] / partition.leaf_sizes
+
+    ds = gb.Dataset(**small_set("regression"))
+    hooked, plain = (gb.cv({}, ds, 3, **hooks) for hooks in ({"leaf_values": means}, {}))
+    assert_allclose(hooked["valid l2-mean"], plain["valid l2-mean"], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
