@@ -167,3 +167,11 @@ def test_an_estimator_keeps_where_it_went_on_from(name):
 def test_the_boosters_of_a_cross_validation_open():
     folds = opened("pickles/v1/lightgbm_folds.pkl")  # two, of one round on RAMP and itself
     assert folds.num_trees() == [1, 1] and (np.diff(folds.predict(RAMP[::99])) > 0).all()
+
+
+def test_the_datasets_of_a_lightgbm_script_open():
+    """RAMP and itself in 4 bins, constructed; and its first ten rows to validate, not yet."""
+    ds, valid = opened("pickles/v1/lightgbm_datasets.pkl")
+    assert (ds.data, ds.feature_num_bin(0), valid.reference) == (None, 4, ds)
+    assert_array_equal(ds.get_label(), RAMP[:, 0])
+    assert_array_equal(valid.to_gbjit().feature_bins(0), ds.to_gbjit().feature_bins(0)[:10])

@@ -126,6 +126,30 @@ def numbered_columns(lgb, tmp):
     return lgb.Booster(model_file=tmp / "model.txt").predict(frame), booster.predict(frame)
 
 
+def copies(lgb, tmp):
+    """As a tuner makes them, or a pool of processes."""
+    ds = lgb.Dataset(X, Y, categorical_feature=[4], params={"min_data_in_bin": 9})
+    pair = ds, ds.create_valid(X_TEST, Y_TEST)
+    pairs = pickle.loads(pickle.dumps(pair)), copy.deepcopy(pair), map(copy.copy, pair)
+    return [
+        lgb.train(QUIET | {"max_bin": max_bin}, own, 3, [valid]).best_score["valid_0"]["l2"]
+        for max_bin, (own, valid) in zip((7, 15, 255), pairs, strict=True)
+    ]
+
+
+def setters(lgb, tmp):
+    grades, names, found = np.digitize(Y, [0, 1]), list("abcde"), []
+    for is_constructed in False, True:
+        ds = lgb.Dataset(X, params={"verbose": -1}, free_raw_data=False)
+        ds = ds.construct() if is_constructed else ds
+        ds.set_categorical_feature([4]).set_feature_name(names).set_label(grades)
+        ds.set_group([20] * 30).set_init_score(X[:, 1] > 0).set_position(np.arange(600) % 20)
+        booster = lgb.train(QUIET | {"objective": "lambdarank", "min_data_per_group": 5}, ds, 3)
+        assert booster.feature_name() == names
+        found += [booster.predict(X), ds.get_position(), ds.get_init_score()]
+    return found
+
+
 def sources(lgb, tmp):
     class Rows(lgb.Sequence):
         batch_size = 64
@@ -195,6 +219,8 @@ def estimators(lgb, tmp):
         folds,
         frames,
         numbered_columns,
+        copies,
+        setters,
         sources,
         estimators,
     ],
@@ -263,6 +289,17 @@ def test_bins_follow_new_parameters_only_while_the_data_is_there():
     assert kept.feature_num_bin(0) == valid.feature_num_bin(0) == 7
     with pytest.raises(ours.LightGBMError, match=r"max_bin is 7.*free_raw_data=False"):
         ours.train(QUIET | {"max_bin": 7}, freed, 1)
+
+
+@pytest.mark.parametrize(
+    "copied", [copy.copy, copy.deepcopy, lambda ds: pickle.loads(pickle.dumps(ds))]
+)
+def test_a_constructed_datasets_copy_has_its_bins_and_fields_of_its_own(copied):
+    ds = ours.Dataset(X, Y, params={"max_bin": 7}).construct()
+    twin, expected = copied(ds), ours.train(QUIET, ds, 2).predict(X)
+    assert_array_equal(ours.train(QUIET, twin, 2).predict(X), expected)
+    assert_allclose(ours.train(QUIET, twin.set_label(-Y), 2).predict(X), -expected, atol=1e-6)
+    assert_array_equal(ours.train(QUIET, ds, 2).predict(X), expected)
 
 
 def test_a_dataset_that_lightgbms_file_cannot_hold_loses_nothing(tmp_path):

@@ -1,4 +1,7 @@
-"""LightGBM's Dataset: a recipe, which becomes a `gbjit.Dataset` when it is first needed."""
+"""LightGBM's Dataset: a recipe, which becomes a `gbjit.Dataset` when it is first needed.
+
+Pickles name this module, so it must keep its path.
+"""
 
 import copy
 import os
@@ -11,6 +14,7 @@ from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.loop import replaced
 from gbjit.api.boosting.parameters import check_binning, dataset_options, same
 from gbjit.api.common.notices import notify
+from gbjit.api.common.versions import check_version, stamped
 from gbjit.api.dataset import dataset as core
 from gbjit.api.dataset import files
 from gbjit.api.inputs.arrays import as_numbers
@@ -207,8 +211,18 @@ class Dataset:
         built = "not constructed" if self._built is None else repr(self._built)[10:-1]
         return f"<lightgbm.Dataset: {built}>"
 
-    def __reduce__(self) -> Any:
-        raise TypeError("this Dataset cannot be pickled or copied; use save_binary, or to_gbjit()")
+    def __copy__(self) -> Self:
+        """Setting a field of one leaves the other as it is."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), params=copy.copy(self.params), _built=copy.copy(self._built))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(attributes=dict(vars(self)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state)
+        vars(self).update(state["attributes"])
 
     @classmethod
     def _of(cls, built: core.Dataset) -> Self:
