@@ -1,6 +1,7 @@
 """A round of boosting in which a user's functions replace the gradients, the sample or leaves."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,14 +51,17 @@ class Hooks(NamedTuple):
         return [name for name in self._fields[:4] if getattr(self, name) is not None]
 
     @property
-    def of_grower(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields[4:]}
-
-    @property
     def is_random(self) -> bool:
         """Whether one may answer otherwise next time, for the same statistics."""
         others = self.sample, self.on_histogram, self.choose
         return sees_node(self.gain) or any(hook is not None for hook in others)
+
+    def new_gbdt(self, *arguments: Any, plain: type[GBDT] = GBDT) -> GBDT:
+        """From the arguments of `GBDT`. `plain` runs the rounds if no hook has a part in them."""
+        kind: Callable[..., GBDT] = partial(HookedGBDT, self) if self.given else plain
+        gbdt = kind(*arguments, **{name: getattr(self, name) for name in self._fields[4:]})
+        gbdt.keeps_rounds = self.is_random
+        return gbdt
 
     def with_defaults(self, params: dict[str, Any]) -> dict[str, Any]:
         """With `stats`, scores start at zero, and an objective gives only its link and metric."""

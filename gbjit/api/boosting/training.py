@@ -1,14 +1,13 @@
 """`train`: rounds of boosting, with validation, callbacks and a progress bar around them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.callbacks import Progress
 from gbjit.api.boosting.evaluation import Function, named_sets
 from gbjit.api.boosting.gbdt import GBDT
-from gbjit.api.boosting.hooks import HookedGBDT, Hooks
+from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.loop import TrainingLoop
 from gbjit.api.boosting.objectives import make_objective
 from gbjit.api.boosting.parameters import Parameters
@@ -117,14 +116,12 @@ def new_gbdt(
 ) -> GBDT:
     wanted_threads = check_threads(n_threads) or max(p.num_threads, 0) or default_threads_of(ds)
     n_threads = resolve_threads(wanted_threads)
-    kind: Callable[..., GBDT] = partial(HookedGBDT, hooks) if hooks.given else GBDT
-    new_backend = backends_of(ds.to(p.device_type))
+    plain, new_backend = GBDT, backends_of(ds.to(p.device_type))
     if p.device_type == "cuda":
         from gbjit.api.boosting.cuda.gbdt import DeviceGBDT
 
-        kind = DeviceGBDT
+        plain = DeviceGBDT
     objective = make_objective(ds, p, n_threads)
-    gbdt = kind(ds, new_backend, objective, p, n_threads, earlier, **hooks.of_grower)
-    gbdt.keeps_rounds = hooks.is_random
+    gbdt = hooks.new_gbdt(ds, new_backend, objective, p, n_threads, earlier, plain=plain)
     gbdt.booster._ensemble.n_threads = wanted_threads
     return gbdt

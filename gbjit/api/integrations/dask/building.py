@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,9 +20,10 @@ from gbjit.api.inputs.schema import Schema
 from gbjit.api.integrations.dask import placement
 from gbjit.api.integrations.dask.cluster.team import Held, WorkerGroup
 from gbjit.api.integrations.dask.grid import Grid, grids_of, schema_of
+from gbjit.api.integrations.dask.loader import Loader
 from gbjit.api.integrations.dask.placement import Spans
 from gbjit.api.integrations.dask.spreading import Spread, check_lengths
-from gbjit.api.integrations.dask.workers import binning, calls
+from gbjit.api.integrations.dask.workers import calls
 from gbjit.api.integrations.dask.workers.binning import Whole
 
 _REFUSED = {
@@ -34,7 +34,6 @@ _REFUSED = {
     "rank": "each worker has its own",
     "num_machines": "the cluster decides",
 }
-_FIELDS = {"label": "label", "weight": "weight", "init_score": "base_margin"}
 
 # From the old shards, the ranks that have lost theirs, and the bins, to new shards.
 Reload = Callable[[Held, Sequence[int], BinMappers], Held]
@@ -89,35 +88,9 @@ class Order:
             spread = self._spread_rows(table, group_ptr)
 
         whole = Whole(table.n_rows, len(order), schema, self.options, self.n_threads)
-        del table  # so that `load` can let go of it
-
-        def load(
-            grids: dict[str, Grid], old: Held | None, ranks: Sequence[int], bins: BinMappers | None
-        ) -> Held:
-            team, given = spread.team, _binned(whole, grids.pop("X"), order, spread, ranks, bins)
-            for rank in ranks:
-                rows, has_labels = spread.rows_of(rank), not (self.federated and rank)
-                sizes = None if group_ptr is None else placement.query_sizes(rows, group_ptr)
-                own = {_FIELDS[k]: grid.cut(rows) for k, grid in grids.items() if has_labels}
-                given[rank] |= {"fields": own, "group": sizes if has_labels else None}
-            grids.clear()  # Dask may now free each raw block once it is binned
-            arguments = (
-                whole,
-                team.deliver(given),
-                team.peers,
-                self.n_threads or team.n_threads,
-                old,
-            )
-            if self.by_columns:
-                return team.keep(calls.load_columns, *arguments, self.federated)
-            return team.keep(calls.load_rows, *arguments)
-
-        def reload(old: Held, ranks: Sequence[int], bins: BinMappers) -> Held:
-            again = grids_of(self.client, {"X": X, **fields, "qid": None})
-            check_lengths(again.values(), spread.n_rows)
-            return load(again, old.if_there, ranks, bins)
-
-        return spread, load(grids, None, spread.ranks, None), reload
+        del table  # so that the loader can let go of it
+        loader = Loader({"X": X, **fields}, whole, order, group_ptr, spread, self.federated)
+        return spread, loader.load(grids, None, spread.ranks, None), loader.reload
 
     def _column_order(self, table: Grid, schema: Schema) -> Array:
         """Where each feature is in the table. A frame is matched to a reference by name."""
@@ -150,44 +123,3 @@ class Order:
 
     def _team(self, workers: list[str]) -> WorkerGroup:
         return WorkerGroup(self.client, workers) if self.like is None else self.like.team
-
-
-def _binned(
-    whole: Whole, table: Grid, order: Array, spread: Spread, wanted: Sequence[int],
-    bins: BinMappers | None,
-) -> list[dict[str, Any]]:  # fmt: skip
-    """Each worker's rows and columns; and if it is wanted, its mappers and chunks of bins."""
-    team, owners = spread.team, spread.owners
-    given: list[dict[str, Any]] = [
-        {
-            "rows": spread.rows_of(r),
-            "columns": None if owners is None else (owners == r).nonzero()[0],
-        }
-        for r in spread.ranks
-    ]
-
-    def submit(rank: int, *task: Any) -> Any:
-        # Other blocks are binned wherever they are, since bins cost less to move.
-        return team.submit(rank if table.was_persisted else None, *task)
-
-    def share_bins(ranks: Sequence[int]) -> None:
-        columns = given[ranks[0]]["columns"]
-        plan = team.submit(None, binning.plan_for, whole, columns)
-        places = None if columns is None else np.sort(order[columns])
-        has_columns = columns is None or len(columns)
-        lines = {
-            r: table.lines(given[r]["rows"], places).items() if has_columns else () for r in ranks
-        }
-        if bins is None:
-            pieces = [submit(r, binning.sample_of, plan, *line) for r in ranks for line in lines[r]]
-            mappers = team.submit(ranks[0], binning.find_mappers, plan, pieces)
-        else:
-            known = pickle.dumps(bins if columns is None else bins.take(columns))
-            mappers = team.submit(ranks[0], pickle.loads, known)
-        for r in ranks:
-            chunks = [submit(r, binning.bins_of, plan, mappers, *line) for line in lines[r]]
-            given[r] |= {"mappers": mappers, "chunks": chunks}
-
-    for ranks in [wanted] if owners is None else [[rank] for rank in wanted]:
-        share_bins(ranks)
-    return given

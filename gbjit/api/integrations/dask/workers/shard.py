@@ -1,8 +1,6 @@
 """A worker's share of a dataset."""
 
 import zlib
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from gbjit.api.backends.interface import NewBackend
 from gbjit.api.boosting.booster import Booster
 from gbjit.api.boosting.gbdt import GBDT
-from gbjit.api.boosting.hooks import HookedGBDT, Hooks
+from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.common.arrays import Array
 from gbjit.api.common.scalars import resolve_threads
@@ -50,11 +48,8 @@ class Shard:
         self, objective: Any, p: Parameters, n_threads: int, hooks: Hooks, earlier: Booster | None,
         usable: Array | None = None,
     ) -> GBDT:  # fmt: skip
-        kind: Callable[..., GBDT] = partial(HookedGBDT, hooks) if hooks.given else GBDT
-        given = self.ds, self.new_backend, objective, p, n_threads, earlier, usable
-        gbdt = kind(*given, **hooks.of_grower)
+        gbdt = hooks.new_gbdt(self.ds, self.new_backend, objective, p, n_threads, earlier, usable)
         gbdt.learner.refuse_rules("gbjit.dask")
-        gbdt.keeps_rounds = hooks.is_random
         return gbdt
 
     def partition(self, rows: Any = None) -> Partition:
