@@ -23,7 +23,7 @@ def started(n_workers, **options):
         "protocol": "tcp",
     } | options
     options["memory_limit"] = 0  # or workers in pytest's process would pause for its memory
-    options["host"] = "127.0.0.1" if options["protocol"] == "tcp" else None
+    options["host"] = None if options["protocol"] == "inproc" else "127.0.0.1"
     with (
         LocalCluster(n_workers=n_workers, **options) as cluster,
         Client(cluster, set_as_default=False) as client,

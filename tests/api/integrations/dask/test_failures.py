@@ -97,6 +97,16 @@ def test_workers_are_killed_within_rounds(processes, mode, rounds, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_worker_is_killed_on_a_cluster_with_tls(tmp_path):
+    with started(2, protocol="tls", security=True) as client:
+        ds = spread(client, FIELDS, **SPLITS["col"])
+        params = {"objective": signalling({2: once(tmp_path / "killed")})}
+        disturbed = in_time(gb.dask.train, client, params, ds, None, 5)
+        assert (tmp_path / "killed").exists() and all(w.startswith("tls://") for w in ds.workers)
+    assert_same_trees(disturbed, gb.train({"objective": signalling({})}, gb.Dataset(X, Y), 5))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["row", "col"])
 def test_a_worker_is_killed_during_binning(processes, mode, tmp_path):
     processes.wait_for_workers(3, NEVER)
