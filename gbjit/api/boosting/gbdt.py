@@ -75,7 +75,7 @@ class GBDT:
         self._base_of_trees = base_score * scheme.holds_base
         own = base_score - self._base_of_trees
         self.booster = booster_after(earlier, ds, own, objective, scheme.averages)
-        self.booster._fitting = Fitting.of(p, self.learner.options.criterion.monotone)
+        self.booster._fitting = self.fitting()
         self.scores: Any = scores_of(self.booster, ds, n_threads)  # (n_outputs, n_rows)
         self.scores += self._base_of_trees[:, None]
         self.stats: Any = np.empty((*self.scores.shape, 2), np.float32)  # gradients and Hessians
@@ -160,7 +160,7 @@ class GBDT:
         if any(getattr(p, name) != getattr(self.parameters, name) for name in _OF_BAGS):
             self.row_sampler = self.new_row_sampler(p)
         self.parameters = self.row_sampler.parameters = p
-        self.booster._fitting = Fitting.of(p, self.learner.options.criterion.monotone)
+        self.booster._fitting = self.fitting()
         self._draw_features()  # as at the start
 
     @property
@@ -229,6 +229,9 @@ class GBDT:
     def _draw_features(self) -> Any:
         fraction = self.parameters.feature_fraction
         return self._feature_sampler.draw(self._usable, fraction) if fraction < 1 else None
+
+    def fitting(self) -> Fitting:
+        return Fitting.of(self.parameters, self.learner.options.criterion.monotone)
 
     def features(self) -> Any:
         return self._draw_features()

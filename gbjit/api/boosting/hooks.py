@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbjit.api.backends.statistics import as_columns, refuse_not_finite
+from gbjit.api.boosting.export.fitting import Fitting
 from gbjit.api.boosting.gbdt import GBDT
 from gbjit.api.boosting.parameters import Parameters
 from gbjit.api.boosting.scores import by_row
@@ -102,10 +103,10 @@ class Hooks(NamedTuple):
 
 class HookedGBDT(GBDT):
     def __init__(self, hooks: Hooks, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
         self.hooks, self.by, self._iteration = hooks, hooks.by, 0
         self._features: Array | None = None  # of this round's sample
         self.keeps_stumps = bool(hooks.stats or hooks.leaf_values)
+        super().__init__(*arguments, **options)
         if self.keeps_stumps:
             self.is_settled = np.zeros(1, bool)
         if hooks.stats:
@@ -125,6 +126,11 @@ class HookedGBDT(GBDT):
         if not np.isfinite(shown).all():
             raise ValueError("sample left NaN or infinity in the statistics")
         return rows
+
+    def fitting(self) -> Fitting:
+        """A refit by the named objective would undo what these two hooks did."""
+        named, is_own = super().fitting(), self.hooks.stats or self.hooks.leaf_values
+        return named._replace(objective="custom") if is_own else named
 
     def features(self) -> Any:
         drawn, wanted = super().features(), self._features

@@ -91,7 +91,10 @@ def _parameters(ensemble: Ensemble, fitting: Fitting | None, given: dict[str, An
         )
     own = {} if fitting is None else fitting._asdict()
     if own.get("objective", "custom") == "custom" and "objective" not in given:
-        raise ValueError("the booster does not know its objective; give refit objective=")
+        raise ValueError(
+            "the booster does not know its objective, or a hook set its leaves; give refit "
+            "objective="
+        )
     if ensemble.average_output:
         if "learning_rate" in given:
             raise ValueError("learning_rate has no effect in the refit of a random forest")
