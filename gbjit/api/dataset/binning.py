@@ -38,6 +38,11 @@ class Binning:
     def n_features(self) -> int:
         return self.width or len(self.kept)
 
+    @property
+    def lacks_bins(self) -> bool:
+        """Whether it may have no more bins than a model's splits need."""
+        return self.columns is not None or self.origin.lacks_bins
+
     @cached_property
     def mappers(self) -> BinMappers:
         """Of all the features. Those that were not kept are unusable."""

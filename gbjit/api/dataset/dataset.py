@@ -69,8 +69,9 @@ class Dataset(Settled):
         Raw scores to start boosting from: `info.base_margin`.
     reference : Dataset, Booster or Tree, optional
         Use its bins, with which any binning options must agree. A frame is matched to it by column
-        name and by category, and a file is read as the reference's was. Where a model has no bins
-        for a feature, as an imported one for those that it never splits on, that is unusable.
+        name and by category, and a file is read as the reference's was. An imported model, or a
+        wide one that was stored, keeps only the bins that it splits on. Other features are then
+        unusable, and growing trees on the dataset is an error.
     feature_name : sequence of str, default "auto"
         By default, a frame's column names.
     categorical_feature : sequence of int or str, default "auto"

@@ -27,6 +27,7 @@ def subset(state: DatasetState, rows: Array, n_threads: int) -> DatasetState:
         table=BinMatrix(table.mappers, binned, table.storage, n_threads, memory),
         info=info._take(rows, group_ptr),
         raw=raw_values.take_rows(state.raw, rows, memory),
+        origin=state.lent_origin,
     )
 
 

@@ -234,7 +234,7 @@ class BuildOptions:
         return mappers, self.reference.options, self.reference.column_names
 
     def origin(self, own: Origin) -> Origin:
-        return own if self.reference is None else own.following(self.reference.origin)
+        return own if self.reference is None else own.following(self.reference.lent_origin)
 
     def check_names(self, names: Names, what: str) -> None:
         """Data that is binned already is taken column for column, so must have the same names."""

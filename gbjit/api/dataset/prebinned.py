@@ -1,6 +1,7 @@
 """A dataset from bin numbers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -47,7 +48,7 @@ def read(
         names = names or batch.schema.names
         options = reference.options
         storage = reference.table.storage
-        origin = reference.origin
+        origin = reference.lent_origin
         if batch.n_cols != len(mappers):
             raise ValueError(
                 f"bins has {batch.n_cols:,} columns, but the reference has {len(mappers):,}"
@@ -166,4 +167,5 @@ def without_rows(binning: Binning) -> DatasetState:
     info.feature_names = binning.feature_names
     binned = Binned(0, empty_columns(np.flatnonzero(mappers.n_bins), mappers, 0))
     table = BinMatrix(mappers, binned, Storage(), 1)
-    return DatasetState(table, info, BinningOptions(), binning.column_names, None, binning.origin)
+    origin = replace(binning.origin, lacks_bins=binning.lacks_bins)
+    return DatasetState(table, info, BinningOptions(), binning.column_names, None, origin)

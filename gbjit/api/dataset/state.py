@@ -1,5 +1,6 @@
 """All that a dataset holds, for the code that makes, derives and stores one."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gbjit.api.bins.bin_matrix import BinMatrix
@@ -20,3 +21,9 @@ class DatasetState(NamedTuple):
     @property
     def binning(self) -> Binning:
         return Binning(self.table.mappers, self.info.feature_names, self.column_names, self.origin)
+
+    @property
+    def lent_origin(self) -> Origin:
+        """For other rows that take these bins."""
+        n_rows = self.origin.n_reference_rows or self.info.n_rows
+        return replace(self.origin, n_reference_rows=n_rows)

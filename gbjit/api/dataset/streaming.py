@@ -66,7 +66,7 @@ class DatasetBuilder(Settled):
         self._storage = theirs.table.storage
         self._options = theirs.options
         self._binning = theirs.binning
-        self._origin = theirs.origin
+        self._origin = theirs.lent_origin
         self._lock = threading.Lock()
         self._arrivals: PushedBatches | None = PushedBatches(self._n_rows, len(self._mappers))
         self._stack: Stack | None = None  # outlives a `finish_load` that failed while joining

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 from gbjit.api.common.scalars import as_flag, as_integer, as_real
 
 ROLES = "label_column", "weight_column", "group_column", "ignore_column"
-_OF_MODELS = "names_lack_spaces", "unplaced_levels"  # records have them only if they are set
+# Records have these only if they are set.
+_RARE = "names_lack_spaces", "unplaced_levels", "lacks_bins", "n_reference_rows"
 
 
 class Marker(NamedTuple):
@@ -35,6 +36,10 @@ class Origin:
     # column of a frame, without saying which those are; they are here if that is unclear.
     names_lack_spaces: bool = False
     unplaced_levels: tuple[tuple[Any, ...], ...] = ()
+    # The bins are from a model that has only those that it splits on.
+    lacks_bins: bool = False
+    # Of the dataset whose bins these are, if it is another. LightGBM's `extra_trees` depends on it.
+    n_reference_rows: int = field(default=0, compare=False)
 
     @classmethod
     def of_file(cls, file_options: Mapping[str, Any], n_features: int) -> Self:
@@ -74,6 +79,8 @@ class Origin:
             may_hold_codes=reference.may_hold_codes,
             names_lack_spaces=reference.names_lack_spaces,
             unplaced_levels=reference.unplaced_levels,
+            lacks_bins=reference.lacks_bins,
+            n_reference_rows=reference.n_reference_rows,
         )
 
     def beside(self, other: "Origin", n_features: int) -> Self:
@@ -97,11 +104,12 @@ class Origin:
             markers=(*self.markers, *moved),
             is_sparse=other.is_sparse or self.is_sparse,
             may_hold_codes=other.may_hold_codes or self.may_hold_codes,
+            lacks_bins=other.lacks_bins or self.lacks_bins,
         )
 
     def to_record(self) -> dict[str, Any]:
         record = asdict(self) | {"markers": list(map(list, self.markers))}
-        return {name: value for name, value in record.items() if value or name not in _OF_MODELS}
+        return {name: value for name, value in record.items() if value or name not in _RARE}
 
     @classmethod
     def from_record(
@@ -124,6 +132,8 @@ class Origin:
             as_flag("may_hold_codes", record["may_hold_codes"]),
             as_flag("names_lack_spaces", record.get("names_lack_spaces", False)),
             as_level_lists(record.get("unplaced_levels", ())),
+            as_flag("lacks_bins", record.get("lacks_bins", False)),
+            as_integer("n_reference_rows", record.get("n_reference_rows", 0), 0),
         )
 
 

@@ -42,6 +42,12 @@ class TreeLearner:
     ) -> None:  # fmt: skip
         """`sampler` draws the features of nodes. By default it has the option `seed`."""
         self.data = state_of(ds)
+        if self.data.origin.lacks_bins:
+            raise ValueError(
+                "the dataset's reference is a model that keeps only the bins that it splits on, so "
+                "new trees would miss features or thresholds; build the dataset without it, and "
+                "for init_model with free_raw_data=False"
+            )
         self.new_backend = new_backend
         weights = self.data.info.feature_weights
         self._sampler = sampler or FeatureSampler(as_seed(options.get("seed", 0)), weights)

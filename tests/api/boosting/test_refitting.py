@@ -1,5 +1,7 @@
 """`refit` and `init_model`, where following LightGBM would give a wrong model."""
 
+import pickle
+
 import lightgbm as lgb
 import numpy as np
 import pytest
@@ -85,3 +87,43 @@ def test_a_feature_without_weight_is_never_drawn(name):
     ds.info.feature_weights = [0, 0, 0, 0]
     with pytest.raises(ValueError, match="all 0"):
         gb.train({name: 0.9}, ds)
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        {"leaf_values": lambda tree, partition, scores: np.sign(tree.leaf_values)},
+        {"stats": lambda scores, ds: (np.sign(scores - ds.info.label), np.ones(len(scores)))},
+    ],
+)
+def test_refit_does_not_undo_a_hook_unasked(hook):
+    decay = gb.reset_parameter(learning_rate=lambda i: 0.1 / (1 + i))
+    for callbacks in [], [decay]:
+        booster = trained({"objective": "regression"}, callbacks=callbacks, **hook)
+        for model in booster, gb.Booster.from_lightgbm(booster.to_lightgbm()):
+            with pytest.raises(ValueError, match="a hook set its leaves"):
+                model.refit(X, Y)
+        assert booster.refit(X, Y, objective="regression").n_trees == 10
+
+
+@pytest.mark.parametrize("way", ["imported", "stored"])
+def test_no_tree_grows_in_bins_that_a_model_has_cut_down(way, tmp_path):
+    wide = np.random.default_rng(1).normal(size=(1000, 50))
+    model = gb.train({"num_leaves": 2}, gb.Dataset(wide, wide[:, 0]), 3)
+    imported, stored = gb.Booster.from_lightgbm(model.to_lightgbm()), pickle.dumps(model)
+    earlier, y = imported if way == "imported" else pickle.loads(stored), wide[:, 0] + wide[:, 7]
+    ds = gb.Dataset(wide, y, reference=earlier)
+    assert_array_equal(earlier.predict(ds), earlier.predict(wide))
+    ds.save(tmp_path / "ds")
+    for each in (
+        ds, ds.subset(range(500)), gb.Dataset(wide, y, reference=ds), gb.Dataset(tmp_path / "ds"),
+        pickle.loads(pickle.dumps(ds)), gb.Dataset(wide, y, reference=gb.Tree(ds)),
+        gb.Dataset(wide, y).add_features_from(ds),
+    ):  # fmt: skip
+        with pytest.raises(ValueError, match="only the bins that it splits on"):
+            gb.TreeGrower(each)
+    for call in gb.train, gb.cv:
+        with pytest.raises(ValueError, match="free_raw_data=False"):
+            call({}, ds, init_model=earlier)
+    booster = gb.train({}, gb.Dataset(wide, y, free_raw_data=False), 50, init_model=earlier)
+    assert np.mean((booster.predict(wide) - y) ** 2) < 0.05

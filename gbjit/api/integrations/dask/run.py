@@ -17,6 +17,15 @@ from gbjit.api.trees.stored_trees import to_bytes
 from gbjit.api.trees.tree import Tree
 from gbjit.kernels.search.snapshots import copy_of
 
+_NEEDS_BINS = (
+    "gbjit.dask needs the bins of init_model; build each gbjit.dask.Dataset with "
+    "reference=init_model"
+)
+_OTHER_BINS = (
+    "init_model keeps only the bins that it splits on, and this data has others; on gbjit.dask, "
+    "give each Dataset the model's raw scores as init_score in its place"
+)
+
 
 class Run:
     """After a loss, all the workers start again and replay the rounds so far, without growing."""
@@ -91,8 +100,5 @@ class Run:
             try:
                 binning.check_aligned(self._binning, "the dataset")
             except ValueError:
-                raise ValueError(
-                    "gbjit.dask needs the bins of init_model; build each gbjit.dask.Dataset with "
-                    "reference=init_model"
-                ) from None
+                raise ValueError(_OTHER_BINS if binning.lacks_bins else _NEEDS_BINS) from None
         return to_bytes(trees), [member.output or 0 for member in earlier._members]

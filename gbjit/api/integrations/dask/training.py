@@ -64,7 +64,8 @@ def train(
     callbacks : sequence of functions
         They run in your process.
     init_model : Booster, optional
-        A dataset needs its bins, as from `reference=init_model`. `X` is given them.
+        A dataset needs its bins, as from `reference=init_model`. `X` is given them, unless the
+        model keeps only those that it splits on; then it must be the data that they were found on.
     valid_names
         As in `gbjit.train`.
     n_threads : int, optional
@@ -87,7 +88,8 @@ def train(
             )
         splitting(client, data_split_mode, federated, ds := X)
     else:
-        has_bins = isinstance(init_model, Booster) and init_model.n_trees
+        members = init_model._members if isinstance(init_model, Booster) else []
+        has_bins = members and not any(member.data.binning.lacks_bins for member in members)
         ds = Dataset(
             client, X, y, data_split_mode=data_split_mode, federated=federated,
             n_threads=n_threads, reference=init_model if has_bins else None,

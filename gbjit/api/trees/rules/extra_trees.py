@@ -23,11 +23,12 @@ class ExtraTrees(Rule):
         self, setting: Setting, extra_trees: Any = False, extra_seed: Any = DEFAULT_SEED
     ) -> None:
         self.name = "extra_trees" * as_flag("extra_trees", extra_trees)
-        seed, table = as_seed(extra_seed, "extra_seed"), state_of(setting.ds).table
+        seed, data = as_seed(extra_seed, "extra_seed"), state_of(setting.ds)
         if self.name:
-            states = np.zeros(len(table.features), np.int64)
+            usable, n_rows = data.table.usable, data.origin.n_reference_rows or data.table.n_rows
+            states = np.zeros(len(data.table.features), np.int64)
             # LightGBM seeds features in the order in which it stores them, as here for dense data.
-            states[shuffled(table.usable, table.n_rows)] = seed + np.arange(len(table.usable))
+            states[shuffled(usable, n_rows)] = seed + np.arange(len(usable))
             self._states = setting.memory.setdefault(f"extra_seed {seed}", states)
 
     def start(self, growth: Growth, features: Array) -> None:

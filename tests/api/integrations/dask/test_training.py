@@ -348,6 +348,20 @@ def test_training_goes_on_from_a_model(client, split, objective):
         gb.dask.train(client, params, spread(client, fields), init_model=earlier)
 
 
+def test_a_stored_wide_model_goes_on_with_all_the_features(client, split):
+    wide = np.random.default_rng(1).normal(size=(1000, 50))
+    model = gb.train({"num_leaves": 2}, gb.Dataset(wide, wide[:, 0]), 3)
+    stored, y = pickle.loads(pickle.dumps(model)), wide[:, 0] + wide[:, 7]
+    X = da.from_array(wide, chunks=500)
+    ours = gb.dask.train(client, {}, X, y, 3, init_model=stored, **split)
+    assert_alike(ours, gb.train({}, gb.Dataset(wide, y), 3, init_model=model), split, wide)
+    with pytest.raises(ValueError, match="raw scores as init_score"):
+        gb.dask.train(client, {}, X + 1, y, 3, init_model=stored, **split)
+    ds = gb.dask.Dataset(client, X, y, reference=stored, **split)
+    with pytest.raises(ValueError, match="only the bins that it splits on"):
+        gb.dask.train(client, {}, ds, init_model=stored)
+
+
 def test_the_hook_stats_runs_beside_the_labels(client, split):
     def stats(scores, ds):
         return np.tanh(scores - ds.info.label), np.ones(len(scores))
