@@ -82,7 +82,7 @@ def check_parameters(p: Parameters, given: Collection[str], has_valid_sets: bool
         ("feature_fraction_seed", p.feature_fraction < 1, "feature_fraction below 1"),
         ("drop_seed", is_dart, 'boosting="dart"'),
         ("objective_seed", p.objective == "rank_xendcg", "the rank_xendcg objective"),
-        ("learning_rate", p.boosting != "rf" or p.uses_goss, "boosting: a forest takes the mean"),
+        ("learning_rate", p.boosting != "rf" or p.uses_goss, 'boosting="gbdt" or "dart", or GOSS'),
         (
             "eval_at",
             bool(losses & {"ndcg", "map"}) and has_valid_sets,

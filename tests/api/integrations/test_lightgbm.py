@@ -55,6 +55,18 @@ def stepping(lgb, tmp):
     return booster.predict(X), losses, booster.current_iteration()
 
 
+def random_thresholds(lgb, tmp):
+    """Folds, subsets and sets with a reference seed their features as the whole dataset does."""
+    params, ds = QUIET | {"extra_trees": True}, lgb.Dataset(X, Y, free_raw_data=False)
+    losses = lgb.cv(params, ds, 4, nfold=3, stratified=False)["valid l2-mean"]
+    parts = ds.subset(list(range(250))), ds.create_valid(X_TEST[:333], Y_TEST[:333])
+    return losses, *(lgb.train(params, part, 4).predict(X) for part in parts)
+
+
+def answering(lgb, tmp):
+    return (lgb.train(QUIET, lgb.Dataset(X, Y), 4, callbacks=[lambda _: True]).num_trees(),)
+
+
 def own_objective(lgb, tmp):
     def softmax(scores, data):
         chances = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
@@ -212,6 +224,8 @@ def estimators(lgb, tmp):
         plain,
         stopping,
         stepping,
+        random_thresholds,
+        answering,
         own_objective,
         continued,
         edited,
@@ -322,7 +336,10 @@ def test_the_plots_draw():
     booster = ours.train(QUIET, ds, 3, [ds], callbacks=[ours.record_evaluation(history)])
     assert len(ours.plot_importance(booster, max_num_features=2).get_yticklabels()) == 2
     assert ours.plot_metric(history, title="Loss", figsize=(5, 3)).get_title("left") == "Loss"
-    assert len(ours.plot_tree(booster, tree_index=1).texts) >= 11
+    with pytest.warns(UserWarning, match="show_info has no effect"):
+        ax = ours.plot_tree(booster, tree_index=1, show_info=["split_gain"])
+    assert len(ax.texts) >= 11
+    assert ours.plot_metric(history, grid=True).get_xgridlines()[0].get_visible()
 
 
 def test_it_imports_neither_lightgbm_nor_scikit_learn():

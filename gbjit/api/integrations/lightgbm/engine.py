@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from gbjit.api.boosting import booster as core
-from gbjit.api.boosting.callbacks import record
+from gbjit.api.boosting.callbacks import record, reset_parameter
 from gbjit.api.boosting.evaluation import Result, as_functions, over_folds
 from gbjit.api.boosting.folds import folds_of
 from gbjit.api.boosting.hooks import Hooks
@@ -196,6 +196,10 @@ def _run(
         params.update(changes)
         return params
 
+    def call(callback: Any, progress: Any) -> Any:
+        answer = callback(progress)  # in LightGBM, True does not end training
+        return answer if isinstance(callback, reset_parameter) else None
+
     ordered = ordered_callbacks(callbacks, p, can_stop, p.verbosity > 0)
     rounds = range(first, first + p.num_iterations)
-    return run_rounds(model, params, rounds, ordered, step, reset, trained)
+    return run_rounds(model, params, rounds, ordered, step, reset, trained, call)

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gbjit.api.boosting.callbacks import Callback
+from gbjit.api.common.notices import notify
 from gbjit.api.integrations.lightgbm.booster import Booster
+
+_OF_AXES = "xlabel", "ylabel", "xlim", "ylim"
 
 
 def register_logger(
@@ -21,7 +24,7 @@ def plot_importance(
     booster: Any, ax: Any = None, *, importance_type: Any = "auto",
     max_num_features: int | None = None, **look: Any,
 ) -> Any:  # fmt: skip
-    """`gbjit.plot.importance`. `look` may have a title, labels, limits, figsize and dpi."""
+    """`gbjit.plot.importance`. `look` may have a title, labels, limits, grid, figsize and dpi."""
     from gbjit.api.integrations.plot.features import importance
 
     if importance_type == "auto":
@@ -58,12 +61,18 @@ def _booster_of(given: Any) -> Booster:
     return booster
 
 
-def _styled(ax: Any, figsize: Any = None, dpi: float | None = None, **labels: Any) -> Any:
+def _styled(
+    ax: Any, figsize: Any = None, dpi: float | None = None, grid: bool | None = None, **labels: Any
+) -> Any:
+    if grid is not None:
+        ax.grid(grid)
     if figsize is not None:
         ax.figure.set_size_inches(figsize)
     if dpi is not None:
         ax.figure.set_dpi(dpi)
     if "title" in labels:
         ax.set_title(labels.pop("title") or "", loc="left")
-    ax.set(**labels)
+    for name in (name for name in labels if name not in _OF_AXES):
+        notify(f"{name} has no effect on gbjit's plots")
+    ax.set(**{name: value for name, value in labels.items() if name in _OF_AXES})
     return ax
