@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster
@@ -25,6 +26,8 @@ def started(n_workers, **options):
     options["memory_limit"] = 0  # or workers in pytest's process would pause for its memory
     options["host"] = None if options["protocol"] == "inproc" else "127.0.0.1"
     with (
+        # Or Dask closes for good a worker that is restarting 15 s after its earlier death.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=n_workers, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
