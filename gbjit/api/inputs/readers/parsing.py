@@ -30,7 +30,7 @@ def parse(
     with opened(request.path) as file, naming(request.path), ExitStack() as stack:
         reader, record = _choose(request, file, stack)
         size = os.fstat(file.fileno()).st_size
-        bar = stack.enter_context(progress_bar(f"reading {request.path}", "B", size))
+        bar = stack.enter_context(progress_bar(f"reading {Path(request.path).name}", "B", size))
         for chunk in in_order(reader.jobs(), n_threads):
             if len(chunk.places):
                 reader.note(chunk)
