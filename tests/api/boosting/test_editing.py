@@ -263,9 +263,8 @@ def test_a_model_lends_its_bins():
 def test_a_stored_model_of_a_wide_table_follows_its_splits(tmp_path):
     rng, sizes, peaks = np.random.default_rng(0), [], []
     for width in 20_000, 200_000:
-        wide = sp.hstack(
-            [X[:, [0, 2]], sp.random_array((len(X), width), density=3 / width, rng=rng)], "csr"
-        )
+        rare = sp.random_array((len(X), width), density=3 / width, random_state=rng)
+        wide = sp.hstack([X[:, [0, 2]], rare], "csr")
         booster = gb.train(PARAMS, ds := gb.Dataset(wide, Y), 3)
         booster.save(path := tmp_path / "model.json")
         tracemalloc.start()

@@ -1,5 +1,6 @@
 """Going on from a model, refit, cv and the callbacks, beside LightGBM."""
 
+import inspect
 import pickle
 
 import lightgbm as lgb
@@ -119,7 +120,9 @@ def test_refit_asks_for_what_a_booster_does_not_know(ds, table):
 def test_cv_has_lightgbms_folds_and_results(objective, options):
     fields, params = small_set(objective), SMALL | params_for(objective)
     if objective == "lambdarank":
-        fields["group"] = np.tile([10, 25, 25], 10)
+        # LightGBM leaves these folds to scikit-learn, whose older releases order ties by chance.
+        is_stable = "stable" in inspect.getsource(GroupKFold)
+        fields["group"] = np.tile([10, 25, 25], 10) if is_stable else [*range(1, 34), 39]
     options = options | {"eval_train_metric": True}
     ours = gb.cv(params, gb.Dataset(**fields), 4, **options)
     theirs = lgb.cv(params, theirs_of(fields), 4, stratified=objective != "regression", **options)

@@ -46,7 +46,7 @@ def ds():
 @pytest.mark.parametrize("dtype", [np.float64, np.int8])
 @pytest.mark.parametrize("rows", [None, [], [5, 599, 5, 3]])
 def test_histograms_equal_numpys(ds, is_sparse, dtype, rows):
-    ds = gb.Dataset(sp.random(600, 30, 0.05, rng=0, format="csr")) if is_sparse else ds
+    ds = gb.Dataset(sp.random(600, 30, 0.05, "csr", random_state=0)) if is_sparse else ds
     stats, chosen = (
         (STATS * 9).astype(dtype),
         np.arange(600) if rows is None else np.array(rows, int),

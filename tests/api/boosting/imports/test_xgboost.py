@@ -131,7 +131,8 @@ def test_training_goes_on_in_the_models_own_bins():
     theirs, X = models.xgboost_model("reg:squarederror", 0, max_depth=5, gamma=0)
     ours, y = gb.Booster.from_xgboost(theirs), np.isnan(X[:, models.CATEGORICAL]) * 1.0
     ds = gb.Dataset(X, y, reference=ours)
-    more = gb.train({"min_data_per_group": 5, "learning_rate": 1}, ds, 3)
+    same = gb.Dataset(X, y, bin_mappers=ds.bin_mappers)
+    more = gb.train({"min_data_per_group": 5, "learning_rate": 1}, same, 3)
     assert_allclose(more.predict(X), y, atol=0.05)
     for tree in ours.trees:
         assert (tree.partition(ds).leaf_index() == tree.apply(X)).all()
