@@ -12,8 +12,8 @@ OBJECTIVES = [
 ]  # fmt: skip
 BOOSTERS = ["dart", "rf", "linear"]
 RULES = [
-    "extra_trees", "bynode", "interactions", "intermediate", "advanced", "monotone_penalty",
-    "feature_contri", "cegb", "forced", "balanced", "by_query",
+    "extra_trees", "bynode", "interactions", "basic", "intermediate", "advanced",
+    "monotone_penalty", "feature_contri", "cegb", "forced", "balanced", "by_query",
 ]  # fmt: skip
 _BASES = {
     "multiclassova": "multiclass", "cross_entropy": "regression", "rank_xendcg": "lambdarank",
@@ -98,7 +98,7 @@ def further_problem(part, seed, folder):
             groups = [rng.choice(9, one_of(2, 4), replace=False) for _ in range(one_of(1, 3))]
             params["interaction_constraints"] = [group.tolist() for group in groups]
             params |= one_of({}, {"feature_fraction_bynode": 0.6})
-        case "intermediate" | "advanced" | "monotone_penalty":
+        case "basic" | "intermediate" | "advanced" | "monotone_penalty":
             X = np.nan_to_num(X)  # LightGBM's bounds forget where missing values go
             without("zero_as_missing", "path_smooth")  # with which it breaks the constraints
             # Clipped outputs make gains of 0 and ties, which rounding would decide.

@@ -219,7 +219,7 @@ def scan_features(
             offers[at + FEATURE], offers[at + THRESHOLD] = j, best.threshold
             offers[at + DEFAULT_LEFT] = best.default_left
             offers[at + FIRST_LISTED] = best.first_listed
-            offers[at + NET_GAIN] = best.score - to_beat
+            offers[at + NET_GAIN] = rules.favoured(best.score - to_beat, feature.monotone)
             _write_side(offers, at, 0, best.left, best.l2, parent, params)
             _write_side(offers, at, 1, rules.rest_of(sums, best.left), best.l2, parent, params)
         elif rules.drops_features(params):

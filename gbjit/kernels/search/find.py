@@ -58,6 +58,7 @@ def _search_by_newton(search: Search, params: SplitParams, task: Task, wanted: I
             continue
         if feature["n_bins"] == 2 and search.goal.kind == BEST:
             net_gain = numerical.only_score(search, task, feature, parent) - to_beat
+            net_gain = rules.favoured(net_gain, feature["monotone"])
             if not net_gain > 0:
                 state.drop_feature(search, task, j)
             if not net_gain > 0 or (best["feature"] != NO_SPLIT and net_gain < best["net_gain"]):

@@ -71,6 +71,12 @@ def split_score(
 
 
 @formula
+def favoured(net_gain: float, monotone: int) -> float:
+    """A constrained feature wins a tie, as LightGBM's factor for it is just over 1."""
+    return net_gain * (1 + EPSILON) if monotone else net_gain
+
+
+@formula
 def drops_features(params: SplitParams) -> bool:
     """Whether a feature with no allowed split in a node is left out below it, as in LightGBM."""
     return True

@@ -206,6 +206,7 @@ def offer(
     net_gain = score - lane["to_beat"]
     gain = net_gain + search.params.min_gain_to_split
     lane["best"] = net_gain + lane["to_beat"]  # rounded as in LightGBM
+    net_gain = rules.favoured(net_gain, feature["monotone"])
     if state.is_better(net_gain, gain, lane["feature"], split):
         at = 0
         while steps[unsigned(at + SCORE)] != score:

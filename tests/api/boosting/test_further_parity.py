@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import gbjit as gb
 from tests.api.boosting.problems import flight_sets, small_set
@@ -17,6 +18,17 @@ def test_random_settings(part, seed, tmp_path):
     X, y, params, binning, fields = further_problem(part, seed, tmp_path)
     ours, theirs = train_both(X, y, params, 8, binning, **fields)
     assert_same_model(ours, theirs, X, 1e-6 if part == "linear" else 1e-10)
+
+
+@pytest.mark.parametrize("method", ["basic", "advanced"])
+@pytest.mark.parametrize("n_values", [2, 9])
+def test_a_constrained_feature_wins_a_tie(method, n_values):
+    column = np.arange(180.0) % n_values
+    X = np.column_stack([column] * 6)  # more than one vector of features
+    params = {"monotone_constraints": [0] * 5 + [1], "monotone_constraints_method": method}
+    ours, theirs = train_both(X, column, params, 3)
+    assert_array_equal(ours.feature_importance(), theirs.feature_importance())
+    assert not ours.feature_importance()[:5].any()
 
 
 @pytest.mark.parametrize(
