@@ -23,7 +23,11 @@ class DatasetState(NamedTuple):
         return Binning(self.table.mappers, self.info.feature_names, self.column_names, self.origin)
 
     @property
+    def n_reference_rows(self) -> int:
+        """Of the dataset whose bins these are, which may be this one."""
+        return self.origin.n_reference_rows or self.info.n_rows
+
+    @property
     def lent_origin(self) -> Origin:
         """For other rows that take these bins."""
-        n_rows = self.origin.n_reference_rows or self.info.n_rows
-        return replace(self.origin, n_reference_rows=n_rows)
+        return replace(self.origin, n_reference_rows=self.n_reference_rows)

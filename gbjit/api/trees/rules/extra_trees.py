@@ -25,10 +25,9 @@ class ExtraTrees(Rule):
         self.name = "extra_trees" * as_flag("extra_trees", extra_trees)
         seed, data = as_seed(extra_seed, "extra_seed"), state_of(setting.ds)
         if self.name:
-            usable, n_rows = data.table.usable, data.origin.n_reference_rows or data.table.n_rows
-            states = np.zeros(len(data.table.features), np.int64)
+            usable, states = data.table.usable, np.zeros(len(data.table.features), np.int64)
             # LightGBM seeds features in the order in which it stores them, as here for dense data.
-            states[shuffled(usable, n_rows)] = seed + np.arange(len(usable))
+            states[shuffled(usable, data.n_reference_rows)] = seed + np.arange(len(usable))
             self._states = setting.memory.setdefault(f"extra_seed {seed}", states)
 
     def start(self, growth: Growth, features: Array) -> None:
