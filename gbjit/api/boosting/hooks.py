@@ -128,9 +128,7 @@ class HookedGBDT(GBDT):
         return rows
 
     def fitting(self) -> Fitting:
-        """A refit by the named objective would undo what these two hooks did."""
-        named, is_own = super().fitting(), self.hooks.stats or self.hooks.leaf_values
-        return named._replace(objective="custom") if is_own else named
+        return super().fitting()._replace(has_own_leaves=self.keeps_stumps)
 
     def features(self) -> Any:
         drawn, wanted = super().features(), self._features

@@ -7,7 +7,7 @@ import numpy as np
 
 from gbjit.api.boosting import conflicts, idle
 from gbjit.api.boosting.ensemble import Ensemble
-from gbjit.api.boosting.export.fitting import Fitting
+from gbjit.api.boosting.export.fitting import PARAMETERS, Fitting
 from gbjit.api.boosting.labels import LOCAL_ROWS
 from gbjit.api.boosting.objectives import BUILT_IN, Objective, check_link, make_objective
 from gbjit.api.boosting.parameters import Parameters, by_main_name, read_parameters
@@ -85,11 +85,9 @@ def refit(
 
 
 def _parameters(ensemble: Ensemble, fitting: Fitting | None, given: dict[str, Any]) -> Parameters:
-    for name in given.keys() - Fitting._fields:
-        raise ValueError(
-            f"{name} has no effect in refit, where only {', '.join(Fitting._fields)} can"
-        )
-    own = {} if fitting is None else fitting._asdict()
+    for name in given.keys() - PARAMETERS:
+        raise ValueError(f"{name} has no effect in refit, where only {', '.join(PARAMETERS)} can")
+    own = {} if fitting is None else fitting.for_refit
     if own.get("objective", "custom") == "custom" and "objective" not in given:
         raise ValueError(
             "the booster does not know its objective, or a hook set its leaves; give refit "

@@ -127,3 +127,13 @@ def test_no_tree_grows_in_bins_that_a_model_has_cut_down(way, tmp_path):
             call({}, ds, init_model=earlier)
     booster = gb.train({}, gb.Dataset(wide, y, free_raw_data=False), 50, init_model=earlier)
     assert np.mean((booster.predict(wide) - y) ** 2) < 0.05
+
+
+def test_a_hook_for_leaves_leaves_the_objective_known():
+    hook = {"leaf_values": lambda tree, partition, scores: tree.leaf_values / 2}
+    booster = pickle.loads(pickle.dumps(trained({"objective": "huber"}, **hook)))
+    assert "\nobjective=huber\n" in booster.to_lightgbm().model_to_string()
+    with pytest.raises(ValueError, match="link"):
+        trained({"objective": "binary"}, Y > 0, init_model=booster)
+    with pytest.raises(ValueError, match="a hook set its leaves"):
+        booster.refit(X, Y)

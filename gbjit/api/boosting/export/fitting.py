@@ -15,7 +15,7 @@ _CHOICES = {
 
 
 class Fitting(NamedTuple):
-    """LightGBM's parameters, under its names."""
+    """LightGBM's parameters, under its names, but for the last field."""
 
     objective: str
     learning_rate: float
@@ -40,14 +40,21 @@ class Fitting(NamedTuple):
     monotone_constraints: tuple[float, ...] = ()
     aft_loss_distribution: str = "normal"
     aft_loss_distribution_scale: float = 1.0
+    has_own_leaves: bool = False  # from the hook `stats` or `leaf_values`
 
     @classmethod
     def of(cls, parameters: Parameters, monotone: Array | None) -> Self:
         given = vars(parameters) | parameters.grower
-        record = {name: 0 if given.get(name) is None else given[name] for name in cls._fields}
+        record = {name: 0 if given.get(name) is None else given[name] for name in PARAMETERS}
         record["monotone_constraints"] = () if monotone is None else monotone.tolist()
         is_custom = callable(parameters.objective)
         return cls.from_record(record | ({"objective": "custom"} if is_custom else {}))
+
+    @property
+    def for_refit(self) -> dict[str, Any]:
+        """The parameters. A refit by the named objective would undo what a hook did."""
+        named = {name: getattr(self, name) for name in PARAMETERS}
+        return named | ({"objective": "custom"} if self.has_own_leaves else {})
 
     def to_record(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in self._asdict().items()}
@@ -65,3 +72,6 @@ class Fitting(NamedTuple):
         return cls(
             *(checks[kind](name, record[name]) for name, kind in cls.__annotations__.items())
         )
+
+
+PARAMETERS = Fitting._fields[:-1]

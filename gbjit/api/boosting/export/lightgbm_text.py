@@ -125,7 +125,7 @@ def _parameters(model: Model, objective: str | None) -> str:
     name, *settings = (objective or "custom").split()
     parameters: dict[str, Any] = {"objective": name, "num_class": model.n_outputs}
     if model.fitting:
-        own = model.fitting._asdict()
+        own = model.fitting.for_refit
         own["objective"] = own["objective"] if own["objective"] in LINKS else "custom"
         for name in "label_gain", "monotone_constraints":
             own[name] = ",".join(str(x).removesuffix(".0") for x in own[name])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gbjit.api.bins.mapper import NAN_MISSING, NONE_MISSING, ZERO_MISSING
-from gbjit.api.boosting.export.fitting import Fitting
+from gbjit.api.boosting.export.fitting import PARAMETERS, Fitting
 from gbjit.api.boosting.imports.assembly import BELOW_ZERO, Features, Imported, RawNodes, assemble
 from gbjit.api.boosting.parameters import read_parameters
 from gbjit.api.boosting.scores import MAX_OUTPUTS
@@ -87,7 +87,7 @@ def parameters_in(text: str) -> dict[str, Any]:
 def _fitting(objective: str, listed: dict[str, Any]) -> Fitting | None:
     """Only `refit` needs it, so a model whose parameters we would refuse still predicts."""
     name, *options = objective.split() or ["custom"]
-    given = {key: listed[key] for key in listed.keys() & Fitting._fields}
+    given = {key: listed[key] for key in listed.keys() & PARAMETERS}
     given |= {"objective": name, "reg_sqrt": "sqrt" in options}
     given |= {"sigmoid": _link(objective)["link_scale"]} if LINKS[name] == "sigmoid" else {}
     with suppress(TypeError, ValueError):

@@ -13,7 +13,7 @@ import numpy as np
 from gbjit.api.boosting import booster as core
 from gbjit.api.boosting.early_exit import scores_until_clear
 from gbjit.api.boosting.export import lightgbm_text
-from gbjit.api.boosting.export.fitting import Fitting
+from gbjit.api.boosting.export.fitting import PARAMETERS
 from gbjit.api.boosting.hooks import Hooks
 from gbjit.api.boosting.loop import replaced
 from gbjit.api.boosting.prediction import RAW_SCORES, SCORES
@@ -128,7 +128,7 @@ class Booster(Stepping):
         model = self._model.refit(
             self._arranged(data, validate_features), label, decay_rate=decay_rate, weight=weight,
             group=group, init_score=init_score, n_threads=parameters.for_predict(kwargs)[0],
-            **{name: given[name] for name in given.keys() & Fitting._fields},
+            **{name: given[name] for name in given.keys() & PARAMETERS},
         )  # fmt: skip
         params = replaced(self.params, dataset_params or {})
         listed = parameters.for_training(params).get("categorical_feature")
